@@ -1,0 +1,1 @@
+"""One module per command. Each defines `command`, or a Typer `app` for a group."""

@@ -1,0 +1,163 @@
+"""`.gitteam/config.toml`, and the flags that override it."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from gitteam.errors import GitteamError
+from gitteam.text import did_you_mean
+
+CONFIG_FILE = ".gitteam/config.toml"
+LEAD = "lead"
+USER = "user"
+
+Sandbox = Literal["auto", "bubblewrap", "kernel", "docker", "none"]
+_MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Every setting; docs/config.md explains them. `None` means "detect it"."""
+
+    version: Literal[1] = 1
+
+    ci: str | None = None
+    setup: str | None = None
+    services: tuple[str, ...] = ()
+    ci_parallel: int = max(2, (os.cpu_count() or 1) // 2)
+    ci_timeout: float = 1800
+    ci_retries: int = 0
+    setup_timeout: float = 1800
+
+    target: str | None = None
+    land: Literal["local", "push", "pr"] = "local"
+    remote: str = "origin"
+    pr_per_task: bool = False
+    protect: tuple[str, ...] | None = None
+    approve: Literal["protected", "all"] = "protected"
+
+    model: str = "sonnet"
+    review_model: str = "opus"
+    provider: Literal["anthropic", "bedrock", "vertex", "foundry"] = "anthropic"
+    base_url: str | None = None
+    agent: str = "builtin"
+    agent_command: str | None = None
+
+    teammates: int = 3
+    roles: tuple[str, ...] = ()
+    lenses: tuple[str, ...] = ()
+
+    sandbox: Sandbox = "auto"
+    image: str | None = None
+    container_memory: str = "4g"
+    container_cpus: float = 2
+    container_pids: int = 2048
+    cluster: str | None = None
+
+    network: bool = False
+    ports: tuple[int, ...] | dict[str, int] = ()
+    share_ports: bool = False
+    env: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    setup_env: tuple[str, ...] = ()
+    setup_read: tuple[str, ...] = ()
+
+    budget_usd: float = 20
+    max_tokens: int = 20_000_000
+    max_rounds: int = 5
+    max_turns: int = 200
+    max_messages: int = 200
+    max_tasks: int = 50
+    max_depth: int = 2
+    command_timeout: float = 600
+    agent_timeout: float = 3600
+
+    source: Path | None = field(default=None, compare=False)
+
+    @property
+    def default_role(self) -> str:
+        return self.roles[0] if self.roles else "coder"
+
+    @property
+    def host_ports(self) -> tuple[int, ...]:
+        return tuple(self.ports.values() if isinstance(self.ports, dict) else self.ports)
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        """Who can be mailed before a run starts."""
+        seats = range(1, self.teammates + 1)
+        roles = self.roles or (self.default_role,)
+        return (LEAD, USER, *(f"{role}-{seat}" for role in roles for seat in seats))
+
+    def override(self, **flags: Any) -> "Config":
+        """Apply the flags that were given; `None` means that one was not."""
+        given = {key: value for key, value in flags.items() if value is not None}
+        return replace(self, **_validated(given, "the options", ""))
+
+
+KEYS = tuple(setting.name for setting in fields(Config) if setting.name != "source")
+
+
+def load_config(root: Path, base: Config | None = None) -> Config:
+    path = root / CONFIG_FILE
+    if not path.is_file():
+        return base or Config()
+    return replace(parse_config(path.read_bytes(), CONFIG_FILE, base), source=path)
+
+
+def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
+    """`base` with the settings of a TOML file laid over it."""
+    try:
+        text = data.decode("utf-8-sig")
+        values = tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise GitteamError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        last_line = f"line {len(text.splitlines())}"
+        raise GitteamError(
+            f"{name} is not valid TOML: {str(error).replace('end of document', last_line)}.",
+            'Fix that line. Text needs straight quotes, as in ci = "make test".',
+        ) from None
+    return replace(base or Config(), **_validated(values, name, text))
+
+
+def _validated(values: dict[str, Any], name: str, text: str) -> dict[str, Any]:
+    checked = {}
+    for key, value in values.items():
+        found = re.search(rf"""^[ \t\["']*{re.escape(key)}\b""", text, re.MULTILINE)
+        line = text.count("\n", 0, found.start()) + 1 if found else None
+        where = f"{name}, line {line}" if line else name
+        if key not in KEYS:
+            raise GitteamError(
+                f"{where}: unknown key `{key}`.",
+                did_you_mean(key, KEYS) or f"The keys are: {', '.join(KEYS)}.",
+            )
+        try:
+            checked[key] = _typed(key, value)
+        except ValueError as error:
+            raise GitteamError(
+                f"{where}: `{key}` cannot be {value!r}.", f"{error}. Change or remove it."
+            ) from None
+    return checked
+
+
+def _typed(key: str, value: Any) -> Any:
+    # pydantic takes longer to import than a board command takes to run.
+    import json
+
+    from pydantic import TypeAdapter, ValidationError
+
+    adapter: TypeAdapter[Any] = TypeAdapter(Config.__annotations__[key])
+    try:
+        typed = adapter.validate_json(json.dumps(value, default=str), strict=True)
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["msg"].replace("Input", "It")) from None
+    if type(typed) in (int, float):
+        may_be_zero = key in _MAY_BE_ZERO
+        if not (0 < typed < float("inf") or (may_be_zero and typed == 0)):
+            raise ValueError("It should be 0 or more" if may_be_zero else "It should be above 0")
+    return typed

@@ -1,0 +1,1 @@
+"""A sample project and the scripted model that works on it."""

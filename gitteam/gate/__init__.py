@@ -1,0 +1,1 @@
+"""Candidates, CI, the train and landing."""

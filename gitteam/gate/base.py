@@ -1,0 +1,81 @@
+"""What the gate takes and returns, and the Lander seam."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from gitteam.board.task import Landing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    task_id: str
+    commit: str
+    message: str
+    title: str
+    body: str = ""
+    acceptance: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    strict_scope: bool = False
+    approved: bool = False
+    """A person approved this very commit."""
+    partner: tuple[str, str] | None = None
+    """The id and submission of the task that this one branched from and lands with."""
+    closes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Landed:
+    landing: Landing
+
+
+@dataclass(frozen=True)
+class Returned:
+    """The author has work to do; `text` tells them what."""
+
+    cause: Literal["findings", "rework", "ci", "conflict", "secret", "empty"]
+    text: str
+    merge: str | None = None
+    """The target's commit to merge into the worktree first."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """The change waits outside the train. Submitting it again repeats no finished work."""
+
+    cause: Literal["approval", "checkout", "mail", "withdrawn"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    """No fault of the author's, and no pass either: no verdict, a red base, a refused push."""
+
+    text: str
+
+
+GateOutcome = Landed | Returned | Held | Failed
+
+Clearance = Callable[[Landing], Awaitable[Held | None]]
+"""Awaited just before the target moves, to record the proof or to hold the change."""
+
+
+@dataclass(frozen=True)
+class TargetMoved:
+    """The target is no longer at the candidate's parent."""
+
+
+class Lander(Protocol):
+    """Moves the target: locally, by a push, or through a pull request."""
+
+    @property
+    def target(self) -> str: ...
+
+    async def tip(self) -> str:
+        """The commit that new work builds on."""
+
+    async def contains(self, commit: str) -> bool:
+        """Whether a candidate has landed. Recovery asks this."""
+
+    async def land(self, landing: Landing) -> Landed | TargetMoved | Held | Failed:
+        """Move the target from `landing.parent` to `landing.commit`, or not at all."""

@@ -1,0 +1,1 @@
+"""A directory of messages per member."""

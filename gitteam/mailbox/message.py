@@ -1,0 +1,24 @@
+"""A message, as the mailbox stores it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+RUN = "run"
+"""The recipient of control mail, which code handles."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    id: str
+    time: float
+    sender: str
+    recipient: str
+    text: str
+    kind: str = "message"
+    task_id: str | None = None
+    task_type: str | None = None
+    dependencies: tuple[str, ...] = ()
+    acceptance_criteria: tuple[str, ...] = ()
+    payload: dict[str, Any] | None = None
+    status: str | None = None
+    trace_id: str | None = None

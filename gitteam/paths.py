@@ -1,0 +1,81 @@
+"""Where one team keeps its files and refs."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
+
+DEFAULT_TEAM = "default"
+
+
+def template(name: str) -> Path:
+    """A file or folder of templates/, which the wheel ships inside the package."""
+    package = Path(__file__).parent
+    shipped = package / "templates"
+    return (shipped if shipped.is_dir() else package.parent / "templates") / name
+
+
+def data_home() -> Path:
+    if override := os.environ.get("GITTEAM_HOME"):
+        return Path(override).expanduser().resolve()
+    from platformdirs import user_data_path
+
+    return user_data_path("gitteam").resolve()
+
+
+@dataclass(frozen=True)
+class TeamPaths:
+    repo: Repo
+    team: str = DEFAULT_TEAM
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", self.team, re.ASCII):
+            raise GitteamError(
+                f"`{self.team}` cannot name a team.", "Use up to 40 letters, digits, `-` and `_`."
+            )
+
+    @property
+    def shared(self) -> Path:
+        """What all teams of the repository share, such as the lock on a target."""
+        return self.repo.common_dir / "gitteam" / ".shared"
+
+    @property
+    def state(self) -> Path:
+        return self.repo.common_dir / "gitteam" / self.team
+
+    @property
+    def events(self) -> Path:
+        return self.state / "events.jsonl"
+
+    @property
+    def ledger(self) -> Path:
+        return self.state / "spend.jsonl"
+
+    @property
+    def mail(self) -> Path:
+        return self.state / "mail"
+
+    @property
+    def transcripts(self) -> Path:
+        return self.state / "transcripts"
+
+    @property
+    def ci_logs(self) -> Path:
+        return self.state / "ci"
+
+    @property
+    def workspaces(self) -> Path:
+        """Outside the checkout, so that no tool of the user's walks into a teammate's files."""
+        digest = hashlib.sha256(os.fsencode(self.repo.common_dir)).hexdigest()[:12]
+        return data_home() / digest / self.team
+
+    @property
+    def board_ref(self) -> str:
+        return f"refs/heads/gitteam/{self.team}/board"
+
+    def task_branch(self, task_id: str) -> str:
+        return f"gitteam/{self.team}/task/{task_id}"

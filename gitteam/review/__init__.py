@@ -1,0 +1,1 @@
+"""The one reviewer behind the gate, the terminal and pull requests."""

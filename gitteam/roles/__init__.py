@@ -1,0 +1,1 @@
+"""Role files: who an agent is and what it may use."""

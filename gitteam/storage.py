@@ -1,0 +1,78 @@
+"""Plain files that stay whole when the process is killed."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gitteam.errors import GitteamError
+
+
+def private_dir(path: Path) -> Path:
+    """Create `path` and any missing parents, for this user alone."""
+    if not path.is_dir():
+        private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    draft = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, indent=2).encode() + b"\n")
+
+
+def append_record(path: Path, record: dict[str, Any]) -> None:
+    """Add one JSON line. A line that a kill or a full disk left unfinished is ended first."""
+    private_dir(path.parent)
+    with path.open("a+b") as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+        size = log.seek(0, os.SEEK_END)
+        torn = size > 0 and os.pread(log.fileno(), 1, size - 1) != b"\n"
+        log.write(b"\n" * torn + json.dumps(record).encode() + b"\n")
+
+
+def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
+    """The whole JSON lines after `offset`, and the offset to go on from."""
+    try:
+        with path.open("rb") as log:
+            log.seek(offset)
+            data = log.read()
+    except FileNotFoundError:
+        return [], offset
+    whole = data[: data.rfind(b"\n") + 1]
+    records = []
+    for line in whole.splitlines():
+        try:
+            records.append(json.loads(line))
+        except ValueError:
+            continue
+    return records, offset + len(whole)
+
+
+def check_version(found: object, supported: int, what: str) -> None:
+    if not isinstance(found, int) or found > supported:
+        raise GitteamError(
+            f"{what} has format version {found}; this gitteam reads up to {supported}.",
+            "Upgrade gitteam.",
+        )
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """An exclusive lock that dies with its process. Without `wait`, raises BlockingIOError."""
+    private_dir(path.parent)
+    with path.open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield

@@ -1,0 +1,1 @@
+"""The lead, teammates, scheduling and steering."""

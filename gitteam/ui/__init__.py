@@ -1,0 +1,1 @@
+"""What a person sees. Everything here is drawn from events and the board."""

@@ -1,0 +1,43 @@
+"""Every test gets a cleaned environment, a scratch home, a dummy key and a loopback base URL."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import Project
+
+pytest_plugins = [
+    f"tests.support.{path.stem}"
+    for path in sorted((Path(__file__).parent / "support").glob("*_fixtures.py"))
+]
+
+KEPT_VARIABLES = ("PATH", "CI", "TMPDIR", "PYENV_ROOT", "PYTEST_CURRENT_TEST")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for name in set(os.environ) - set(KEPT_VARIABLES):
+        monkeypatch.delenv(name)
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+    )
+    for name, value in {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(home),
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GITTEAM_HOME": str(tmp_path_factory.mktemp("data")),
+        "ANTHROPIC_API_KEY": "dummy-key-for-tests",
+        "ANTHROPIC_BASE_URL": "http://127.0.0.1:9",
+    }.items():
+        monkeypatch.setenv(name, value)
+    return home
+
+
+@pytest.fixture
+def project(tmp_path, home):
+    """A repository with one commit on main."""
+    return Project.create(tmp_path / "project")

@@ -1,0 +1,83 @@
+"""A real repository, and the real command line run inside it."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from gitteam.git import Repo
+from gitteam.paths import TeamPaths
+
+GITTEAM = [sys.executable, "-m", "gitteam"]
+
+
+def need(available, what):
+    """Skip on a user's machine when a real component is missing; fail in CI."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@dataclass
+class Project:
+    root: Path
+
+    @classmethod
+    def create(cls, root, files=None, init_options=()):
+        root.mkdir(parents=True)
+        project = cls(root)
+        project.git("init", "-q", *init_options)
+        project.commit(files or {"README.md": "# Sample\n"}, "Start the project")
+        return project
+
+    @property
+    def repo(self):
+        return Repo.discover(self.root)
+
+    @property
+    def paths(self):
+        return TeamPaths(self.repo)
+
+    def git(self, *args):
+        result = subprocess.run(["git", *args], cwd=self.root, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    def write(self, files):
+        """A content of None deletes the file."""
+        for name, content in files.items():
+            path = self.root / name
+            if content is None:
+                path.unlink()
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def commit(self, files, message="Change files"):
+        self.write(files)
+        self.git("add", "--", *files)
+        self.git("commit", "-q", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def configure(self, **settings):
+        lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
+        self.write({".gitteam/config.toml": "".join(lines)})
+
+    def gitteam(self, *args, expect=0, stdin="", env=None, cwd=None):
+        result = subprocess.run(
+            [*GITTEAM, *args],
+            cwd=cwd or self.root,
+            env={**os.environ, **(env or {})},
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert expect is None or result.returncode == expect, result.stdout + result.stderr
+        return result
+
+    def json(self, *args, expect=0):
+        return json.loads(self.gitteam(*args, "--json", expect=expect).stdout)
