@@ -1,6 +1,7 @@
 """Events, times and money in words. The live view, the log, the app and the report share them."""
 
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 from gitteam import events as ev
@@ -53,6 +54,11 @@ def spend(picture: Picture) -> str:
 
 def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def is_headline(event: ev.Event) -> bool:
