@@ -176,7 +176,7 @@ def latest_run_offset(log: Path) -> int:
         except ValueError:
             return 0
         # A run that was resumed after a crash has started more than once.
-        first = data.find(f'"run": {json.dumps(run)}'.encode())
+        first = data.find(f'"run": {json.dumps(run)}'.encode(), 0)
         return data.rfind(b"\n", 0, max(first, 0)) + 1
 
 
