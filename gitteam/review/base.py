@@ -1,10 +1,15 @@
 """What a reviewer is asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 Verdict = Literal["SHIP", "FIX FIRST", "REWORK"]
 Severity = Literal["blocker", "major", "minor"]
+
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""Best first."""
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Worst first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,9 +17,25 @@ class Finding:
     severity: Severity
     file: str
     line: int
+    """Where the quote starts; 0 for the file as a whole."""
     quote: str
     problem: str
     fix: str
+    removed: bool = False
+    """The change deleted the quoted code, so `line` counts in the base."""
+    suggestion: str | None = None
+    """Whole lines to put in place of `line` to `end_line`."""
+    reviewers: tuple[str, ...] = ()
+    """The roles that found it."""
+
+    @property
+    def end_line(self) -> int:
+        return self.line + self.quote.strip().count("\n")
+
+    @property
+    def place(self) -> str:
+        where = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{where} (removed)" if self.removed else where
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +52,10 @@ class Review:
     findings: tuple[Finding, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     cost_usd: float = 0
+    commit: str = ""
+    """What was reviewed."""
+    empty: bool = False
+    """Nothing changed, so no model was asked and there is no verdict."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,122 @@
+"""Tools that read a change and its history through git objects."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gitteam.agent.base import Arguments, Tool, ToolResult
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
+from gitteam.review.base import ReviewRequest
+from gitteam.review.diff import read_changes
+from gitteam.workspace.commit_files import CommitFiles, objects_git
+
+PAGE_CHARS = 40_000
+_SECONDS = 60
+
+
+class Paged(BaseModel):
+    page: int = Field(1, description="Which page of a long answer.")
+
+
+class DiffArguments(Paged):
+    path: str = Field(".", description="A file or folder.")
+    since_last_review: bool = Field(False, description="Only what changed after the last review.")
+
+
+class LogArguments(Paged):
+    path: str = Field(".", description="Only commits that touch this file or folder.")
+    search: str = Field("", description="Only commits that add or remove this exact text.")
+    limit: int = 20
+
+
+class BlameArguments(Paged):
+    file_path: str
+    start_line: int = 1
+    end_line: int | None = None
+
+
+class ShowArguments(Paged):
+    commit: str = Field(description="An id from Log or Blame, or `base` for before the change.")
+    file_path: str = Field("", description="Show this file as it was then, instead of the patch.")
+
+
+class History:
+    """It reaches only the reviewed commit and its ancestors: no stash, board or other branch."""
+
+    def __init__(self, repo: Repo, request: ReviewRequest) -> None:
+        self._repo = repo
+        self._git = objects_git(repo)
+        self._request = request
+        self._relative = CommitFiles(repo, request.head).relative
+
+    def tools(self) -> list[Tool[Any]]:
+        return [
+            _tool("Diff", "The diff under review, skipped files too.", DiffArguments, self._diff),
+            _tool("Log", "Commit messages, newest first.", LogArguments, self._log),
+            _tool("Blame", "The commit that last changed each line.", BlameArguments, self._blame),
+            _tool("Show", "An earlier commit, or a file as it was.", ShowArguments, self._show),
+        ]
+
+    def _diff(self, arguments: DiffArguments) -> str:
+        base, head, earlier = self._request.base, self._request.head, self._request.earlier
+        paths = [self._relative(arguments.path)]
+        changes = read_changes(self._repo, base, head, paths)
+        if arguments.since_last_review:
+            if not (earlier and earlier.commit and self._git.commit_of(earlier.commit)):
+                raise GitteamError("No earlier reviewed commit is available.")
+            # What came in with a merge of the target is not the author's work.
+            own = {change.path for change in changes} | {f.file for f in earlier.findings}
+            since = read_changes(self._repo, earlier.commit, head, paths)
+            changes = [change for change in since if change.path in own]
+        return "".join(change.patch for change in changes)
+
+    def _log(self, arguments: LogArguments) -> str:
+        return self._output(
+            *("log", f"--max-count={arguments.limit}", "--format=%h %as %an%n%w(0,4,4)%B"),
+            *(["--no-textconv", f"-S{arguments.search}"] if arguments.search else []),
+            *(self._request.head, "--", self._relative(arguments.path)),
+        )
+
+    def _blame(self, arguments: BlameArguments) -> str:
+        return self._output(
+            *("blame", "--date=short", "--no-textconv", "--no-ignore-revs-file"),
+            f"-L{arguments.start_line},{arguments.end_line or ''}",
+            *(self._request.head, "--", self._relative(arguments.file_path)),
+        )
+
+    def _show(self, arguments: ShowArguments) -> str:
+        head = self._request.head
+        name = {"base": self._request.base}.get(arguments.commit, arguments.commit)
+        commit = self._git.commit_of(name.replace("HEAD", head))
+        if not commit or not self._git.is_ancestor(commit, head):
+            raise GitteamError(f"{arguments.commit} is not in the history of this change.")
+        if arguments.file_path:
+            return self._output(
+                "cat-file", "blob", f"{commit}:{self._relative(arguments.file_path)}"
+            )
+        return self._output("diff-tree", "--pretty=medium", "--root", "--cc", "-p", "-M", commit)
+
+    def _output(self, *args: str) -> str:
+        return self._git.raw(*args, timeout=_SECONDS).decode(errors="replace")
+
+
+def _tool(
+    name: str, description: str, arguments: type[Arguments], answer: Callable[[Arguments], str]
+) -> Tool[Arguments]:
+    async def run(given: Arguments) -> ToolResult:
+        assert isinstance(given, Paged)
+        return ToolResult(_page(await asyncio.to_thread(answer, given), given.page))
+
+    return Tool(name, description, arguments, run, concurrent=True, repeatable=True, essential=True)
+
+
+def _page(text: str, number: int) -> str:
+    pages = [text[start : start + PAGE_CHARS] for start in range(0, len(text), PAGE_CHARS)]
+    if len(pages) <= 1:
+        return text or "Nothing."
+    if not 1 <= number <= len(pages):
+        raise GitteamError(f"There are pages 1 to {len(pages)}.")
+    return f"{pages[number - 1]}\n[page {number} of {len(pages)}]"

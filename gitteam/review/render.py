@@ -1,0 +1,70 @@
+"""A review as plain text and as JSON."""
+
+from dataclasses import asdict
+from textwrap import dedent, indent
+from typing import Any
+
+from gitteam.review.base import Finding, Review, Skipped
+from gitteam.storage import check_version
+from gitteam.text import plural
+
+VERSION = 1
+
+
+def finding_text(finding: Finding) -> str:
+    lines = [
+        indent(dedent(finding.quote).strip("\n"), "| ", lambda _: True),
+        finding.problem,
+        finding.fix and f"Fix: {finding.fix}",
+    ]
+    return f"{finding.severity}: {finding.place}\n" + indent("\n".join(filter(None, lines)), "  ")
+
+
+def feedback_text(review: Review) -> str:
+    """For the author of a change that goes back."""
+    advice = (
+        "The approach has to change: patching the findings will not be enough."
+        if review.verdict == "REWORK"
+        else "Fix each blocker and major finding; minor ones are your choice. If one is wrong, "
+        "give the evidence in your summary when you submit again."
+    )
+    findings = map(finding_text, review.findings)
+    return "\n\n".join([f"The reviewer says {review.verdict}: {review.summary}", *findings, advice])
+
+
+def terminal_text(review: Review) -> str:
+    blocks = [finding_text(finding) for finding in review.findings]
+    if review.skipped:
+        files = (f"  {skipped.file}: {skipped.reason}" for skipped in review.skipped)
+        blocks.append("\n".join(["Not reviewed:", *files]))
+    if review.empty:
+        return "\n\n".join([*blocks, review.summary])
+    return "\n\n".join([*blocks, review.summary, f"{headline(review)}, ${review.cost_usd:.2f}"])
+
+
+def headline(review: Review) -> str:
+    if review.empty:
+        return "Nothing to review"
+    parts = [plural(len(review.findings), "finding")]
+    if review.skipped:
+        parts.append(f"{plural(len(review.skipped), 'file')} not reviewed")
+    return f"{review.verdict or 'NO VERDICT'}: {', '.join(parts)}"
+
+
+def to_json(review: Review) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        **vars(review),
+        "findings": [{**vars(each), "reviewers": list(each.reviewers)} for each in review.findings],
+        "skipped": [asdict(each) for each in review.skipped],
+    }
+
+
+def from_json(data: dict[str, Any]) -> Review:
+    values = dict(data)
+    check_version(values.pop("version", None), VERSION, "A stored review")
+    values["findings"] = tuple(
+        Finding(**{**each, "reviewers": tuple(each["reviewers"])}) for each in data["findings"]
+    )
+    values["skipped"] = tuple(Skipped(**each) for each in data["skipped"])
+    return Review(**values)
