@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Mode = Literal["lead", "teammate", "local"]
+BUILT_IN = "built-in"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,18 +12,20 @@ class Role:
     name: str
     description: str
     prompt: str
-    source: str = "built-in"
+    source: str = BUILT_IN
     mode: Mode = "teammate"
     tools: tuple[str, ...] | None = None
     """Under gitteam's names, patterns such as `Bash(git diff:*)` kept. None means all."""
     disallowed_tools: tuple[str, ...] = ()
     model: str | None = None
+    """None for `inherit` too."""
     effort: str | None = None
     permission_mode: str = "default"
     max_turns: int | None = None
     scope: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
     mcp_servers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """A server with no settings is only named: `.mcp.json` has them."""
     hooks: dict[str, Any] = field(default_factory=dict)
     memory: Literal["user", "project", "local"] | None = None
     background: bool = False

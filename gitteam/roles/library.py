@@ -1,0 +1,133 @@
+"""Finding role files: the project's, then the user's, then the built-in ones."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path, PurePath
+
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
+from gitteam.paths import template
+from gitteam.roles.parse import parse_role, role_name
+from gitteam.roles.role import BUILT_IN, Role
+from gitteam.text import did_you_mean
+
+ROLE_FOLDERS = (".gitteam/agents", ".claude/agents")
+LARGEST_FILE = 256 * 1024
+
+
+@dataclass
+class Roles:
+    """Roles by name, whatever its case. The first to claim a name keeps it."""
+
+    problems: list[str] = field(default_factory=list)
+    _by_name: dict[str, Role] = field(default_factory=dict)
+
+    def get(self, name: str) -> Role:
+        if role := self._by_name.get(_key(name)):
+            return role
+        raise GitteamError(
+            f"There is no role named `{name}`.",
+            f"{did_you_mean(name, self._by_name)}`gitteam agents` lists the roles.",
+        )
+
+    def all(self) -> list[Role]:
+        return list(self._by_name.values())
+
+    def add(self, role: Role) -> None:
+        """Define a role in code. It takes the place of any other of that name."""
+        self._by_name[_key(role.name)] = role
+
+
+@dataclass(frozen=True)
+class _File:
+    folder: str
+    source: str
+    content: bytes | OSError
+
+
+def load_roles(root: Path) -> Roles:
+    project = (_on_disk(root / folder, folder) for folder in ROLE_FOLDERS)
+    return _load(chain(*project, _beyond_the_project()))
+
+
+def load_roles_at(repo: Repo, commit: str) -> Roles:
+    """With the project's roles as they are in `commit`."""
+    project = (_in_commit(repo, commit, folder) for folder in ROLE_FOLDERS)
+    return _load(chain(*project, _beyond_the_project()))
+
+
+def _load(files: Iterable[_File]) -> Roles:
+    roles = Roles()
+    holders: dict[str, _File] = {}
+    for file in files:
+        try:
+            parsed = parse_role(_text(file), BUILT_IN if file.folder == BUILT_IN else file.source)
+        except GitteamError as error:
+            roles.problems.append(f"{file.source} is not loaded. {error.problem} {error.fix}")
+            continue
+        holder = holders.setdefault(_key(parsed.role.name), file)
+        if holder is file:
+            roles.add(parsed.role)
+            roles.problems += [f"{file.source}: {problem}" for problem in parsed.problems]
+        elif holder.folder == file.folder:
+            roles.problems.append(
+                f"{file.source} is not loaded. {holder.source} is also named "
+                f"`{parsed.role.name}`. Rename one of them."
+            )
+    return roles
+
+
+def _key(name: str) -> str:
+    return role_name(name).lower()
+
+
+def _text(file: _File) -> str:
+    if isinstance(file.content, OSError):
+        raise GitteamError(f"It cannot be read: {file.content.strerror}.", "Repair or remove it.")
+    if len(file.content) > LARGEST_FILE:
+        raise GitteamError(
+            f"It is larger than {LARGEST_FILE // 1024} KiB.", "Move reference text into a skill."
+        )
+    try:
+        return file.content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise GitteamError("It is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def _is_role_file(path: PurePath) -> bool:
+    return path.suffix.lower() == ".md" and not path.name.lower().startswith((".", "readme."))
+
+
+def _beyond_the_project() -> Iterator[_File]:
+    for folder in ROLE_FOLDERS:
+        yield from _on_disk(Path.home() / folder, f"~/{folder}")
+    yield from _on_disk(template("roles"), BUILT_IN)
+
+
+def _on_disk(folder: Path, label: str) -> Iterator[_File]:
+    # People link whole collections into the folder; the system ends a loop of links.
+    walk = os.walk(folder, followlinks=True)
+    paths = (Path(parent, name) for parent, _, names in walk for name in names)
+    unique: dict[str, Path] = {}
+    for path in sorted(filter(_is_role_file, paths), key=lambda path: (len(path.parts), path)):
+        unique.setdefault(os.path.realpath(path), path)
+    for path in unique.values():
+        yield _File(label, f"{label}/{path.relative_to(folder)}", _read(path))
+
+
+def _read(path: Path) -> bytes | OSError:
+    try:
+        with path.open("rb") as file:
+            return file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        return error
+
+
+def _in_commit(repo: Repo, commit: str, folder: str) -> Iterator[_File]:
+    for entry in repo.git.fields("ls-tree", "-r", "-z", commit, "--", f"{folder}/"):
+        details, path = entry.split("\t", 1)
+        mode, _, blob = details.split()
+        if mode.startswith("100") and _is_role_file(PurePath(path)):
+            yield _File(folder, path, repo.git.raw("cat-file", "blob", blob))

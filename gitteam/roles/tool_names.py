@@ -1,0 +1,40 @@
+"""The names that role files give tools, and what gitteam calls them."""
+
+import re
+
+TOOLS = (
+    *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
+    *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
+    *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate", "Notes", "WriteNote"),
+)
+_RENAMED = {
+    "MultiEdit": "Edit",
+    "LS": "Glob",
+    "NotebookRead": "Read",
+    "Task": "Agent",
+    "AskUserQuestion": "AskHuman",
+}
+# These only drive Claude Code's own interface, so a role loses nothing without them.
+_NEEDLESS = ("TodoWrite", "TodoRead", "EnterPlanMode", "ExitPlanMode", "ToolSearch")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+_BY_PLAIN_NAME = {_plain(tool): tool for tool in TOOLS} | {
+    _plain(old): new for old, new in _RENAMED.items()
+}
+
+
+def our_name(entry: str) -> str | None:
+    """`Send Message` is `SendMessage`, and `task(explore)` is `Agent(explore)`."""
+    if entry.startswith("mcp__"):
+        return entry
+    name, bracket, pattern = entry.partition("(")
+    tool = _BY_PLAIN_NAME.get(_plain(name))
+    return tool and tool + bracket + pattern
+
+
+def is_needless(entry: str) -> bool:
+    return _plain(entry) in map(_plain, _NEEDLESS)
