@@ -11,7 +11,14 @@ from gitteam.board.task import Landing
 class Submission:
     task_id: str
     commit: str
+    base: str | None = None
+    """The last commit that the work took from gitteam: where it branched, or `Returned.merge`.
+
+    What lies behind it is not part of the change, even once the user drops it from the target.
+    """
     message: str
+    verbatim: bool = False
+    """The message may keep its trailers and issue references: no model chose them."""
     title: str
     body: str = ""
     acceptance: tuple[str, ...] = ()
@@ -36,7 +43,7 @@ class Returned:
     cause: Literal["findings", "rework", "ci", "conflict", "secret", "empty"]
     text: str
     merge: str | None = None
-    """The target's commit to merge into the worktree first."""
+    """A commit with the target's files, to merge into the worktree first."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+"""One change on its way through the train."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from gitteam.board.task import Landing
+from gitteam.gate.base import Clearance, Failed, Held, Landed
+from gitteam.gate.candidate import Candidate, Change, Misfit
+from gitteam.gate.ci import CIRun
+from gitteam.review.base import Review
+
+
+@dataclass(frozen=True)
+class Red:
+    """CI did not pass with only this change on top of the target, which was at `base`."""
+
+    run: CIRun
+    base: str
+
+
+@dataclass(frozen=True)
+class NoShip:
+    """The reviewer objected, gave no verdict or has not finished."""
+
+
+Exit = Landed | Held | Failed | Misfit | Red | NoShip
+
+
+@dataclass(eq=False)
+class Car:
+    change: Change
+    clearance: Clearance
+    ask_reviewer: Callable[[], Coroutine[Any, Any, Review]]
+    review: asyncio.Task[Review] | None = None
+    built: Candidate | Misfit | None = None
+    ci: asyncio.Task[CIRun] | None = None
+    exit: asyncio.Future[Exit] = field(default_factory=asyncio.Future)
+    withdrawn: bool = False
+
+    @property
+    def task_id(self) -> str:
+        return self.change.submission.task_id
+
+    @property
+    def verdict(self) -> Review | None:
+        return self.review.result() if self.review and self.review.done() else None
+
+    @property
+    def shipped(self) -> bool:
+        return self.verdict is not None and self.verdict.verdict == "SHIP"
+
+    @property
+    def run(self) -> CIRun | None:
+        return self.ci.result() if self.ci and self.ci.done() else None
+
+    def start_review(self) -> asyncio.Task[Review]:
+        self.review = self.review or asyncio.create_task(self.ask_reviewer())
+        return self.review
+
+    def drop_candidate(self) -> None:
+        if self.ci:
+            self.ci.cancel()
+        self.built = self.ci = None
+
+    def proof(self, target: str) -> Landing | None:
+        """The only way to a landing: green CI on this very tree, and SHIP on this submission."""
+        candidate, run, review = self.built, self.run, self.verdict
+        if not (isinstance(candidate, Candidate) and run and run.ok and run.tree == candidate.tree):
+            return None
+        if not (review and review.verdict == "SHIP"):
+            return None
+        return Landing(
+            commit=candidate.commit,
+            tree=candidate.tree,
+            parent=candidate.parent,
+            target=target,
+            submission=self.change.submission.commit,
+            ci_command=run.command,
+            ci_outcome=run.outcome,
+            verdict=review.verdict,
+            review_summary=review.summary,
+        )

@@ -1,0 +1,117 @@
+"""What code can tell about a change before any model or test sees it. Every call blocks."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from gitteam.config import Config
+from gitteam.gate.candidate import Change
+from gitteam.git import Repo
+from gitteam.secrets import Secrets
+from gitteam.text import one_line
+
+DEFAULT_PROTECT = (
+    *(".gitteam", ".claude", ".github/workflows"),
+    *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook*.yml", ".lefthook*"),
+)
+_FILES_NAMED = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screening:
+    leaks: tuple[str, ...] = ()
+    needs_approval: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """For the reviewer."""
+
+
+class Screen:
+    def __init__(self, repo: Repo, config: Config, secrets: Secrets) -> None:
+        self._repo = repo
+        self._config = config
+        self._secrets = secrets
+
+    def inspect(self, change: Change) -> Screening:
+        submission = change.submission
+        files = self._changed(change.fork, submission.commit)
+        protected = _matching(self._protected, files)
+        inside = _matching(submission.scope, files) if submission.scope else files
+        outside = sorted(set(files) - set(inside))
+
+        reasons, notes = [], []
+        if protected:
+            reasons.append(f"It changes protected paths: {listed(protected)}.")
+        if outside:
+            scope = ", ".join(submission.scope)
+            notes.append(f"It changes files outside the task's scope ({scope}): {listed(outside)}.")
+            reasons += notes if submission.strict_scope else []
+        if self._config.approve == "all":
+            reasons.append('Every change needs approval here (approve = "all").')
+        return Screening(
+            leaks=tuple(self._leaks(change)),
+            needs_approval=() if submission.approved else tuple(reasons),
+            notes=(*notes, *self._partner_notes(change)),
+        )
+
+    @cached_property
+    def _protected(self) -> tuple[str, ...]:
+        if self._config.protect is not None:
+            return self._config.protect
+        root = self._repo.root
+        hooks = self._repo.git.optional("config", "--type=path", "--get-all", "core.hooksPath")
+        # Values come in order of precedence, and the last is gitteam's own, which turns hooks off.
+        folders = (Path(os.path.normpath(root / folder)) for folder in (hooks or "").splitlines())
+        in_tree = (f"/{path.relative_to(root)}" for path in folders if root in path.parents)
+        return (*DEFAULT_PROTECT, *in_tree)
+
+    def _changed(self, *commits: str) -> list[str]:
+        options = ("--name-only", "--no-renames", "--ignore-submodules=none", "-z")
+        return self._repo.git.fields("diff-tree", "-r", *options, *commits)
+
+    def _partner_notes(self, change: Change) -> Iterator[str]:
+        if not change.submission.partner:
+            return
+        task_id, first = change.submission.partner
+        theirs = self._changed("--merge-base", change.fork, first)
+        yield f"It lands with task {task_id}, whose author wrote: {listed(theirs)}."
+        if edited := sorted(set(theirs) & set(self._changed(first, change.submission.commit))):
+            yield (
+                f"This task then changed what {task_id} wrote, in: {listed(edited)}. "
+                f"Compare with commit {first} and check that no test was weakened."
+            )
+
+    def _leaks(self, change: Change) -> Iterator[str]:
+        submission = change.submission
+        if kind := self._secrets.find(submission.message):
+            yield f"the commit message holds {kind}"
+        options = ("-r", "-M", "--text", "--unified=0", "--no-prefix")
+        patch = self._repo.git.run("diff-tree", *options, change.fork, submission.commit)
+        for file, added in _added_text(patch):
+            if kind := self._secrets.find(f"{file}\n{added}"):
+                yield f"{self._secrets.redact(file)} holds {kind}"
+
+
+def listed(files: Iterable[str]) -> str:
+    names = [one_line(file, 200) for file in files]
+    more = f" and {len(names) - _FILES_NAMED} more" if len(names) > _FILES_NAMED else ""
+    return ", ".join(names[:_FILES_NAMED]) + more
+
+
+def _matching(patterns: Iterable[str], files: list[str]) -> list[str]:
+    """Letter case is ignored, as it is by the file systems of macOS."""
+    spec = GitIgnoreSpec.from_lines(pattern.lower().removeprefix("./") for pattern in patterns)
+    return [file for file in files if spec.match_file(file.lower())]
+
+
+def _added_text(patch: str) -> Iterator[tuple[str, str]]:
+    """Each file with its new lines. A line that only moved was in the repository already."""
+    moved = {line[1:].strip() for line in patch.split("\n") if line.startswith("-")}
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        header, _, hunks = section.partition("\n@@")
+        file = header.partition("\n+++ ")[2].rstrip("\t")
+        added = (line[1:] for line in hunks.split("\n") if line.startswith("+"))
+        yield file, "\n".join(line for line in added if line.strip() not in moved)
