@@ -51,11 +51,15 @@ class Task:
     land_with: str | None = None
     """The task whose submission this one branches from; both land as one commit."""
     parent: str | None = None
+    children: tuple[str, ...] = ()
+    """Kept by the board, so that nothing has to search for the tasks that name this parent."""
     closes: int | None = None
     created: float = 0
     created_by: str = "user"
     approved: bool = True
     """False for a task that the lead planned or a remote sent, until a person lets it run."""
+    seals: tuple[str, ...] = ()
+    """Kept by the board: each clone's proof of what was approved there."""
 
     status: Status = "pending"
     owner: str | None = None
@@ -70,6 +74,8 @@ class Task:
     """Why the task came back; its next turn starts with this."""
     merge: str | None = None
     """A commit to merge into the worktree before that turn."""
+    base: str | None = None
+    """The last commit that the work took from the target: its branch point or its last merge."""
     submission: str | None = None
     summary: str = ""
     """A change's commit message, or the report of a research task."""
@@ -77,6 +83,11 @@ class Task:
     """Why it is parked or held."""
     decision: Decision | None = None
     landing: Landing | None = None
+
+    @property
+    def waits_on(self) -> tuple[str, ...]:
+        partner = (self.land_with,) if self.land_with else ()
+        return tuple(dict.fromkeys(self.after + partner + self.children))
 
     @property
     def finished(self) -> bool:

@@ -1,0 +1,141 @@
+"""Files on a branch, read and committed with no index, worktree, identity or signer."""
+
+import io
+import os
+import re
+import subprocess
+import threading
+import time
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import IO
+
+from gitteam.git import Git, GitError
+
+Files = Mapping[str, bytes | None]
+"""Contents by path; None for a file that is gone."""
+
+
+class Branch:
+    def __init__(self, git: Git, ref: str) -> None:
+        self.git = git
+        self.ref = ref
+        self._reader = _ObjectReader(git)
+
+    def tip(self) -> str | None:
+        found = self._reader.read(self.ref)
+        return found[0] if found else None
+
+    def read(self, commit: str | None, path: str) -> bytes | None:
+        found = commit and self._reader.read(f"{commit}:{path}")
+        return found[1] if found else None
+
+    def changes(self, old: str | None, new: str | None, folder: str = ".") -> Files:
+        """What differs in `new`. None stands for a branch that does not exist."""
+        if old == new:
+            return {}
+        if old and new:
+            diff = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new, "--", folder)
+            ids = {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
+        elif new:
+            rows = self.git.fields("ls-tree", "-r", "-z", new, "--", folder)
+            ids = {row.partition("\t")[2]: row.split(maxsplit=3)[2] for row in rows}
+        else:
+            return dict.fromkeys(self.changes(None, old, folder))
+        if not ids:
+            return {}
+        wanted = "\n".join(ids.values()).encode()
+        objects = io.BytesIO(self.git.raw("cat-file", "--batch", "--buffer", stdin=wanted))
+        return {path: found[1] if (found := _next_object(objects)) else None for path in ids}
+
+    def commit(self, parent: str | None, files: Files, message: str, by: str) -> str | None:
+        """Commit on the branch, in one process. None if another writer got there first."""
+        # fast-import swaps the ref only from a commit that the new one contains.
+        script = _commit_script(self.ref, [parent] if parent else [], files, message, by)
+        try:
+            return self._import(script)
+        except GitError:
+            if self.tip() != parent:
+                return None
+            raise
+
+    def draft(self, parents: Sequence[str], files: Files, message: str, by: str) -> str:
+        """Make a commit and leave the branch where it is."""
+        script = _commit_script(self.ref, parents, files, message, by)
+        return self._import(script + f"reset {self.ref}\n".encode())
+
+    def move(self, old: str | None, new: str) -> None:
+        self.git.run("update-ref", "-m", "gitteam: sync", self.ref, new, old or "")
+
+    def _import(self, script: bytes) -> str:
+        # With --done, a script that a kill cut short commits nothing.
+        return self.git.run("fast-import", "--quiet", "--done", stdin=script + b"done\n")
+
+
+def _commit_script(ref: str, parents: Sequence[str], files: Files, message: str, by: str) -> bytes:
+    name = re.sub(r"[<>\x00-\x1f]", "", by)
+    head = f"commit {ref}\nmark :1\ncommitter {name} <gitteam@localhost> {int(time.time())} +0000\n"
+    parts = [head.encode(errors="replace"), _data(f"{message}\n".encode(errors="replace"))]
+    for word, parent in zip(("from", "merge"), parents, strict=False):
+        parts.append(f"{word} {parent}\n".encode())
+    for path, content in files.items():
+        quoted = b'"%s"' % re.sub(rb'["\\\n]', lambda m: b"\\%03o" % m[0][0], os.fsencode(path))
+        if content is None:
+            parts.append(b"D %s\n" % quoted)
+        else:
+            parts += [b"M 100644 inline %s\n" % quoted, _data(content)]
+    return b"".join([*parts, b"\nget-mark :1\n"])
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+def _next_object(stream: IO[bytes]) -> tuple[str, bytes] | None:
+    """One answer of `git cat-file --batch`: an object's id and content."""
+    header = stream.readline().split()
+    if not header:
+        raise GitError("git could not read the board.", "Check the repository with `git fsck`.")
+    if not header[-1].isdigit():
+        return None
+    return header[0].decode(), stream.read(int(header[-1]) + 1)[:-1]
+
+
+class _ObjectReader:
+    """One `git cat-file` for all look-ups, which then cost no process. It ends with its input."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._lock = threading.Lock()
+        self._idle: subprocess.Popen[bytes] | None = None
+
+    def read(self, name: str) -> tuple[str, bytes] | None:
+        with self._lock:
+            # An interrupted look-up leaves half an answer in the pipe, so its process is not kept.
+            process, self._idle = self._idle, None
+            if process is None or process.poll() is not None:
+                process = self._start()
+            assert process.stdin and process.stdout
+            process.stdin.write(os.fsencode(name) + b"\n")
+            process.stdin.flush()
+            found = _next_object(process.stdout)
+            self._idle = process
+            return found
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            self._git.argv("cat-file", "--batch"),
+            cwd=self._git.cwd,
+            env=self._git.environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        weakref.finalize(self, _end, process)
+        return process
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with process:
+        process.kill()

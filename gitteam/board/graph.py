@@ -1,0 +1,92 @@
+"""Which tasks wait for which."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+
+from gitteam.board.task import Task
+from gitteam.errors import GitteamError
+
+
+def blockers(task: Task, tasks: Mapping[str, Task]) -> list[str]:
+    """The ids that keep `task` from starting."""
+    return [other for other in task.waits_on if _blocks(tasks.get(other), task)]
+
+
+def _blocks(other: Task | None, task: Task) -> bool:
+    if other is None:
+        return True
+    if other.id == task.land_with:
+        return other.status not in ("in_review", "completed")
+    if other.id in task.children:
+        return not other.finished
+    return other.status != "completed"
+
+
+def depth_of_dependants(tasks: Mapping[str, Task]) -> dict[str, int]:
+    """For each task, the longest chain of unfinished tasks that waits on it; 0 for none."""
+    dependants = defaultdict(list)
+    for task in tasks.values():
+        for other in () if task.finished else task.waits_on:
+            dependants[other].append(task.id)
+    order = TopologicalSorter(dependants)
+    with suppress(CycleError):  # A cycle made by hand keeps depth 0; the rest is still ordered.
+        order.prepare()
+    depth = dict.fromkeys(tasks, 0)
+    while ready := order.get_ready():
+        for task_id in filter(tasks.__contains__, ready):
+            depth[task_id] = max((depth[d] + 1 for d in dependants.get(task_id, ())), default=0)
+        order.done(*ready)
+    return depth
+
+
+def reachable(ids: Iterable[str], find: Callable[[str], Task | None]) -> dict[str, Task]:
+    """These tasks and all that they wait on, as far as those are unfinished."""
+    found: dict[str, Task] = {}
+    queue = list(ids)
+    while queue:
+        if (task_id := queue.pop()) not in found and (task := find(task_id)) and not task.finished:
+            found[task_id] = task
+            queue += task.waits_on
+    return found
+
+
+def check_no_cycle(tasks: Mapping[str, Task]) -> None:
+    waits = {task.id: task.waits_on for task in tasks.values() if not task.finished}
+    try:
+        TopologicalSorter(waits).prepare()
+    except CycleError as error:
+        raise GitteamError(
+            f"These tasks would wait for each other: {' -> '.join(reversed(error.args[1]))}.",
+            "Remove one of these dependencies.",
+        ) from None
+
+
+def check_partner_can_land(task: Task, find: Callable[[str], Task | None]) -> None:
+    """A partner completes only with `task`, so nothing that `task` needs may wait for it."""
+    if task.land_with is None:
+        return
+    for other in reachable(set(task.after) - {task.land_with}, find).values():
+        if task.land_with in other.after and task.land_with != other.land_with:
+            raise GitteamError(
+                f"These tasks would wait for each other: {task.id} -> {other.id} -> "
+                f"{task.land_with}, which lands only with {task.id}.",
+                "Remove one of these dependencies.",
+            )
+
+
+def link_problems(tasks: Mapping[str, Task]) -> list[str]:
+    """What only an edit by hand or a merge of two boards can bring about."""
+    problems = [
+        f"Task {task.id} waits for `{other}`, which is missing or broken. "
+        f"Fix it with `gitteam task edit {task.id}`."
+        for task in tasks.values()
+        for other in task.waits_on
+        if other not in tasks and not task.finished
+    ]
+    try:
+        check_no_cycle(tasks)
+    except GitteamError as error:
+        problems.append(f"{error.problem} {error.fix}")
+    return problems

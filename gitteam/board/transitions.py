@@ -1,0 +1,95 @@
+"""The only table of how a task's status may change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from gitteam.board.task import Status, Task
+from gitteam.errors import Refused
+
+Action = Literal[
+    "claim",
+    "release",
+    "submit",
+    "send_back",
+    "record",
+    "complete",
+    "report",
+    "reopen",
+    "park",
+    "cancel",
+    "edit",
+    "retry",
+]
+
+
+@dataclass(frozen=True)
+class Transition:
+    sources: tuple[Status, ...]
+    target: Status | None
+    """None keeps the status."""
+    resets: Mapping[str, Any] = field(default_factory=dict)
+
+
+_CLAIMED: tuple[Status, ...] = ("in_progress", "in_review")
+_UNFINISHED: tuple[Status, ...] = ("pending", *_CLAIMED, "parked")
+_NO_CLAIM = {"owner": None, "claimed_by": None, "clone": None}
+_KEPT_BY_THE_BOARD = frozenset({"id", "status", "attempt", "parent", "children", "seals"})
+
+TRANSITIONS: Mapping[Action, Transition] = {
+    "claim": Transition(("pending",), "in_progress"),
+    "release": Transition(_CLAIMED, "pending", _NO_CLAIM),
+    "submit": Transition(("in_progress",), "in_review"),
+    "send_back": Transition(("in_review",), "in_progress"),
+    "record": Transition(("in_review",), None),
+    # A person may cancel or release in the instant of a landing; the commit is what counts.
+    "complete": Transition((*_UNFINISHED, "cancelled"), "completed"),
+    "report": Transition(("in_progress",), "completed"),
+    "reopen": Transition(("completed",), "pending", _NO_CLAIM),
+    "park": Transition(("pending", *_CLAIMED), "parked"),
+    "cancel": Transition(_UNFINISHED, "cancelled"),
+    "edit": Transition(_UNFINISHED, None),
+    "retry": Transition(
+        ("parked", "cancelled"), "pending", {**_NO_CLAIM, "reason": "", "rounds": 0}
+    ),
+}
+
+
+def advance(task: Task, action: Action, attempt: int | None, changes: Mapping[str, Any]) -> Task:
+    """The task after `action`, or Refused."""
+    if kept := _KEPT_BY_THE_BOARD.intersection(changes):
+        raise TypeError(f"only the board sets {', '.join(sorted(kept))}")
+    transition = TRANSITIONS[action]
+    if task.status not in transition.sources:
+        raise _wrong_status(task, action)
+    if attempt is not None and attempt != task.attempt:
+        raise refusal(task, action, f"it was claimed again, by {task.owner or 'someone else'}")
+    after = replace(
+        task,
+        status=transition.target or task.status,
+        attempt=task.attempt + (action == "claim"),
+        **{**transition.resets, **changes},
+    )
+    if action == "claim" and not after.approved and after.claimed_by != "person":
+        raise refusal(task, action, "it is not approved", "`gitteam run` asks for approval.")
+    if action == "complete" and after.landing is None:
+        raise refusal(task, action, "no landing is recorded")
+    if action == "reopen" and task.landing:
+        raise refusal(task, action, "it has landed", f"`gitteam revert {task.id}` takes it out.")
+    return after
+
+
+def refusal(task: Task, action: Action, why: str, fix: str = "") -> Refused:
+    return Refused(f"Cannot {action.replace('_', ' ')} {task.id}: {why}.", fix)
+
+
+def _wrong_status(task: Task, action: Action) -> Refused:
+    state = f"it is {task.status.replace('_', ' ')}"
+    if task.owner:
+        state += f", owned by {task.owner}"
+    fix = ""
+    if task.status in TRANSITIONS["retry"].sources:
+        fix = f"`gitteam task retry {task.id}` makes it pending again."
+    elif task.status in _CLAIMED and action in ("claim", "retry"):
+        fix = f"`gitteam task release {task.id}` gives up that claim."
+    return refusal(task, action, state, fix)

@@ -1,0 +1,209 @@
+"""`gitteam task`: the board, by hand."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gitteam.board.board import Board
+from gitteam.board.task import Status, Task, TaskType
+from gitteam.board.transitions import Action
+from gitteam.cli import task_view
+from gitteam.cli.free_text import FreeTextCommand, read_text, text_or_stdin
+from gitteam.cli.options import JsonOption, TeamOption, team_paths
+from gitteam.cli.output import show, show_json, warn
+from gitteam.errors import GitteamError
+from gitteam.paths import DEFAULT_TEAM
+from gitteam.text import plural
+
+app = typer.Typer(
+    help='Add, list and change tasks.\n\nExample: gitteam task add "Add CSV export"',
+    no_args_is_help=True,
+)
+
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The task's id.")]
+IdsArgument = Annotated[list[str], typer.Argument(metavar="ID...", help="The tasks' ids.")]
+NameOption = Annotated[str, typer.Option("--as", metavar="NAME", help="Who takes it.")]
+
+
+@app.command(cls=FreeTextCommand)
+def add(
+    title: Annotated[str, typer.Argument(help="What is to be done, in one line.")],
+    task_id: Annotated[
+        str, typer.Option("--id", metavar="ID", help="An id of your own.", show_default=False)
+    ] = "",
+    body: Annotated[
+        str, typer.Option(metavar="TEXT", help="The details; - reads stdin.", show_default=False)
+    ] = "",
+    after: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Wait for this task. Repeatable.")
+    ] = None,
+    acceptance: Annotated[
+        list[str] | None,
+        typer.Option("--accept", metavar="TEXT", help="An acceptance criterion. Repeatable."),
+    ] = None,
+    task_type: Annotated[
+        TaskType,
+        typer.Option("--type", case_sensitive=False, help="Research ends in a report, not code."),
+    ] = "change",
+    role: Annotated[str | None, typer.Option(metavar="NAME", help="The role to do it.")] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="A change outside this waits for you. Repeatable."),
+    ] = None,
+    land_with: Annotated[
+        str | None, typer.Option(metavar="ID", help="Build on that task, and land as one commit.")
+    ] = None,
+    plan_first: Annotated[
+        bool, typer.Option("--plan-first", help="No edits until the teammate's plan is approved.")
+    ] = False,
+    team: TeamOption = DEFAULT_TEAM,
+) -> None:
+    """Add a task and print its id.
+
+    Example: gitteam task add "Add CSV export" --id csv --accept "commas in fields are quoted"
+    """
+    board = Board(team_paths(team))
+    if role:
+        from gitteam.roles.library import load_roles
+
+        role = load_roles(board.paths.repo.root).get(role).name
+    task = Task(
+        id=task_id,
+        title=title,
+        body=text_or_stdin(body),
+        after=tuple(other for ids in after or () for other in ids.replace(",", " ").split()),
+        acceptance=tuple(acceptance or ()),
+        type=task_type,
+        role=role,
+        scope=tuple(scope or ()),
+        strict_scope=bool(scope),
+        land_with=land_with,
+        plan_first=plan_first,
+    )
+    show(board.add(task)[0].id)
+
+
+@app.command("list")
+def list_tasks(
+    status: Annotated[
+        Status | None, typer.Option(case_sensitive=False, help="Only tasks in this status.")
+    ] = None,
+    as_json: JsonOption = False,
+    team: TeamOption = DEFAULT_TEAM,
+) -> None:
+    """List the tasks, oldest first.
+
+    Example: gitteam task list --status parked
+    """
+    board = Board(team_paths(team))
+    tasks = board.tasks()
+    shown = [task for task in tasks.values() if status in (None, task.status)]
+    if as_json:
+        show_json([task_view.summary(task, tasks) for task in shown])
+    elif shown:
+        show(task_view.table(shown, tasks))
+    else:
+        warn(f"No task is {status}." if tasks else 'No tasks. Add one: gitteam task add "TITLE"')
+    for problem in board.problems:
+        warn(f"warning: {problem}")
+
+
+@app.command("show")
+def show_task(
+    task_id: IdArgument, as_json: JsonOption = False, team: TeamOption = DEFAULT_TEAM
+) -> None:
+    """Show one task in full.
+
+    Example: gitteam task show csv
+    """
+    board = Board(team_paths(team))
+    task = board.get(task_id)
+    tasks = board.tasks() if task.waits_on else {}
+    if as_json:
+        show_json(task_view.record(task, tasks))
+    else:
+        show(task_view.page(task, tasks))
+
+
+@app.command()
+def edit(task_id: IdArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+    """Edit a task in $VISUAL or $EDITOR.
+
+    Example: gitteam task edit csv
+    """
+    from gitteam.cli.task_editor import edit_task
+
+    changed = edit_task(Board(team_paths(team)), task_id)
+    show(f"Saved {task_id}." if changed else "Nothing changed.")
+
+
+@app.command()
+def claim(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEFAULT_TEAM) -> None:
+    """Take a task yourself, so that no teammate does. Exits 1 if it has an owner.
+
+    Example: gitteam task claim csv --as ada
+    """
+    board = Board(team_paths(team))
+    task = board.apply(task_id, "claim", by=name, owner=name, claimed_by="person")
+    show(f"{task.id} is claimed by {name}.")
+
+
+@app.command()
+def release(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+    """Give up the claim on a task, whoever holds it.
+
+    Example: gitteam task release csv
+    """
+    _apply(ids, "release", team)
+
+
+@app.command()
+def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+    """Cancel a task. Its work stays on its branch.
+
+    Example: gitteam task cancel csv
+    """
+    tasks = _apply(ids, "cancel", team).tasks()
+    cancelled = {task_id.lower() for task_id in ids}
+    for task in tasks.values():
+        gone = [
+            other for other in (*task.after, task.land_with or "") if other.lower() in cancelled
+        ]
+        if gone and not task.finished:
+            warn(f"{task.id} still waits for {', '.join(gone)}: cancel or edit it too.")
+
+
+@app.command()
+def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+    """Make a parked or cancelled task pending again.
+
+    Example: gitteam task retry csv
+    """
+    _apply(ids, "retry", team)
+
+
+@app.command("import")
+def import_tasks(
+    file: Annotated[Path, typer.Argument(help="A Markdown file; - reads stdin.")],
+    team: TeamOption = DEFAULT_TEAM,
+) -> None:
+    """Add the open items of a Markdown checklist, in one commit, and print their ids.
+
+    Example: gitteam task import TODO.md
+    """
+    from gitteam.board.checklist import open_items
+
+    board = Board(team_paths(team))
+    if not (tasks := open_items(read_text(file))):
+        raise GitteamError(f"{file} has no open items.", "Write each as a line `- [ ] title`.")
+    added = board.add(*tasks)
+    show("\n".join(task.id for task in added))
+    warn(f"Added {plural(len(added), 'task')}.")
+
+
+def _apply(ids: list[str], action: Action, team: str) -> Board:
+    board = Board(team_paths(team))
+    for task in board.apply_all(ids, action, by="user"):
+        show(f"{task.id} is {task.status}.")
+    return board

@@ -1,0 +1,97 @@
+"""Editing a task in the person's editor. What they typed is kept until the board has taken it."""
+
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from gitteam.board import taskfile
+from gitteam.board.board import Board
+from gitteam.board.task import Task
+from gitteam.board.transitions import advance
+from gitteam.cli.output import warn
+from gitteam.config import USER
+from gitteam.errors import GitteamError
+from gitteam.storage import write_atomically
+
+EDITABLE = (
+    *("title", "acceptance", "type", "after", "role", "assignee", "scope", "land_with"),
+    *("plan_first", "closes"),
+)
+
+
+def edit_task(board: Board, task_id: str) -> bool:
+    """Whether anything changed."""
+    task = _unless_broken(board, task_id)
+    if task:
+        advance(task, "edit", None, {})  # Refuse a finished task before anything is typed.
+    draft = board.paths.state / "edits" / f"{task_id.lower()}.md"
+    original = draft.with_suffix(".original")
+    if draft.exists() and original.exists() and draft.read_bytes() != original.read_bytes():
+        warn(f"Opening your unsaved edit of {task_id}.")
+    else:
+        for path in (original, draft):
+            write_atomically(path, _form(task) if task else board.source(task_id) or b"")
+    try:
+        _run_editor(draft)
+        edited = draft.read_bytes()
+        changed = edited.strip() not in (b"", original.read_bytes().strip())
+        if changed and task:
+            changed = _save(board, task, original.read_bytes(), edited)
+        elif changed:
+            _repair(board, task_id, edited)
+    except GitteamError as error:
+        raise type(error)(
+            f"The edit of {task_id} was not saved. {error}",
+            f"Your text is kept in {draft}. `gitteam task edit {task_id}` opens it again; "
+            "emptying the file drops it.",
+        ) from None
+    draft.unlink()
+    original.unlink()
+    return changed
+
+
+def _unless_broken(board: Board, task_id: str) -> Task | None:
+    try:
+        return board.get(task_id)
+    except GitteamError:
+        if board.source(task_id) is None:
+            raise
+        return None
+
+
+def _form(task: Task) -> bytes:
+    values = {name: getattr(task, name) for name in EDITABLE}
+    front = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=taskfile.MAX_TEXT)
+    return f"---\n{front}---\n{task.body}\n".encode()
+
+
+def _run_editor(path: Path) -> None:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    # As in git: the variable is a shell command, and the file is its argument.
+    if code := subprocess.call(["sh", "-c", f'{editor} "$@"', editor, path]):
+        raise GitteamError(f"The editor `{editor}` exited with {code}.", "Check $EDITOR.")
+
+
+def _save(board: Board, task: Task, original: bytes, edited: bytes) -> bool:
+    """Only the fields that the person changed are written, so a run's changes stay."""
+    blank = vars(Task(id=task.id, title=""))
+    before, after = ({**blank, **taskfile.read_fields(data)} for data in (original, edited))
+    changes = {name: value for name, value in after.items() if value != before[name]}
+    if fixed := changes.keys() - {*EDITABLE, "body"}:
+        raise GitteamError(f"`{min(fixed)}` cannot be edited.", "Remove that line.")
+    if "scope" in changes:
+        changes["strict_scope"] = bool(changes["scope"])
+    if changes:
+        board.apply(task.id, "edit", by=USER, **changes)
+    return bool(changes)
+
+
+def _repair(board: Board, task_id: str, edited: bytes) -> None:
+    task = taskfile.load(edited)
+    if task.id.lower() != task_id.lower():
+        raise GitteamError(f"Its id has to be `{task_id}`.")
+    # The file may have come from anywhere: what it says was granted is asked again.
+    board.repair(replace(task, approved=False, decision=None), by=USER)

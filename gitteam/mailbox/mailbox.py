@@ -1,0 +1,153 @@
+"""A folder per member and a file per message. Reading moves the file from `new` to `read`."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from gitteam.errors import GitteamError
+from gitteam.events import EventLog, MailSent
+from gitteam.mailbox.message import RUN, Message
+from gitteam.paths import TeamPaths
+from gitteam.secrets import Secrets
+from gitteam.storage import check_version, private_dir, write_atomically
+from gitteam.text import did_you_mean, one_line
+
+VERSION = 1
+MAX_TEXT = 256_000
+MAX_FILE_BYTES = 4_000_000
+
+_NAME = re.compile(r"\w[^/\x00-\x1f]{0,79}")
+_FIELDS = frozenset(field.name for field in fields(Message))
+
+
+class Mailbox:
+    """Safe to use from many threads and processes, with no lock."""
+
+    def __init__(
+        self, paths: TeamPaths, members: Iterable[str] = (), events: EventLog | None = None
+    ) -> None:
+        self._root = paths.mail
+        self._configured = tuple(members)
+        self._events = events or EventLog(paths.events, redact=Secrets().redact)
+        self._broken: dict[Path, str] = {}
+
+    @property
+    def problems(self) -> list[str]:
+        """The files that a read had to pass over."""
+        return list(self._broken.values())
+
+    def members(self) -> list[str]:
+        names = dict.fromkeys([*self._configured, *_names_in(self._root)])
+        return [name for name in names if name != RUN]
+
+    def join(self, name: str) -> None:
+        check_name(name)
+        private_dir(self._root / name / "new")
+
+    def check_member(self, name: str) -> None:
+        if name != RUN and name not in (members := self.members()):
+            raise GitteamError(
+                f"There is no member `{one_line(name)}`.",
+                f"{did_you_mean(name, members)}The members are: {', '.join(members)}.",
+            )
+
+    def send(self, sender: str, recipient: str, text: str, **details: Any) -> Message:
+        """`details` are further fields of Message."""
+        self.check_member(recipient)
+        check_name(recipient)
+        now = time.time_ns()
+        message = Message(
+            id=f"{now:016x}-{os.urandom(4).hex()}",
+            time=now / 1e9,
+            sender=sender,
+            recipient=recipient,
+            text=text.encode(errors="replace").decode(),
+            **details,
+        )
+        write_atomically(self._root / recipient / "new" / f"{message.id}.json", _encode(message))
+        self._events.emit(
+            MailSent(
+                member=sender,
+                task_id=message.task_id,
+                trace_id=message.trace_id,
+                message_id=message.id,
+                recipient=recipient,
+                kind=message.kind,
+                text=message.text,
+            )
+        )
+        return message
+
+    def unread(self, name: str) -> list[Message]:
+        """Oldest first."""
+        return self._read(self._root / name / "new")
+
+    def messages(self, name: str) -> list[Message]:
+        """Read or not, oldest first."""
+        # In this order, one that is marked read meanwhile is seen twice rather than never.
+        found = {m.id: m for m in (*self.unread(name), *self._read(self._root / name / "read"))}
+        return [found[message_id] for message_id in sorted(found)]
+
+    def mark_read(self, name: str, ids: Iterable[str]) -> None:
+        """Marking one twice is harmless, so recovery can repeat it."""
+        for file in (f"{message_id}.json" for message_id in ids):
+            with suppress(FileNotFoundError):
+                read = private_dir(self._root / name / "read")
+                (self._root / name / "new" / file).rename(read / file)
+
+    def _read(self, folder: Path) -> list[Message]:
+        messages = []
+        for path in (folder / name for name in _names_in(folder) if name.endswith(".json")):
+            try:
+                messages.append(_decode(path))
+            except FileNotFoundError:
+                continue
+            except (GitteamError, ValueError, TypeError) as error:
+                self._broken[path] = f"The message {path} is broken: {one_line(str(error))}"
+        return messages
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise GitteamError(
+            f"`{one_line(name)}` cannot name a member.",
+            "Use up to 80 characters, starting with a letter or digit, and no `/`.",
+        )
+
+
+def _names_in(folder: Path) -> list[str]:
+    """Without the dot files, which are drafts."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return []
+
+
+def _encode(message: Message) -> bytes:
+    fix = "Put the long text in a file and send its name."
+    if len(message.text) > MAX_TEXT:
+        size = f"{len(message.text):,} characters; the limit is {MAX_TEXT:,}"
+        raise GitteamError(f"The message has {size}.", fix)
+    text = json.dumps({"version": VERSION, **vars(message)}, indent=2, ensure_ascii=False)
+    if len(data := f"{text}\n".encode(errors="replace")) > MAX_FILE_BYTES:
+        size = f"{len(data):,} bytes; the limit is {MAX_FILE_BYTES:,}"
+        raise GitteamError(f"The message and its payload have {size}.", fix)
+    return data
+
+
+def _decode(path: Path) -> Message:
+    record = dict(json.loads(path.read_bytes()))
+    check_version(record.get("version"), VERSION, "It")
+    values: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in record.items()
+        if key in _FIELDS
+    }
+    # `mark_read` finds the file by this id.
+    return Message(**{**values, "id": path.stem})
