@@ -46,6 +46,8 @@ def _run(situation: Situation, now: float) -> Iterator[str]:
             yield picture.finished.reason
     if situation.advice:
         yield situation.advice
+    if unread := situation.unread.get(USER):
+        yield f"You have {plural(unread, 'message')}: `gitteam inbox`."
     if not situation.tasks and not situation.run:
         yield 'The board is empty. Start with `gitteam run "GOAL"` or `gitteam task add TITLE`.'
 
@@ -54,9 +56,6 @@ def _needs(situation: Situation) -> Iterator[str]:
     for need in situation.needs:
         yield f"{need.headline}: {one_line(need.text, 400)}"
         yield "  " + "  or  ".join(need.commands)
-    if unread := situation.unread.get(USER):
-        yield plural(unread, "unread message")
-        yield f"  gitteam inbox {USER}"
 
 
 def _members(situation: Situation, now: float) -> Iterator[Sequence[str]]:
