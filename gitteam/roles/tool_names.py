@@ -5,7 +5,7 @@ import re
 TOOLS = (
     *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
     *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
-    *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate", "Notes", "WriteNote"),
+    *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate", "Notes", "WriteNote", "Shutdown"),
 )
 _RENAMED = {
     "MultiEdit": "Edit",
