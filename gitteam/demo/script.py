@@ -143,6 +143,9 @@ class Script:
 
     def answer(self, request: Request) -> Reply | None:
         line = self._next_line(request)
+        if line is None and request.offered("Objections"):
+            # Unless it has a part, the refuter lets every finding stand.
+            return call("Objections", objections=[])
         return line(request) if callable(line) else line
 
     def _next_line(self, request: Request) -> Line | None:
