@@ -33,6 +33,10 @@ class Tool(Generic[Arguments]):
     """It is safe to run again when a crash hid its result."""
     essential: bool = False
     """The job cannot be done without it, so no role can take it away."""
+    writes: bool = False
+    """It changes files or runs commands, so the assignment's `write_refusal` stops it."""
+    schema: dict[str, Any] | None = None
+    """Shown to the model in place of the schema of `arguments`."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,16 @@ class Assignment:
     """While it gives a reason, tools that write or run commands fail with that reason."""
     before_request: Callable[[], Awaitable[None]] | None = None
     """Awaited before each model call; this is where a paused run waits."""
+    on_write: Callable[[str], None] | None = None
+    """Given the path, relative to the root, after each Write or Edit."""
+    retries: int | None = None
+    """A cap on retries of one model call. Without it, they go on for about a minute."""
     may_remember: bool = True
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """What its events carry."""
+        return {"member": self.member, "task_id": self.task_id}
 
 
 Ending = Literal["tool", "reply", "silent", "budget", "turns", "stuck", "refusal", "error"]
@@ -92,6 +105,8 @@ class Outcome:
     cost_usd: float = 0
     tokens: int = 0
     tool_uses: int = 0
+    replayed: bool = field(default=False, compare=False)
+    """The turn was already over, so nothing was called or spent this time."""
 
 
 class Agent(Protocol):
@@ -99,4 +114,6 @@ class Agent(Protocol):
         """Start or resume the conversation. Cancelling leaves it fit to resume.
 
         A turn that is over and has no new prompt or mail gives its outcome again, for free.
+        One that ended in `budget` or `error` is not over: it goes on from where it stopped.
+        Trouble with the model or the disk is an outcome; only WorkspaceLost is raised.
         """

@@ -1,0 +1,68 @@
+"""What a run may spend, and the ledger of what it has spent."""
+
+from pathlib import Path
+from typing import Any
+
+from gitteam.config import Config
+from gitteam.events import ModelCalled
+from gitteam.storage import append_record, check_version, read_records
+
+VERSION = 1
+
+
+class Budget:
+    """Dollars for models with a known price, and tokens for the others."""
+
+    def __init__(self, ledger: Path | None, run_id: str, config: Config) -> None:
+        self.limit_usd = config.budget_usd
+        self.spent_usd = 0.0
+        self._token_limit = config.max_tokens
+        self._unpriced_tokens = 0
+        self._ledger = ledger
+        self._run_id = run_id
+        for entry in read_records(ledger)[0] if ledger else ():
+            check_version(entry.get("version"), VERSION, str(ledger))
+            if entry["run"] == run_id:
+                self._count(entry)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.shortfall is not None
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why no more calls can be made, and how to go on."""
+        if self.spent_usd >= self.limit_usd:
+            return f"The budget of ${self.limit_usd:g} is spent. Raise `budget_usd` to go on."
+        if self._unpriced_tokens >= self._token_limit:
+            return (
+                f"The cap of {self._token_limit:,} tokens for models with no known price is "
+                "reached. Raise `max_tokens` to go on."
+            )
+        return None
+
+    def record(self, call: ModelCalled) -> None:
+        entry = {
+            "version": VERSION,
+            "time": call.time,
+            "run": self._run_id,
+            "member": call.member,
+            "task_id": call.task_id,
+            "role": call.role,
+            "model": call.model,
+            "tokens": total_tokens(call),
+            "cost_usd": call.cost_usd,
+        }
+        self._count(entry)
+        if self._ledger:
+            append_record(self._ledger, entry)
+
+    def _count(self, entry: dict[str, Any]) -> None:
+        if entry["cost_usd"] is None:
+            self._unpriced_tokens += entry["tokens"]
+        else:
+            self.spent_usd += entry["cost_usd"]
+
+
+def total_tokens(call: ModelCalled) -> int:
+    return call.input_tokens + call.cache_read_tokens + call.cache_write_tokens + call.output_tokens

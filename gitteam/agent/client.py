@@ -1,0 +1,160 @@
+"""Model calls for the whole team: budgeted, paced, cached and retried."""
+
+import asyncio
+import itertools
+import random
+import time
+from functools import cached_property
+from typing import Any
+
+from anthropic import AsyncStream
+
+from gitteam.agent.base import Assignment
+from gitteam.agent.budget import Budget
+from gitteam.agent.failures import BudgetSpent, ModelError, Passing, RateLimited, Stalled, classify
+from gitteam.agent.models import Model
+from gitteam.agent.pacing import Pacer
+from gitteam.agent.providers import Sdk, connect
+from gitteam.agent.reply import Reply
+from gitteam.agent.transcript import Message, Setup
+from gitteam.config import Config
+from gitteam.events import EventLog, ModelCalled, Notice
+
+FIRST_DELAY_SECONDS = 0.5
+LONGEST_DELAY_SECONDS = 15
+PATIENCE_SECONDS = 50
+LONGEST_RETRY_AFTER_SECONDS = 120
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+class ModelClient:
+    def __init__(self, config: Config, budget: Budget, events: EventLog) -> None:
+        self._config = config
+        self._budget = budget
+        self._events = events
+        self._pacer = Pacer()
+        self._replies = 0
+
+    @cached_property
+    def sdk(self) -> Sdk:
+        return connect(self._config)
+
+    def model(self, name: str) -> Model:
+        return Model.named(name, self._config.provider)
+
+    async def close(self) -> None:
+        if "sdk" in vars(self):
+            await self.sdk.close()
+
+    async def ask(self, job: Assignment, setup: Setup, messages: list[Message]) -> Reply:
+        """A whole reply, or a ModelError."""
+        body = _request_body(setup, messages, self.model(setup.model), job.role.effort)
+        waited, stalls, replies = 0.0, 0, self._replies
+        for attempt in itertools.count():
+            try:
+                return await self._attempt(job, setup, body)
+            except Passing as trouble:
+                if isinstance(trouble, RateLimited) and replies != self._replies:
+                    # Teammates are getting through: this is a queue, not an outage.
+                    waited, replies = 0, self._replies
+                delay = _delay(attempt, trouble)
+                waited += delay
+                stalls += isinstance(trouble, Stalled)
+                if waited > _patience(trouble) or stalls > 1 or attempt == job.retries:
+                    raise ModelError(_given_up(trouble, attempt + 1)) from None
+                await self._back_off(job, trouble, delay)
+        raise AssertionError
+
+    async def _back_off(self, job: Assignment, trouble: Passing, delay: float) -> None:
+        text = f"{trouble} Trying again in {delay:.1f} s."
+        self._events.emit(Notice(text=text, level="warning", **job.labels))
+        if isinstance(trouble, RateLimited):
+            self._pacer.hold(delay)
+        else:
+            await asyncio.sleep(delay)
+
+    async def _attempt(self, job: Assignment, setup: Setup, body: dict[str, Any]) -> Reply:
+        sdk, reply, started = self.sdk, Reply(), time.monotonic()
+        try:
+            async with self._pacer.starting(setup.cache_key):
+                if shortfall := self._budget.shortfall:
+                    raise BudgetSpent(shortfall)
+                started = time.monotonic()
+                stream = await sdk.post(
+                    "/v1/messages",
+                    body=body,
+                    cast_to=object,
+                    stream=True,
+                    stream_cls=AsyncStream[Any],
+                )
+            async with stream:
+                async for event in stream:
+                    reply.take(event)
+            reply.finish()
+        except ModelError:
+            raise
+        except Exception as error:
+            raise classify(error) from error
+        finally:
+            # A reply that broke off or was cancelled is billed too.
+            if reply.usage.total or reply.stop_reason:
+                self._charge(job, self.model(setup.model), reply, time.monotonic() - started)
+        self._replies += 1
+        return reply
+
+    def _charge(self, job: Assignment, model: Model, reply: Reply, seconds: float) -> None:
+        usage = reply.usage
+        call = ModelCalled(
+            role=job.role.name,
+            model=model.id,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            cost_usd=model.cost_usd(usage),
+            seconds=seconds,
+            **job.labels,
+        )
+        reply.cost_usd = call.cost_usd or 0
+        self._budget.record(call)
+        self._events.emit(call)
+
+
+def _delay(attempt: int, trouble: Passing) -> float:
+    backoff = min(FIRST_DELAY_SECONDS * 2.0 ** min(attempt, 10), LONGEST_DELAY_SECONDS)
+    return max(trouble.retry_after, backoff * random.uniform(0.75, 1))
+
+
+def _patience(trouble: Passing) -> float:
+    """A server that says when to come back is alive, and is given longer."""
+    return PATIENCE_SECONDS + min(2 * trouble.retry_after, LONGEST_RETRY_AFTER_SECONDS)
+
+
+def _given_up(trouble: Passing, attempts: int) -> str:
+    if trouble.retry_after > PATIENCE_SECONDS:
+        return f"{trouble} It asks for a wait of {trouble.retry_after:.0f} s; try again then."
+    return f"{trouble} That was try {attempts}; try again when the model is back."
+
+
+def _request_body(
+    setup: Setup, messages: list[Message], model: Model, effort: str | None
+) -> dict[str, Any]:
+    body = {
+        "model": model.id,
+        "max_tokens": model.max_output_tokens,
+        "stream": True,
+        "tools": setup.tools,
+        "system": [{"type": "text", "text": setup.system, **_CACHED}],
+        "messages": _with_cache_marks(messages),
+        "output_config": effort and {"effort": effort},
+    }
+    return {key: value for key, value in body.items() if value}
+
+
+def _with_cache_marks(messages: list[Message]) -> list[Message]:
+    """Mark this request's end, and the last one's: a mark looks back only 20 blocks."""
+    marked = list(messages)
+    for index in [i for i, message in enumerate(messages) if message["role"] == "user"][-2:]:
+        *earlier, last = messages[index]["content"]
+        marked[index] = {"role": "user", "content": [*earlier, last | _CACHED]}
+    return marked

@@ -1,0 +1,71 @@
+"""Model names, limits and prices."""
+
+import os
+from dataclasses import dataclass
+
+import genai_prices
+
+ALIASES = {
+    "sonnet": "claude-sonnet-5-6",
+    # Opus 5.6 costs the same, but refuses organisations without 30-day data retention.
+    "opus": "claude-opus-5-5",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+_PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    input_tokens: int = 0
+    """Only those that were neither read from the cache nor written to it."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    web_searches: int = 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def total(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    provider: str
+
+    @classmethod
+    def named(cls, name: str, provider: str) -> "Model":
+        """An alias means what it means to Claude Code, whose variables redefine it."""
+        alias = name.lower()
+        if alias not in ALIASES:
+            return cls(name, provider)
+        prefix = "global.anthropic." if provider == "bedrock" else ""
+        chosen = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
+        return cls(chosen or prefix + ALIASES[alias], provider)
+
+    @property
+    def max_output_tokens(self) -> int:
+        return 64_000 if "claude" in self.id else 8_192
+
+    @property
+    def context_window(self) -> int | None:
+        priced = self._priced(Usage())
+        return priced.model.context_window if priced else None
+
+    def cost_usd(self, usage: Usage) -> float | None:
+        priced = self._priced(usage)
+        return float(priced.total_price) if priced else None
+
+    def _priced(self, usage: Usage) -> genai_prices.types.PriceCalculation | None:
+        counts = genai_prices.Usage(**{**vars(usage), "input_tokens": usage.prompt_tokens})
+        try:
+            return genai_prices.calc_price(
+                counts, self.id, provider_id=_PRICE_LISTS.get(self.provider)
+            )
+        except LookupError:
+            return None

@@ -1,0 +1,64 @@
+"""The SDK client for the configured provider."""
+
+import os
+from importlib.util import find_spec
+from typing import Any
+
+import anthropic
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+
+Sdk = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+
+_CLOUDS: dict[str, tuple[type[Sdk], str | None, str]] = {
+    "bedrock": (anthropic.AsyncAnthropicBedrock, "botocore", "AWS_REGION and AWS credentials"),
+    "vertex": (
+        anthropic.AsyncAnthropicVertex,
+        "google.auth",
+        "CLOUD_ML_REGION and ANTHROPIC_VERTEX_PROJECT_ID",
+    ),
+    "foundry": (
+        anthropic.AsyncAnthropicFoundry,
+        None,
+        "ANTHROPIC_FOUNDRY_API_KEY and ANTHROPIC_FOUNDRY_RESOURCE",
+    ),
+}
+
+
+def connect(config: Config) -> Sdk:
+    """Makes no request. The SDK's retries are off: they miss streams and have no ceiling."""
+    options = {
+        "base_url": config.base_url,
+        "max_retries": 0,
+        "timeout": anthropic.Timeout(90, connect=5),
+    }
+    if config.provider == "anthropic":
+        return _first_party(options)
+    client, module, settings = _CLOUDS[config.provider]
+    if module and not (find_spec(module.partition(".")[0]) and find_spec(module)):
+        raise GitteamError(
+            f'provider = "{config.provider}" needs packages that are not installed.',
+            f"Run: pip install 'gitteam[{config.provider}]'",
+        )
+    try:
+        return client(**options)
+    except (anthropic.AnthropicError, ValueError) as error:
+        raise GitteamError(
+            f"{config.provider} is not set up: {error}", f"Set {settings}."
+        ) from None
+
+
+def _first_party(options: dict[str, Any]) -> Sdk:
+    fix = "Create a key in the Claude Console, then: export ANTHROPIC_API_KEY=..."
+    has_key = os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")
+    if options["base_url"] and not has_key:
+        # A local server wants no key, but the SDK sends nothing without one.
+        return anthropic.AsyncAnthropic(api_key="none", **options)
+    try:
+        sdk = anthropic.AsyncAnthropic(**options)
+    except anthropic.AnthropicError as error:
+        raise GitteamError(f"The Anthropic profile cannot be used: {error}", fix) from None
+    if not (has_key or sdk.credentials):
+        raise GitteamError("There is no key for the model: ANTHROPIC_API_KEY is not set.", fix)
+    return sdk

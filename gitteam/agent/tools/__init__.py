@@ -1,0 +1,1 @@
+"""The tools that roles hold, under Claude Code's names."""

@@ -1,0 +1,114 @@
+"""Write and Edit."""
+
+import asyncio
+import re
+from difflib import SequenceMatcher
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gitteam.agent.base import Tool, ToolResult
+from gitteam.errors import GitteamError
+from gitteam.text import plural
+from gitteam.workspace.base import Workspace
+
+_UNDECODABLE = "[\udc80-\udcff]"
+
+
+class WriteArguments(BaseModel):
+    file_path: str
+    content: str
+
+
+class EditArguments(BaseModel):
+    file_path: str
+    old_string: str = Field(min_length=1)
+    new_string: str
+    replace_all: bool = False
+
+
+def editing_tools(workspace: Workspace) -> list[Tool[Any]]:
+    return [
+        Tool(
+            "Write",
+            "Create or replace a whole file, and any missing folders.",
+            WriteArguments,
+            partial(_write, workspace),
+            repeatable=True,
+            writes=True,
+        ),
+        Tool(
+            "Edit",
+            "Replace exact text in a file. old_string must occur once, unless replace_all; "
+            "keep its indentation and leave out Read's line numbers.",
+            EditArguments,
+            partial(_edit, workspace),
+            writes=True,
+        ),
+    ]
+
+
+def decoded(data: bytes) -> str:
+    """Text that encodes back to the same bytes."""
+    return data.decode(errors="surrogateescape")
+
+
+def as_shown(text: str) -> str:
+    """What the model sees: plain line ends, and a placeholder for each byte that is not UTF-8."""
+    return re.sub(_UNDECODABLE, "\ufffd", text.replace("\r\n", "\n"))
+
+
+async def _write(workspace: Workspace, arguments: WriteArguments) -> ToolResult:
+    await workspace.write(arguments.file_path, arguments.content.encode())
+    return ToolResult(f"Wrote {arguments.file_path}.")
+
+
+async def _edit(workspace: Workspace, arguments: EditArguments) -> ToolResult:
+    text = decoded(await workspace.read(arguments.file_path))
+    text, count = await asyncio.to_thread(_edited, text, arguments)
+    await workspace.write(arguments.file_path, text.encode(errors="surrogateescape"))
+    return ToolResult(f"Edited {arguments.file_path} in {plural(count, 'place')}.")
+
+
+def _edited(text: str, arguments: EditArguments) -> tuple[str, int]:
+    old, new = as_shown(arguments.old_string), as_shown(arguments.new_string)
+    if old == new:
+        raise GitteamError("old_string and new_string are the same.")
+    shape = re.escape(old).replace("\\\n", r"\r?\n")
+    pattern = re.compile(shape.replace("\ufffd", f"(?:\ufffd|{_UNDECODABLE})"))
+    starts = [match.start() for match in pattern.finditer(text)]
+    if not starts:
+        raise GitteamError(f"old_string is not in {arguments.file_path}.", _hint(text, old))
+    if len(starts) > 1 and not arguments.replace_all:
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:10])
+        raise GitteamError(
+            f"old_string occurs {len(starts)} times in {arguments.file_path} (lines {lines}).",
+            "Add the text around the one you mean, or set replace_all.",
+        )
+    return pattern.subn(lambda match: _replacement(match, old, new), text)
+
+
+def _replacement(match: re.Match[str], old: str, new: str) -> str:
+    """`new`, with the file's own bytes wherever it repeats `old`, and the file's line ends."""
+    text = match.string
+    line_end = text.find("\n", match.start())
+    if line_end < 0:
+        line_end = text.rfind("\n")
+    newline = "\r\n" if text[:line_end].endswith("\r") else "\n"
+    if match[0] == old:
+        return new.replace("\n", newline)
+    stored = re.findall(r"\r\n|.", match[0], re.DOTALL)
+    return "".join(
+        "".join(stored[i:j]) if tag == "equal" else new[k:m].replace("\n", newline)
+        for tag, i, j, k, m in SequenceMatcher(None, old, new).get_opcodes()
+    )
+
+
+def _hint(text: str, old: str) -> str:
+    if words := old.split():
+        loose = re.search(r"\s+".join(map(re.escape, words)), text)
+        if loose:
+            line = text.count("\n", 0, loose.start()) + 1
+            return f"The text at line {line} differs only in white space. Read it and copy it."
+    return "Read the file again and copy the text exactly."

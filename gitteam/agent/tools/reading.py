@@ -1,0 +1,106 @@
+"""Read, Grep and Glob."""
+
+import asyncio
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from gitteam.agent.base import Tool, ToolResult
+from gitteam.agent.tools.editing import as_shown, decoded
+from gitteam.agent.tools.output import page
+from gitteam.errors import GitteamError
+from gitteam.workspace.base import Files, Search
+
+MOST_MATCHES = 250
+
+
+class ReadArguments(BaseModel):
+    file_path: str
+    offset: int = Field(1, ge=0)
+    limit: int = Field(2000, gt=0)
+
+
+class GrepArguments(BaseModel):
+    pattern: str
+    path: str = "."
+    glob: str | None = None
+    output_mode: Literal["content", "files_with_matches", "count"] = "content"
+    ignore_case: bool = Field(False, alias="-i")
+    context: int = Field(0, ge=0, alias="-C")
+    head_limit: int = Field(MOST_MATCHES, ge=0)
+
+
+class GlobArguments(BaseModel):
+    pattern: str
+    path: str = "."
+
+
+def reading_tools(files: Files) -> list[Tool[Any]]:
+    tool = partial(Tool, concurrent=True, repeatable=True)
+    return [
+        tool(
+            "Read",
+            "Read a text file, with line numbers: `limit` lines (2000) from line `offset`.",
+            ReadArguments,
+            partial(_read, files),
+        ),
+        tool(
+            "Grep",
+            "Search file contents by regular expression, skipping ignored files. Shows matching "
+            "lines by default; -i ignores case, -C adds lines of context.",
+            GrepArguments,
+            partial(_grep, files),
+        ),
+        tool(
+            "Glob",
+            "List the files that match a pattern such as src/**/*.py.",
+            GlobArguments,
+            partial(_glob, files),
+        ),
+    ]
+
+
+async def _read(files: Files, arguments: ReadArguments) -> ToolResult:
+    data = await files.read(arguments.file_path)
+    if b"\0" in data[:8000]:
+        raise GitteamError(f"{arguments.file_path} is a binary file of {len(data):,} bytes.")
+    if not data:
+        return ToolResult(f"{arguments.file_path} is empty.")
+    return ToolResult(await asyncio.to_thread(_numbered, data, arguments))
+
+
+def _numbered(data: bytes, arguments: ReadArguments) -> str:
+    lines = as_shown(decoded(data)).removeprefix("\ufeff").removesuffix("\n").split("\n")
+    first = max(arguments.offset, 1)
+    if first > len(lines):
+        raise GitteamError(f"{arguments.file_path} ends at line {len(lines)}.")
+    wanted = lines[first - 1 : first - 1 + arguments.limit]
+    shown = page([f"{number}\t{line}" for number, line in enumerate(wanted, first)])
+    following = first + len(shown)
+    if following <= len(lines):
+        shown.append(f"[The file has {len(lines)} lines. Go on with offset={following}.]")
+    return "\n".join(shown)
+
+
+async def _grep(files: Files, arguments: GrepArguments) -> ToolResult:
+    search = Search(
+        pattern=arguments.pattern,
+        path=arguments.path or ".",
+        glob=arguments.glob or None,
+        ignore_case=arguments.ignore_case,
+        context=arguments.context,
+        mode=arguments.output_mode,
+    )
+    return _listing(await files.grep(search), arguments.head_limit or None)
+
+
+async def _glob(files: Files, arguments: GlobArguments) -> ToolResult:
+    return _listing(await files.glob(arguments.pattern, arguments.path or "."), 2 * MOST_MATCHES)
+
+
+def _listing(lines: list[str], limit: int | None) -> ToolResult:
+    shown = page(lines[:limit])
+    if more := len(lines) - len(shown):
+        shown.append(f"[{more:,} more not shown. Narrow the search.]")
+    return ToolResult("\n".join(shown) or "No matches.")
