@@ -74,8 +74,7 @@ def first_message(
         "rest. Other reviewers have the other parts: look there before calling anything missing.",
         _section("diff", "".join(change.patch for change in part)),
     ]
-    # A file name that is not UTF-8 cannot be sent as it is.
-    return "\n\n".join(filter(None, sections)).encode(errors="replace").decode()
+    return "\n\n".join(filter(None, sections))
 
 
 def _section(tag: str, text: str, advice: str = "") -> str:

@@ -52,7 +52,7 @@ def challenge(findings: Sequence[Finding]) -> str:
 
 
 def objections_text(findings: Sequence[Finding], outcome: Outcome) -> str | None:
-    """What the reviewer must weigh. A refuter that failed or only talked has objected to nothing."""
+    """What the reviewer must weigh. A refuter that failed or only talked objects to nothing."""
     if outcome.tool != OBJECTIONS.name:
         return None
     raised = [
