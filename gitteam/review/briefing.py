@@ -39,6 +39,10 @@ and that the fixes broke nothing; Diff with since_last_review shows them. Report
 still stands again, with the same quote and words. Drop one that the author has shown to be wrong. \
 Do not move the goalposts: in code that has not changed since, raise nothing new but a blocker."""
 
+_ONE_PART = """\
+The change is too large for one reviewer. Judge the part below, and how it fits the rest. Other \
+reviewers have the other parts: look there before calling anything missing."""
+
 _LISTED_FILES = 400
 _CI_CHARS = 8_000
 
@@ -69,9 +73,7 @@ def first_message(
         _section("last_ci_report", request.ci_report[-_CI_CHARS:], "It may predate this commit."),
         _section("earlier_review", _earlier(request, changes, own), _LATER_ROUND),
         _section("files", _file_list(changes, own)),
-        shared
-        and "The change is too large for one reviewer. Judge the part below, and how it fits the "
-        "rest. Other reviewers have the other parts: look there before calling anything missing.",
+        _ONE_PART if shared else "",
         _section("diff", "".join(change.patch for change in part)),
     ]
     return "\n\n".join(filter(None, sections))
