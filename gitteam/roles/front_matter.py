@@ -6,6 +6,8 @@ from typing import Any
 
 import yaml
 
+from gitteam.roles.tool_names import plain
+
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"([A-Za-z][\w-]*)[ \t]*:")
 _SPEAKERS = ("user", "assistant")
@@ -42,7 +44,7 @@ def _lenient(source: str, known_keys: Collection[str]) -> dict[str, Any]:
     lines: list[str] = []
     for line in source.split("\n"):
         key = _KEY.match(line)
-        if key and (key[1] in known_keys or not _is_prose(key[1])):
+        if key and (plain(key[1]) in map(plain, known_keys) or not _is_prose(key[1])):
             lines = passages[key[1]] = []
         lines.append(line)
     fields = {}

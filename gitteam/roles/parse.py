@@ -9,7 +9,7 @@ from typing import Any
 from gitteam.errors import GitteamError
 from gitteam.roles.front_matter import split_front_matter
 from gitteam.roles.role import Role
-from gitteam.roles.tool_names import TOOLS, is_needless, our_name
+from gitteam.roles.tool_names import TOOLS, is_needless, our_name, plain
 from gitteam.text import did_you_mean, one_line
 
 _EVERY_TOOL = ("*", "all", "all tools")
@@ -32,12 +32,13 @@ def parse_role(text: str, source: str) -> ParsedRole:
             "It has no front matter.",
             "Start it with `name:` and `description:` between two `---` lines.",
         )
+    written = {plain(key): value for key, value in written.items()}
     values: dict[str, Any] = {}
     problems = []
     for key, (attribute, convert) in _KEYS.items():
         try:
-            if key in written:
-                values[attribute] = convert(written[key])
+            if plain(key) in written:
+                values[attribute] = convert(written[plain(key)])
         except ValueError as error:
             if key in _LIMITS:
                 raise GitteamError(f"`{key}` {error}.", "Correct or remove it.") from None

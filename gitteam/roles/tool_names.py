@@ -18,23 +18,24 @@ _RENAMED = {
 _NEEDLESS = ("TodoWrite", "TodoRead", "EnterPlanMode", "ExitPlanMode", "ToolSearch")
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """Without case or separators: `max_turns` is `maxTurns`."""
     return re.sub(r"[\s_-]", "", name).lower()
 
 
-_BY_PLAIN_NAME = {_plain(tool): tool for tool in TOOLS} | {
-    _plain(old): new for old, new in _RENAMED.items()
+_BY_PLAIN_NAME = {plain(tool): tool for tool in TOOLS} | {
+    plain(old): new for old, new in _RENAMED.items()
 }
 
 
 def our_name(entry: str) -> str | None:
     """`Send Message` is `SendMessage`, and `task(explore)` is `Agent(explore)`."""
-    if entry.startswith("mcp__"):
+    if entry == "*" or entry.startswith("mcp__"):
         return entry
     name, bracket, pattern = entry.partition("(")
-    tool = _BY_PLAIN_NAME.get(_plain(name))
+    tool = _BY_PLAIN_NAME.get(plain(name))
     return tool and tool + bracket + pattern
 
 
 def is_needless(entry: str) -> bool:
-    return _plain(entry) in map(_plain, _NEEDLESS)
+    return plain(entry) in map(plain, _NEEDLESS)
