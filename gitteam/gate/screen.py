@@ -112,6 +112,7 @@ def _added_text(patch: str) -> Iterator[tuple[str, str]]:
     moved = {line[1:].strip() for line in patch.split("\n") if line.startswith("-")}
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         header, _, hunks = section.partition("\n@@")
-        file = header.partition("\n+++ ")[2].rstrip("\t")
+        # An empty or renamed file has no `+++` line.
+        file = header.partition("\n+++ ")[2].rstrip("\t") or header.partition("\n")[0]
         added = (line[1:] for line in hunks.split("\n") if line.startswith("+"))
         yield file, "\n".join(line for line in added if line.strip() not in moved)

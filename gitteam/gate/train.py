@@ -7,6 +7,7 @@ from the target's tip again, which leaves alone each car that still stands on th
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from gitteam.board.task import Landing
 from gitteam.events import EventLog, Notice, TrainChanged
@@ -17,6 +18,7 @@ from gitteam.gate.ci import CI, CIRun
 from gitteam.gate.lock import TargetLock
 
 LOCK_POLL_SECONDS = 0.1
+_STOPPED = Failed("gitteam stopped before the change could land.")
 
 
 class Train:
@@ -40,12 +42,15 @@ class Train:
         self._cars: list[Car] = []
         self._landing: Car | None = None
         self._tip: str | None = None
+        self._closed = False
         self._news = asyncio.Event()
         self._conductor: asyncio.Task[None] | None = None
         self._runs: set[asyncio.Task[CIRun]] = set()
 
     async def ride(self, car: Car) -> Exit:
         """Wait until `car` leaves the train. Cancelling withdraws it, unless it is landing."""
+        if self._closed:
+            return _STOPPED
         car.exit = asyncio.Future()
         self._platform.append(car)
         self._news.set()
@@ -56,16 +61,18 @@ class Train:
         except asyncio.CancelledError:
             car.withdrawn = True
             if car is self._landing:
-                await asyncio.wait([car.exit, self._conductor], return_when="FIRST_COMPLETED")
+                ends: list[asyncio.Future[Any]] = [car.exit, self._conductor]
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             self._leave(car, NoShip())
             raise
 
     async def close(self) -> None:
         """Withdraw every car, and wait for a landing under way and for CI's processes to end."""
+        self._closed = True
         for car in self._platform + self._cars:
             car.withdrawn = True
             if car is not self._landing:
-                self._leave(car, Failed("gitteam stopped before the change could land."))
+                self._leave(car, _STOPPED)
         if running := [task for task in (self._conductor, *self._runs) if task]:
             await asyncio.wait(running)
 
@@ -184,7 +191,7 @@ class Train:
                 None if car.withdrawn else await self._lander.land(proof)
             )
             if outcome is None or (car.withdrawn and isinstance(outcome, TargetMoved)):
-                self._leave(car, Failed("The change was withdrawn before it could land."))
+                self._leave(car, _STOPPED)
             elif not isinstance(outcome, TargetMoved):
                 self._leave(car, outcome)
         self._landing = None

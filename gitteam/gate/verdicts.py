@@ -66,7 +66,7 @@ class Verdicts:
                     commit=request.head,
                     verdict=review.verdict,
                     summary=review.summary,
-                    findings=[vars(finding) for finding in review.findings],
+                    findings=to_json(review)["findings"],
                 )
             )
 

@@ -1,0 +1,1 @@
+"""Benchmarks with a scripted model: `python -m benchmarks`."""
