@@ -105,6 +105,11 @@ class Draft:
 
     def _link(self, task: Task) -> Task:
         """Refuses an unknown id, and spells the known ones as their tasks do."""
+        if task.land_with and "research" in (task.type, self.get(task.land_with).type):
+            raise GitteamError(
+                f"`{task.title}` cannot land with {task.land_with}: research makes no commit.",
+                "Make it wait for that task with `after` instead.",
+            )
         return self.put(
             replace(
                 task,

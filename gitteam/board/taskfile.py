@@ -108,29 +108,54 @@ def validate(task: Task) -> None:
 
 
 def _parse(front: str, first_line: int) -> dict[str, Any]:
+    as_json = "{" + _KEY.sub(r',"\1":', front)[1:] + "}"
     try:
-        values = json.loads("{" + _KEY.sub(r',"\1":', front)[1:] + "}", parse_float=str)
+        values: dict[str, Any] = _JSON.decode(as_json)
     except (ValueError, RecursionError):
-        values = _parse_yaml(front, first_line)
-    return {key.strip().lower().replace("-", "_"): value for key, value in values.items()}
+        return _parse_yaml(front, first_line)
+    return values
 
 
 def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
     import yaml
 
+    front = front.replace("\xa0", " ")  # What a paste from a web page leaves.
+
+    def plain(node: Any) -> Any:
+        """Values stay text, so the id 007 does not become the number 7."""
+        if isinstance(node, yaml.MappingNode):
+            return _keyed([(str(key.value), plain(value)) for key, value in node.value])
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item) for item in node.value]
+        return None if node is None or node.tag.endswith(":null") else node.value
+
     try:
-        # BaseLoader leaves every value as text, so the id 007 does not become the number 7.
-        values = yaml.load(front.replace("\xa0", " "), yaml.BaseLoader)
+        # An alias repeats a node, so a few lines of them could fill the memory.
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(front)):
+            raise yaml.YAMLError("a value starts with `*`")
+        values = plain(yaml.compose(front, yaml.SafeLoader))
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"Line {first_line + mark.line}" if mark else "The front matter"
         raise GitteamError(
-            f"{where} is not valid YAML: {getattr(error, 'problem', error)}.",
+            f"{where} is not valid YAML: {one_line(str(getattr(error, 'problem', error)))}.",
             "Put text that holds `: ` or starts with a symbol in double quotes.",
         ) from None
     if not isinstance(values, dict):
         raise GitteamError("Its front matter is not a list of `key: value` lines.")
     return values
+
+
+def _keyed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = {}
+    for written, value in pairs:
+        if (key := written.strip().lower().replace("-", "_")) in values:
+            raise GitteamError(f"It has `{one_line(key)}` twice.", "Remove one.")
+        values[key] = value
+    return values
+
+
+_JSON = json.JSONDecoder(parse_float=str, object_pairs_hook=_keyed)
 
 
 def _record(kind: Any, values: dict[str, Any]) -> Any:
@@ -165,7 +190,7 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
     options = get_args(kind)
     if type(None) in options:
         present = _reader(options[0])
-        return lambda value: None if value in (None, "", "null", "~") else present(value)
+        return lambda value: None if value in (None, "") else present(value)
     if get_origin(kind) is Literal:
         return lambda value: _choice(value, options)
     if get_origin(kind) is tuple:

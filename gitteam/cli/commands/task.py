@@ -23,7 +23,17 @@ app = typer.Typer(
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The task's id.")]
 IdsArgument = Annotated[list[str], typer.Argument(metavar="ID...", help="The tasks' ids.")]
-NameOption = Annotated[str, typer.Option("--as", metavar="NAME", help="Who takes it.")]
+
+
+def _checked_name(name: str) -> str:
+    if not 0 < len(name.strip()) <= 80 or not name.isprintable():
+        raise GitteamError("`--as` needs a name of up to 80 characters.", "Try: --as ada")
+    return name.strip()
+
+
+NameOption = Annotated[
+    str, typer.Option("--as", metavar="NAME", help="Who takes it.", callback=_checked_name)
+]
 
 
 @app.command(cls=FreeTextCommand)
@@ -40,7 +50,9 @@ def add(
     ] = None,
     acceptance: Annotated[
         list[str] | None,
-        typer.Option("--accept", metavar="TEXT", help="An acceptance criterion. Repeatable."),
+        typer.Option(
+            "--accept", "--acceptance", metavar="TEXT", help="An acceptance criterion. Repeatable."
+        ),
     ] = None,
     task_type: Annotated[
         TaskType,

@@ -1,0 +1,30 @@
+"""A board, and a way to change its branch behind its back."""
+
+import pytest
+
+from gitteam.board.board import Board
+from gitteam.git import Git
+
+
+@pytest.fixture
+def board(project):
+    return Board(project.paths)
+
+
+@pytest.fixture
+def commit_by_hand(tmp_path):
+    """Commits files to a project's board branch with plain git. None deletes a file."""
+
+    def commit(project, files):
+        git = Git(project.root).with_env(GIT_INDEX_FILE=str(tmp_path / "by-hand.index"))
+        ref = project.paths.board_ref
+        git.run("read-tree", ref)
+        for path, data in files.items():
+            if data is None:
+                git.run("update-index", "--force-remove", path)
+            else:
+                blob = git.run("hash-object", "-w", "--stdin", stdin=data)
+                git.run("update-index", "--add", "--cacheinfo", "100644", blob, path)
+        git.run("update-ref", ref, git.run("commit-tree", git.run("write-tree"), "-p", ref))
+
+    return commit
