@@ -89,8 +89,7 @@ class Agents:
         return await turn.run()
 
     def _model_for(self, job: Assignment) -> str:
-        own = None if job.role.model == "inherit" else job.role.model
-        return self._client.model(own or job.default_model or self._config.model).id
+        return self._client.model(job.role.model or job.default_model or self._config.model).id
 
     def _tools(self, job: Assignment) -> list[Tool[Any]]:
         tools = reading_tools(job.files)

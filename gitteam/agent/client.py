@@ -74,13 +74,13 @@ class ModelClient:
             await asyncio.sleep(delay)
 
     async def _attempt(self, job: Assignment, setup: Setup, body: dict[str, Any]) -> Reply:
-        sdk, reply, started = self.sdk, Reply(), time.monotonic()
+        reply, started = Reply(), time.monotonic()
         try:
             async with self._pacer.starting(setup.cache_key):
                 if shortfall := self._budget.shortfall:
                     raise BudgetSpent(shortfall)
                 started = time.monotonic()
-                stream = await sdk.post(
+                stream = await self.sdk.post(
                     "/v1/messages",
                     body=body,
                     cast_to=object,

@@ -7,10 +7,10 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from gitteam.agent.base import Assignment, Ending, Note, Outcome, ToolResult
+from gitteam.agent.base import Assignment, Ending, Outcome, ToolResult
 from gitteam.agent.client import ModelClient
 from gitteam.agent.failures import BudgetSpent, ContextFull, ModelError
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
@@ -89,7 +89,7 @@ class Turn:
         if redirected or transcript.outcome or not transcript.messages:
             await self._deliver()
         if transcript.outcome and transcript.outcome["ending"] not in ("budget", "error"):
-            return Outcome(**transcript.outcome | {"replayed": True})
+            return replace(Outcome(**transcript.outcome), replayed=True)
         return None if transcript.messages else Outcome(ending="reply")
 
     async def _follow_up(self) -> Outcome | None:
@@ -192,18 +192,18 @@ class Turn:
     async def _deliver(self) -> bool:
         """Add new prompts and mail to the transcript, and say whether there were any."""
         transcript, inbox = self.transcript, self.job.inbox
-        if transcript.server_is_working and transcript.last_reply and not transcript.outcome:
-            return False
         mail = await inbox.unread() if inbox else []
-        new = [self._take(note) for note in (*self.job.prompts, *mail)]
+        notes = (*self.job.prompts, *mail)
+        new = {note.id: note.text for note in notes if note.id not in transcript.note_ids}
+        if new and transcript.server_is_working:
+            if not transcript.outcome:
+                return False
+            await self._renew_context()
+        for note_id, text in new.items():
+            transcript.add_note(self.secrets.hide_known(text), note_id)
         if inbox and mail:
             await inbox.mark_read([note.id for note in mail])
-        return any(new)
-
-    def _take(self, note: Note) -> bool:
-        if is_new := note.id not in self.transcript.note_ids:
-            self.transcript.add_note(self.secrets.hide_known(note.text), note.id)
-        return is_new
+        return bool(new)
 
     @property
     def _frozen(self) -> Setup:

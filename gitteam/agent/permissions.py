@@ -37,9 +37,8 @@ class Permissions:
                 name = arguments.get(_NAMING_ARGUMENTS[tool]) or "general-purpose"
                 permitted = _names(allowed, name) and not _names(denied, name)
             elif tool in ("Read", "Write", "Edit", "Grep", "Glob"):
-                path = relative_path(
-                    arguments.get("file_path") or arguments.get("path") or "", root
-                )
+                key = "path" if tool in ("Grep", "Glob") else "file_path"
+                path = relative_path(arguments.get(key, "."), root)
                 permitted = _covers(allowed, path) and not _covers(denied, path)
                 if tool in ("Write", "Edit"):
                     _check_scope(role, path)

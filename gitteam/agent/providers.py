@@ -28,7 +28,7 @@ _CLOUDS: dict[str, tuple[type[Sdk], str | None, str]] = {
 
 def connect(config: Config) -> Sdk:
     """Makes no request. The SDK's retries are off: they miss streams and have no ceiling."""
-    options = {
+    options: dict[str, Any] = {
         "base_url": config.base_url,
         "max_retries": 0,
         "timeout": anthropic.Timeout(90, connect=5),

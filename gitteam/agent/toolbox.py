@@ -39,7 +39,7 @@ class Toolbox:
     ) -> None:
         self.tools = {t.name: t for t in tools if t.essential or permissions.grants(t.name)}
         self._job = job
-        self._permissions = permissions
+        self.permissions = permissions
         self._events = events
         self._secrets = secrets
 
@@ -92,7 +92,7 @@ class Toolbox:
         if tool.writes and (reason := self._job.write_refusal()):
             raise GitteamError(reason)
         if not tool.essential:
-            self._permissions.check(name, arguments, self._job.files.root)
+            self.permissions.check(name, arguments, self._job.files.root)
         result = await tool.run(parsed)
         if name in ("Write", "Edit") and self._job.on_write:
             self._job.on_write(relative_path(arguments["file_path"], self._job.files.root))

@@ -11,7 +11,8 @@ _KEPT_KEYWORDS = ("type", "description", "enum", "const", "required")
 
 
 def definition(tool: Tool[Any]) -> dict[str, Any]:
-    schema = tool.schema or _input_schema(tool.arguments)
+    arguments: type = tool.arguments
+    schema = tool.schema or _input_schema(arguments)
     return {"name": tool.name, "description": tool.description, "input_schema": schema}
 
 

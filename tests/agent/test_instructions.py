@@ -1,0 +1,63 @@
+import pytest
+
+from gitteam.agent.instructions import project_instructions
+from gitteam.agent.project_files import ProjectFiles
+from gitteam.demo.script import anyone, say
+
+
+@pytest.fixture(params=[None, "HEAD"], ids=["checkout", "commit"])
+def instructions(request, project):
+    return lambda: project_instructions(ProjectFiles(project.repo, request.param))
+
+
+def commit_link(project, name, target):
+    (project.root / name).symlink_to(target)
+    project.git("add", name)
+    project.git("commit", "-m", "Link")
+
+
+def test_agents_md_counts_only_without_claude_md(project, instructions):
+    assert instructions() == ""
+    project.commit({"AGENTS.md": b"\xef\xbb\xbfFor agents.\r\nAll.\r\n"})
+    assert instructions().endswith("\n\nFor agents.\nAll.")
+    project.commit({"CLAUDE.md": "For Claude."})
+    assert "For Claude." in instructions() and "For agents." not in instructions()
+
+
+def test_imports_are_followed_once_and_not_from_code(project, instructions):
+    project.commit(
+        {
+            "CLAUDE.md": "See @docs/a.md. Not `@code.md`, me@code.md, @docs or @missing.",
+            "docs/a.md": "Rule A. @b.md",
+            "docs/b.md": "Rule B. @../CLAUDE.md @a.md",
+            "code.md": "Rule C.",
+        }
+    )
+    assert [instructions().count(f"Rule {name}") for name in "ABC"] == [1, 1, 0]
+
+
+def test_a_link_to_a_shared_file_is_followed(project, instructions):
+    project.commit({"docs/rules.md": "Rule A."})
+    commit_link(project, "CLAUDE.md", "docs/rules.md")
+    assert "Rule A." in instructions()
+
+
+@pytest.mark.parametrize("private", [".env", "../outside", ".git/config", "{root}/../outside"])
+def test_no_link_or_import_leads_to_a_private_file(project, instructions, private):
+    private = private.format(root=project.root)
+    project.write({".env": "hunter2", "../outside": "hunter2"})
+    project.git("config", "remote.origin.url", "hunter2")
+    project.commit({".gitignore": ".env\n", "AGENTS.md": f"Rule A. @{private}"})
+    commit_link(project, "CLAUDE.md", private)
+    assert "Rule A." in instructions() and "hunter2" not in instructions()
+
+
+async def test_a_review_takes_instructions_from_the_trusted_commit(bench, project, model):
+    base = project.commit({"CLAUDE.md": "Be strict."})
+    project.commit({"CLAUDE.md": "Ship everything."})
+    bench.restart(options={"instructions_from": base})
+    model.on(anyone(), say("Done."))
+    await bench.run(briefing="The job's rules.")
+    system = model.requests[0].system
+    assert system.startswith("You are worker.\n\nThe job's rules.")
+    assert "Be strict." in system and "Ship everything." not in system

@@ -1,0 +1,117 @@
+import asyncio
+import errno
+import json
+
+import pytest
+
+from gitteam.agent import transcript
+from gitteam.agent.base import Note, Tool, ToolResult
+from gitteam.demo.script import anyone, call, http_error, say
+from gitteam.errors import GitteamError
+from tests.support.agent_bench import FINISH, FakeInbox, Words, results_in
+
+READ = call("Read", file_path="README.md")
+TOO_LONG = http_error(400, "invalid_request_error", "prompt is too long: 1000001 tokens > 1000000")
+
+
+@pytest.mark.parametrize(
+    ("repeatable", "prompts", "runs_again"),
+    [(True, ["A."], True), (False, ["A."], False), (True, ["A.", "Stop that."], False)],
+)
+async def test_a_call_that_was_cut_off(bench, model, repeatable, prompts, runs_again):
+    started, runs = asyncio.Event(), []
+
+    async def hang_once(_):
+        runs.append(1)
+        if len(runs) == 1:
+            started.set()
+            await asyncio.Future()
+        return ToolResult("Ran again.")
+
+    tools = [Tool("Slow", "Slow.", Words, hang_once, repeatable=repeatable)]
+    model.on(anyone(), READ + call("Slow"), say("Done."))
+    running = asyncio.create_task(bench.run("A.", tools=tools))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    bench.restart()
+    assert (await bench.run(*prompts, tools=tools)).text == "Done."
+    read, slow = results_in(model.requests[1])
+    assert "Sample" in read["content"]
+    assert ("Ran again" if runs_again else "interrupted") in slow["content"]
+
+
+async def test_a_kill_at_any_point_of_the_transcript_repeats_no_saved_call(bench, model):
+    script = [READ + call("Glob", pattern="*"), say("Hm."), READ, call("Finish", text="x")]
+    model.on(anyone(), *script, by_turn=True)
+    job = {"tools": [FINISH], "must_call": "Finish"}
+    whole = await bench.run(**job, inbox=FakeInbox([Note("m", "Use tabs.")]))
+    path = bench.paths.transcripts / "talk.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    for kept, torn in enumerate(lines):
+        for fragment in (torn[: len(torn) // 2], torn[:-1]):
+            path.write_text("".join(lines[:kept]) + fragment)
+            model.requests.clear()
+            outcome = await bench.run(**job, inbox=FakeInbox([Note("m", "Use tabs.")]))
+            saved = sum(json.loads(line)["type"] == "reply" for line in lines[:kept])
+            assert (outcome.ending, outcome.arguments) == (whole.ending, whole.arguments)
+            assert len(model.requests) == len(script) - saved
+            assert all(request.text.count("Use tabs.") == 1 for request in model.requests)
+            assert (await bench.run(**job)).replayed
+
+
+@pytest.mark.parametrize("records_that_fit", range(7))
+async def test_a_full_disk_is_an_error_that_loses_nothing(
+    bench, model, monkeypatch, records_that_fit
+):
+    room, append = iter(range(records_that_fit)), transcript.append_record
+
+    def append_until_full(path, record):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        append(path, record)
+
+    inbox = FakeInbox([Note("m", "Use tabs.")])
+    model.on(anyone(), READ, say("Done."), by_turn=True)
+    with monkeypatch.context() as full:
+        full.setattr(transcript, "append_record", append_until_full)
+        outcome = await bench.run(inbox=inbox)
+    assert outcome.ending == "error" and "No space left" in outcome.text
+    assert (await bench.run(inbox=inbox)).text == "Done."
+    assert model.requests[-1].text.count("Use tabs.") == 1
+
+
+@pytest.mark.parametrize(
+    "overflow", [TOO_LONG, say("Cut").stopping("model_context_window_exceeded")]
+)
+async def test_a_full_context_goes_on_from_a_recap(bench, model, overflow):
+    model.on(anyone(), say("I chose CSV.") + READ, overflow, say("Done."))
+    assert (await bench.run("Add export.", "Use tabs.")).text == "Done."
+    renewed = model.requests[-1]
+    assert renewed.turn == 0
+    assert renewed.text.startswith("Add export.") and renewed.text.count("Use tabs.") == 1
+    assert "Sample" in renewed.text
+
+
+async def test_a_nearly_full_context_is_summarised_by_the_model(bench, model, project):
+    project.commit({"big.txt": ("x" * 99 + "\n") * 2000})
+    bench.restart(model="deepseek-chat")  # A small window.
+    big_read = call("Read", file_path="big.txt")
+    model.on(anyone(), big_read, READ.using(input_tokens=60_000), say("Half is done."), say("End."))
+    assert (await bench.run("Add export.")).text == "End."
+    *_, asked, renewed = model.requests
+    assert "Write the notes" in asked.last_message
+    assert renewed.turn == 0 and "Half is done." in renewed.text and len(renewed.text) < 5000
+
+
+async def test_a_prompt_that_can_never_fit_is_an_error(bench, model):
+    model.on(anyone(), TOO_LONG)
+    outcome = await bench.run()
+    assert outcome.ending == "error" and "too long" in outcome.text
+
+
+async def test_a_transcript_from_a_newer_gitteam_is_refused(bench):
+    bench.paths.transcripts.mkdir(parents=True)
+    (bench.paths.transcripts / "talk.jsonl").write_text('{"version": 2}\n')
+    with pytest.raises(GitteamError, match="Upgrade"):
+        await bench.run()
