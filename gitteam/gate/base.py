@@ -1,7 +1,7 @@
 """What the gate takes and returns, and the Lander seam."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from gitteam.board.task import Landing
@@ -52,6 +52,8 @@ class Held:
 
     cause: Literal["approval", "checkout", "mail", "withdrawn"]
     text: str
+    lasts: Callable[[], bool] | None = field(default=None, compare=False)
+    """A blocking check that the obstacle is still there, so that asking again costs little."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class Gate:
     ) -> None:
         self.base_may_be_red = False
         """The user said that fixing CI is the job, so a change that leaves it red goes back."""
+        self._held: dict[Submission, Held] = {}
         self._lander = lander
         self._candidates = Candidates(paths.repo)
         self._screen = Screen(paths.repo, config, secrets)
@@ -53,9 +54,14 @@ class Gate:
     async def submit(self, submission: Submission, clearance: Clearance) -> GateOutcome:
         """Cancelling withdraws the submission, but waits for a landing that is under way."""
         try:
-            return await self._submit(submission, clearance)
+            outcome = await self._still_held(submission) or await self._submit(
+                submission, clearance
+            )
         except (GitteamError, OSError) as error:
             return Failed(str(error))
+        if isinstance(outcome, Held) and outcome.lasts:
+            self._held[submission] = outcome
+        return outcome
 
     async def check_base(self) -> CIRun:
         """Set-up and CI on the target's tip."""
@@ -63,6 +69,11 @@ class Gate:
 
     async def close(self) -> None:
         await self._train.close()
+
+    async def _still_held(self, submission: Submission) -> Held | None:
+        """Going through the train again would make those behind it start over."""
+        held = self._held.pop(submission, None)
+        return held if held and held.lasts and await asyncio.to_thread(held.lasts) else None
 
     async def _submit(self, submission: Submission, clearance: Clearance) -> GateOutcome:
         tip = await self._lander.tip()

@@ -10,7 +10,7 @@ import pytest
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import Held, Landed, TargetMoved
-from gitteam.gate.local import LocalLander
+from gitteam.gate.checkout import Checkout
 from tests.support.gate_rig import Rig
 from tests.support.project import Project
 
@@ -34,14 +34,14 @@ def state_of(project):
 
 
 def just_before_the_merge(monkeypatch, action):
-    merge = LocalLander._merge_detached
+    merge = Checkout._merge_detached
 
     def raced(*args):
-        monkeypatch.setattr(LocalLander, "_merge_detached", merge)
+        monkeypatch.setattr(Checkout, "_merge_detached", merge)
         action()
         return merge(*args)
 
-    monkeypatch.setattr(LocalLander, "_merge_detached", raced)
+    monkeypatch.setattr(Checkout, "_merge_detached", raced)
 
 
 async def test_staged_unstaged_untracked_ignored_and_stashed_work_is_kept(rig, project):
@@ -82,7 +82,21 @@ async def test_a_change_waits_rather_than_overwrite_a_file(rig, project, name, c
     held = await rig.lander.land(landing_of(rig, {top: "landed\n", "other": "x\n"}))
 
     assert held.cause == "checkout" and top in held.text
-    assert state_of(project) == before
+    assert held.lasts() and state_of(project) == before
+
+
+@pytest.mark.parametrize("way_out", [("stash", "--all"), ("switch", "-c", "feature")])
+async def test_a_waiting_change_stays_out_of_the_train_until_the_way_is_clear(rig, way_out):
+    rig.project.write({"a": "the user's\n"})
+    submission = rig.work("a")
+    held = await rig.submit(submission)
+    await rig.submit(rig.work("b"))
+    events = list(rig.events)
+
+    assert await rig.submit(submission) == held
+    assert rig.events == events
+    rig.project.git(*way_out)
+    assert isinstance(await rig.submit(submission), Landed)
 
 
 @pytest.mark.parametrize(
@@ -175,14 +189,14 @@ async def test_a_rewind_or_switch_after_the_check_is_respected(rig, project, mon
 
 
 async def test_a_commit_right_after_the_merge_is_not_mistaken_for_a_race(rig, project, monkeypatch):
-    merge = LocalLander._merge_detached
+    merge = Checkout._merge_detached
 
     def then_commit(*args):
         output = merge(*args)
         project.commit({"user": "x\n"})
         return output
 
-    monkeypatch.setattr(LocalLander, "_merge_detached", then_commit)
+    monkeypatch.setattr(Checkout, "_merge_detached", then_commit)
 
     assert isinstance(await rig.lander.land(landing_of(rig, {"a": "fine\n"})), Landed)
     assert set(rig.files()) == {"README.md", "a", "user"}
