@@ -1,0 +1,228 @@
+"""What the scripted model says in the demo. Each step that could race waits on the board."""
+
+from collections.abc import Callable
+
+from gitteam.board.board import Board
+from gitteam.board.task import Task
+from gitteam.demo.script import (
+    Reply,
+    Script,
+    Who,
+    call,
+    fix_first,
+    lead,
+    reviewer,
+    say,
+    ship,
+    teammate,
+)
+from gitteam.mailbox.mailbox import Mailbox
+
+GOAL = "add CSV export and a --since filter"
+
+_SINCE = "Add `--since DATE` in spend/cli.py, which keeps the expenses from that day on."
+_CSV = "Add `--csv`, which prints CSV instead of the table. Put the writer in spend/export.py."
+_DOCS = "Describe both new options in README.md, with an example of using them together."
+
+_CLI = "spend/cli.py"
+_IMPORT_PATH = "from pathlib import Path\n"
+_IMPORT_EXPENSES = "from spend.expenses import as_table, parse\n"
+_PARSE_OPTIONS = "    options = parser.parse_args(argv)\n"
+_RETURN_TABLE = "    return as_table(expenses)\n"
+_SINCE_OPTION = '    parser.add_argument("--since", type=date.fromisoformat, metavar="DATE")\n'
+_CSV_OPTION = '    parser.add_argument("--csv", action="store_true")\n'
+_AFTER = "expense.day > options.since"
+_FROM = "expense.day >= options.since"
+_FILTER = "    if options.since:\n        expenses = [expense for expense in expenses if {}]\n"
+_RETURN_EITHER = "    return as_csv(expenses) if options.csv else as_table(expenses)\n"
+
+_MERGED_CLI = f"""\
+import argparse
+from datetime import date
+{_IMPORT_PATH}
+{_IMPORT_EXPENSES}from spend.export import as_csv
+
+
+def run(argv=None):
+    parser = argparse.ArgumentParser(prog="spend")
+    parser.add_argument("file", type=Path)
+{_SINCE_OPTION}{_CSV_OPTION}{_PARSE_OPTIONS}
+    expenses = parse(options.file.read_text(encoding="utf-8"))
+{_FILTER.format(_FROM)}{_RETURN_EITHER}"""
+
+_EXPORT = """\
+import csv
+import io
+
+
+def as_csv(expenses):
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["date", "amount", "note"])
+    writer.writerows([expense.day, expense.amount, expense.note] for expense in expenses)
+    return text.getvalue()
+"""
+
+_TEST_FILE = "import unittest\n\nfrom spend.cli import run\n\n\nclass {}(unittest.TestCase):\n"
+_CSV_TESTS = """\
+    def test_starts_with_a_header(self):
+        self.assertEqual(run(["expenses.txt", "--csv"]).split("\\n")[0], "date,amount,note")
+
+    def test_quotes_commas(self):
+        self.assertIn('"Bread, cheese and olives"', run(["expenses.txt", "--csv"]))
+"""
+_SINCE_TEST = """\
+    def test_drops_earlier_expenses(self):
+        self.assertNotIn("Lunch", run(["expenses.txt", "--since", "2026-03-01"]))
+"""
+_BOUNDARY_TEST = """
+    def test_keeps_the_day_itself(self):
+        self.assertIn("Rent", run(["expenses.txt", "--since", "2026-03-01"]))
+"""
+_README_END = "a date, an amount and a note.\n"
+_README_OPTIONS = """
+`--since DATE` keeps the expenses from that day on, and `--csv` prints CSV:
+
+    python3 -m spend expenses.txt --since 2026-03-01 --csv
+"""
+
+_RUN_TESTS = call("Bash", command="python3 -B -m unittest")
+
+
+def write_story(script: Script, board: Board, mailbox: Mailbox, pace: float) -> None:
+    """`pace` is how many seconds each reply takes."""
+
+    def when(task_id: str, test: Callable[[Task], object]) -> Callable[[], object]:
+        return lambda: test(board.get(task_id))
+
+    def csv_has_mail() -> bool:
+        return bool(mailbox.messages(board.get("csv").owner or ""))
+
+    def part(who: Who, *replies: Reply, repeat: bool = False) -> None:
+        script.on(who, *(reply.after(pace) for reply in replies), repeat=repeat)
+
+    part(lead(), *_planning(), *_final_check())
+    part(
+        teammate(_SINCE),
+        _read(_CLI).once(when("csv", lambda task: task.owner)),
+        *_first_since_attempt(),
+        _submit_since().once(when("csv", lambda task: task.feedback or _gave_up(task))),
+        *_since_fix(),
+    )
+    part(
+        teammate(_CSV),
+        _read(_CLI).once(csv_has_mail),
+        *_first_csv_attempt(),
+        _submit_csv(),
+        *_csv_fix(),
+        _submit_csv().once(when("since", lambda task: task.finished or _gave_up(task))),
+        *_csv_merge(),
+    )
+    part(teammate(_DOCS), *_documenting())
+    part(reviewer(_SINCE), _boundary_finding(), ship("The day itself is now kept, and tested."))
+    part(reviewer(), ship(), repeat=True)
+
+
+def _gave_up(task: Task) -> bool:
+    return task.status in ("parked", "cancelled")
+
+
+def _read(path: str) -> Reply:
+    return call("Read", file_path=path)
+
+
+def _write(path: str, content: str) -> Reply:
+    return call("Write", file_path=path, content=content)
+
+
+def _edit(path: str, old: str, new: str) -> Reply:
+    return call("Edit", file_path=path, old_string=old, new_string=new)
+
+
+def _planning() -> list[Reply]:
+    def task(id: str, title: str, body: str, criterion: str, *after: str) -> Reply:
+        return call(
+            "TaskCreate", id=id, title=title, body=body, acceptance=[criterion], after=after
+        )
+
+    return [
+        call("Glob", pattern="**/*.py") + _read(_CLI),
+        task("since", "Add a --since filter", _SINCE, "An expense on that very day is kept.")
+        + task("csv", "Add CSV export", _CSV, "A note with a comma in it is quoted.")
+        + task("docs", "Document the new options", _DOCS, "The example runs.", "since", "csv"),
+        say("The filter and the export are built side by side; the README follows both."),
+    ]
+
+
+def _final_check() -> list[Reply]:
+    return [
+        _read(_CLI) + _read("README.md"),
+        say("`--since` and `--csv` are in, tested and documented, and they work together."),
+    ]
+
+
+def _first_since_attempt() -> list[Reply]:
+    heads_up = (
+        "I filter `expenses` in cli.run. Export that list, and --since will apply to CSV too."
+    )
+    return [
+        call("SendMessage", to="csv", message=heads_up),
+        _edit(_CLI, _IMPORT_PATH, "from datetime import date\n" + _IMPORT_PATH)
+        + _edit(_CLI, _PARSE_OPTIONS, _SINCE_OPTION + _PARSE_OPTIONS)
+        + _edit(_CLI, _RETURN_TABLE, _FILTER.format(_AFTER) + _RETURN_TABLE)
+        + _write("tests/test_since.py", _TEST_FILE.format("SinceTest") + _SINCE_TEST),
+        _RUN_TESTS,
+    ]
+
+
+def _submit_since() -> Reply:
+    return call("Submit", summary="Add a --since filter")
+
+
+def _boundary_finding() -> Reply:
+    problem = "`--since 2026-03-01` drops the rent paid on that very day."
+    return fix_first(_CLI, _AFTER, problem, line=16, fix="Compare with `>=`, and test that day.")
+
+
+def _since_fix() -> list[Reply]:
+    return [
+        _edit(_CLI, _AFTER, _FROM)
+        + _edit("tests/test_since.py", _SINCE_TEST, _SINCE_TEST + _BOUNDARY_TEST),
+        _RUN_TESTS,
+        _submit_since(),
+    ]
+
+
+def _first_csv_attempt() -> list[Reply]:
+    """Its author does not run the tests, so CI is the first to see the CRLF line ends."""
+    return [
+        _write("spend/export.py", _EXPORT)
+        + _write("tests/test_export.py", _TEST_FILE.format("ExportTest") + _CSV_TESTS),
+        _edit(_CLI, _IMPORT_EXPENSES, _IMPORT_EXPENSES + "from spend.export import as_csv\n")
+        + _edit(_CLI, _PARSE_OPTIONS, _CSV_OPTION + _PARSE_OPTIONS)
+        + _edit(_CLI, _RETURN_TABLE, _RETURN_EITHER),
+    ]
+
+
+def _submit_csv() -> Reply:
+    return call("Submit", summary="Add CSV export")
+
+
+def _csv_fix() -> list[Reply]:
+    return [
+        _edit("spend/export.py", "writer(text)", 'writer(text, lineterminator="\\n")'),
+        _RUN_TESTS,
+    ]
+
+
+def _csv_merge() -> list[Reply]:
+    return [_read(_CLI), _write(_CLI, _MERGED_CLI), _RUN_TESTS, _submit_csv()]
+
+
+def _documenting() -> list[Reply]:
+    return [
+        _read("README.md"),
+        _edit("README.md", _README_END, _README_END + _README_OPTIONS),
+        call("Bash", command="python3 -B -m spend expenses.txt --since 2026-03-01 --csv"),
+        call("Submit", summary="Document --since and --csv"),
+    ]

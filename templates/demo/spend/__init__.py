@@ -1,0 +1,1 @@
+"""Shows where the money went."""

@@ -1,0 +1,3 @@
+from spend.cli import run
+
+print(run(), end="")
