@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from gitteam.board import graph, taskfile
 from gitteam.board.approval import Sealer
@@ -35,10 +36,11 @@ class Draft:
         self.base = base
         self.files: dict[str, bytes] = {}
         self._branch = branch
+        self._stored = cache(partial(branch.read, base))
         self._sealer = sealer
 
     def read(self, path: str) -> bytes | None:
-        return self.files.get(path) or self._branch.read(self.base, path)
+        return self.files[path] if path in self.files else self._stored(path)
 
     def write(self, path: str, data: bytes) -> None:
         if data != self.read(path):
@@ -76,23 +78,21 @@ class Draft:
         return stored
 
     def add(self, tasks: Sequence[Task]) -> list[Task]:
+        new = {}
         for task in tasks:
             if self.source(task.id) is not None:
                 raise GitteamError(
                     f"There is already a task `{task.id}`.", "Choose another id, or give none."
                 )
-            self.put(task)
-        # Once all are there, since one may wait for a later one.
-        added = [self._link(task) for task in tasks]
-        for task in added:
-            if task.parent:
-                parent = self.get(task.parent)
-                self.put(replace(parent, children=(*parent.children, task.id)))
-        new = {task.id: self.get(task.id) for task in added}
+            new[task.id] = self.put(task)
+        # Only once all are there, since one may wait for a later one.
+        linked = [self._link(task) for task in new.values() if task.waits_on or task.parent]
+        new.update((task.id, task) for task in linked)
+        parents = [self._adopt(task.parent, task.id) for task in linked if task.parent]
+        new.update((parent.id, parent) for parent in parents if parent.id in new)
         # Only a parent can lead back to a new task, so without one the old need not be read.
-        has_parent = any(task.parent for task in added)
-        graph.check_no_cycle(graph.reachable(new, self.find) if has_parent else new)
-        for task in added:
+        graph.check_no_cycle(graph.reachable(new, self.find) if parents else new)
+        for task in linked:
             graph.check_partner_can_land(task, self.find)
         return list(new.values())
 
@@ -118,6 +118,10 @@ class Draft:
                 parent=task.parent and self.get(task.parent).id,
             )
         )
+
+    def _adopt(self, parent_id: str, child_id: str) -> Task:
+        parent = self.get(parent_id)
+        return self.put(replace(parent, children=(*parent.children, child_id)))
 
     def _ids(self) -> list[str]:
         paths = [*self._branch.changes(None, self.base, taskfile.FOLDER), *self.files]
