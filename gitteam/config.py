@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gitteam.errors import GitteamError
+from gitteam.paths import template
 from gitteam.text import did_you_mean
 
 CONFIG_FILE = ".gitteam/config.toml"
@@ -70,10 +71,11 @@ class Config:
     max_tokens: int = 20_000_000
     max_rounds: int = 5
     max_turns: int = 200
-    max_messages: int = 200
+    max_messages: int = 30
     max_tasks: int = 50
     max_depth: int = 2
     command_timeout: float = 600
+    model_timeout: float = 90
     agent_timeout: float = 3600
 
     source: Path | None = field(default=None, compare=False)
@@ -107,6 +109,18 @@ def load_config(root: Path, base: Config | None = None) -> Config:
     if not path.is_file():
         return base or Config()
     return replace(parse_config(path.read_bytes(), CONFIG_FILE, base), source=path)
+
+
+def load_template(root: Path, name: str) -> Config:
+    """A team file: the project's own in `.gitteam/teams/`, or one that gitteam ships."""
+    folders = (template("teams"), root / ".gitteam/teams")
+    files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+    if name not in files:
+        raise GitteamError(
+            f"There is no team template `{name}`.",
+            f"{did_you_mean(name, files)}The templates are: {', '.join(files)}.",
+        )
+    return parse_config(files[name].read_bytes(), str(files[name]))
 
 
 def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:

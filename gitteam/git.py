@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -72,13 +73,13 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         """Run git and leave the exit code to the caller."""
         try:
-            return subprocess.run(
+            process = subprocess.Popen(
                 self.argv(*args),
                 cwd=self.cwd,
                 env=self.environment(),
-                input=stdin,
-                capture_output=True,
-                timeout=timeout,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 # Ctrl-C and a kill of gitteam's group must not leave git's lock files behind.
                 start_new_session=True,
             )
@@ -86,8 +87,14 @@ class Git:
             if error.filename != "git":
                 raise
             raise GitError("git is not installed.", "Install git 2.38 or newer.") from None
-        except subprocess.TimeoutExpired:
-            raise GitError(f"`git {args[0]}` did not finish in {timeout:g} s.") from None
+        with process:
+            try:
+                output, complaint = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                # The whole group, since what hangs is usually a signer or ssh.
+                os.killpg(process.pid, signal.SIGKILL)
+                raise GitError(f"`git {args[0]}` did not finish in {timeout:g} s.") from None
+        return subprocess.CompletedProcess(args, process.returncode, output, complaint)
 
     def raw(self, *args: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
         result = self.attempt(*args, stdin=stdin, timeout=timeout)

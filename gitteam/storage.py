@@ -70,9 +70,10 @@ def check_version(found: object, supported: int, what: str) -> None:
 
 
 @contextmanager
-def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """An exclusive lock that dies with its process. Without `wait`, raises BlockingIOError."""
+def file_lock(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[None]:
+    """A lock that dies with its process. Without `wait`, raises BlockingIOError."""
     private_dir(path.parent)
     with path.open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(lock, kind | (0 if wait else fcntl.LOCK_NB))
         yield

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from gitteam.cli import commands
+from gitteam.cli.free_text import FreeTextCommand
 from gitteam.cli.output import warn
 from gitteam.errors import ExitCode, GitteamError
 
@@ -57,7 +58,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(module.command)
+            app.command(name, cls=FreeTextCommand)(module.command)
     return app
 
 

@@ -1,0 +1,199 @@
+"""The public Python API. It wires the parts together; docs/api.md shows it in use.
+
+Importing this module is cheap: the model SDK loads with the first call that needs it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gitteam.board.board import Board
+from gitteam.board.task import Task
+from gitteam.config import Config, load_config, load_template
+from gitteam.errors import GitteamError
+from gitteam.events import Event, EventLog
+from gitteam.gate.base import GateOutcome, Lander
+from gitteam.git import Repo
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.paths import DEFAULT_TEAM, TeamPaths
+from gitteam.roles.library import Roles, load_roles
+from gitteam.team.record import RunInfo
+from gitteam.team.result import RunResult
+from gitteam.team.steering import Steering
+
+if TYPE_CHECKING:
+    from gitteam.team.people import Offer
+    from gitteam.team.session import Parts
+
+__all__ = [
+    *("Config", "Event", "Failed", "Finding", "GitteamError", "Held", "Landed", "Returned"),
+    *("Review", "Role", "RunResult", "Task", "Team"),
+]
+
+
+class Team:
+    """One team in one repository. Keyword settings override `.gitteam/config.toml`."""
+
+    def __init__(
+        self,
+        root: Path | str | None = None,
+        name: str = DEFAULT_TEAM,
+        *,
+        template: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self._here = Repo.discover(Path(root) if root else None)
+        self.paths = TeamPaths(users_checkout(self._here), name)
+        home = self.paths.repo.root
+        base = load_template(home, template) if template else None
+        self.config = load_config(home, base).override(**settings)
+        self.events = EventLog(self.paths.events)
+        self.board = Board(self.paths)
+        self.mailbox = Mailbox(self.paths, self.config.members, events=self.events)
+        self._budget_given = settings.get("budget_usd") is not None
+
+    @cached_property
+    def roles(self) -> Roles:
+        """The roles that files define. `roles.add(Role(...))` defines one in code."""
+        return load_roles(self.paths.repo.root)
+
+    @cached_property
+    def steering(self) -> Steering:
+        return Steering(self.paths)
+
+    def add_task(self, title: str, body: str = "", *, id: str = "", **fields: Any) -> Task:
+        """`fields` are those of Task, such as `after`, `acceptance`, `role` and `scope`."""
+        given: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()
+        }
+        given.setdefault("strict_scope", bool(given.get("scope")))
+        return self.board.add(Task(id=id, title=title, body=body, **given))[0]
+
+    async def run(
+        self,
+        goal: str | None = None,
+        *,
+        approve: bool = True,
+        attended: bool = False,
+        stay: bool = False,
+        plan_only: bool = False,
+        fix_ci: bool = False,
+    ) -> RunResult:
+        """Plan the goal, if any, and work the board until nothing can move.
+
+        Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
+        Cancelling saves everything, and the next call carries on.
+        """
+        from gitteam.team.launch import launch
+        from gitteam.team.run import Manner
+
+        manner = Manner(
+            approve=approve,
+            attended=attended,
+            stay=stay,
+            plan_only=plan_only,
+            fix_ci=fix_ci,
+            new_budget=self._budget_given,
+        )
+        return await launch(self._parts(self.config), (goal or "").strip() or None, manner)
+
+    async def stream(self, goal: str | None = None, **manner: bool) -> AsyncIterator[Event]:
+        """`run`, as its events. Closing the iterator stops the run."""
+        loop = asyncio.get_running_loop()
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+
+        def put(event: Event | None) -> None:
+            loop.call_soon_threadsafe(queue.put_nowait, event)
+
+        with self.events.listening(put):
+            running = asyncio.create_task(self.run(goal, **manner))
+            running.add_done_callback(lambda _: put(None))
+            try:
+                while event := await queue.get():
+                    yield event
+            finally:
+                running.cancel()
+                with suppress(asyncio.CancelledError):
+                    await running
+
+    def start_task(self, task_id: str, name: str) -> Path:
+        """Claim a task for a person, and return an ordinary worktree to do it in."""
+        from gitteam.team.people import start_task
+
+        return start_task(self.paths, self.board, task_id, name, self._default_tip())
+
+    async def submit(self, branch: str | None = None) -> tuple[Task, GateOutcome]:
+        """Send a branch, by default the one checked out, through the gate."""
+        from gitteam.team.people import branch_offer
+
+        tip = await asyncio.to_thread(self._default_tip)
+        offer = await asyncio.to_thread(
+            branch_offer, self.paths, self.board, self._here, branch, tip
+        )
+        return await self._offer(offer)
+
+    async def revert(self, task_id: str) -> tuple[Task, GateOutcome]:
+        """Take a landed task back out, through the gate."""
+        from gitteam.team.people import revert_offer
+
+        landing = self.board.get(task_id).landing
+        config = replace(
+            self.config, target=self.config.target or (landing.target if landing else None)
+        )
+        tip = await asyncio.to_thread(self._default_tip, config)
+        offer = await asyncio.to_thread(revert_offer, self.paths.repo, self.board, task_id, tip)
+        return await self._offer(offer, config)
+
+    async def _offer(self, offer: Offer, config: Config | None = None) -> tuple[Task, GateOutcome]:
+        from gitteam.team.people import submit_offer
+        from gitteam.team.session import open_session
+
+        config = config or self.config
+        parts = self._parts(replace(config, target=self._default_target(config)))
+        async with open_session(parts, RunInfo(), []) as context:
+            return await submit_offer(context, offer)
+
+    def _default_target(self, config: Config) -> str:
+        target = config.target or self.paths.repo.default_branch()
+        if not target:
+            raise GitteamError("No branch is main, master or trunk.", "Name one with --target.")
+        return target
+
+    def _default_tip(self, config: Config | None = None) -> str:
+        from gitteam.team.preflight import start_of
+
+        return start_of(self.paths.repo, self._default_target(config or self.config))
+
+    def _parts(self, config: Config) -> Parts:
+        from gitteam.team.session import Parts
+
+        return Parts(
+            paths=self.paths,
+            config=config,
+            board=self.board,
+            mailbox=self.mailbox,
+            roles=self.roles,
+            events=self.events,
+            lander_for=self._lander,
+        )
+
+    def _lander(self, config: Config, target: str) -> Lander:
+        from gitteam.gate.local import LocalLander
+
+        return LocalLander(self.paths, target)
+
+
+def users_checkout(here: Repo) -> Repo:
+    """A worktree that gitteam made for a task has no say over the config that judges it."""
+    if not (here.current_branch() or "").startswith("gitteam/"):
+        return here
+    first = here.git.fields("worktree", "list", "--porcelain", "-z")[:2]
+    return (
+        here if "bare" in first else Repo(Path(first[0].removeprefix("worktree ")), here.common_dir)
+    )

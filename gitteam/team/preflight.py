@@ -1,0 +1,70 @@
+"""What must hold before any model is called. Each check names its cause and its fix."""
+
+from gitteam.config import CONFIG_FILE, Config
+from gitteam.errors import GitteamError
+from gitteam.gate.ci import CIRun
+from gitteam.git import MINIMUM_VERSION, Repo
+
+
+def check_git(repo: Repo) -> None:
+    if (version := repo.git.version()) < MINIMUM_VERSION:
+        raise GitteamError(
+            f"git {'.'.join(map(str, version))} is too old.",
+            f"Install git {'.'.join(map(str, MINIMUM_VERSION))} or newer.",
+        )
+
+
+def check_ci_is_known(config: Config) -> None:
+    if not (config.ci or "").strip():
+        raise GitteamError(
+            "No CI command is set or detected, and without one nothing can land.",
+            f'Pass --ci "COMMAND", or put a line such as ci = "make test" in {CONFIG_FILE}.',
+        )
+
+
+def choose_target(repo: Repo, config: Config) -> str:
+    target = config.target or repo.current_branch()
+    if not target:
+        raise GitteamError(
+            "HEAD is detached, so there is no branch to land on.",
+            "Switch to a branch, or name one with --target.",
+        )
+    is_name = repo.git.optional("check-ref-format", "--branch", target) == target
+    if not is_name or target.startswith("gitteam/"):
+        raise GitteamError(
+            f"Changes cannot land on `{target}`.", "Name another branch with --target."
+        )
+    start_of(repo, target)
+    return target
+
+
+def create_target(repo: Repo, target: str) -> None:
+    if not repo.branch_tip(target):
+        start = start_of(repo, target)
+        repo.git.run("update-ref", "-m", "gitteam: new target", f"refs/heads/{target}", start, "")
+
+
+def start_of(repo: Repo, target: str) -> str:
+    """The target's tip. A new name starts from main, unless the remote has such a branch."""
+    if tip := repo.branch_tip(target):
+        return tip
+    start = repo.git.commit_of(f"refs/remotes/origin/{target}")
+    start = start or repo.branch_tip(repo.default_branch() or repo.current_branch() or "")
+    if not start or target == repo.current_branch():
+        raise GitteamError(
+            f"`{target}` has no commit yet, and no main branch to start from.",
+            'Make the first commit: git add -A && git commit --allow-empty -m "Start"',
+        )
+    return start
+
+
+def red_base(target: str, run: CIRun) -> GitteamError:
+    return GitteamError(
+        f"`{target}` is red before any change. {run.report}\n\nThe log is {run.log}",
+        "Mend it or correct the command. If mending it is the job, pass --fix-ci.",
+    )
+
+
+def uncommitted_files(repo: Repo) -> list[str]:
+    entries = repo.tree_git.fields("status", "--porcelain", "-z", "--no-renames", "-uno")
+    return [entry[3:] for entry in entries]

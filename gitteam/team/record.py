@@ -1,0 +1,98 @@
+"""The lock that makes a run the team's only one, and what a run remembers across a crash."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from gitteam.errors import GitteamError
+from gitteam.paths import TeamPaths
+from gitteam.storage import check_version, file_lock, write_json
+
+VERSION = 1
+
+
+def _new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+@dataclass(kw_only=True)
+class RunInfo:
+    id: str = field(default_factory=_new_run_id)
+    pid: int = field(default_factory=os.getpid)
+    started: float = field(default_factory=time.time)
+    goal: str | None = None
+    budget_usd: float | None = None
+    """Set once a person changes the budget during the run."""
+    planned: bool = False
+    checks: int = 0
+    """How often the lead has checked the result against the goal."""
+    finished: bool = False
+
+    def save(self, paths: TeamPaths) -> None:
+        write_json(_record(paths), {"version": VERSION, **asdict(self)})
+
+
+def last_run(paths: TeamPaths) -> RunInfo | None:
+    try:
+        stored = json.loads(_record(paths).read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        raise GitteamError(
+            f"{_record(paths)} is damaged.", "Delete it; the tasks and their work are not in it."
+        ) from None
+    check_version(stored.pop("version", None), VERSION, str(_record(paths)))
+    return RunInfo(**stored)
+
+
+def active_run(paths: TeamPaths) -> RunInfo | None:
+    if not _lock(paths).exists():
+        return None
+    try:
+        with file_lock(_lock(paths), wait=False, shared=True):
+            return None
+    except BlockingIOError:
+        return last_run(paths)
+
+
+def resumed_or_new(paths: TeamPaths, goal: str | None) -> RunInfo:
+    """An unfinished run carries on, with its spend, unless a different goal replaces it."""
+    last = last_run(paths)
+    if last and not last.finished and goal in (None, last.goal):
+        last.pid = os.getpid()
+        return last
+    return RunInfo(goal=goal)
+
+
+@contextmanager
+def only_run(paths: TeamPaths) -> Iterator[None]:
+    """Hold the team's run lock, or name the run that has it."""
+    with ExitStack() as held:
+        # `active_run` holds the lock for an instant when it looks.
+        for _ in range(25):
+            try:
+                held.enter_context(file_lock(_lock(paths), wait=False))
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+        else:
+            other = last_run(paths)
+            name = f" (run {other.id}, process {other.pid})" if other else ""
+            raise GitteamError(
+                f"Team `{paths.team}` is already running{name}.",
+                "Follow it with `gitteam watch`, end it with `gitteam stop`, "
+                "or start another team with --team NAME.",
+            )
+        yield
+
+
+def _record(paths: TeamPaths) -> Path:
+    return paths.state / "run.json"
+
+
+def _lock(paths: TeamPaths) -> Path:
+    return paths.state / "run.lock"

@@ -1,0 +1,123 @@
+"""Opens the parts that a run works with, and closes them again."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+
+from gitteam.agent.agents import Agents
+from gitteam.agent.budget import Budget
+from gitteam.board.board import Board
+from gitteam.config import LEAD, Config
+from gitteam.events import EventLog, Notice
+from gitteam.gate.base import Lander
+from gitteam.gate.candidate import check_signing
+from gitteam.gate.gate import Gate
+from gitteam.hooks.runner import load_hooks
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.paths import TeamPaths
+from gitteam.review.panel import panel_roles
+from gitteam.review.reviewer import AgentReviewer
+from gitteam.roles.library import Roles
+from gitteam.roles.role import Role
+from gitteam.secrets import Secrets
+from gitteam.team import preflight
+from gitteam.team.brake import Brake, Pausable
+from gitteam.team.context import Context
+from gitteam.team.record import RunInfo
+from gitteam.workspace.detect import with_detected
+from gitteam.workspace.pool import open_workspaces
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """What exists before a run does."""
+
+    paths: TeamPaths
+    config: Config
+    board: Board
+    mailbox: Mailbox
+    roles: Roles
+    events: EventLog
+    lander_for: Callable[[Config, str], Lander]
+
+
+@asynccontextmanager
+async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
+    """`cast` is who will work besides the reviewers. Nothing changes until every check passes."""
+    paths, repo, events = parts.paths, parts.paths.repo, parts.events
+    config, target = await asyncio.to_thread(_checked_settings, parts)
+    secrets = await asyncio.to_thread(Secrets.granted, config, repo.root)
+    events.run, events.redact = run.id, secrets.redact
+    budget = await asyncio.to_thread(Budget, paths.ledger, run.id, config)
+    budget.limit_usd = run.budget_usd or config.budget_usd
+    hooks = replace(
+        load_hooks(repo.root),
+        on_failure=lambda text: events.emit(Notice(text=text, level="warning")),
+    )
+    async with AsyncExitStack() as opened:
+        workspaces = await open_workspaces(paths, config, secrets)
+        opened.push_async_callback(workspaces.close)
+        agents = Agents(
+            repo=repo,
+            config=config,
+            roles=parts.roles,
+            budget=budget,
+            events=events,
+            transcripts=paths.transcripts,
+            secrets=secrets,
+            workspaces=workspaces,
+            board=parts.board,
+        )
+        opened.push_async_callback(agents.close)
+        everyone = [*cast, *panel_roles(parts.roles, config.lenses)]
+        await asyncio.to_thread(agents.check_credentials, everyone)
+        await asyncio.to_thread(preflight.create_target, repo, target)
+        brake, lander = Brake(), parts.lander_for(config, target)
+        pausable = Pausable(agents, brake)
+        gate = Gate(
+            paths=paths,
+            config=config,
+            workspaces=workspaces,
+            reviewer=AgentReviewer(
+                repo=repo, config=config, agents=pausable, roles=parts.roles, workspaces=workspaces
+            ),
+            lander=lander,
+            events=events,
+            secrets=secrets,
+        )
+        opened.push_async_callback(gate.close)
+        yield Context(
+            paths=paths,
+            config=config,
+            run=run,
+            board=parts.board,
+            mailbox=parts.mailbox,
+            roles=parts.roles,
+            hooks=hooks,
+            events=events,
+            budget=budget,
+            brake=brake,
+            agents=pausable,
+            workspaces=workspaces,
+            lander=lander,
+            gate=gate,
+        )
+
+
+def team_cast(parts: Parts) -> list[Role]:
+    """The lead, the configured roles and every role that an open task names."""
+    config, roles = parts.config, parts.roles
+    cast = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]
+    named = {task.role for task in parts.board.tasks().values() if not task.finished}
+    return cast + [role for role in roles.all() if role.name in named and role not in cast]
+
+
+def _checked_settings(parts: Parts) -> tuple[Config, str]:
+    repo = parts.paths.repo
+    preflight.check_git(repo)
+    target = preflight.choose_target(repo, parts.config)
+    config = with_detected(parts.config, repo.root)
+    preflight.check_ci_is_known(config)
+    check_signing(repo)
+    return config, target

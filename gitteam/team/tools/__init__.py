@@ -1,0 +1,1 @@
+"""The tools that only make sense in a team."""

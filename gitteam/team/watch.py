@@ -1,0 +1,26 @@
+"""Wakes a run when another process writes to its board or its mail."""
+
+import asyncio
+
+from watchfiles import awatch
+
+from gitteam.storage import private_dir
+from gitteam.team.context import Context
+
+_SAFETY_NET_MS = 5_000
+"""A push, plain git or a network file system changes things with no event to see."""
+
+
+async def watch_for_changes(context: Context, until: asyncio.Event) -> None:
+    board_files = {str(path) for path in context.board.watched}
+    mail = str(private_dir(context.paths.mail))
+    async for _ in awatch(
+        context.paths.state,
+        watch_filter=lambda _, path: path in board_files or path.startswith(mail),
+        stop_event=until,
+        debounce=100,
+        step=25,
+        rust_timeout=_SAFETY_NET_MS,
+        yield_on_timeout=True,
+    ):
+        context.changed.set()

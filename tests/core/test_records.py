@@ -1,0 +1,54 @@
+import pytest
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.events import EventLog, Notice, read_events
+from gitteam.secrets import Secrets
+from gitteam.storage import append_record, read_records
+from gitteam.text import one_line, printable
+
+
+def test_a_line_torn_by_a_kill_costs_only_itself(tmp_path):
+    log = tmp_path / "log"
+    append_record(log, {"n": 1})
+    log.write_bytes(log.read_bytes() + b'{"n": ')
+    records, offset = read_records(log)
+    append_record(log, {"n": 3})
+
+    assert records == [{"n": 1}]
+    assert read_records(log, offset)[0] == [{"n": 3}]
+
+
+def test_events_from_a_later_format_ask_for_an_upgrade(tmp_path):
+    append_record(tmp_path / "log", {"version": 99, "type": "Notice"})
+
+    with pytest.raises(GitteamError, match="Upgrade gitteam"):
+        read_events(tmp_path / "log")
+
+
+def test_granted_secrets_are_known_and_ordinary_values_are_not(project, monkeypatch):
+    project.write({".env": 'export DB_PASSWORD="hunter2hunter2"\r\nMODE=production\r\n'})
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:open-sesame@localhost/app")
+
+    secrets = Secrets.granted(Config(copy=(".env",), env=("DATABASE_URL",)), project.root)
+
+    assert secrets.find("pw = 'hunter2hunter2'") == "the value of DB_PASSWORD in .env"
+    assert secrets.find("open-sesame") == "the value of $DATABASE_URL"
+    assert secrets.find("if mode == 'production' on localhost") is None
+
+
+def test_the_log_holds_no_credential(tmp_path):
+    token = "ghp_" + "a1" * 18
+    events = EventLog(tmp_path / "log", redact=Secrets((("open-sesame", "$PASS"),)).redact)
+
+    events.emit(Notice(text=f"open-sesame and {token}"))
+
+    assert read_events(tmp_path / "log")[0][0].text == "[redacted] and [redacted]"
+
+
+def test_terminal_controls_are_shown_not_obeyed():
+    assert (
+        printable("\x1b[31mred\x1b]0;title\x07\r\nnext\tline")
+        == "red\\x1b]0;title\\x07\nnext\tline"
+    )
+    assert one_line("a\n b" + "c" * 20, limit=6) == "a bcc…"

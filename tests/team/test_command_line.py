@@ -1,0 +1,131 @@
+"""`gitteam run` as a process, as people use it."""
+
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from gitteam.demo.script import call, lead, reviewer, say, ship
+from tests.support.project import GITTEAM, Project
+from tests.support.team import coder_of, landed_files, requests_of, submit, write
+
+SOURCE = Path(__file__).parents[2]
+
+WORDS = """
+
+def words(text: str) -> int:
+    return {}
+"""
+
+
+def copy_of_gitteam(root):
+    """The largest real project at hand, with its own test suite."""
+    for folder in ("gitteam", "templates", "tests"):
+        shutil.copytree(
+            SOURCE / folder, root / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for name in ("pyproject.toml", ".gitignore"):
+        shutil.copy(SOURCE / name, root)
+    project = Project(root)
+    project.git("init", "-q")
+    project.git("add", "-A")
+    project.git("commit", "-q", "-m", "Start the project")
+    return project
+
+
+def test_a_goal_lands_in_a_real_project_whose_own_tests_catch_a_mistake(tmp_path, model):
+    project = copy_of_gitteam(tmp_path / "copy")
+    project.configure(
+        ci=f"{sys.executable} -m pytest -q -p no:cacheprovider tests/core",
+        setup="",
+        read=[sys.prefix, sys.base_prefix],
+    )
+    text = (project.root / "gitteam/text.py").read_text()
+    test = "from gitteam.text import words\n\n\ndef test_words():\n    assert words('a  b') == 2\n"
+    model.on(
+        lead("count words"),
+        call("Grep", pattern="def plural"),
+        call("TaskCreate", id="words", title="Count words", body="body-of-words."),
+        say("One small task."),
+        say("Words are counted."),
+    )
+    model.on(
+        coder_of("words"),
+        write("gitteam/text.py", text + WORDS.format('len(text.split(" "))'))
+        + write("tests/core/test_words.py", test),
+        submit("Count words"),
+        call("Edit", file_path="gitteam/text.py", old_string='split(" ")', new_string="split()"),
+        submit("Count words"),
+    )
+    model.on(reviewer(), ship(), repeat=True)
+
+    result = project.gitteam(
+        "run", "count words", "--yes", env={"PYTHONPATH": str(SOURCE), "PYTHONSAFEPATH": "1"}
+    )
+
+    assert "gitteam/text.py" in requests_of(model, lead())[1].last_message
+    assert "assert 3 == 2" in requests_of(model, coder_of("words"))[2].last_message
+    assert (project.root / "gitteam/text.py").read_text().endswith("len(text.split())\n")
+    assert result.stdout.startswith("Landed on main:")
+    assert "Words are counted.\nCost: $" in result.stdout
+    assert "pytest" in result.stderr
+    assert "\x1b" not in result.stderr
+
+
+def on_a_terminal(project, answers, *args):
+    """Run gitteam with a terminal as its input, typing each answer when it is asked for."""
+    keyboard, terminal = pty.openpty()
+    process = subprocess.Popen(
+        [*GITTEAM, *args],
+        cwd=project.root,
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    screen, typed = b"", 0
+    with process:
+        while chunk := process.stdout.read1():
+            screen += chunk
+            if screen.count(b"Start?") > typed:
+                os.write(keyboard, answers[typed].encode() + b"\n")
+                typed += 1
+    os.close(keyboard)
+    os.close(terminal)
+    return process.returncode, screen.decode()
+
+
+def test_the_person_sees_the_plan_and_settings_and_can_ask_for_another(project, model):
+    project.configure(ci="true", budget_usd=7)
+    model.on(
+        lead(),
+        call("TaskCreate", id="a", title="Too big", body="body-of-a.", acceptance=["It works"]),
+        say("Here is the plan."),
+        call("TaskUpdate", id="a", title="Just right"),
+        say("Smaller now."),
+        say("Done."),
+    )
+    model.on(coder_of("a"), write("a") + submit())
+    model.on(reviewer(), ship())
+
+    code, screen = on_a_terminal(project, ["make it smaller", "y"], "run", "a goal")
+
+    first, second, _ = screen.split("Start?")
+    for shown in ("Too big", "It works", "CI       true", "Target   main", "Sandbox", "$7.00"):
+        assert shown in first
+    assert "Just right" in second
+    assert "make it smaller" in requests_of(model, lead())[2].last_message
+    assert (code, landed_files(project)) == (0, {"a"})
+
+
+def test_a_plan_that_is_refused_starts_nothing(project, model):
+    project.configure(ci="true")
+    project.gitteam("task", "add", "Mine", "--id", "mine")
+    model.on(lead(), call("TaskCreate", id="a", title="A", body="body-of-a."), say("Planned."))
+
+    code, _ = on_a_terminal(project, ["n"], "run", "a goal")
+
+    statuses = {task["id"]: task["status"] for task in project.json("task", "list")}
+    assert (code, statuses) == (1, {"mine": "pending", "a": "cancelled"})
+    assert len(model.requests) == 2
