@@ -1,0 +1,56 @@
+"""The git directory that commands see: the repository's objects, and nothing of the user's.
+
+It is built up from nothing, so no credential, stash or state of gitteam's can be in it.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from gitteam.git import Repo
+from gitteam.workspace.slots import Slot
+from gitteam.workspace.tree import Tree
+
+USER_CONFIG = "user-config"
+_USER_SETTINGS = (
+    "[user]\nname = gitteam\nemail = gitteam@localhost\n"
+    "[safe]\ndirectory = *\n[core]\npager = cat\n"
+)
+
+
+def object_folders(repo: Repo) -> list[Path]:
+    objects = repo.common_dir / "objects"
+    alternates = objects / "info/alternates"
+    borrowed = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.exists() else []
+    return [(objects / folder).resolve() for folder in (".", *borrowed) if folder]
+
+
+def visible_refs(repo: Repo, target: str | None) -> bytes:
+    branches = (f"refs/heads/{name}" for name in (target, "main", "master") if name)
+    return repo.git.raw(
+        "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", "refs/remotes", *branches
+    )
+
+
+def write_git_view(repo: Repo, slot: Slot, refs: bytes, seen_at: Path, objects: Path) -> None:
+    """`seen_at` and `objects` are where commands find the view and the repository's objects."""
+    head = slot.state.head
+    settings = "[core]\nrepositoryformatversion = 1\n"
+    settings += "[extensions]\nobjectformat = sha256\n" * (len(head) == 64)
+    contents = {
+        "HEAD": f"{head}\n".encode(),
+        "config": settings.encode(),
+        USER_CONFIG: _USER_SETTINGS.encode(),
+        "packed-refs": refs,
+        "objects/info/alternates": os.fsencode(objects) + b"\n",
+        "info/exclude": b"".join(os.fsencode(f"/{name}\n") for name in slot.state.left_out),
+    }
+    view = Tree(slot.git_view, seen_at)
+    view.make_folder("refs")
+    for name, data in contents.items():
+        view.write(name, data)
+    for source in (slot.index, repo.common_dir / "shallow"):
+        view.remove(source.name)
+        if source.exists():
+            shutil.copy2(source, slot.git_view)
+    Tree(slot.tree, slot.tree).replace(".git", b"gitdir: " + os.fsencode(seen_at) + b"\n")

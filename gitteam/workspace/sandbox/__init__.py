@@ -1,0 +1,1 @@
+"""Where commands run. Sandboxes know nothing of git, leases or set-up."""

@@ -1,0 +1,75 @@
+"""Landlock on Linux and Seatbelt on macOS: rules on the real file system, with no mounts."""
+
+import json
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from gitteam.errors import GitteamError
+from gitteam.workspace.sandbox.base import Sandbox, Spec
+from gitteam.workspace.sandbox.supervised import PYTHON, SupervisedSandbox
+
+_READABLE = ("/proc", "/dev/random", "/dev/urandom")
+# Python's multiprocessing and PostgreSQL need /dev/shm.
+_WRITABLE = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/shm")
+_LAUNCH = (
+    "import sys; sys.path += sys.argv[2:]; "
+    "from gitteam.workspace.sandbox.confine import main; main(sys.argv[1])"
+)
+
+
+class Kernel:
+    name = "kernel"
+    mounts = False
+    lends = False
+    uses_host_tools = True
+
+    @classmethod
+    def find(cls) -> Self:
+        import nono_py
+
+        if sys.platform == "darwin":
+            return cls()
+        # Before Linux 6.2, Landlock lets a process truncate any file of its user's.
+        usable = nono_py.is_supported() and nono_py.detect_abi().has_truncate
+        if not usable or platform.machine() not in ("x86_64", "aarch64"):
+            raise GitteamError(
+                "The kernel sandbox needs Linux 6.2 or newer with Landlock, on x86-64 or Arm.",
+                'Install bubblewrap and set sandbox = "auto".',
+            )
+        return cls()
+
+    async def start(self, spec: Spec) -> Sandbox:
+        # Short, because servers put sockets here and a socket's path holds about 100 bytes.
+        scratch = os.path.realpath(tempfile.mkdtemp(prefix="gitteam-", dir="/tmp"))
+        granted = {
+            mode: [mount.source for mount in spec.mounts if mount.mode == mode]
+            for mode in ("read", "write")
+        }
+        rules = {
+            "read": [*_READABLE, *_without([*spec.host_tools, *granted["read"]], spec.hidden)],
+            "write": [*_WRITABLE, scratch, *map(str, granted["write"])],
+            "scratch": scratch,
+            "network": spec.network,
+            "ports": spec.ports,
+        }
+        package_parent = str(Path(__file__).parents[3])
+        argv = [*PYTHON, "-c", _LAUNCH, json.dumps(rules), package_parent, *filter(None, sys.path)]
+        return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch})
+
+
+def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:
+    """Rules can only allow, so a folder that holds something hidden is allowed piece by piece."""
+    for path in paths:
+        real = path.resolve()
+        if real in hidden:
+            continue
+        if any(secret.is_relative_to(real) for secret in hidden):
+            pieces = [child for child in real.iterdir() if not child.is_symlink()]
+            yield from _without(pieces, hidden)
+        else:
+            yield str(real)

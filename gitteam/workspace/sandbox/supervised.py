@@ -1,0 +1,140 @@
+"""gitteam's end of the conversation with a supervisor."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from gitteam.errors import GitteamError
+from gitteam.workspace.sandbox.base import Stdio
+from gitteam.workspace.sandbox.ports import forward
+
+PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-B")
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_PATIENCE_SECONDS = 30
+
+
+class _Request:
+    """A request under way. For a command, this is the `Child`."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self.reply = asyncio.create_task(self._read_reply())
+
+    async def _read_reply(self) -> int | None:
+        with self._channel, suppress(OSError, ValueError, TypeError):
+            return int(json.loads(await asyncio.get_running_loop().sock_recv(self._channel, 64)))
+        return None
+
+    async def wait(self) -> int:
+        code = await asyncio.shield(self.reply)
+        return -signal.SIGKILL if code is None else code
+
+    async def kill(self) -> None:
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+        await asyncio.wait([self.reply], timeout=_PATIENCE_SECONDS)
+        if not self.reply.done():
+            self._channel.shutdown(socket.SHUT_RD)
+
+
+class SupervisedSandbox:
+    def __init__(
+        self, process: asyncio.subprocess.Process, control: socket.socket, env: Mapping[str, str]
+    ) -> None:
+        self.shell = shutil.which("bash", path=os.defpath) or "/bin/sh"
+        self._process = process
+        self._control = control
+        self._env = env
+        self._forwards: list[asyncio.Server] = []
+
+    @classmethod
+    async def start(
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str] | None = None
+    ) -> Self:
+        """Run `argv`, which ends in a supervisor. `env` is added to each command's."""
+        control, theirs = socket.socketpair()
+        control.setblocking(False)
+        try:
+            with theirs:
+                process = await asyncio.create_subprocess_exec(
+                    *argv,
+                    cwd=cwd,
+                    env={"LC_ALL": "C.UTF-8", **(env or {})},
+                    stdin=theirs,
+                    stdout=asyncio.subprocess.DEVNULL,
+                    stderr=asyncio.subprocess.PIPE,
+                    start_new_session=True,
+                )
+            if not await asyncio.get_running_loop().sock_recv(control, 1):
+                _, complaint = await process.communicate()
+                last_line = os.fsdecode(complaint).strip().rpartition("\n")[2]
+                raise GitteamError(f"The sandbox did not start: {last_line}")
+        except BaseException:
+            control.close()
+            raise
+        return cls(process, control, env or {})
+
+    @property
+    def alive(self) -> bool:
+        try:
+            self._control.recv(1)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> _Request:
+        return _Request(await self._send(["spawn", list(argv), {**env, **self._env}], stdio))
+
+    async def forward_ports(self, ports: Sequence[int]) -> None:
+        for port in ports:
+            with await self._send(["listen", port]) as channel:
+                channel.settimeout(_PATIENCE_SECONDS)
+                while passed := (await asyncio.to_thread(socket.recv_fds, channel, 1, 1))[1]:
+                    self._forwards.append(await forward(socket.socket(fileno=passed[0]), port))
+
+    @asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        try:
+            await self._ask("pause")
+            yield
+        finally:
+            (await self._send(["resume"])).close()
+
+    async def reset(self) -> bool:
+        return bool(await self._ask("reset"))
+
+    async def stop(self) -> None:
+        for server in self._forwards:
+            server.close()
+        self._control.close()
+        try:
+            await asyncio.wait_for(self._process.wait(), _PATIENCE_SECONDS)
+        except TimeoutError:
+            self._process.kill()
+
+    async def _ask(self, verb: str) -> int | None:
+        request = _Request(await self._send([verb]))
+        try:
+            return await asyncio.wait_for(request.reply, _PATIENCE_SECONDS)
+        except TimeoutError:
+            await self.stop()
+            return None
+
+    async def _send(self, request: list[object], descriptors: Sequence[int] = ()) -> socket.socket:
+        """When the supervisor is gone, the channel that this returns is simply at its end."""
+        channel, theirs = socket.socketpair()
+        channel.setblocking(False)
+        with suppress(OSError):
+            with theirs:
+                socket.send_fds(self._control, [b"?"], [theirs.fileno(), *descriptors])
+            line = json.dumps(request).encode() + b"\n"
+            await asyncio.get_running_loop().sock_sendall(channel, line)
+        return channel

@@ -1,0 +1,124 @@
+"""The programs of this machine that a sandbox may read, without the credentials beside them."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap", "/nix/store"),
+    *("/home/linuxbrew", "/sys/devices/system/cpu", "/sys/kernel/mm"),
+    *("/System", "/Library", "/Applications/Xcode.app", "/private/var/db", "/private/var/select"),
+)
+_SYSTEM_PROGRAMS = tuple(map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")))
+# Each finds its installs through a variable, or else under a home that a sandbox does not have.
+_MANAGERS = {
+    "PYENV_ROOT": ".pyenv",
+    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
+    "NVM_DIR": ".nvm",
+    "VOLTA_HOME": ".volta",
+    "COREPACK_HOME": ".cache/node/corepack",
+    "RUSTUP_HOME": ".rustup",
+    "RBENV_ROOT": ".rbenv",
+    "ASDF_DATA_DIR": ".asdf",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "GOROOT": None,
+    "JAVA_HOME": None,
+}
+_INSTALL_MARKS = (
+    *("pyvenv.cfg", "conda-meta", "lib/python3*", "lib/node_modules", "node_modules"),
+    *("lib/rustlib", "pkg/tool", "lib/modules", "share/postgresql"),
+)
+_SYSTEM_CREDENTIALS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/docker"),
+    *("/etc/ssl/private", "/etc/environment", "/etc/gitconfig", "/etc/apt/auth.conf"),
+    *("/etc/apt/auth.conf.d", "/etc/kubernetes", "/etc/letsencrypt", "/Library/Keychains"),
+)
+_HOME_CREDENTIALS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc"),
+    *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/gcloud"),
+    *(".cargo/credentials", ".cargo/credentials.toml", ".local/share/uv/credentials"),
+    *(".claude", ".claude.json", ".config/anthropic", ".codex", ".gemini"),
+)
+
+
+@dataclass(frozen=True)
+class Toolchains:
+    folders: tuple[Path, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    path: tuple[Path, ...] = ()
+
+
+def find_toolchains(venvs: Iterable[Path]) -> Toolchains:
+    """`venvs` are lent to the sandbox, and need the interpreters that they were made from."""
+    managers = dict(_managers())
+    path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
+    folders = [*map(Path, _SYSTEM), *managers.values(), Path("/etc/resolv.conf").resolve()]
+    folders += _install_of(Path(sys.executable).resolve())
+    folders.append(Path(sys.base_prefix))
+    for entry in filter(os.path.isdir, path):
+        if _only_programs(entry) and entry.resolve() not in _SYSTEM_PROGRAMS:
+            folders += [entry, *_installs_behind(entry)]
+    for venv in venvs:
+        folders += _interpreter_of(venv)
+    env = tuple((name, str(folder)) for name, folder in managers.items())
+    return Toolchains(_outermost(folders), env, tuple(path))
+
+
+def credential_files() -> list[Path]:
+    return [*map(Path, _SYSTEM_CREDENTIALS), *(Path.home() / name for name in _HOME_CREDENTIALS)]
+
+
+def _managers() -> Iterator[tuple[str, Path]]:
+    for variable, default in _MANAGERS.items():
+        folder = os.environ.get(variable) or (default and Path.home() / default)
+        if folder and os.path.isdir(folder):
+            yield variable, Path(folder)
+
+
+def _installs_behind(programs: Path) -> Iterator[Path]:
+    """What the programs in one folder of `PATH` need, such as the venv that a link leads into."""
+    yield from _install_of(programs / "any")
+    yield from _interpreter_of(programs.parent)
+    with os.scandir(programs) as entries:
+        links = [Path(entry).resolve() for entry in entries if entry.is_symlink()]
+    for target in filter(os.path.isfile, links):
+        for install in _install_of(target):
+            yield install
+            yield from _interpreter_of(install)
+
+
+def _install_of(program: Path) -> Iterator[Path]:
+    if "node_modules" in program.parts:
+        yield Path(*program.parts[: program.parts.index("node_modules") + 1])
+        return
+    prefix = program.parent.parent
+    if prefix == Path.home() / ".local":
+        yield from prefix.glob("lib/python3*")
+    elif _only_programs(prefix) and any(any(prefix.glob(mark)) for mark in _INSTALL_MARKS):
+        yield prefix
+    yield program
+
+
+def _interpreter_of(venv: Path) -> Iterator[Path]:
+    if os.path.isfile(venv / "pyvenv.cfg"):
+        settings = (venv / "pyvenv.cfg").read_text(errors="replace")
+        for home in re.findall(r"^home\s*=\s*(/.*)", settings, re.MULTILINE):
+            yield from _install_of(Path(home) / "python3")
+        yield from _install_of((venv / "bin/python").resolve())
+
+
+def _only_programs(folder: Path) -> bool:
+    """Not the home folder or one above it, and not somebody's project."""
+    is_project = any(os.path.exists(folder / name) for name in (".git", ".env"))
+    return not is_project and not Path.home().is_relative_to(folder)
+
+
+def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    kept: list[Path] = []
+    for path in sorted(set(filter(os.path.exists, paths))):
+        if not kept or not path.is_relative_to(kept[-1]):
+            kept.append(path)
+    return tuple(kept)

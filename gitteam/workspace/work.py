@@ -1,0 +1,196 @@
+"""The files of one slot as commits: starting, saving and merging. Calls block."""
+
+import os
+from pathlib import PurePosixPath
+
+from gitteam.errors import GitteamError, Refused
+from gitteam.git import GitError, Repo
+from gitteam.workspace.base import Lease, Snapshot
+from gitteam.workspace.dependencies import kept_between_leases, unchanged_setup_output
+from gitteam.workspace.detect import LOCK_FILES
+from gitteam.workspace.slots import Slot
+from gitteam.workspace.submodules import fill_submodules, filled_submodules
+from gitteam.workspace.worktree import Worktree
+
+UNFINISHED = "Save unfinished work"
+
+
+class Work:
+    def __init__(self, repo: Repo, slot: Slot) -> None:
+        self.worktree = Worktree(repo, slot.tree, slot.index)
+        self._repo = repo
+        self._slot = slot
+        self._ref = f"refs/heads/{slot.state.branch}"
+        self._on_branch = True
+        self._tree = ""
+        """Of `head`. Empty while the index may be ahead of it, as after a crash."""
+        self._changed: tuple[str, str, tuple[str, ...]] = ("", "", ())
+
+    def begin(self, lease: Lease) -> None:
+        slot = self._slot
+        if not lease.branch:
+            self._start_clean(lease.commit)
+            slot.update(head=lease.commit, base=lease.base or lease.commit)
+            return
+        self._refuse_if_checked_out()
+        tip, tree, start_tree = self._look_up(
+            self._ref, f"{self._ref}^{{tree}}", f"{lease.commit}^{{tree}}"
+        )
+        self._on_branch = bool(tip)
+        if slot.state.unsaved and slot.tree.is_dir():
+            slot.make_folders()
+            if tip and tip != slot.state.head:
+                self.save(UNFINISHED)
+                self._publish(slot.state.head)
+            return
+        slot.update(unsaved=False)
+        base = lease.base or lease.commit
+        if not tip or tip != slot.state.head or slot.state.spoiled or not slot.tree.is_dir():
+            self._start_clean(tip or lease.commit)
+            base = (tip and self._repo.git.optional("merge-base", tip, base)) or base
+        else:
+            base = slot.state.base
+        self._tree = tree or start_tree
+        slot.update(head=tip or lease.commit, base=base, unsaved=True)
+
+    def save(self, message: str) -> list[str]:
+        """Commit what is new. Returns what keeps the work from being submitted."""
+        state = self._slot.state
+        left_out = [*state.left_out, *unchanged_setup_output(self._slot)]
+        known_tree, self._tree = self._tree, ""
+        staged, unfit = self.worktree.stage(left_out, state.head)
+        tree = self.worktree.git.run("write-tree") if staged or not known_tree else known_tree
+        if tree == (known_tree or self._look_up(f"{state.head}^{{tree}}")[0]):
+            self._tree = tree
+        else:
+            self._publish(self.worktree.commit(tree, message, state.head), tree)
+        problems = [f"git cannot store {name}: make it a readable file." for name in unfit]
+        return problems + self._save_submodules(message)
+
+    def snapshot(self, message: str) -> Snapshot:
+        problems = self.save(message)
+        changed = self.changed()
+        problems += [f"{name} has conflict markers." for name in self.unresolved()]
+        for folder in self.worktree.nested_repositories(changed):
+            problems.append(f"{folder} is a nested git repository: remove {folder}/.git.")
+        return Snapshot(commit=self._slot.state.head, changed=changed, problems=tuple(problems))
+
+    def changed(self) -> tuple[str, ...]:
+        span = (self._slot.state.base, self._slot.state.head)
+        if self._changed[:2] != span:
+            self._changed = (*span, tuple(self.worktree.changed(*span)))
+        return self._changed[2]
+
+    def unresolved(self) -> list[str]:
+        return self.worktree.with_markers(self.changed())
+
+    def merge(self, commit: str, *, regenerate_locks: bool) -> list[str]:
+        self.save("Save work before a merge")
+        head = self._slot.state.head
+        if self._repo.git.is_ancestor(commit, head):
+            return self.unresolved()
+        tree, conflicts = self.worktree.merge(head, commit)
+        self._move_to(self.worktree.commit(tree, "Merge the target", head, commit), tree, commit)
+        locks = [name for name in conflicts if PurePosixPath(name).name in LOCK_FILES]
+        if not regenerate_locks or not locks:
+            return conflicts
+        # The target's pins stand, and the tool adds what this work needs.
+        self._slot.update(relock=locks)
+        for name in locks:
+            if (theirs := self._repo.git.attempt("cat-file", "blob", f"{commit}:{name}")).stdout:
+                self.worktree.files.write(name, theirs.stdout)
+        return [name for name in conflicts if name not in locks]
+
+    def end(self, *, touched: bool = True) -> None:
+        """Afterwards the slot may be reused."""
+        if self._slot.state.unsaved:
+            if touched or not self._tree:
+                self.save(UNFINISHED)
+            nested = bool(self.worktree.nested_repositories(self.changed()))
+            self._slot.update(unsaved=False, spoiled=self._slot.state.spoiled or nested)
+
+    def _start_clean(self, commit: str) -> None:
+        slot = self._slot
+        slot.update(head="", left_out=[])
+        if slot.state.spoiled:
+            slot.wipe()
+        slot.make_folders()
+        if slot.index.exists():
+            try:
+                self.worktree.clean(kept_between_leases(slot))
+                self._check_out(commit)
+                return
+            except GitError:
+                slot.wipe()
+                slot.make_folders()
+        self._check_out(commit)
+
+    def _check_out(self, commit: str) -> None:
+        self.worktree.check_out(commit)
+        fill_submodules(self.worktree)
+
+    def _move_to(self, commit: str, tree: str, base: str) -> None:
+        """The files are saved. A crash in between must not take half-moved ones for new work."""
+        self._refuse_if_checked_out()
+        self._slot.update(unsaved=False, spoiled=True)
+        self._publish(commit, tree)
+        self._check_out(self._slot.state.head)
+        self._slot.update(base=base, unsaved=bool(self._slot.state.branch), spoiled=False)
+
+    def _publish(self, commit: str, tree: str = "") -> None:
+        if self._slot.state.branch:
+            self._refuse_if_checked_out()
+            expected = self._slot.state.head if self._on_branch else ""
+            if self._update_ref(commit, expected):
+                self._join_moved_branch(commit)
+                return
+        self._slot.update(head=commit)
+        self._tree = tree
+
+    def _join_moved_branch(self, ours: str) -> None:
+        """Somebody committed to the branch, or deleted it. Neither their work nor ours is lost."""
+        (theirs,) = self._look_up(self._ref)
+        joined = ours
+        if theirs and not self._repo.git.is_ancestor(theirs, ours):
+            tree, _ = self.worktree.merge(ours, theirs)
+            joined = self.worktree.commit(tree, "Merge other work on the branch", ours, theirs)
+        if complaint := self._update_ref(joined, theirs):
+            raise GitteamError(
+                f"The work cannot be saved to {self._slot.state.branch}: {complaint}",
+                f"It stays in {self._slot.tree} until the task is resumed.",
+            )
+        unsaved = self._slot.state.unsaved
+        self._slot.update(unsaved=False)
+        self._check_out(joined)
+        self._slot.update(head=joined, unsaved=unsaved)
+
+    def _update_ref(self, new: str, expected: str) -> str:
+        result = self._repo.git.attempt("update-ref", "-m", "gitteam", self._ref, new, expected)
+        self._on_branch |= result.returncode == 0
+        return os.fsdecode(result.stderr).strip() if result.returncode else ""
+
+    def _save_submodules(self, message: str) -> list[str]:
+        problems = []
+        for name, module in filled_submodules(self.worktree):
+            if self._slot.state.branch and module.save_aside(self._ref, message):
+                problems.append(
+                    f"{name} is a submodule, and changes to it cannot land from here: undo them. "
+                    f"They are saved on its branch {self._slot.state.branch}."
+                )
+        return problems
+
+    def _look_up(self, *names: str) -> list[str]:
+        """The id of each, or "" for one that does not exist."""
+        request = "".join(f"{name}\n" for name in names).encode()
+        lines = self._repo.git.run("cat-file", "--batch-check=%(objectname)", stdin=request)
+        return ["" if " " in line else line for line in lines.split("\n")]
+
+    def _refuse_if_checked_out(self) -> None:
+        """Moving a branch under a checkout would stage the reverse of the change there."""
+        common = self._repo.common_dir
+        for head in (common / "HEAD", *common.glob("worktrees/*/HEAD")):
+            if head.read_bytes().strip() == os.fsencode(f"ref: {self._ref}"):
+                raise Refused(
+                    f"{self._slot.state.branch} is checked out, so gitteam cannot save work to it.",
+                    "Run `git switch --detach` there.",
+                )

@@ -1,0 +1,58 @@
+"""Short ways to lease and use a workspace."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import pytest
+
+from gitteam.workspace.base import Lease
+from tests.support.workspace_fixtures import SANDBOXES
+
+
+def under(*names):
+    return pytest.mark.parametrize("sandbox", names)
+
+
+confined = under(*(name for name in SANDBOXES if name != "none"))
+
+
+def task(project, name="a", **fields):
+    fields.setdefault("commit", project.git("rev-parse", "HEAD"))
+    return Lease(purpose="task", branch=project.paths.task_branch(name), **fields)
+
+
+def ci(project, commit="HEAD"):
+    return Lease(purpose="ci", commit=project.git("rev-parse", commit))
+
+
+async def attempt(workspace, command, **options):
+    return await workspace.run(command, timeout=120, **options)
+
+
+async def sh(workspace, command, **options):
+    result = await attempt(workspace, command, **options)
+    assert result.ok, result
+    return result.output.strip()
+
+
+def sleeper():
+    """A command whose processes can be told from all others."""
+    return f"sleep 9{int.from_bytes(os.urandom(3)):08}"
+
+
+def is_running(command):
+    wanted = command.replace(" ", "\0").encode() + b"\0"
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if path.read_bytes() == wanted:
+                return True
+        except OSError:
+            continue
+    return False
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
