@@ -31,7 +31,7 @@ def connect(config: Config) -> Sdk:
     options: dict[str, Any] = {
         "base_url": config.base_url,
         "max_retries": 0,
-        "timeout": anthropic.Timeout(90, connect=5),
+        "timeout": anthropic.Timeout(config.model_timeout, connect=5),
     }
     if config.provider == "anthropic":
         return _first_party(options)
