@@ -3,17 +3,11 @@
 import asyncio
 import os
 import posixpath
-import re
-from collections.abc import Callable
-
-from pathspec import GitIgnoreSpec
 
 from gitteam.git import Git, Repo
 from gitteam.workspace.base import PathRefused, Search
+from gitteam.workspace.search import git_grep, glob_matcher
 
-_SEARCH_SECONDS = 60
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_GREP_MODES = {"content": "-n", "files_with_matches": "-l", "count": "-c"}
 _UNREADABLE = {
     "tree": "is a folder. List it with Glob",
     "symlink": "is a link that leads out of the repository",
@@ -55,7 +49,7 @@ class CommitFiles:
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]:
         folder = self.relative(path)
-        wanted = self._matcher(pattern, folder)
+        wanted = glob_matcher(pattern, folder, self._root)
         return list(filter(wanted, await asyncio.to_thread(self._files_under, folder)))
 
     async def grep(self, search: Search) -> list[str]:
@@ -79,47 +73,11 @@ class CommitFiles:
             raise PathRefused(f"{folder} does not exist in this commit.")
         return names
 
-    def _matcher(self, pattern: str, folder: str) -> Callable[[str], bool]:
-        if pattern.startswith(self._root + "/"):
-            pattern, folder = pattern.removeprefix(self._root), "."
-        try:
-            spec = GitIgnoreSpec.from_lines(_expand_braces(pattern.removeprefix("./")))
-        except (ValueError, re.error):
-            raise PathRefused(f"`{pattern}` is not a valid glob.") from None
-        return lambda name: spec.match_file(name.removeprefix(f"{folder}/"))
-
     def _grep(self, search: Search) -> list[str]:
         folder = self.relative(search.path)
         names = self._files_under(folder)
         paths = [folder]
         if search.glob:
-            paths = list(filter(self._matcher(search.glob, folder), names))
-        options = ["-I", "--no-column", _GREP_MODES[search.mode], f"-C{search.context}"]
-        options += ["-i"] * search.ignore_case
-        # In batches, so that a large tree stays within the limit on a command's length.
-        return [
-            line.removeprefix(f"{self.commit}:")
-            for start in range(0, len(paths), 2000)
-            for line in self._matches(
-                *options, "-e", search.pattern, self.commit, "--", *paths[start : start + 2000]
-            )
-        ]
-
-    def _matches(self, *arguments: str) -> list[str]:
-        result = self._git.attempt("grep", "-P", *arguments, timeout=_SEARCH_SECONDS)
-        if b"USE_LIBPCRE" in result.stderr:  # Apple's git has no Perl expressions.
-            result = self._git.attempt("grep", "-E", *arguments, timeout=_SEARCH_SECONDS)
-        if result.returncode > 1:
-            raise PathRefused(f"The search failed: {os.fsdecode(result.stderr).strip()}")
-        return result.stdout.decode(errors="replace").split("\n")[:-1]
-
-
-def _expand_braces(pattern: str) -> list[str]:
-    found = _BRACES.search(pattern)
-    if not found:
-        return [pattern]
-    return [
-        expanded
-        for choice in found[1].split(",")
-        for expanded in _expand_braces(pattern[: found.start()] + choice + pattern[found.end() :])
-    ]
+            paths = list(filter(glob_matcher(search.glob, folder, self._root), names))
+        lines = git_grep(self._git, search, [self.commit], paths)
+        return [line.removeprefix(f"{self.commit}:") for line in lines]

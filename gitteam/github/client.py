@@ -1,0 +1,139 @@
+"""GitHub's API for one repository. Calls block: use a thread in a loop."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from time import sleep, time
+from typing import Any
+
+import httpx2
+
+from gitteam.errors import GitteamError
+from gitteam.text import one_line
+
+ATTEMPTS = 4
+LONGEST_WAIT_SECONDS = 300
+_FIRST_PAUSE_SECONDS = 0.5
+_UNSTATED_LIMIT_SECONDS = 60
+_FIXES = {
+    401: "Set GITHUB_TOKEN to a valid token, or run `gh auth login`.",
+    403: "Give the token permission for this. In a workflow, that is its `permissions` block.",
+    404: "Check the name and number. A private repository needs a token in GITHUB_TOKEN.",
+}
+
+
+class GitHubError(GitteamError):
+    def __init__(self, problem: str, fix: str = "", status: int | None = None) -> None:
+        super().__init__(problem, fix)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class GitHub:
+    """A path is below the repository ("pulls/7"), or below the API's root if it starts with /."""
+
+    api_url: str
+    repository: str
+    token: str = field(default="", repr=False)
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.request("GET", path, params=query)
+
+    def post(self, path: str, **body: Any) -> Any:
+        return self.request("POST", path, json=body)
+
+    def patch(self, path: str, **body: Any) -> Any:
+        return self.request("PATCH", path, json=body)
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        return _json(self._send(method, self._url(path), **options))
+
+    def items(self, path: str, **query: Any) -> Iterator[Any]:
+        """Every item of a list, page after page."""
+        response = self._send("GET", self._url(path), params={"per_page": 100, **query})
+        yield from _json(response)
+        while following := response.links.get("next", {}).get("url"):
+            if not following.startswith(f"{self.api_url}/"):
+                raise GitHubError(f"GitHub's next page is not under {self.api_url}.")
+            response = self._send("GET", following)
+            yield from _json(response)
+
+    def graphql(self, query: str, **variables: Any) -> Any:
+        # Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
+        url = f"{self.api_url.removesuffix('/v3')}/graphql"
+        answer = _json(self._send("POST", url, json={"query": query, "variables": variables}))
+        if errors := answer.get("errors"):
+            raise GitHubError(f"GitHub refused a query: {one_line(errors[0]['message'], 300)}")
+        return answer["data"]
+
+    @cached_property
+    def _http(self) -> httpx2.Client:
+        headers = {"Accept": "application/vnd.github+json", "User-Agent": "gitteam"}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
+        # Calls are few and far apart, so no connection is kept and there is nothing to close.
+        limits = httpx2.Limits(max_keepalive_connections=0)
+        return httpx2.Client(headers=headers, timeout=30, follow_redirects=True, limits=limits)
+
+    def _url(self, path: str) -> str:
+        below = path if path.startswith("/") else f"/repos/{self.repository}/{path}"
+        return self.api_url + below.rstrip("/")
+
+    def _send(self, method: str, url: str, attempt: int = 1, **options: Any) -> httpx2.Response:
+        # A POST that failed may have taken effect, and would be posted twice.
+        pause = None if method == "POST" else _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1)
+        try:
+            response = self._http.request(method, url, **options)
+        except httpx2.HTTPError as error:
+            failure = GitHubError(
+                f"GitHub could not be reached at {self.api_url}: {error}",
+                "Check the network. For GitHub Enterprise, set GITHUB_API_URL.",
+            )
+        else:
+            if response.is_success:
+                return response
+            limit = _rate_limit(response)
+            failure = _refusal(response, limit)
+            if limit is not None or not response.is_server_error:
+                pause = limit
+        if pause is None or pause > LONGEST_WAIT_SECONDS or attempt == ATTEMPTS:
+            raise failure
+        sleep(pause)
+        return self._send(method, url, attempt + 1, **options)
+
+
+def _rate_limit(response: httpx2.Response) -> float | None:
+    """The seconds to wait, or None when this is no rate limit: a 403 may be about permissions."""
+    headers = response.headers
+    if response.status_code not in (403, 429):
+        return None
+    if headers.get("retry-after", "").isdigit():
+        return int(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0":
+        return max(int(headers.get("x-ratelimit-reset", 0)) - time(), 0) + 1
+    if response.status_code == 429 or "rate limit" in response.text:
+        return _UNSTATED_LIMIT_SECONDS
+    return None
+
+
+def _refusal(response: httpx2.Response, limit: float | None) -> GitHubError:
+    request, status = response.request, response.status_code
+    try:
+        answer = response.json()
+        said = f"{answer['message']} {answer.get('errors', '')}"
+    except (ValueError, KeyError, TypeError):
+        said = response.reason_phrase
+    return GitHubError(
+        f"GitHub answered {status} to {request.method} {request.url.path}: {one_line(said, 400)}",
+        _FIXES.get(status, "") if limit is None else f"Try again in {limit:.0f} s.",
+        status,
+    )
+
+
+def _json(response: httpx2.Response) -> Any:
+    try:
+        return response.json() if response.content else None
+    except ValueError:
+        raise GitHubError(
+            f"{response.url.host} did not answer as GitHub's API does.", "Check GITHUB_API_URL."
+        ) from None
