@@ -163,6 +163,7 @@ _KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "initialPrompt": ("initial_prompt", _text),
     "agent": ("agent", _text),
     "command": ("command", _text),
+    "signIn": ("sign_in", _texts),
 }
 # Ignoring one of these would give the role more than its author meant it to have.
 _LIMITS = ("tools", "disallowedTools", "scope")

@@ -35,3 +35,5 @@ class Role:
     agent: str | None = None
     command: str | None = None
     """What starts the agent, for `agent: acp`."""
+    sign_in: tuple[str, ...] = ()
+    """Files in the home folder that its outside agent needs."""

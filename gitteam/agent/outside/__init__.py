@@ -1,0 +1,1 @@
+"""Agents that are other programs: Claude Code, and any that speaks ACP."""

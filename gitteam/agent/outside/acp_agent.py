@@ -1,0 +1,183 @@
+"""Any agent that speaks the Agent Client Protocol."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import Awaitable
+from typing import Any, TypeVar, cast
+
+import acp
+from acp import schema
+from pydantic import ValidationError
+
+from gitteam.agent.base import ToolResult
+from gitteam.agent.failures import ModelError
+from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
+from gitteam.workspace.base import Process
+
+_T = TypeVar("_T")
+Call = dict[str, Any]
+
+_TOOL_OF_KIND = {
+    "read": "Read",
+    "search": "Grep",
+    "execute": "Bash",
+    "fetch": "WebFetch",
+    **dict.fromkeys(("edit", "delete", "move"), "Edit"),
+}
+# The protocol has no mark for a call to an MCP server, and each agent words its title its own way.
+_OURS = re.compile(r"(mcp[._]+|Tool: )?gitteam[._/]+[\w-]+|[\w-]+ \(gitteam MCP Server\).*", re.S)
+_SIGN_IN_NEEDED = -32000
+_SECONDS_TO_STOP = 30
+
+
+class AcpAgent:
+    _process: Process
+
+    def __init__(self, launch: Launch, overseer: Overseer) -> None:
+        self._launch = launch
+        self._overseer = overseer
+        self._session = ""
+        self._preface = ""
+        self._calls: dict[str, Call] = {}
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._cancelled = False
+
+    async def open(self, session: str | None) -> str:
+        self._process = process = await self._launch.spawn()
+        self._agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
+        self._launch.cleanup.push_async_callback(self._agent.close)
+        await self._asked(self._agent.initialize(acp.PROTOCOL_VERSION))
+        command, *arguments = self._launch.relay
+        server = schema.McpServerStdio(name="gitteam", command=command, args=arguments, env=[])
+        place: dict[str, Any] = {"cwd": self._launch.workspace.root, "mcp_servers": [server]}
+        if session:
+            try:
+                loaded = await self._asked(self._agent.load_session(session_id=session, **place))
+            except ModelError as error:
+                raise SessionLost(str(error)) from None
+            self._session, options = session, loaded and loaded.config_options
+        else:
+            begun = await self._asked(self._agent.new_session(**place))
+            self._session, options = begun.session_id, begun.config_options
+            self._preface = f"{self._launch.system}\n\n---\n\n"
+        await self._choose_model(options or [])
+        return self._session
+
+    async def prompt(self, text: str) -> Stop:
+        # The lead-in keeps text that starts with `/` from being taken for a command.
+        blocks = [acp.text_block(f"{self._preface}From gitteam:\n\n{text}")]
+        self._preface, self._cancelled = "", False
+        self._calls.clear()
+        self._idle.clear()
+        try:
+            stop = (await self._asked(self._agent.prompt(self._session, [*blocks]))).stop_reason
+        except ModelError:
+            if not self._cancelled:
+                raise
+            return "interrupted"
+        finally:
+            self._idle.set()
+        if self._cancelled or stop in ("cancelled", "max_tokens", "max_turn_requests"):
+            return "interrupted"
+        return "refusal" if stop == "refusal" else "end_turn"
+
+    async def before_last_result(self) -> None:
+        await self._cancel()
+        await asyncio.wait_for(self._idle.wait(), _SECONDS_TO_STOP)
+
+    async def close(self) -> None:
+        await last_words(self._process)
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        """Called by the agent. While it is idle, it is only replaying a session that it loads."""
+        if self._idle.is_set():
+            return
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self._overseer.said(text)
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
+                self._overseer.cost_so_far(amount)
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                call = self._updated(update)
+                if update.status in ("completed", "failed"):
+                    await self._finished(call)
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        """Called by the agent. The protocol has no room for a reason, so that follows as text."""
+        call = self._updated(tool_call)
+        refusal = None if _is_ours(call) else await self._overseer.permit(*self._as_ours(call))
+        if refusal:
+            self._overseer.remark(f"Your call `{call.get('title', '')}` was refused. {refusal}")
+        for option in options:
+            if option.kind == ("reject_once" if refusal else "allow_once"):
+                chosen = schema.AllowedOutcome(option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
+
+    def _updated(self, update: Any) -> Call:
+        call = self._calls.setdefault(update.tool_call_id, {})
+        call.update({name: value for name, value in vars(update).items() if value})
+        return call
+
+    async def _finished(self, call: Call) -> None:
+        if not _is_ours(call):
+            contents = (getattr(part, "content", None) for part in call.get("content", []))
+            text = "\n".join(getattr(content, "text", "") for content in contents).strip()
+            result = ToolResult(text, is_error=call["status"] == "failed")
+            await self._overseer.finished(*self._as_ours(call), result)
+        self._calls.pop(call["tool_call_id"], None)
+        if not self._calls and await self._overseer.should_stop():
+            await self._cancel()
+
+    def _as_ours(self, call: Call) -> tuple[str, str, dict[str, Any]]:
+        """Its id, and the tool and arguments that gitteam would have for it."""
+        given = call["raw_input"] if isinstance(call.get("raw_input"), dict) else {}
+        tool = _TOOL_OF_KIND.get(call.get("kind", "")) or call.get("title", "a tool")
+        if tool == "Bash":
+            command = given.get("command") or call.get("title", "")
+            given = {"command": command if isinstance(command, str) else shlex.join(command)}
+        elif tool in ("Read", "Edit"):
+            places = [*call.get("locations", []), *call.get("content", [])]
+            paths = [place.path for place in places if hasattr(place, "path")]
+            given = {**given, "file_path": next(iter(paths), given.get("filePath", "."))}
+        if tool == "Edit" and tool not in self._launch.own_tools:
+            tool = "Write"
+        return call["tool_call_id"], tool, given
+
+    async def _cancel(self) -> None:
+        if not self._idle.is_set():
+            self._cancelled = True
+            await self._agent.cancel(self._session)
+
+    async def _choose_model(self, options: list[Any]) -> None:
+        """Unless the agent offers a model of that very name, it keeps its own choice."""
+        for option in options:
+            groups = getattr(option, "options", []) if option.category == "model" else []
+            choices = [choice for group in groups for choice in getattr(group, "options", [group])]
+            if any(choice.value == self._launch.model for choice in choices):
+                change = self._agent.set_config_option(option.id, self._session, self._launch.model)
+                await self._asked(change)
+
+    async def _asked(self, request: Awaitable[_T]) -> _T:
+        program = self._launch.program
+        try:
+            return await request
+        except acp.RequestError as error:
+            fix = error.code == _SIGN_IN_NEEDED and program.how_to_sign_in
+            advice = f" Sign in with `{fix}`." if fix else ""
+            raise ModelError(f"{program.name} failed: {error} {error.data or ''}{advice}") from None
+        except (ConnectionError, ValidationError) as error:
+            said = await last_words(self._process)
+            raise ModelError(f"{program.name} stopped answering. {said or error}") from None
+
+
+def _is_ours(call: Call) -> bool:
+    return any(_OURS.fullmatch(call.get(key, "")) for key in ("title", "name"))

@@ -1,0 +1,169 @@
+"""The outside agents that gitteam knows: how each starts, and where it keeps its sign-in."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.roles.role import Role
+from gitteam.text import did_you_mean
+
+BUILTIN = "builtin"
+CLAUDE_CODE = "claude-code"
+A_DAY_IN_MS = 86_400_000
+"""For the agent's own time-outs on gitteam's tools, which have their own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    name: str
+    command: tuple[str, ...] = ()
+    package: str = ""
+    how_to_sign_in: str = ""
+    sign_in_files: tuple[str, ...] = ()
+    """Relative to the home folder. gitteam checks that they exist, and never opens them."""
+    keys: tuple[str, ...] = ()
+    """Variables that sign it in, in place of the files."""
+    settings: tuple[str, ...] = ()
+    """Other variables of the user's that it needs."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    env_without_tools: Mapping[str, str] = field(default_factory=dict)
+    """What turns its own file and shell tools off."""
+
+    def executable(self) -> Path:
+        if found := shutil.which(os.path.expanduser(self.command[0])):
+            return Path(found).resolve()
+        raise GitteamError(
+            f"The agent `{self.name}` needs the program `{self.command[0]}`, which is not on PATH.",
+            f"Install it: npm install --global {self.package}"
+            if self.package
+            else "Install it, or correct the command.",
+        )
+
+    def argv(self) -> list[str]:
+        return [str(self.executable()), *self.command[1:]]
+
+    def installation(self) -> Path:
+        """What must be readable for it to run: an npm package needs its neighbours."""
+        executable = self.executable()
+        packages = [folder for folder in executable.parents if folder.name == "node_modules"]
+        return packages[-1] if packages else executable
+
+    def environment(self, *, own_tools: bool) -> dict[str, str]:
+        passed = {
+            name: os.environ[name] for name in self.keys + self.settings if name in os.environ
+        }
+        return {**passed, **self.env, **({} if own_tools else self.env_without_tools)}
+
+    def sign_in(self) -> list[str]:
+        """The names of the files and variables that it will be given."""
+        files = [f"~/{name}" for name in self.sign_in_files if (Path.home() / name).exists()]
+        return files + [f"${name}" for name in self.keys if os.environ.get(name)]
+
+    def check_sign_in(self, config: Config) -> None:
+        in_keychain = self.name == CLAUDE_CODE and sys.platform == "darwin"
+        # A granted variable may be a sign-in that only the agent knows of.
+        if self.how_to_sign_in and not (self.sign_in() or config.env or in_keychain):
+            raise GitteamError(
+                f"The agent `{self.name}` is not signed in: there is no ~/{self.sign_in_files[0]}.",
+                f"Run `{self.how_to_sign_in}`, or set {self.keys[0]}.",
+            )
+
+
+def _opencode_config(permission: str) -> dict[str, str]:
+    own_tools = ("read", "list", "glob", "grep", "edit", "bash")
+    config = {
+        "permission": {"*": "deny", "gitteam_*": "allow", **dict.fromkeys(own_tools, permission)},
+        "experimental": {"mcp_timeout": A_DAY_IN_MS},
+        "snapshot": False,
+    }
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+
+
+_PRESETS = (
+    Program(
+        name=CLAUDE_CODE,
+        command=("claude",),
+        package="@anthropic-ai/claude-code",
+        how_to_sign_in="claude auth login",
+        sign_in_files=(".claude/.credentials.json",),
+        keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        settings=("ANTHROPIC_BASE_URL",),
+        env={
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            # Its home is shared with whoever holds the workspace next.
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            # gitteam supplies CLAUDE.md, from a commit that the change under review cannot edit.
+            "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            "MCP_TOOL_TIMEOUT": str(A_DAY_IN_MS),
+        },
+    ),
+    Program(
+        name="codex",
+        command=("codex-acp",),
+        package="@agentclientprotocol/codex-acp",
+        how_to_sign_in="codex login",
+        sign_in_files=(".codex/auth.json",),
+        keys=("OPENAI_API_KEY", "CODEX_API_KEY"),
+        settings=("OPENAI_BASE_URL",),
+    ),
+    Program(
+        name="gemini",
+        command=("gemini", "--acp"),
+        package="@google/gemini-cli",
+        how_to_sign_in="gemini",
+        sign_in_files=(".gemini/oauth_creds.json", ".gemini/google_accounts.json"),
+        keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        settings=("GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL"),
+    ),
+    Program(
+        name="opencode",
+        command=("opencode", "acp"),
+        package="opencode-ai",
+        how_to_sign_in="opencode auth login",
+        sign_in_files=(".local/share/opencode/auth.json",),
+        keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY"),
+        settings=("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
+        env={
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            # A project's config can start programs, and the project may be a stranger's change.
+            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+            **_opencode_config("ask"),
+        },
+        env_without_tools=_opencode_config("deny"),
+    ),
+    Program(name="acp"),
+)
+
+
+def program_for(role: Role, config: Config) -> Program | None:
+    """None for the built-in loop."""
+    name = role.agent or config.agent
+    if name == BUILTIN:
+        return None
+    presets = {preset.name: preset for preset in _PRESETS}
+    if name not in presets:
+        raise GitteamError(
+            f"The role `{role.name}` is to run on `{name}`, and there is no such agent.",
+            f"{did_you_mean(name, presets)}The agents are: {', '.join([BUILTIN, *presets])}.",
+        )
+    preset = presets[name]
+    written = role.command or (config.agent_command if name == config.agent else None)
+    try:
+        command = tuple(shlex.split(written or "")) or preset.command
+    except ValueError as error:
+        raise GitteamError(f"The agent's command `{written}` is broken: {error}.") from None
+    if not command:
+        raise GitteamError(
+            f"The role `{role.name}` is to run on `acp`, but no command starts that agent.",
+            "Set `command` in the role, or `agent_command` in the config.",
+        )
+    files = (*preset.sign_in_files, *(path.removeprefix("~/") for path in role.sign_in))
+    return replace(preset, command=command, sign_in_files=files)
