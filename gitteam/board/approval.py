@@ -47,13 +47,18 @@ class Sealer:
         return task if task.approved == approved else replace(task, approved=approved)
 
     def _task_seal(self, task: Task) -> str:
-        return f"{self.clone_id}:{self._digest([getattr(task, name) for name in _SEALED])}"
+        return f"{self.clone_id}:{self._digest(words(task))}"
 
     def _grant_seal(self, task: Task) -> str:
         return f"{self.clone_id}:{self._digest((task.id, task.decision))}"
 
     def _digest(self, value: object) -> str:
         return hashlib.blake2b(ascii(value).encode(), key=self._key, digest_size=12).hexdigest()
+
+
+def words(task: Task) -> list[object]:
+    """What an approval is about."""
+    return [getattr(task, name) for name in _SEALED]
 
 
 def _grants_a_change(task: Task) -> bool:

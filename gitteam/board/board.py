@@ -1,28 +1,26 @@
 """The team's tasks and notes, on a branch of their own. Each change is one commit."""
 
 import os
-import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from gitteam.board import graph, taskfile
-from gitteam.board.approval import Sealer
+from gitteam.board import graph, notes
+from gitteam.board.approval import Sealer, words
 from gitteam.board.branch import Branch
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
+from gitteam.board.sharing import Exchange, Sharing
 from gitteam.board.task import Task
 from gitteam.board.transitions import Action, advance, refusal
-from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
-from gitteam.text import one_line, plural
+from gitteam.text import plural
 
 _T = TypeVar("_T")
 
-NOTES = "notes"
-_NOTE_NAME = re.compile(r"\w[\w.-]{0,79}(?<!\.md)(/\w[\w.-]{0,79})?")
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 _ID_SYMBOLS = _ID_LETTERS + "23456789"
 
@@ -36,6 +34,7 @@ class Board:
         self._branch = Branch(paths.repo.git, paths.board_ref)
         self._sealer = Sealer(paths.shared)
         self._index = Index(self._branch, self._sealer)
+        self._sharing = Sharing(paths, self._branch, self._sealer)
         self.clone_id = self._sealer.clone_id
 
     def tasks(self) -> dict[str, Task]:
@@ -44,8 +43,8 @@ class Board:
 
     @property
     def problems(self) -> list[str]:
-        """Broken files, and dependencies that can never be met."""
-        return self._index.problems()
+        """Broken files, dependencies that can never be met, and trouble with the remote."""
+        return self._index.problems() + self._sharing.problems
 
     def get(self, task_id: str) -> Task:
         return self._draft().get(task_id)
@@ -65,8 +64,8 @@ class Board:
         named = [replace(task, id=task.id or self.new_id()) for task in tasks]
 
         def change(draft: Draft) -> list[Task]:
-            now = time.time()
-            dated = [replace(t, created=round(now + n / 1e6, 6)) for n, t in enumerate(named)]
+            micros = time.time_ns() // 1000
+            dated = [replace(t, created=(micros + n) / 1e6) for n, t in enumerate(named)]
             return draft.add(dated)
 
         return self._write(change, _subject("add", [task.id for task in named]), by)
@@ -90,7 +89,7 @@ class Board:
                 raise refusal(task, action, "it has changed in the meantime")
             return after
 
-        return self._write(change, _subject(action, [task_id]), by)
+        return self._write(change, _subject(action, [task_id]), by, action == "claim")
 
     def apply_all(
         self, ids: Iterable[str], action: Action, *, by: str, **changes: Any
@@ -101,7 +100,7 @@ class Board:
         def change(draft: Draft) -> list[Task]:
             return [self._advance(draft, draft.get(i), action, None, changes) for i in unique]
 
-        return self._write(change, _subject(action, unique), by)
+        return self._write(change, _subject(action, unique), by, action == "claim")
 
     def repair(self, task: Task, *, by: str) -> Task:
         """Replace a file that can no longer be read."""
@@ -113,46 +112,68 @@ class Board:
 
         return self._write(change, _subject("repair", [task.id]), by)
 
-    def notes(self) -> dict[str, str]:
-        files = self._branch.changes(None, self._branch.tip(), NOTES)
-        return {
-            path.removeprefix(f"{NOTES}/").removesuffix(".md"): data.decode("utf-8-sig", "replace")
-            for path, data in files.items()
-            if data is not None
-        }
+    def approve(self, shown: Iterable[Task], *, by: str) -> list[Task]:
+        """Approve those that still say what the person was shown."""
+        seen = {task.id: words(task) for task in shown}
 
-    def write_note(self, name: str, text: str, *, by: str) -> None:
-        if not _NOTE_NAME.fullmatch(name := name.removesuffix(".md")):
-            raise GitteamError(
-                f"`{one_line(name)}` cannot name a note.",
-                "Use up to 80 letters, digits, `-`, `_` and `.`, as in `decisions` or `api/users`.",
-            )
-        if len(text) > taskfile.MAX_TEXT:
-            raise GitteamError(
-                f"The note has {len(text):,} characters; the limit is {taskfile.MAX_TEXT:,}.",
-                "Shorten it, or split it into several notes.",
-            )
-        data = text.encode(errors="replace")
-        self._write(lambda draft: draft.write(f"{NOTES}/{name}.md", data), f"Note {name}", by)
+        def change(draft: Draft) -> list[Task]:
+            same = (t for t in map(draft.find, seen) if t and words(t) == seen[t.id])
+            return [draft.put(replace(task, approved=True)) for task in same]
+
+        return self._write(change, _subject("approve", list(seen)), by)
+
+    def notes(self) -> dict[str, str]:
+        return notes.read_all(self._branch)
+
+    def write_note(self, name: str, text: str, *, by: str, append: bool = False) -> None:
+        self._write(lambda draft: notes.write(draft, name, text, append), f"Note {name}", by)
+
+    @property
+    def shared_with(self) -> str | None:
+        """The remote that has to accept each claim."""
+        return self._sharing.remote_name()
+
+    def sync(self, remote: str) -> Exchange:
+        """Exchange changes with a remote, and share the board through it from now on."""
+        with self._locked():
+            return self._sharing.sync(remote)
+
+    def stop_sharing(self) -> None:
+        with self._locked():
+            self._sharing.stop()
 
     def _advance(
         self, draft: Draft, task: Task, action: Action, attempt: int | None, changes: dict[str, Any]
     ) -> Task:
         after = advance(task, action, attempt, changes)
         if action == "claim":
-            others = {other.id: other for other in map(draft.find, task.waits_on) if other}
-            if waiting := graph.blockers(task, others):
-                raise refusal(task, action, f"it waits for {', '.join(waiting)}")
-            after = replace(after, clone=self.clone_id)
+            after = self._claimed_here(draft, task, after)
         if (after.after, after.land_with) != (task.after, task.land_with):
             return draft.relink(after)
         return draft.put(after)
 
+    def _claimed_here(self, draft: Draft, task: Task, claimed: Task) -> Task:
+        others = {other.id: other for other in map(draft.find, task.waits_on) if other}
+        if waiting := graph.blockers(task, others):
+            raise refusal(task, "claim", f"it waits for {', '.join(waiting)}")
+        partner = others.get(task.land_with or "")
+        if partner and not partner.finished and partner.clone != self.clone_id:
+            raise refusal(task, "claim", f"it builds on {partner.id}, which is in another clone")
+        if task.clone not in (None, self.clone_id):
+            # Only the board travels: the commits of the earlier attempt are not here.
+            base = None if claimed.base == task.base else claimed.base
+            claimed = replace(claimed, base=base, merge=None, submission=None)
+        return replace(claimed, clone=self.clone_id)
+
     def _draft(self) -> Draft:
         return Draft(self._branch, self._branch.tip(), self._sealer)
 
-    def _write(self, change: Callable[[Draft], _T], message: str, by: str) -> _T:
-        with file_lock(self.paths.state / "board.lock"):
+    def _write(
+        self, change: Callable[[Draft], _T], message: str, by: str, is_claim: bool = False
+    ) -> _T:
+        with self._locked():
+            if is_claim and self.shared_with:
+                return self._sharing.claim(change, message, by)
             # Plain git does not take that lock: if it moved the branch, decide again.
             while True:
                 draft = self._draft()
@@ -161,8 +182,18 @@ class Board:
                     return result
                 if commit := self._branch.commit(draft.base, draft.files, message, by):
                     self._index.committed(draft.base, commit, draft.files)
-                    self.watched[0].write_text(commit + "\n")
                     return result
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Writers queue here, and watchers are woken if the branch has moved."""
+        with file_lock(self.paths.state / "board.lock"):
+            before = self._branch.tip()
+            try:
+                yield
+            finally:
+                if (tip := self._branch.tip()) != before:
+                    self.watched[0].write_text(f"{tip}\n")
 
 
 def _subject(action: str, ids: list[str]) -> str:

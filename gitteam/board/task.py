@@ -65,7 +65,7 @@ class Task:
     owner: str | None = None
     claimed_by: Literal["run", "person"] | None = None
     clone: str | None = None
-    """Which clone made the claim."""
+    """Which clone made the latest claim, and so holds the work."""
     attempt: int = 0
     rounds: int = 0
     conversation: int = 0

@@ -33,7 +33,7 @@ class Transition:
 
 _CLAIMED: tuple[Status, ...] = ("in_progress", "in_review")
 _UNFINISHED: tuple[Status, ...] = ("pending", *_CLAIMED, "parked")
-_NO_CLAIM = {"owner": None, "claimed_by": None, "clone": None}
+_NO_CLAIM = {"owner": None, "claimed_by": None}
 _KEPT_BY_THE_BOARD = frozenset({"id", "status", "attempt", "parent", "children", "seals"})
 
 TRANSITIONS: Mapping[Action, Transition] = {

@@ -1,6 +1,5 @@
 """`gitteam task`: the board, by hand."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Status, Task, TaskType
 from gitteam.board.transitions import Action
 from gitteam.cli import task_view
-from gitteam.cli.free_text import FreeTextCommand, read_text, text_or_stdin
+from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
 from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json, warn
 from gitteam.errors import GitteamError
@@ -162,6 +161,18 @@ def claim(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEF
 
 
 @app.command()
+def start(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEFAULT_TEAM) -> None:
+    """Claim a task and print an ordinary worktree to do it in.
+
+    Example: gitteam task start csv --as ada
+    """
+    from gitteam.api import Team
+
+    show(str(Team(name=team).start_task(task_id, name)))
+    warn("Work there, then run `gitteam submit` in it.")
+
+
+@app.command()
 def release(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
     """Give up the claim on a task, whoever holds it.
 
@@ -197,20 +208,34 @@ def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
 
 @app.command("import")
 def import_tasks(
-    file: Annotated[Path, typer.Argument(help="A Markdown file; - reads stdin.")],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FILE|NUMBER...", help="Markdown files (- reads stdin), or issues."),
+    ] = None,
+    github: Annotated[bool, typer.Option("--github", help="Import GitHub issues.")] = False,
+    labels: Annotated[
+        list[str] | None,
+        typer.Option("--label", metavar="NAME", help="The open issues that have all such labels."),
+    ] = None,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:
-    """Add the open items of a Markdown checklist, in one commit, and print their ids.
+    """Add a checklist's open items, or GitHub issues, in one commit, and print their ids.
 
     Example: gitteam task import TODO.md
     """
-    from gitteam.board.checklist import open_items
+    from gitteam.cli.task_import import from_checklists, from_github
 
+    if not (sources or labels):
+        raise GitteamError(
+            "Nothing to import.", "Give a file, or --github with numbers or --label."
+        )
     board = Board(team_paths(team))
-    if not (tasks := open_items(read_text(file))):
-        raise GitteamError(f"{file} has no open items.", "Write each as a line `- [ ] title`.")
-    added = board.add(*tasks)
-    show("\n".join(task.id for task in added))
+    if github or labels:
+        added = from_github(board, sources or [], labels or [])
+    else:
+        added = from_checklists(board, sources or [])
+    for task in added:
+        show(task.id)
     warn(f"Added {plural(len(added), 'task')}.")
 
 

@@ -1,0 +1,52 @@
+"""What a pull request of the team's says."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from gitteam.board.task import Task
+from gitteam.gate.message import defuse
+from gitteam.review.markdown import prose
+from gitteam.storage import read_records
+from gitteam.text import one_line, plural
+
+_ROOM_FOR_ROWS = 50_000
+"""GitHub refuses a body of more than 65,536 characters."""
+
+
+def describe(tasks: list[Task], ledger: Path) -> tuple[str, str]:
+    """The title and the body for these tasks, oldest first."""
+    costs: defaultdict[str | None, float] = defaultdict(float)
+    for entry in read_records(ledger)[0]:
+        costs[entry["task_id"]] += entry["cost_usd"] or 0
+    rows, room = [], _ROOM_FOR_ROWS
+    for task in tasks:
+        row = _row(task, costs.get(task.id))
+        if (room := room - len(row) - 1) >= 0:
+            rows.append(row)
+    total = sum(costs.get(task.id, 0) for task in tasks)
+    parts = [
+        "Each of these changes passed CI and a review before gitteam pushed it.",
+        "\n".join(["| Task | CI | Verdict | Cost |", "|---|---|---|--:|", *rows]),
+        f"And {len(tasks) - len(rows)} more: see the commits." * (len(rows) < len(tasks)),
+        f"{plural(len(tasks), 'task')}, ${total:.2f} in model calls.",
+        # A squash-merge may drop the messages of the commits.
+        "\n".join(f"Closes #{task.closes}" for task in tasks if task.closes),
+    ]
+    first = one_line(defuse(tasks[0].title), 200) if tasks else "Changes by gitteam"
+    more = f", and {len(tasks) - 1} more" * (len(tasks) > 1)
+    return first + more, "\n\n".join(filter(None, parts))
+
+
+def _row(task: Task, cost: float | None) -> str:
+    proof = task.landing
+    cells = (
+        f"`{task.id}` {_cell(task.title)}",
+        _cell(proof.ci_outcome.replace("remembered", "green")) if proof else "",
+        _cell(f"{proof.verdict}: {proof.review_summary}") if proof else "",
+        "" if cost is None else f"${cost:.2f}",
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def _cell(text: str) -> str:
+    return prose(one_line(defuse(text), 200)).replace("|", "&#124;")
