@@ -29,3 +29,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/make_commands.py
+	$(BIN)/python docs/make_picture.py

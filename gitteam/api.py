@@ -6,7 +6,7 @@ Importing this module is cheap: the model SDK loads with the first call that nee
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,22 +18,37 @@ from gitteam.board.task import Task
 from gitteam.config import Config, load_config, load_template
 from gitteam.errors import GitteamError
 from gitteam.events import Event, EventLog
-from gitteam.gate.base import GateOutcome, Lander
+from gitteam.gate.base import Failed, GateOutcome, Held, Landed, Lander, Returned
 from gitteam.git import Repo
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import DEFAULT_TEAM, TeamPaths
+from gitteam.review.base import Finding, Review
 from gitteam.roles.library import Roles, load_roles
+from gitteam.roles.role import Role
 from gitteam.team.record import RunInfo
 from gitteam.team.result import RunResult
 from gitteam.team.steering import Steering
 
 if TYPE_CHECKING:
+    from gitteam.team.doctor import Check
+    from gitteam.team.patterns.debate import Debate
     from gitteam.team.people import Offer
     from gitteam.team.session import Parts
 
 __all__ = [
-    *("Config", "Event", "Failed", "Finding", "GitteamError", "Held", "Landed", "Returned"),
-    *("Review", "Role", "RunResult", "Task", "Team"),
+    "Config",
+    "Event",
+    "Failed",
+    "Finding",
+    "GitteamError",
+    "Held",
+    "Landed",
+    "Returned",
+    "Review",
+    "Role",
+    "RunResult",
+    "Task",
+    "Team",
 ]
 
 
@@ -122,6 +137,35 @@ class Team:
                 with suppress(asyncio.CancelledError):
                     await running
 
+    async def debate(
+        self, question: str, agents: int = 3, rounds: int = 3, role: str = "general-purpose"
+    ) -> Debate:
+        """Have `agents` each test one hypothesis and challenge the others."""
+        from gitteam.team.patterns.debate import debate
+
+        return await debate(self._parts(self.config), question, agents, rounds, role)
+
+    async def chat(
+        self,
+        topic: str,
+        roles: Sequence[str],
+        person: Callable[[], Awaitable[str | None]],
+        rounds: int = 10,
+    ) -> None:
+        """One thread for `roles` and a person, who speaks after each round or ends it with None.
+
+        What the roles say arrives as MailSent events addressed to `user`.
+        """
+        from gitteam.team.patterns.chat import chat
+
+        await chat(self._parts(self.config), topic, roles, person, rounds)
+
+    async def diagnose(self, *, run_ci: bool = True) -> list[Check]:
+        """Everything that preflight checks, and the team's state, each with its fix."""
+        from gitteam.team.doctor import diagnose
+
+        return await diagnose(self._parts(self.config), run_ci=run_ci)
+
     def start_task(self, task_id: str, name: str) -> Path:
         """Claim a task for a person, and return an ordinary worktree to do it in."""
         from gitteam.team.people import start_task
@@ -152,11 +196,11 @@ class Team:
 
     async def _offer(self, offer: Offer, config: Config | None = None) -> tuple[Task, GateOutcome]:
         from gitteam.team.people import submit_offer
-        from gitteam.team.session import open_session
+        from gitteam.team.session import open_context
 
         config = config or self.config
         parts = self._parts(replace(config, target=self._default_target(config)))
-        async with open_session(parts, RunInfo(), []) as context:
+        async with open_context(parts, RunInfo(), []) as context:
             return await submit_offer(context, offer)
 
     def _default_target(self, config: Config) -> str:

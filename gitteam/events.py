@@ -84,6 +84,7 @@ class TaskChanged(Event):
     title: str
     status: str
     reason: str = ""
+    landed: bool = False
 
 
 @_event

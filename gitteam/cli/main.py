@@ -40,7 +40,7 @@ def _root(
     if context.invoked_subcommand is None:
         from gitteam.cli.commands.watch import open_app
 
-        open_app()
+        open_app(context)
 
 
 def build_app(only: str | None = None) -> typer.Typer:

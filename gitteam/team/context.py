@@ -18,6 +18,7 @@ from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
+from gitteam.secrets import Secrets
 from gitteam.team.brake import Brake
 from gitteam.team.record import RunInfo
 from gitteam.team.seats import role_of
@@ -25,7 +26,9 @@ from gitteam.workspace.base import Workspaces
 
 
 @dataclass(kw_only=True)
-class Context:
+class Session:
+    """Agents with a board, mail and workspaces. A debate needs no more."""
+
     paths: TeamPaths
     config: Config
     run: RunInfo
@@ -34,12 +37,11 @@ class Context:
     roles: Roles
     hooks: Hooks
     events: EventLog
+    secrets: Secrets
     budget: Budget
     brake: Brake
     agents: Agent
     workspaces: Workspaces
-    lander: Lander
-    gate: Gate
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     """Set whenever the run should look at the board and the mail again."""
 
@@ -73,3 +75,11 @@ class Context:
 
     def notice(self, text: str, task_id: str | None = None, member: str | None = None) -> None:
         self.events.emit(Notice(text=text, level="warning", task_id=task_id, member=member))
+
+
+@dataclass(kw_only=True)
+class Context(Session):
+    """A session whose changes can land."""
+
+    lander: Lander
+    gate: Gate

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gitteam.errors import ExitCode
+from gitteam.errors import ExitCode, Refused
 from gitteam.events import Notice, RunFinished, RunStarted
 from gitteam.mailbox.message import RUN
 from gitteam.roles.role import Role
@@ -12,7 +12,7 @@ from gitteam.team.prompts import teammate_briefing
 from gitteam.team.record import only_run, resumed_or_new
 from gitteam.team.result import RunResult
 from gitteam.team.run import Manner, Run
-from gitteam.team.session import Parts, open_session, team_cast
+from gitteam.team.session import Parts, open_context, team_cast
 from gitteam.team.settings import describe_settings
 from gitteam.text import plural
 
@@ -26,10 +26,10 @@ async def launch(parts: Parts, goal: str | None, manner: Manner) -> RunResult:
             info.budget_usd = parts.config.budget_usd
         # Orders for a run that has ended are not for this one.
         parts.mailbox.mark_read(RUN, [message.id for message in parts.mailbox.unread(RUN)])
-        async with open_session(parts, info, cast) as context:
+        async with open_context(parts, info, cast) as context:
             await _mention_problems(context)
             red_base = await _check_base(context, manner)
-            info.save(paths)
+            info.begin(paths)
             return await _work(context, parts, cast, manner, red_base)
 
 
@@ -41,13 +41,22 @@ async def _check_base(context: Context, manner: Manner) -> str:
     if manner.plan_only or not (open_tasks or context.run.goal or manner.stay):
         return ""
     context.events.emit(Notice(text=f"Checking `{context.config.ci}` on {context.lander.target}"))
-    run = await context.gate.check_base()
+    checking = asyncio.create_task(context.gate.check_base())
+    try:
+        while not (await asyncio.wait([checking], timeout=0.5))[0]:
+            if any(message.kind == "stop" for message in context.mailbox.unread(RUN)):
+                raise Refused("The run was stopped before it began.")
+    finally:
+        checking.cancel()
+        await asyncio.wait([checking])
+    run = checking.result()
     if run.ok:
         return ""
     if manner.fix_ci:
         context.gate.base_may_be_red = True
         return run.report
-    raise preflight.red_base(context.lander.target, run)
+    sandbox, target = context.workspaces.sandbox, context.lander.target
+    raise preflight.red_base(context.paths.repo, context.config, sandbox, target, run)
 
 
 async def _mention_problems(context: Context) -> None:

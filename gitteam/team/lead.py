@@ -8,8 +8,9 @@ from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.events import MemberChanged
 from gitteam.roles.role import Role
+from gitteam.team.context import Context
 from gitteam.team.parking import Parking
-from gitteam.team.post import MailInbox, Post
+from gitteam.team.post import MailInbox
 from gitteam.team.prompts import board_line, describe, lead_briefing, note
 from gitteam.team.teammate import conversation_of
 from gitteam.team.tools.board import BoardTools
@@ -21,10 +22,10 @@ MAX_CHECKS = 3
 
 
 class Lead:
-    def __init__(self, post: Post, parking: Parking, *, person_approves: bool) -> None:
-        self.post = post
+    def __init__(self, context: Context, parking: Parking, *, person_approves: bool) -> None:
+        self.context = context
         self.parking = parking
-        self.context = post.context
+        self.post = parking.post
         self.person_approves = person_approves
         self.last_words = ""
         self.failure = ""

@@ -36,6 +36,7 @@ class Narrator:
                     title=task.title,
                     status=task.status,
                     reason=task.reason,
+                    landed=task.status == "completed" and task.landing is not None,
                 )
             )
 

@@ -10,7 +10,7 @@ from gitteam.agent.base import Note
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.mailbox.message import Message
-from gitteam.team.context import Context
+from gitteam.team.context import Session
 from gitteam.team.seats import Seats
 
 GITTEAM = "gitteam"
@@ -21,7 +21,7 @@ QUIET = "notice"
 
 
 class Post:
-    def __init__(self, context: Context, seats: Seats) -> None:
+    def __init__(self, context: Session, seats: Seats) -> None:
         self.context = context
         self.seats = seats
         self.sent: Counter[str] = Counter()

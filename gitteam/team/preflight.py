@@ -4,6 +4,7 @@ from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 from gitteam.gate.ci import CIRun
 from gitteam.git import MINIMUM_VERSION, Repo
+from gitteam.workspace.denials import explain_denial
 
 
 def check_git(repo: Repo) -> None:
@@ -58,10 +59,15 @@ def start_of(repo: Repo, target: str) -> str:
     return start
 
 
-def red_base(target: str, run: CIRun) -> GitteamError:
+def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) -> GitteamError:
+    """Tells a sandbox that is in the way from a project that is broken."""
+    denial = explain_denial(run.output, config=config, root=repo.root, sandbox=sandbox)
+    cause = "fails in the sandbox" if denial else "is red before any change"
     return GitteamError(
-        f"`{target}` is red before any change. {run.report}\n\nThe log is {run.log}",
-        "Mend it or correct the command. If mending it is the job, pass --fix-ci.",
+        f"`{target}` {cause}. {run.report}\n\nThe log is {run.log}",
+        denial
+        or "Mend it or correct the command; `gitteam shell` opens the sandbox that it ran in. "
+        "If mending it is the job, pass --fix-ci.",
     )
 
 

@@ -32,8 +32,20 @@ class RunInfo:
     """How often the lead has checked the result against the goal."""
     finished: bool = False
 
+    starting: bool = False
+    """It holds the lock but is still in preflight, so only `pid` is known."""
+
+    @property
+    def name(self) -> str:
+        return f"process {self.pid}" if self.starting else f"run {self.id}, process {self.pid}"
+
     def save(self, paths: TeamPaths) -> None:
         write_json(_record(paths), {"version": VERSION, **asdict(self)})
+
+    def begin(self, paths: TeamPaths) -> None:
+        """Preflight has passed: this is the run that others are told of."""
+        self.save(paths)
+        _lock(paths).write_text(f"{self.pid} {self.id}")
 
 
 def last_run(paths: TeamPaths) -> RunInfo | None:
@@ -56,7 +68,8 @@ def active_run(paths: TeamPaths) -> RunInfo | None:
         with file_lock(_lock(paths), wait=False, shared=True):
             return None
     except BlockingIOError:
-        return last_run(paths)
+        pid, _, run_id = _lock(paths).read_text().partition(" ")
+        return last_run(paths) if run_id else RunInfo(id="", pid=int(pid or 0), starting=True)
 
 
 def resumed_or_new(paths: TeamPaths, goal: str | None) -> RunInfo:
@@ -80,13 +93,14 @@ def only_run(paths: TeamPaths) -> Iterator[None]:
             except BlockingIOError:
                 time.sleep(0.02)
         else:
-            other = last_run(paths)
-            name = f" (run {other.id}, process {other.pid})" if other else ""
+            other = active_run(paths)
+            name = f" ({other.name})" if other else ""
             raise GitteamError(
                 f"Team `{paths.team}` is already running{name}.",
                 "Follow it with `gitteam watch`, end it with `gitteam stop`, "
                 "or start another team with --team NAME.",
             )
+        _lock(paths).write_text(str(os.getpid()))
         yield
 
 

@@ -51,9 +51,15 @@ class Run:
         self.post = Post(context, self.seats)
         self.parking = Parking(self.post)
         self.desks = Desks(context)
-        self.lead = Lead(self.post, self.parking, person_approves=not manner.approve)
+        self.lead = Lead(context, self.parking, person_approves=not manner.approve)
         teammates = Teammates(
-            self.post, self.desks, Overlaps(self.post), self.parking, briefing, manner.attended
+            context,
+            self.post,
+            self.desks,
+            Overlaps(self.post),
+            self.parking,
+            briefing,
+            manner.attended,
         )
         self.dispatcher = Dispatcher(teammates, self.lead, self._halt)
         self.approval = Approval(self.post, given_beforehand=manner.approve)
@@ -203,7 +209,7 @@ class Run:
         if self.halted:
             return self.halted
         if budget.shortfall:
-            return budget.shortfall
+            return budget.shortfall + " `gitteam budget USD` does it now." * self.manner.attended
         if self.parking.outage:
             return f"The model keeps failing: {self.parking.outage}"
         if self.approval.rejected:

@@ -23,7 +23,7 @@ from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.team import preflight
 from gitteam.team.brake import Brake, Pausable
-from gitteam.team.context import Context
+from gitteam.team.context import Context, Session
 from gitteam.team.record import RunInfo
 from gitteam.workspace.detect import with_detected
 from gitteam.workspace.pool import open_workspaces
@@ -43,10 +43,11 @@ class Parts:
 
 
 @asynccontextmanager
-async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
-    """`cast` is who will work besides the reviewers. Nothing changes until every check passes."""
+async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Session]:
+    """`cast` is who will be called, so whose credentials must be there."""
     paths, repo, events = parts.paths, parts.paths.repo, parts.events
-    config, target = await asyncio.to_thread(_checked_settings, parts)
+    await asyncio.to_thread(preflight.check_git, repo)
+    config = await asyncio.to_thread(with_detected, parts.config, repo.root)
     secrets = await asyncio.to_thread(Secrets.granted, config, repo.root)
     events.run, events.redact = run.id, secrets.redact
     budget = await asyncio.to_thread(Budget, paths.ledger, run.id, config)
@@ -70,24 +71,9 @@ async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
             board=parts.board,
         )
         opened.push_async_callback(agents.close)
-        everyone = [*cast, *panel_roles(parts.roles, config.lenses)]
-        await asyncio.to_thread(agents.check_credentials, everyone)
-        await asyncio.to_thread(preflight.create_target, repo, target)
-        brake, lander = Brake(), parts.lander_for(config, target)
-        pausable = Pausable(agents, brake)
-        gate = Gate(
-            paths=paths,
-            config=config,
-            workspaces=workspaces,
-            reviewer=AgentReviewer(
-                repo=repo, config=config, agents=pausable, roles=parts.roles, workspaces=workspaces
-            ),
-            lander=lander,
-            events=events,
-            secrets=secrets,
-        )
-        opened.push_async_callback(gate.close)
-        yield Context(
+        await asyncio.to_thread(agents.check_credentials, cast)
+        brake = Brake()
+        yield Session(
             paths=paths,
             config=config,
             run=run,
@@ -96,13 +82,46 @@ async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
             roles=parts.roles,
             hooks=hooks,
             events=events,
+            secrets=secrets,
             budget=budget,
             brake=brake,
-            agents=pausable,
+            agents=Pausable(agents, brake),
             workspaces=workspaces,
-            lander=lander,
-            gate=gate,
         )
+
+
+@asynccontextmanager
+async def open_context(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
+    """A session with a gate. The repository does not change until every check has passed."""
+    repo = parts.paths.repo
+    target = await asyncio.to_thread(preflight.choose_target, repo, parts.config)
+    reviewers = panel_roles(parts.roles, parts.config.lenses)
+    async with open_session(parts, run, [*cast, *reviewers]) as session:
+        config, workspaces = session.config, session.workspaces
+        preflight.check_ci_is_known(config)
+        await asyncio.to_thread(check_signing, repo)
+        lander = await asyncio.to_thread(parts.lander_for, config, target)
+        await asyncio.to_thread(preflight.create_target, repo, target)
+        reviewer = AgentReviewer(
+            repo=repo,
+            config=config,
+            agents=session.agents,
+            roles=parts.roles,
+            workspaces=workspaces,
+        )
+        gate = Gate(
+            paths=parts.paths,
+            config=config,
+            workspaces=workspaces,
+            reviewer=reviewer,
+            lander=lander,
+            events=parts.events,
+            secrets=session.secrets,
+        )
+        try:
+            yield Context(**vars(session), lander=lander, gate=gate)
+        finally:
+            await gate.close()
 
 
 def team_cast(parts: Parts) -> list[Role]:
@@ -111,13 +130,3 @@ def team_cast(parts: Parts) -> list[Role]:
     cast = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]
     named = {task.role for task in parts.board.tasks().values() if not task.finished}
     return cast + [role for role in roles.all() if role.name in named and role not in cast]
-
-
-def _checked_settings(parts: Parts) -> tuple[Config, str]:
-    repo = parts.paths.repo
-    preflight.check_git(repo)
-    target = preflight.choose_target(repo, parts.config)
-    config = with_detected(parts.config, repo.root)
-    preflight.check_ci_is_known(config)
-    check_signing(repo)
-    return config, target

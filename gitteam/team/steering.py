@@ -36,7 +36,10 @@ class Steering:
 
     def decide_plan(self, approve: bool, feedback: str = "") -> None:
         """Rejecting with feedback has a live run plan again; without, the plan is dropped."""
-        if self.active_run():
+        run = self.active_run()
+        if run and run.starting:
+            raise Refused("The run is still starting.", "Decide once it has shown its plan.")
+        if run:
             self._control("plan", feedback, approve=approve)
         elif not apply_plan_decision(self.board, approve):
             raise Refused("No plan waits for a decision.", "Make one with `gitteam plan GOAL`.")

@@ -10,6 +10,7 @@ from gitteam.board.task import Decision, Task
 from gitteam.config import LEAD
 from gitteam.errors import GitteamError
 from gitteam.events import DecisionNeeded, MemberChanged, Submitted
+from gitteam.team.context import Context
 from gitteam.team.desks import Desks
 from gitteam.team.overlaps import Overlaps
 from gitteam.team.parking import Parking
@@ -31,6 +32,7 @@ def conversation_of(task: Task) -> str:
 
 @dataclass
 class Teammates:
+    context: Context
     post: Post
     desks: Desks
     overlaps: Overlaps
@@ -38,9 +40,6 @@ class Teammates:
     briefing: str
     attended: bool
     _losses: Counter[str] = field(default_factory=Counter)
-
-    def __post_init__(self) -> None:
-        self.context = self.post.context
 
     async def work(self, member: str, task: Task) -> None:
         try:

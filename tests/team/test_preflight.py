@@ -57,7 +57,7 @@ async def test_a_red_base_shows_its_log(project, model):
 
 async def test_a_second_run_names_the_first(project, model):
     with only_run(project.paths):
-        RunInfo(id="first", pid=4242).save(project.paths)
+        RunInfo(id="first", pid=4242).begin(project.paths)
         assert "run first, process 4242" in await refusal(project, model)
 
 

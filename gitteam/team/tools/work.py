@@ -75,12 +75,12 @@ class WorkTools:
         ending: dict[str, Any] = {"repeatable": True, "essential": True}
         tools: list[Tool[Any]] = [
             Tool("Submit", "Hand in your finished work.", Submit, self._submit, **ending),
-            Tool("GiveUp", "Stop on a task that cannot be done.", GiveUp, _end_turn, **ending),
+            Tool("GiveUp", "Stop on a task that cannot be done.", GiveUp, end_turn, **ending),
             Tool(
                 "AskHuman",
                 "Ask what only the person can decide. The task waits for the answer.",
                 AskHuman,
-                _end_turn,
+                end_turn,
                 repeatable=True,
             ),
             Tool(
@@ -101,7 +101,7 @@ class WorkTools:
         ]
         if self.task.plan_first:
             description = "Put your plan up for approval."
-            tools.append(Tool("ProposePlan", description, ProposePlan, _end_turn, **ending))
+            tools.append(Tool("ProposePlan", description, ProposePlan, end_turn, **ending))
         return tools
 
     def write_refusal(self) -> str | None:
@@ -182,7 +182,7 @@ class WorkTools:
         return ToolResult("The person has been told. Carry on.")
 
 
-async def _end_turn(_: BaseModel) -> ToolResult:
+async def end_turn(_: BaseModel) -> ToolResult:
     return ToolResult("Recorded.", ends_turn=True)
 
 

@@ -1,0 +1,1 @@
+"""Ways of working that reuse the board, the mailbox and the loop."""
