@@ -1,0 +1,70 @@
+"""gitteam's own time for each landed task, with one teammate and an instant model and CI."""
+
+import re
+import statistics
+from pathlib import Path
+
+from benchmarks.figure import Figure
+from benchmarks.workload import Workload, submit, task
+from gitteam.demo.request import Request
+from gitteam.demo.script import Reply, call, reviewer, ship, teammate
+from gitteam.demo.server import ScriptedModel
+
+FILES = 50
+LINES = 20
+
+
+def measure(scratch: Path) -> list[Figure]:
+    commit = git_commit_seconds(scratch / "plain")
+    few = seconds_per_task(scratch / "few", 100)
+    many = seconds_per_task(scratch / "many", FILES * LINES)
+    return [
+        Figure(
+            "Own time per landed task, over 100",
+            f"{few / commit:.0f} times `git commit` ({few * 1000:.0f} and {commit * 1000:.1f} ms)",
+            "at most 30",
+            few <= 30 * commit,
+        ),
+        Figure(
+            "The same over 1,000",
+            f"{many / few:.2f} times that of 100 ({many * 1000:.0f} ms)",
+            "at most 1.3",
+            many <= 1.3 * few,
+        ),
+    ]
+
+
+def git_commit_seconds(root: Path) -> float:
+    workload, times = _workload(root, tasks=1), []
+    for number in range(100):
+        name = _file_of(number)
+        (root / name).write_text(f"{number}\n")
+        workload.git("add", name)
+        times.append(workload.git("commit", "-qm", "Change a file"))
+    return statistics.median(times)
+
+
+def seconds_per_task(root: Path, tasks: int) -> float:
+    with ScriptedModel() as model:
+        model.on(teammate(), _edit, submit(), by_turn=True)
+        model.on(reviewer(), ship(), repeat=True)
+        return _workload(root, tasks).run(model) / tasks
+
+
+def _workload(root: Path, tasks: int) -> Workload:
+    """Each task has a line of its own to edit, so the repository keeps its size."""
+    files = {
+        _file_of(first): "".join(f"todo {n};\n\n\n" for n in range(first, FILES * LINES, FILES))
+        for first in range(FILES)
+    }
+    return Workload(root, files, map(task, range(tasks)), ci="true", teammates=1, budget_usd=1000)
+
+
+def _edit(request: Request) -> Reply:
+    number = int(re.findall(r"Job <(\d+)>", request.first_message)[0])
+    old, new = f"todo {number};", f"done {number};"
+    return call("Edit", file_path=_file_of(number), old_string=old, new_string=new)
+
+
+def _file_of(number: int) -> str:
+    return f"src/{number % FILES}.txt"

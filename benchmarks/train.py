@@ -1,0 +1,57 @@
+"""How near a team comes to the time that its models and its CI need anyway."""
+
+from pathlib import Path
+
+from benchmarks.figure import Figure
+from benchmarks.workload import Workload, submit, task, write
+from gitteam.demo.script import reviewer, ship, teammate
+from gitteam.demo.server import ScriptedModel
+
+TASKS, TEAMMATES = 16, 4
+MODEL_SECONDS, REVIEW_SECONDS, CI_SECONDS = 4, 2, 4
+RED_ONCE = (2, 9)
+CHAIN = (12, 13, 14, 15)
+
+
+def measure(scratch: Path) -> list[Figure]:
+    return [
+        _figure("16 independent tasks, `ci_parallel = 4`", scratch / "plain", reach=1.15),
+        _figure("The same with `ci_parallel = 1`", scratch / "serial", ci_parallel=1),
+        _figure("With two changes red once", scratch / "red", reach=1.4, red=RED_ONCE),
+        _figure("With a chain of four tasks", scratch / "chain", reach=1.4, chain=CHAIN),
+        _figure("With both", scratch / "both", reach=1.4, red=RED_ONCE, chain=CHAIN),
+    ]
+
+
+def floor(red: tuple[int, ...], chain: tuple[int, ...]) -> int:
+    """Teammates busy to the end and then one CI run, or the chain link by link if that is more."""
+    waves = -(-(TASKS + len(red)) // TEAMMATES)
+    return max(waves * MODEL_SECONDS + CI_SECONDS, len(chain) * (MODEL_SECONDS + CI_SECONDS))
+
+
+def _figure(
+    what: str,
+    root: Path,
+    *,
+    reach: float | None = None,
+    ci_parallel: int = 4,
+    red: tuple[int, ...] = (),
+    chain: tuple[int, ...] = (),
+) -> Figure:
+    tasks = [task(n, after=(f"t{n - 1}",) if n in chain[1:] else ()) for n in range(TASKS)]
+    ci = f"sleep {CI_SECONDS}; ! grep -q broken *.txt"
+    workload = Workload(
+        root, {"start.txt": "start\n"}, tasks, ci=ci, ci_parallel=ci_parallel, teammates=TEAMMATES
+    )
+    with ScriptedModel() as model:
+        model.on(reviewer(), ship().after(REVIEW_SECONDS), repeat=True)
+        for number in range(TASKS):
+            for state in ("broken", "done") if number in red else ("done",):
+                edit = write(f"{number}.txt", f"{number} is {state}\n").after(MODEL_SECONDS)
+                model.on(teammate(tasks[number].body), edit, submit())
+        seconds = workload.run(model)
+    least = floor(red, chain)
+    measured = f"{seconds / least:.2f} times the {least} s floor ({seconds:.1f} s)"
+    if reach is None:
+        return Figure(what, measured)
+    return Figure(what, measured, f"at most {reach}", seconds <= reach * least)
