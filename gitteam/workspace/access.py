@@ -82,22 +82,29 @@ class Host:
         return (self.paths.repo.root, self.paths.repo.common_dir, data_home())
 
     @cached_property
-    def _out_of_sight(self) -> list[Path]:
+    def _out_of_sight(self) -> set[Path]:
         paths = (*self._private, Path.home(), *credential_files())
-        return sorted({path.resolve() for path in paths if os.path.exists(path)})
+        return {path.resolve() for path in paths if os.path.exists(path)}
 
     @cached_property
-    def _hidden_in_tools(self) -> set[Path]:
-        real = [path.resolve() for path in self.tools]
-        return {path for path in self._out_of_sight if _is_under(path, real)}
+    def _real_tools(self) -> set[Path]:
+        return {path.resolve() for path in self.tools}
 
     def hidden(self, granted: list[Path]) -> tuple[Path, ...]:
-        in_grants = {path for path in self._out_of_sight if _is_under(path, granted)}
-        return tuple(sorted((self._hidden_in_tools | in_grants) - set(granted)))
+        """What must stay out of sight although the nearest folder around it is shown."""
+        shown = self._real_tools.union(granted)
+        unshown = self._out_of_sight - set(granted)
+
+        def would_show(path: Path) -> bool:
+            around = (each for each in path.parents if each in shown or each in unshown)
+            return path in shown or next(around, None) in shown - unshown
+
+        return tuple(sorted(filter(would_show, unshown)))
 
     def granted(self, names: Iterable[str | Path]) -> list[Path]:
-        paths = (self.paths.repo.root / Path(name).expanduser() for name in names)
-        return [Path(os.path.normpath(path)) for path in paths if os.path.exists(path)]
+        root = self.paths.repo.root
+        paths = (Path(os.path.normpath(root / os.path.expanduser(name))) for name in names)
+        return [path for path in paths if os.path.exists(path) and path != root]
 
 
 @dataclass(frozen=True)
@@ -130,14 +137,18 @@ class Access:
 
     def home_links(self, *, setup: bool = False) -> dict[str, Path]:
         """Granted files of the user's home, which tools look for in the private one."""
-        named = self.host.config.setup_read if setup else self.lease.grants.home_files
-        paths = self.host.granted(Path.home() / n if isinstance(n, Path) else n for n in named)
-        return {str(p.relative_to(Path.home())): p for p in paths if Path.home() in p.parents}
+        config, home = self.host.config, Path.home()
+        paths = self.host.granted(config.setup_read if setup else config.read)
+        paths += [] if setup else self._sign_in_files
+        inside = (
+            p for p in paths if home in p.parents and p not in self.granted_in_checkout.values()
+        )
+        return {str(path.relative_to(home)): path for path in inside}
 
     def spec(self, lent: Mapping[str, Path], *, setup: bool = False) -> Spec:
         host, config, grants = self.host, self.host.config, self.lease.grants
         read = host.granted((*config.read, *(config.setup_read if setup else grants.read)))
-        write = [] if setup else [*host.granted(grants.write), *self.home_links().values()]
+        write = [] if setup else [*host.granted(grants.write), *self._sign_in_files]
         read_only = self.lease.read_only and not setup
         mounts = (
             *(Mount(path, path) for path in (*read, *host.objects[1:])),
@@ -176,6 +187,10 @@ class Access:
             **{name: os.environ[name] for name in granted if name in os.environ},
             **({} if setup else self.lease.grants.env),
         }
+
+    @property
+    def _sign_in_files(self) -> list[Path]:
+        return self.host.granted(Path.home() / name for name in self.lease.grants.home_files)
 
     @property
     def _has_network(self) -> bool:

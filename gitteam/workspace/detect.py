@@ -80,10 +80,9 @@ def detect(root: Path) -> Recipe:
         parts += [_moved(part, name) for part in _recipes(_Folder(root / name, inside))]
     if not any(part.ci for part in parts):
         parts += filter(None, [_loose_python_tests(top)])
-    if top.has(".pre-commit-config.yaml") and (root / ".git/hooks/pre-commit").exists():
-        parts += [Recipe("pre-commit install-hooks", installs=(None,))] * bool(
-            shutil.which("pre-commit")
-        )
+    uses_pre_commit = top.has(".pre-commit-config.yaml") and shutil.which("pre-commit")
+    if uses_pre_commit and (root / ".git/hooks/pre-commit").exists():
+        parts.append(Recipe("pre-commit install-hooks", installs=(None,)))
     return Recipe(
         setup=_all(part.setup for part in parts),
         ci=_make(top) or _all(part.ci for part in parts),
@@ -224,9 +223,8 @@ def _node(folder: _Folder) -> Recipe | None:
         return tool.in_each_package.format(script) if any(map(defined_in, members)) else ""
 
     ci = _all(map(step, ("build", "typecheck", "test")))
-    if has_members or any(package[key] for key in package if key.lower().endswith("dependencies")):
-        return Recipe(tool.install, ci, tool.relock, ("node_modules",))
-    return Recipe(ci=ci)
+    needs = has_members or any(package[k] for k in package if k.lower().endswith("dependencies"))
+    return Recipe(tool.install, ci, tool.relock, ("node_modules",) if needs else ())
 
 
 def _go(folder: _Folder) -> Recipe | None:

@@ -1,9 +1,11 @@
 """What a workspace gets beside the files of its commit. Calls block."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from gitteam.errors import GitteamError
 from gitteam.workspace.access import Access
 from gitteam.workspace.commit_hooks import place_in_tree
 from gitteam.workspace.tree import Tree
@@ -13,19 +15,32 @@ from gitteam.workspace.worktree import Worktree
 def copy_granted_files(access: Access, worktree: Worktree) -> None:
     """The config's `copy`, and hooks that a tool such as husky generated in the checkout."""
     repo, hooks = access.host.paths.repo, access.host.commit_hooks
-    found = [path for each in access.host.config.copy for path in repo.root.glob(each.strip("/"))]
+    found = [path for each in access.host.config.copy for path in _matching(repo.root, each)]
     if hooks and access.lease.branch and place_in_tree(repo, hooks):
         found.append(hooks)
-    files = {
-        str(file.relative_to(repo.root)): file
-        for path in found
-        for file in (path, *path.rglob("*"))
-        if file.is_file() and not {"..", ".git"} & set(file.relative_to(repo.root).parts)
-    }
-    names = sorted(files.keys() - worktree.names()) if files else []
+    if not found:
+        return
+    wanted = (f":(literal){path}" for path in found)
+    untracked = repo.git.fields("ls-files", "-z", "--others", "--directory", "--", *wanted)
+    names = [each.rstrip("/") for each in untracked if not worktree.names(f":(literal){each}")]
     leave_out(access, names)
     for name in names:
-        worktree.files.replace(name, files[name].read_bytes(), files[name].stat().st_mode & 0o777)
+        source = repo.root / name
+        if source.is_dir():
+            worktree.files.remove(name)
+            worktree.files.make_folder(name)
+            shutil.copytree(source, worktree.folder / name, symlinks=True, dirs_exist_ok=True)
+        elif source.is_file():
+            worktree.files.replace(name, source.read_bytes(), source.stat().st_mode & 0o777)
+
+
+def _matching(root: Path, pattern: str) -> Iterator[Path]:
+    if not Path(pattern.strip("/")).parts or ".." in Path(pattern).parts:
+        raise GitteamError(
+            f"`copy` cannot hold `{pattern}`.",
+            "Name files inside the checkout. For a folder outside it, use `read`.",
+        )
+    return root.glob(pattern.strip("/"))
 
 
 def make_places(access: Access, borrowed: Mapping[str, Path]) -> None:
@@ -49,9 +64,9 @@ def furnish_home(access: Access) -> None:
         home.remove(name)
     slot.update(home_links=list(links))
     for name, data in access.host.registries.home_files.items():
+        _clear_the_way(home, name)
         home.replace(name, data)
-    for name, source in links.items():
-        home.link(name, source)
+    _link(home, links)
 
 
 @contextmanager
@@ -59,13 +74,24 @@ def setup_credentials(access: Access) -> Iterator[None]:
     """The links lead nowhere in any sandbox but set-up's."""
     home, links = Tree(access.slot.home, access.home), access.home_links(setup=True)
     access.slot.update(home_links=[*access.slot.state.home_links, *links])
-    for name, source in links.items():
-        home.link(name, source)
+    _link(home, links)
     try:
         yield
     finally:
         if links:
             furnish_home(access)
+
+
+def _link(home: Tree, links: Mapping[str, Path]) -> None:
+    for name, source in links.items():
+        _clear_the_way(home, name)
+        home.link(name, source)
+
+
+def _clear_the_way(home: Tree, name: str) -> None:
+    for folder in map(str, Path(name).parents[:-1]):
+        if not home.is_folder(folder):
+            home.remove(folder)
 
 
 def leave_out(access: Access, names: list[str]) -> None:

@@ -35,7 +35,7 @@ def visible_refs(repo: Repo, target: str | None) -> bytes:
 def write_git_view(repo: Repo, slot: Slot, refs: bytes, seen_at: Path, objects: Path) -> None:
     """`seen_at` and `objects` are where commands find the view and the repository's objects."""
     head = slot.state.head
-    settings = "[core]\nrepositoryformatversion = 1\n"
+    settings = "[core]\nrepositoryformatversion = 1\ncheckStat = minimal\n"
     settings += "[extensions]\nobjectformat = sha256\n" * (len(head) == 64)
     contents = {
         "HEAD": f"{head}\n".encode(),

@@ -88,9 +88,11 @@ class LocalWorkspace:
         sandbox = await self._running()
         return await Conversation.start(sandbox, argv, self._env(env), self._host.secrets)
 
-    async def open_shell(self, arguments: Sequence[str], stdio: Stdio, term: str) -> Child:
+    async def open_shell(
+        self, arguments: Sequence[str], stdio: Stdio, env: Mapping[str, str]
+    ) -> Child:
         sandbox = await self._running()
-        return await sandbox.spawn([sandbox.shell, *arguments], self._env({"TERM": term}), stdio)
+        return await sandbox.spawn([sandbox.shell, *arguments], self._env(env), stdio)
 
     async def prepare(self, *, refresh: bool = False) -> CommandResult:
         result = await self._set_up(refresh or bool(self._slot.state.relock))

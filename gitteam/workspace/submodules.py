@@ -9,26 +9,27 @@ from gitteam.git import Repo
 from gitteam.workspace.worktree import Worktree
 
 
-def fill_submodules(worktree: Worktree) -> None:
-    indexes = _indexes(worktree)
-    gone = {unquote(each.name) for each in indexes.glob("*")}
-    for name, commit in _links(worktree):
-        module = _module(worktree, name)
-        if module and module.repo.git.commit_of(commit) and worktree.files.is_folder(name):
-            module.index.parent.mkdir(parents=True, exist_ok=True)
-            module.clean(keep=())
-            module.check_out(commit)
-            fill_submodules(module)
-            gone.discard(name)
-    for name in gone:
-        # git leaves the files of a submodule that a commit no longer has.
-        for stale in _listed(worktree, name):
-            worktree.files.remove(f"{name}/{stale}")
-        shutil.rmtree(indexes / quote(name, safe=""))
+def check_out_with_submodules(worktree: Worktree, commit: str) -> None:
+    worktree.check_out(commit)
+    available = {
+        name: (module, wanted)
+        for name, wanted in _links(worktree)
+        if (module := _module(worktree, name)) and module.repo.git.commit_of(wanted)
+    }
+    # git leaves the files of a submodule that a commit no longer has.
+    for name in _filled(worktree) - available.keys():
+        worktree.files.remove(name)
+        worktree.check_out(commit)
+        shutil.rmtree(_index(worktree, name).parent)
+    for name, (module, wanted) in available.items():
+        worktree.files.make_folder(name)
+        module.index.parent.mkdir(parents=True, exist_ok=True)
+        module.clean(keep=())
+        check_out_with_submodules(module, wanted)
 
 
 def filled_submodules(worktree: Worktree, prefix: str = "") -> Iterator[tuple[str, Worktree]]:
-    for name in sorted(unquote(each.name) for each in _indexes(worktree).glob("*")):
+    for name in sorted(_filled(worktree)):
         if worktree.files.is_folder(name) and (module := _module(worktree, name)):
             yield prefix + name, module
             yield from filled_submodules(module, f"{prefix}{name}/")
@@ -41,12 +42,12 @@ def _links(worktree: Worktree) -> Iterator[tuple[str, str]]:
                 yield entry.partition("\t")[2], entry.split()[1]
 
 
-def _indexes(worktree: Worktree) -> Path:
-    return worktree.index.with_name("modules")
+def _filled(worktree: Worktree) -> set[str]:
+    return {unquote(each.name) for each in worktree.index.parent.glob("modules/*")}
 
 
 def _index(worktree: Worktree, name: str) -> Path:
-    return _indexes(worktree) / quote(name, safe="") / "index"
+    return worktree.index.parent / "modules" / quote(name, safe="") / "index"
 
 
 def _module(worktree: Worktree, name: str) -> Worktree | None:
@@ -54,9 +55,3 @@ def _module(worktree: Worktree, name: str) -> Worktree | None:
     if not (theirs / ".git").exists():
         return None
     return Worktree(Repo.discover(theirs), worktree.folder / name, _index(worktree, name))
-
-
-def _listed(worktree: Worktree, name: str) -> set[str]:
-    old = Worktree(worktree.repo, worktree.folder, _index(worktree, name)).names()
-    now = {each.removeprefix(f"{name}/") for each in worktree.names("--", f":(literal){name}")}
-    return set(old) - now

@@ -1,15 +1,17 @@
 """The files of one slot as commits: starting, saving and merging. Calls block."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from gitteam.errors import GitteamError, Refused
 from gitteam.git import GitError, Repo
-from gitteam.workspace.base import Lease, Snapshot
+from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
 from gitteam.workspace.dependencies import kept_between_leases, unchanged_setup_output
 from gitteam.workspace.detect import LOCK_FILES
 from gitteam.workspace.slots import Slot
-from gitteam.workspace.submodules import fill_submodules, filled_submodules
+from gitteam.workspace.submodules import check_out_with_submodules, filled_submodules
 from gitteam.workspace.worktree import Worktree
 
 UNFINISHED = "Save unfinished work"
@@ -56,6 +58,8 @@ class Work:
     def save(self, message: str) -> list[str]:
         """Commit what is new. Returns what keeps the work from being submitted."""
         state = self._slot.state
+        if state.branch and not state.unsaved:
+            raise WorkspaceLost(f"A merge was cut short. The work is saved on {state.branch}.")
         left_out = [*state.left_out, *unchanged_setup_output(self._slot)]
         known_tree, self._tree = self._tree, ""
         staged, unfit = self.worktree.stage(left_out, state.head)
@@ -90,7 +94,11 @@ class Work:
         if self._repo.git.is_ancestor(commit, head):
             return self.unresolved()
         tree, conflicts = self.worktree.merge(head, commit)
-        self._move_to(self.worktree.commit(tree, "Merge the target", head, commit), tree, commit)
+        merged = self.worktree.commit(tree, "Merge the target", head, commit)
+        self._refuse_if_checked_out()
+        with self._moving():
+            self._publish(merged, tree)
+            self._slot.update(base=commit)
         locks = [name for name in conflicts if PurePosixPath(name).name in LOCK_FILES]
         if not regenerate_locks or not locks:
             return conflicts
@@ -126,16 +134,15 @@ class Work:
         self._check_out(commit)
 
     def _check_out(self, commit: str) -> None:
-        self.worktree.check_out(commit)
-        fill_submodules(self.worktree)
+        check_out_with_submodules(self.worktree, commit)
 
-    def _move_to(self, commit: str, tree: str, base: str) -> None:
-        """The files are saved. A crash in between must not take half-moved ones for new work."""
-        self._refuse_if_checked_out()
+    @contextmanager
+    def _moving(self) -> Iterator[None]:
+        """Moves saved files to a new `head`. After a crash, half-moved ones must not pass for work."""
         self._slot.update(unsaved=False, spoiled=True)
-        self._publish(commit, tree)
+        yield
         self._check_out(self._slot.state.head)
-        self._slot.update(base=base, unsaved=bool(self._slot.state.branch), spoiled=False)
+        self._slot.update(unsaved=bool(self._slot.state.branch), spoiled=False)
 
     def _publish(self, commit: str, tree: str = "") -> None:
         if self._slot.state.branch:
@@ -151,7 +158,9 @@ class Work:
         """Somebody committed to the branch, or deleted it. Neither their work nor ours is lost."""
         (theirs,) = self._look_up(self._ref)
         joined = ours
-        if theirs and not self._repo.git.is_ancestor(theirs, ours):
+        if theirs and self._repo.git.is_ancestor(ours, theirs):
+            joined = theirs
+        elif theirs and not self._repo.git.is_ancestor(theirs, ours):
             tree, _ = self.worktree.merge(ours, theirs)
             joined = self.worktree.commit(tree, "Merge other work on the branch", ours, theirs)
         if complaint := self._update_ref(joined, theirs):
@@ -159,10 +168,9 @@ class Work:
                 f"The work cannot be saved to {self._slot.state.branch}: {complaint}",
                 f"It stays in {self._slot.tree} until the task is resumed.",
             )
-        unsaved = self._slot.state.unsaved
-        self._slot.update(unsaved=False)
-        self._check_out(joined)
-        self._slot.update(head=joined, unsaved=unsaved)
+        with self._moving():
+            self._slot.update(head=joined)
+            self._tree = ""
 
     def _update_ref(self, new: str, expected: str) -> str:
         result = self._repo.git.attempt("update-ref", "-m", "gitteam", self._ref, new, expected)

@@ -46,5 +46,3 @@ if _CHECKOUT and _WORKSPACE:
         if _name.startswith("__editable__"):
             for _folders in getattr(_module, "NAMESPACES", {}).values():
                 _folders[:] = map(_moved, _folders)
-            for _package, _folder in getattr(_module, "MAPPING", {}).items():
-                _module.MAPPING[_package] = _moved(_folder)

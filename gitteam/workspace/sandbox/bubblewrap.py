@@ -11,6 +11,7 @@ from typing import Self
 
 from gitteam.errors import GitteamError
 from gitteam.workspace.sandbox.base import Mount, Sandbox, Spec
+from gitteam.workspace.sandbox.namespaces import NOBODY
 from gitteam.workspace.sandbox.supervised import PYTHON, SUPERVISOR, SupervisedSandbox
 
 _ISOLATION = (
@@ -64,6 +65,7 @@ def _arguments(spec: Spec) -> Iterator[str]:
     yield from _ISOLATION
     # No process in the namespace can signal its first one, so `pkill python` spares the supervisor.
     yield "--as-pid-1"
+    yield from ("--uid", str(os.getuid() or NOBODY), "--gid", str(os.getgid() or NOBODY))
     if spec.network:
         yield "--share-net"
     yield from ("--perms", "1777", "--tmpfs", "/tmp", "--tmpfs", "/run")

@@ -13,7 +13,7 @@ from typing import Any
 
 import nono_py
 
-from gitteam.workspace.sandbox import sockets, supervisor
+from gitteam.workspace.sandbox import namespaces, sockets, supervisor
 
 _CAPABILITY_VERSION = 0x20080522
 _SEATBELT_LOOPBACK = (
@@ -24,6 +24,9 @@ _SEATBELT_LOOPBACK = (
 
 def main(rules_json: str) -> None:
     rules = json.loads(rules_json)
+    if rules["namespaces"]:
+        namespaces.enter(private_network=not rules["network"])
+        rules["network"] = True  # Whatever is left of it.
     supervisor.adopt_orphans()
     # A command can kill the supervisor. The guard sees its end of this pair close, and cleans up.
     guard_end, supervisor_end = socket.socketpair()
@@ -72,7 +75,7 @@ def _guard(rules: dict[str, Any], supervisor_end: socket.socket) -> None:
     _, passed, _, _ = socket.recv_fds(supervisor_end, 1, 1)
     if not passed:
         return
-    broker = sockets.Broker(passed[0], rules["network"], rules["ports"], rules["write"])
+    broker = sockets.Broker(passed[0], rules["network"], rules["ports"], rules["sockets"])
     watched = select.poll()
     watched.register(0, select.POLLHUP)
     watched.register(supervisor_end, select.POLLHUP)

@@ -3,13 +3,16 @@
 import json
 import os
 import platform
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from gitteam.errors import GitteamError
+from gitteam.workspace.sandbox import namespaces
 from gitteam.workspace.sandbox.base import Sandbox, Spec
 from gitteam.workspace.sandbox.supervised import PYTHON, SupervisedSandbox
 
@@ -22,7 +25,9 @@ _LAUNCH = (
 )
 
 
+@dataclass(frozen=True)
 class Kernel:
+    has_namespaces: bool = False
     name = "kernel"
     mounts = False
     lends = False
@@ -41,25 +46,29 @@ class Kernel:
                 "The kernel sandbox needs Linux 6.2 or newer with Landlock, on x86-64 or Arm.",
                 'Install bubblewrap and set sandbox = "auto".',
             )
-        return cls()
+        probe = subprocess.run([*PYTHON, namespaces.__file__], capture_output=True, env={})
+        return cls(has_namespaces=probe.returncode == 0)
 
     async def start(self, spec: Spec) -> Sandbox:
         # Short, because servers put sockets here and a socket's path holds about 100 bytes.
         scratch = os.path.realpath(tempfile.mkdtemp(prefix="gitteam-", dir="/tmp"))
-        granted = {
-            mode: [mount.source for mount in spec.mounts if mount.mode == mode]
-            for mode in ("read", "write")
-        }
+        read = [*_without((m.source for m in spec.mounts if m.mode == "read"), spec.hidden)]
+        write = [scratch, *(str(m.source) for m in spec.mounts if m.mode == "write")]
         rules = {
-            "read": [*_READABLE, *_without([*spec.host_tools, *granted["read"]], spec.hidden)],
-            "write": [*_WRITABLE, scratch, *map(str, granted["write"])],
+            "read": [*_READABLE, *_without(spec.host_tools, spec.hidden), *read],
+            "write": [*_WRITABLE, *write],
+            "sockets": [*read, *write],
             "scratch": scratch,
+            "namespaces": self.has_namespaces,
             "network": spec.network,
             "ports": spec.ports,
         }
         package_parent = str(Path(__file__).parents[3])
         argv = [*PYTHON, "-c", _LAUNCH, json.dumps(rules), package_parent, *filter(None, sys.path)]
-        return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch})
+        sandbox = await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch})
+        if self.has_namespaces and not spec.network:
+            await sandbox.forward_ports(spec.ports)
+        return sandbox
 
 
 def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:

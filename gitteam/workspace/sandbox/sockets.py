@@ -39,7 +39,9 @@ _MACHINES = {
 }
 _IO_URING_SETUP, _PIDFD_GETFD, _X32_CALLS = 425, 438, 0x40000000
 _RECEIVE, _SEND = 0xC0502100, 0xC0182101
-_SET_FILTER, _NEW_LISTENER = 1, 8
+_SET_FILTER = 1
+# With a listener, and with calls that no signal restarts once the broker has begun on them.
+_FILTER_FLAGS = 8 | 32
 _LOAD, _AND, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x45, 0x06
 _ALLOW, _NOTIFY, _FAIL_WITH = 0x7FFF0000, 0x7FC00000, 0x50000
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
@@ -59,7 +61,7 @@ def hand_calls_to(guard: socket.socket, *, network: bool) -> None:
     program = _filter(machine, network)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    listener = checked(libc.syscall(machine.seccomp, _SET_FILTER, _NEW_LISTENER, header))
+    listener = checked(libc.syscall(machine.seccomp, _SET_FILTER, _FILTER_FLAGS, header))
     socket.send_fds(guard, [b"!"], [listener])
     os.close(listener)
 
@@ -121,7 +123,7 @@ class Broker:
         self._listener = listener
         self._network = network
         self._ports = ports
-        self._folders = tuple(f"{folder}/" for folder in folders)
+        self._folders = tuple(f"{os.path.realpath(folder)}/" for folder in folders)
         self._own_servers: set[int] = set()
         self._own_names: set[bytes] = set()
 
@@ -169,7 +171,7 @@ class Broker:
             raise OSError(errno.ECONNREFUSED, "not a server of this sandbox")
         pinned = os.open(os.path.join(b"/proc/%d/cwd" % thread, name.split(b"\0")[0]), os.O_PATH)
         held.callback(os.close, pinned)
-        if not os.readlink(f"/proc/self/fd/{pinned}").startswith(self._folders):
+        if not (os.readlink(f"/proc/self/fd/{pinned}") + "/").startswith(self._folders):
             raise OSError(errno.EACCES, "outside the workspace")
         return b"/proc/self/fd/%d" % pinned
 
@@ -182,7 +184,7 @@ class Broker:
         if not (host.is_loopback or host.is_unspecified):
             raise OSError(errno.ENETUNREACH, "the sandbox has no network")
         if port not in self._ports:
-            servers = set(_servers_on(port))
+            servers = set(servers_on(port))
             if not servers or not servers <= self._own_servers:
                 raise OSError(errno.ECONNREFUSED, "not a server of this sandbox")
 
@@ -203,7 +205,7 @@ def _memory(thread: int, address: int, length: int) -> bytes:
         return os.pread(memory.fileno(), min(length & 0xFFFFFFFF, 128), address)
 
 
-def _servers_on(port: int) -> Iterator[int]:
+def servers_on(port: int) -> Iterator[int]:
     """The inodes of the sockets that listen on `port`. The kernel lists listeners first."""
     for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
         with open(table) as rows:

@@ -68,7 +68,7 @@ class SupervisedSandbox:
                     *argv,
                     cwd=cwd,
                     env={"LC_ALL": "C.UTF-8", **(env or {})},
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=asyncio.subprocess.DEVNULL,
                     stderr=asyncio.subprocess.PIPE,
                     start_new_session=True,

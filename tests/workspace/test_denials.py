@@ -1,0 +1,74 @@
+import socket
+
+import pytest
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.workspace.denials import explain_denial
+from gitteam.workspace.sandbox.bubblewrap import Bubblewrap
+from gitteam.workspace.sandbox.choice import choose_sandbox
+from gitteam.workspace.sandbox.kernel import Kernel
+from tests.support.workspaces import attempt, ci, sh, under
+
+
+@under("bubblewrap", "kernel")
+async def test_each_denial_names_the_grant_that_lifts_it(
+    open_pool, project, home, sandbox, monkeypatch
+):
+    (home / "models").mkdir()
+    (home / "models/small").write_text("")
+    project.write({".env": ""})
+    monkeypatch.setenv("DATABASE_URL", "x")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        grants = {
+            "cat ~/models/small": 'read = ["~/models/small"]',
+            f"cat {home}/models/small": 'read = ["~/models/small"]',
+            "python3 -c 'open(\".env\")'": 'copy = [".env"]',
+            "python3 -c 'import os; os.environ[\"DATABASE_URL\"]'": 'env = ["DATABASE_URL"]',
+            f"echo > /dev/tcp/127.0.0.1/{port}": f"ports = [{port}]",
+        }
+        denied = await (await open_pool()).open(ci(project))
+        for command, grant in grants.items():
+            output = (await attempt(denied, command)).output
+            advice = explain_denial(output, config=Config(), root=project.root, sandbox=sandbox)
+            assert advice and grant in advice, output
+        settings = {"read": ("~/models/small",), "copy": (".env",), "env": ("DATABASE_URL",)}
+        granted = await (await open_pool(**settings, ports=(port,))).open(ci(project))
+        await sh(granted, " && ".join(grants))
+
+
+@pytest.mark.parametrize(
+    ("output", "stage", "advice"),
+    [
+        ("curl: (6) Could not resolve host: example.invalid", "ci", "network = true"),
+        ("npm error code E401", "setup", "setup_read"),
+        ("OSError: [Errno 30] Read-only file system: '/usr/x'", "ci", "cannot write to /usr/x"),
+        ("curl: (6) Could not resolve host: example.invalid", "setup", None),
+        ("E   assert 401 == 200", "ci", None),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'out/report.txt'", "ci", None),
+        ("AssertionError: README.md not found in /usr/bin, or in '.' or '/'", "ci", None),
+        ("KeyError: 'NEVER_SET_ANYWHERE'", "ci", None),
+        ("bash: line 1: no-such-program: command not found", "ci", None),
+    ],
+)
+def test_a_red_test_is_not_blamed_on_the_sandbox(project, output, stage, advice):
+    found = explain_denial(
+        output, config=Config(), root=project.root, sandbox="bubblewrap", stage=stage
+    )
+    assert found is None if advice is None else advice in found
+
+
+def test_no_weaker_sandbox_is_used_in_silence(project, monkeypatch):
+    def missing():
+        raise GitteamError("It is missing.", "Install it.")
+
+    paths = project.paths
+    monkeypatch.setattr(Bubblewrap, "find", missing)
+    monkeypatch.setattr(Kernel, "find", Kernel)
+    assert choose_sandbox(paths, Config()).name == "kernel"
+    with pytest.raises(GitteamError, match="It is missing"):
+        choose_sandbox(paths, Config(sandbox="bubblewrap"))
+    monkeypatch.setattr(Kernel, "find", missing)
+    with pytest.raises(GitteamError, match="No sandbox works here"):
+        choose_sandbox(paths, Config())
