@@ -56,9 +56,16 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def columns(rows: Sequence[Sequence[str]], numbers: int = 0) -> list[str]:
+    """Aligned lines. The last `numbers` columns are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    pads = [str.ljust] * (len(widths) - numbers) + [str.rjust] * numbers
+    return [
+        "  ".join(
+            pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
 
 
 def is_headline(event: ev.Event) -> bool:
@@ -67,7 +74,7 @@ def is_headline(event: ev.Event) -> bool:
         case ev.TaskChanged():
             return event.status not in ("pending", "in_review")
         case ev.CIFinished():
-            return event.outcome != "cancelled"
+            return event.outcome != "cancelled" and event.task_id is not None
         case ev.MailSent():
             return event.kind == "message"
     return not isinstance(event, _DETAIL)

@@ -1,5 +1,3 @@
-"""`gitteam status`."""
-
 import time
 
 from gitteam.cli.options import JsonOption, TeamOption, team_paths

@@ -1,0 +1,93 @@
+"""What has happened, for looking back: events by task, and the diffs and logs that they name."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from gitteam import events as ev
+from gitteam.board.task import Task
+from gitteam.git import GitError, Repo
+from gitteam.paths import TeamPaths
+from gitteam.review.diff import read_changes
+from gitteam.text import plural
+from gitteam.ui.words import is_headline
+
+_E = TypeVar("_E", bound=ev.Event)
+_MOST_DIFF_LINES = 1500
+_LONGEST_LINE = 500
+_LOG_TAIL_BYTES = 20_000
+
+
+@dataclass
+class History:
+    headlines: list[ev.Event] = field(default_factory=list)
+    mail: list[ev.MailSent] = field(default_factory=list)
+    _by_task: dict[str, list[ev.Event]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, events: Iterable[ev.Event]) -> None:
+        for event in events:
+            if is_headline(event):
+                self.headlines.append(event)
+            if isinstance(event, ev.MailSent):
+                self.mail.append(event)
+            if event.task_id and not isinstance(event, ev.ToolStarted | ev.ToolFinished):
+                self._by_task[event.task_id].append(event)
+
+    def of(self, task: Task, kind: type[_E]) -> list[_E]:
+        return [event for event in self._by_task.get(task.id, ()) if isinstance(event, kind)]
+
+    def story(self, task: Task) -> list[ev.Event]:
+        return list(filter(is_headline, self._by_task.get(task.id, ())))
+
+    def ci_runs(self, task: Task) -> list[ev.CIFinished]:
+        return [run for run in self.of(task, ev.CIFinished) if run.outcome != "cancelled"]
+
+    def diff(self, repo: Repo, task: Task) -> str:
+        """What landed, or else what the task last submitted."""
+        if task.landing and task.status == "completed":
+            return _diff(repo, task.landing.parent, task.landing.commit)
+        submissions = [event.commit for event in self.of(task, ev.Submitted)]
+        if head := task.submission or (submissions and submissions[-1]):
+            return _diff(repo, task.base or "HEAD", head)
+        return ""
+
+
+@lru_cache(maxsize=8)
+def _diff(repo: Repo, base: str, head: str) -> str:
+    try:
+        fork = repo.git.run("merge-base", "--end-of-options", base, head)
+        patch = "".join(change.patch for change in read_changes(repo, fork, head))
+    except GitError:
+        return f"Commit {head[:12]} is not in this repository."
+    lines = patch.removesuffix("\n").replace("\r\n", "\n").split("\n")
+    shown = [_clipped(line) for line in lines[:_MOST_DIFF_LINES]]
+    if more := len(lines) - len(shown):
+        shown.append(f"… {plural(more, 'more line')}: git diff {fork[:12]} {head[:12]}")
+    return "\n".join(shown)
+
+
+def _clipped(line: str) -> str:
+    more = len(line) - _LONGEST_LINE
+    return f"{line[:_LONGEST_LINE]}… {more:,} more characters" if more > 0 else line
+
+
+def diff_line_kind(line: str) -> str:
+    if line.startswith("diff --git "):
+        return "file"
+    if line.startswith(("+++ ", "--- ", "index ", "new file ", "deleted file ")):
+        return "meta"
+    return {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "context")
+
+
+def ci_log_tail(paths: TeamPaths, name: str) -> str:
+    path = paths.ci_logs / Path(name).name
+    try:
+        with path.open("rb") as log:
+            skipped = log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0))
+            text = log.read(_LOG_TAIL_BYTES).decode(errors="replace")
+    except OSError:
+        return "(no log)"
+    return "…" * bool(skipped) + (text.rstrip() or "(no output)")
