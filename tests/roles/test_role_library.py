@@ -2,9 +2,10 @@ import re
 
 import pytest
 
-from gitteam.config import Config, load_config, parse_config
+from gitteam.config import Config, load_config, load_template, parse_config
 from gitteam.errors import GitteamError
 from gitteam.paths import template
+from gitteam.review.panel import panel_roles
 from gitteam.roles.library import LARGEST_FILE, load_roles, load_roles_at
 from tests.support.project import Project
 
@@ -119,3 +120,10 @@ def test_every_example_in_the_config_template_is_valid():
     assert parse_config(text.encode(), "config.toml") == Config()
     examples = re.sub(r"(?m)^# (\w+ = )", r"\1", text)
     assert parse_config(examples.encode(), "config.toml").ports == (5432,)
+
+
+@pytest.mark.parametrize("name", ["feature", "tests", "review", "debug"])
+def test_team_files_name_roles_that_exist(project, name):
+    config, roles = load_template(project.root, name), load_roles(project.root)
+    assert {roles.get(role).mode for role in config.roles} == {"teammate"}
+    assert len(panel_roles(roles, config.lenses)) == max(1, len(config.lenses))
