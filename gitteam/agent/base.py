@@ -85,6 +85,8 @@ class Assignment:
     retries: int | None = None
     """A cap on retries of one model call. Without it, they go on for about a minute."""
     may_remember: bool = True
+    callers: tuple[Role, ...] = ()
+    """For a subagent: whom it works for. Their limits and hooks hold for it too."""
 
     @property
     def labels(self) -> dict[str, Any]:

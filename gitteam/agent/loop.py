@@ -57,7 +57,7 @@ class Turn:
     events: EventLog
     secrets: Secrets
     max_turns: int
-    await_background: Callable[[], Awaitable[None]] | None = None
+    await_background: Callable[[], Awaitable[None]]
     """Returns once the inbox has news from background work, or there is no such work."""
 
     _requests: int = 0
@@ -129,8 +129,7 @@ class Turn:
             await _together([answer(call) for call in batch])
 
     async def _stopped(self, text: str) -> Outcome | None:
-        if self.await_background:
-            await self.await_background()
+        await self.await_background()
         if await self._deliver():
             return None
         if not (tool := self.job.must_call):

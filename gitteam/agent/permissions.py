@@ -2,18 +2,26 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from gitteam.agent.base import Assignment
 from gitteam.agent.tools.commands import command_matches, simple_commands, without_prelude
 from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
 
 _ENTRY = re.compile(r"([^(]*)(?:\((.*)\))?", re.DOTALL)
-_NAMING_ARGUMENTS = {"Agent": "subagent_type", "Skill": "skill"}
+_PATH_ARGUMENTS = {
+    "Read": "file_path",
+    "Write": "file_path",
+    "Edit": "file_path",
+    "Grep": "path",
+    "Glob": "path",
+}
 
 
 @dataclass(frozen=True)
@@ -21,34 +29,27 @@ class Permissions:
     roles: tuple[Role, ...]
     """The caller's first. Each must agree, so a subagent gains nothing that its caller lacks."""
 
+    @classmethod
+    def of(cls, job: Assignment) -> "Permissions":
+        return cls((*job.callers, job.role))
+
     def grants(self, tool: str) -> bool:
         """Whether some call of the tool is allowed."""
+        return all(_allowed(role, tool) and "*" not in _denied(role, tool) for role in self.roles)
+
+    def permits_name(self, tool: str, name: str) -> bool:
+        """For entries such as `Agent(explore, plan)`."""
         return all(
-            _allowed(role, tool) and "*" not in patterns_for(role.disallowed_tools, tool)
+            _names(_allowed(role, tool), name) and not _names(_denied(role, tool), name)
             for role in self.roles
         )
 
     def check(self, tool: str, arguments: dict[str, Any], root: str) -> None:
         for role in self.roles:
-            allowed, denied = _allowed(role, tool), patterns_for(role.disallowed_tools, tool)
             if tool == "Bash":
-                permitted = _permits_command(arguments["command"], allowed, denied)
-            elif tool in _NAMING_ARGUMENTS:
-                name = arguments.get(_NAMING_ARGUMENTS[tool]) or "general-purpose"
-                permitted = _names(allowed, name) and not _names(denied, name)
-            elif tool in ("Read", "Write", "Edit", "Grep", "Glob"):
-                key = "path" if tool in ("Grep", "Glob") else "file_path"
-                path = relative_path(arguments.get(key, "."), root)
-                permitted = _covers(allowed, path) and not _covers(denied, path)
-                if tool in ("Write", "Edit"):
-                    _check_scope(role, path)
-            else:
-                permitted = True
-            if not permitted:
-                raise GitteamError(
-                    f"The role `{role.name}` does not allow this call.",
-                    _rules_in_words(tool, allowed, denied),
-                )
+                _check_command(role, arguments["command"])
+            elif key := _PATH_ARGUMENTS.get(tool):
+                _check_path(role, tool, relative_path(arguments.get(key, "."), root))
 
 
 def relative_path(path: str, root: str) -> str:
@@ -72,35 +73,39 @@ def _allowed(role: Role, tool: str) -> list[str]:
     return patterns_for(role.tools, tool)
 
 
-def _permits_command(command: str, allowed: list[str], denied: list[str]) -> bool:
-    parts, is_plain = simple_commands(command)
-    if any(command_matches(without_prelude(part), rule) for part in parts for rule in denied):
-        return False
-    if "*" in allowed:
-        return True
-    return is_plain and all(any(command_matches(p, rule) for rule in allowed) for p in parts)
+def _denied(role: Role, tool: str) -> list[str]:
+    return patterns_for(role.disallowed_tools, tool)
 
 
 def _names(patterns: list[str], name: str) -> bool:
-    return any(fnmatchcase(name, item.strip()) for text in patterns for item in text.split(","))
+    items = (item.strip().lower() for text in patterns for item in text.split(","))
+    return any(fnmatchcase(name.lower(), item) for item in items)
 
 
-def _covers(patterns: list[str] | tuple[str, ...], path: str) -> bool:
-    lines = (re.sub(r"^\./", "/", pattern) for pattern in patterns)
-    return "*" in patterns or GitIgnoreSpec.from_lines(lines).match_file(path)
-
-
-def _check_scope(role: Role, path: str) -> None:
-    if role.scope and not _covers(role.scope, path):
+def _check_command(role: Role, command: str) -> None:
+    parts, is_plain = simple_commands(command)
+    for rule in _denied(role, "Bash"):
+        if any(command_matches(without_prelude(part), rule) for part in parts):
+            raise GitteamError(f"The role `{role.name}` may not run `{rule}`.")
+    allowed = _allowed(role, "Bash")
+    listed = all(any(command_matches(part, rule) for rule in allowed) for part in parts)
+    if "*" not in allowed and not (is_plain and listed):
         raise GitteamError(
-            f"{path} is outside the write scope of the role `{role.name}`.",
-            f"You may write: {', '.join(role.scope)}.",
+            f"The role `{role.name}` may not run this command.",
+            f"Allowed, without redirection or substitution: {', '.join(allowed)}.",
         )
 
 
-def _rules_in_words(tool: str, allowed: list[str], denied: list[str]) -> str:
-    rules = [f"Not allowed: {', '.join(denied)}."] if denied else []
-    if "*" not in allowed:
-        plain = ", without redirection or substitution" if tool == "Bash" else ""
-        rules.append(f"Allowed{plain}: {', '.join(allowed)}.")
-    return " ".join(rules)
+def _check_path(role: Role, tool: str, path: str) -> None:
+    refusal = f"The role `{role.name}` may not use {tool} on {path}."
+    if _covers(_denied(role, tool), path):
+        raise GitteamError(refusal)
+    scope = role.scope if tool in ("Write", "Edit") else ()
+    for allowed in filter(None, (_allowed(role, tool), scope)):
+        if not _covers(allowed, path):
+            raise GitteamError(refusal, f"Allowed: {', '.join(allowed)}.")
+
+
+def _covers(patterns: Sequence[str], path: str) -> bool:
+    lines = (re.sub(r"^\./", "/", pattern) for pattern in patterns)
+    return "*" in patterns or GitIgnoreSpec.from_lines(lines).match_file(path)

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from gitteam.git import Repo
 
 
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
 @dataclass(frozen=True)
 class ProjectFiles:
     repo: Repo
@@ -14,7 +18,7 @@ class ProjectFiles:
     def read(self, path: str, *, may_be_ignored: bool = True) -> str | None:
         """None for a missing file. An agent can commit a link, so none leads to a private file."""
         data = self._from_commit(path) if self.commit else self._from_checkout(path, may_be_ignored)
-        return None if data is None else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return None if data is None else as_text(data)
 
     def names_in(self, folder: str) -> list[str]:
         if self.commit:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from gitteam.agent.base import Assignment, Tool, ToolResult
 from gitteam.agent.permissions import Permissions, relative_path
+from gitteam.agent.tool_hooks import ToolHooks
 from gitteam.agent.tools.output import clipped
 from gitteam.agent.tools.schema import definition
 from gitteam.agent.transcript import Block
@@ -33,13 +34,14 @@ class Toolbox:
         self,
         job: Assignment,
         tools: Sequence[Tool[Any]],
-        permissions: Permissions,
+        hooks: ToolHooks,
         events: EventLog,
         secrets: Secrets,
     ) -> None:
-        self.tools = {t.name: t for t in tools if t.essential or permissions.grants(t.name)}
+        self.permissions = Permissions.of(job)
+        self.tools = {t.name: t for t in tools if t.essential or self.permissions.grants(t.name)}
         self._job = job
-        self.permissions = permissions
+        self._hooks = hooks
         self._events = events
         self._secrets = secrets
 
@@ -63,15 +65,15 @@ class Toolbox:
         current_call.set(call_id)
         started, ok = time.monotonic(), False
         try:
-            result = await self._result(name, arguments)
+            result = await self._result(call_id, name, arguments)
             ok = not result.is_error
         finally:
             self._events.emit(ToolFinished(ok=ok, seconds=time.monotonic() - started, **labels))
         return replace(result, text=clipped(self._secrets.hide_known(result.text), LONGEST_RESULT))
 
-    async def _result(self, name: str, arguments: Any) -> ToolResult:
+    async def _result(self, call_id: str, name: str, arguments: Any) -> ToolResult:
         try:
-            return await self._run(name, arguments)
+            return await self._run(call_id, name, arguments)
         except WorkspaceLost:
             raise
         except GitteamError as error:
@@ -81,7 +83,7 @@ class Toolbox:
                 raise
             return ToolResult(f"{name} failed: {type(error).__name__}: {error}", is_error=True)
 
-    async def _run(self, name: str, arguments: Any) -> ToolResult:
+    async def _run(self, call_id: str, name: str, arguments: Any) -> ToolResult:
         if not (tool := self.tools.get(name)):
             raise GitteamError(f"You have no tool `{name}`.", f"Yours: {', '.join(self.tools)}.")
         try:
@@ -93,10 +95,11 @@ class Toolbox:
             raise GitteamError(reason)
         if not tool.essential:
             self.permissions.check(name, arguments, self._job.files.root)
+        await self._hooks.before(call_id, name, arguments)
         result = await tool.run(parsed)
         if name in ("Write", "Edit") and self._job.on_write:
             self._job.on_write(relative_path(arguments["file_path"], self._job.files.root))
-        return result
+        return await self._hooks.after(call_id, name, arguments, result)
 
     def _detail(self, arguments: Any) -> str:
         if not isinstance(arguments, dict):

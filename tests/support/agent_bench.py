@@ -16,6 +16,7 @@ from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
 from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.pool import open_workspaces
 
 
 class Words(BaseModel):
@@ -83,8 +84,6 @@ class Bench:
         self._closers.append(self.agents.close)
 
     async def open_workspace(self, files=None):
-        from gitteam.workspace.pool import open_workspaces
-
         if files:
             self.project.commit(files)
         self.workspaces = await open_workspaces(self.paths, self.config, Secrets())

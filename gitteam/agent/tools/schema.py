@@ -12,29 +12,41 @@ _KEPT_KEYWORDS = ("type", "description", "enum", "const", "required")
 
 def definition(tool: Tool[Any]) -> dict[str, Any]:
     arguments: type = tool.arguments
-    schema = tool.schema or _input_schema(arguments)
+    schema = tool.schema or _schema_of(arguments)
     return {"name": tool.name, "description": tool.description, "input_schema": schema}
 
 
+def input_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """A plain object, without titles, defaults, bounds, references, nulls and unknown keywords.
+
+    The API refuses some of them, and whatever runs the tool still checks them all.
+    """
+    lean = _lean(schema, schema.get("$defs") or schema.get("definitions") or {})
+    kept: dict[str, Any] = {key: lean[key] for key in ("properties", "required") if key in lean}
+    return {"type": "object", "properties": {}, **kept}
+
+
 @cache
-def _input_schema(arguments: type[BaseModel]) -> dict[str, Any]:
-    schema = arguments.model_json_schema()
-    schema.pop("description", None)
-    return _lean(schema, schema.get("$defs", {}))
+def _schema_of(arguments: type[BaseModel]) -> dict[str, Any]:
+    return input_schema(arguments.model_json_schema())
 
 
-def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Without titles, defaults, bounds, references and nulls. pydantic still checks them all."""
+def _lean(schema: Any, definitions: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(schema, dict):
+        return {}
     lean = {key: schema[key] for key in _KEPT_KEYWORDS if key in schema}
     if "$ref" in schema:
-        return _lean(definitions[schema["$ref"].rpartition("/")[2]], definitions) | lean
-    if "anyOf" in schema:
-        choices = [_lean(c, definitions) for c in schema["anyOf"] if c.get("type") != "null"]
-        return (choices[0] if len(choices) == 1 else {"anyOf": choices}) | lean
+        # A type that holds itself is spelled out once.
+        others = dict(definitions)
+        return _lean(others.pop(schema["$ref"].rpartition("/")[2], {}), others) | lean
     if "items" in schema:
         lean["items"] = _lean(schema["items"], definitions)
     if "properties" in schema:
         lean["properties"] = {
             name: _lean(value, definitions) for name, value in schema["properties"].items()
         }
-    return lean
+    listed = schema.get("anyOf") or schema.get("oneOf") or ()
+    choices = [c for choice in listed if (c := _lean(choice, definitions)).get("type") != "null"]
+    if len(choices) > 1:
+        return {"anyOf": choices} | lean
+    return choices[0] | lean if choices else lean

@@ -1,0 +1,95 @@
+"""One run of a subagent, for a model's Agent tool or for `gitteam ask`."""
+
+import hashlib
+import re
+import time
+from dataclasses import dataclass, replace
+
+from gitteam.agent.base import Agent, Assignment, Outcome
+from gitteam.errors import GitteamError
+from gitteam.roles.parse import role_name
+from gitteam.text import one_line, plural
+from gitteam.workspace.base import Lease, Snapshot, Workspaces
+
+BRIEFING = "Your caller sees only your last message, and cannot answer questions. Make it complete."
+_ID = re.compile(r"([\w-]+)\.([0-9a-f]{8})(\.isolated)?")
+
+
+@dataclass(frozen=True)
+class SubagentId:
+    """Holds all that resuming needs besides the transcript."""
+
+    role: str
+    serial: str
+    isolated: bool
+
+    @classmethod
+    def new(cls, role: str, seed: object, *, isolated: bool) -> "SubagentId":
+        return cls(role_name(role), hashlib.sha256(ascii(seed).encode()).hexdigest()[:8], isolated)
+
+    @classmethod
+    def parse(cls, text: str) -> "SubagentId":
+        if not (match := _ID.fullmatch(text)):
+            raise unknown_subagent(text)
+        return cls(match[1], match[2], bool(match[3]))
+
+    def __str__(self) -> str:
+        return f"{self.role}.{self.serial}{'.isolated' * self.isolated}"
+
+    @property
+    def branch(self) -> str:
+        return f"gitteam/subagent/{self.role}-{self.serial}"
+
+
+def unknown_subagent(text: str) -> GitteamError:
+    return GitteamError(
+        f"There is no subagent `{one_line(text)}` to resume.", "Use the id that its answer gave."
+    )
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """Where an isolated subagent's own worktree comes from."""
+
+    workspaces: Workspaces
+    commit: str
+
+
+@dataclass(frozen=True)
+class Report:
+    id: SubagentId
+    outcome: Outcome
+    seconds: float
+    change: Snapshot | None = None
+    """What it changed in a worktree of its own."""
+
+    @property
+    def finished(self) -> bool:
+        return self.outcome.ending == "reply"
+
+    @property
+    def figures(self) -> str:
+        uses = plural(self.outcome.tool_uses, "tool use")
+        return f"id: {self.id}, {self.outcome.tokens:,} tokens, {uses}, {self.seconds:.1f} s"
+
+
+async def run_errand(
+    agent: Agent, job: Assignment, subagent: SubagentId, worktree: Worktree | None
+) -> Report:
+    started = time.monotonic()
+    job = replace(job, briefing=BRIEFING)
+    if job.role.permission_mode == "plan":
+        job = replace(job, write_refusal=lambda: "You are in plan mode: read, and change nothing.")
+    if not worktree:
+        return Report(subagent, await agent.run(job), time.monotonic() - started)
+    # The branch comes into being with the first change, so an unchanged worktree leaves nothing.
+    lease = Lease(purpose="scratch", commit=worktree.commit, branch=subagent.branch)
+    workspace = await worktree.workspaces.open(lease)
+    try:
+        if not (setup := await workspace.prepare()).ok:
+            raise GitteamError(f"Set-up failed in the subagent's worktree:\n{setup.output}")
+        outcome = await agent.run(replace(job, files=workspace, workspace=workspace, on_write=None))
+        saved = await workspace.snapshot(one_line(job.prompts[-1].text, 72))
+    finally:
+        await workspace.close()
+    return Report(subagent, outcome, time.monotonic() - started, saved if saved.changed else None)
