@@ -9,13 +9,19 @@ from typing import TypeVar
 
 from gitteam import events as ev
 from gitteam.board.task import Task
+from gitteam.config import LEAD, USER
 from gitteam.git import GitError, Repo
+from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.review.diff import read_changes
 from gitteam.text import plural
 from gitteam.ui.words import is_headline
 
 _E = TypeVar("_E", bound=ev.Event)
+_MILESTONES = (
+    *(ev.RunStarted, ev.RunFinished, ev.RunPaused, ev.BudgetChanged, ev.Notice),
+    *(ev.PlanDecided, ev.DecisionNeeded, ev.ChangeHeld, ev.ChangeLanded),
+)
 _MOST_DIFF_LINES = 1500
 _LONGEST_LINE = 500
 _LOG_TAIL_BYTES = 20_000
@@ -24,6 +30,8 @@ _LOG_TAIL_BYTES = 20_000
 @dataclass
 class History:
     headlines: list[ev.Event] = field(default_factory=list)
+    chat: list[ev.Event] = field(default_factory=list)
+    """What the person said and was told, and the milestones in between."""
     mail: list[ev.MailSent] = field(default_factory=list)
     _by_task: dict[str, list[ev.Event]] = field(default_factory=lambda: defaultdict(list))
 
@@ -31,10 +39,26 @@ class History:
         for event in events:
             if is_headline(event):
                 self.headlines.append(event)
-            if isinstance(event, ev.MailSent):
+            if self._belongs_in_chat(event):
+                self.chat.append(event)
+            if isinstance(event, ev.MailSent) and event.recipient != RUN:
                 self.mail.append(event)
             if event.task_id and not isinstance(event, ev.ToolStarted | ev.ToolFinished):
                 self._by_task[event.task_id].append(event)
+
+    def _belongs_in_chat(self, event: ev.Event) -> bool:
+        match event:
+            case ev.MailSent(member=sender, recipient=recipient) if recipient == USER:
+                # The lead's reply was shown when it was said.
+                said = (e.text for e in self.chat[-5:] if isinstance(e, ev.AgentSaid))
+                return sender != LEAD or event.text not in said
+            case ev.MailSent():
+                return event.member == USER and event.recipient != RUN and event.kind != "plan"
+            case ev.AgentSaid():
+                return event.member == LEAD
+            case ev.TaskChanged():
+                return event.status in ("parked", "completed") and not event.landed
+        return isinstance(event, _MILESTONES)
 
     def of(self, task: Task, kind: type[_E]) -> list[_E]:
         return [event for event in self._by_task.get(task.id, ()) if isinstance(event, kind)]

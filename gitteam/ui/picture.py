@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gitteam import events as ev
+from gitteam.config import LEAD
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Member:
     @property
     def step(self) -> str:
         if self.state != "working":
-            return f"{self.state}: {self.detail}" if self.detail else self.state
+            return f"awaits {self.detail}" if self.detail else self.state
         if not self.tools:
             return self.detail or "thinking"
         latest = list(self.tools.values())[-1]
@@ -94,7 +95,7 @@ class Picture:
         match event:
             case ev.RunStarted():
                 self.go_still()
-                self.members.clear()
+                self.members = {LEAD: Member(LEAD, LEAD, "idle", event.time)}
                 self.statuses.clear()
                 self.started, self.finished, self.budget_usd = event, None, event.budget_usd
             case ev.RunFinished():
@@ -183,10 +184,10 @@ def latest_run_offset(log: Path) -> int:
 class Feed:
     """Keeps a picture up to date with an event log that another process writes."""
 
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, *, earlier_runs: bool = False) -> None:
         self.picture = Picture()
         self._log = log
-        self._offset = latest_run_offset(log)
+        self._offset = 0 if earlier_runs else latest_run_offset(log)
 
     def catch_up(self) -> list[ev.Event]:
         events, self._offset = ev.read_events(self._log, self._offset)

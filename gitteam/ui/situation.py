@@ -1,6 +1,7 @@
 """How things stand: the picture of the run, the board and the mail, and what follows from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from gitteam import events as ev
@@ -11,10 +12,9 @@ from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
 from gitteam.team.steering import RunInfo, Steering
-from gitteam.text import plural
 from gitteam.ui.picture import Feed, Picture
 
-RunState = Literal["none", "running", "paused", "ended", "crashed"]
+RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
 STAGES = (
     *("proposed", "parked", "waiting", "in progress", "in review"),
     *("ready", "blocked", "completed", "cancelled"),
@@ -59,6 +59,8 @@ class Situation:
 
     @property
     def state(self) -> RunState:
+        if self.run and self.run.id != self.picture.run:
+            return "starting"
         if self.run:
             return "paused" if self.picture.paused else "running"
         if not self.picture.started:
@@ -66,16 +68,19 @@ class Situation:
         return "ended" if self.picture.finished else "crashed"
 
     @property
-    def proposed(self) -> list[Task]:
-        return [task for task in self.tasks.values() if not task.approved and not task.finished]
+    def planned(self) -> list[Task]:
+        """The tasks that approving the plan would let start."""
+        offered = set(self.picture.plan.task_ids if self.picture.plan else ())
+        unfinished = (task for task in self.tasks.values() if not task.finished)
+        return [task for task in unfinished if task.id in offered or not task.approved]
 
-    @property
+    @cached_property
     def needs(self) -> list[Need]:
         needs = []
-        # While the lead is still writing tasks there is no plan to decide on.
-        if self.picture.plan or (self.proposed and not self._lead_is_working):
-            summary = self.picture.plan.summary if self.picture.plan else ""
-            needs.append(Need("proposal", None, summary or plural(len(self.proposed), "task")))
+        # A live run says when its plan is ready; the lead may still be writing it.
+        if self.picture.plan or (self.planned and not self.run):
+            titles = "; ".join(task.title for task in self.planned)
+            needs.append(Need("proposal", None, titles))
         for task in self.tasks.values():
             if task.decision and task.awaits_decision and not task.finished:
                 needs.append(Need(task.decision.kind, task.id, task.decision.text))
@@ -83,10 +88,8 @@ class Situation:
                 needs.append(Need("parked", task.id, task.reason))
         return needs
 
-    @property
-    def _lead_is_working(self) -> bool:
-        lead = self.picture.members.get("lead")
-        return lead is not None and lead.state == "working"
+    def need_of(self, task_id: str | None) -> Need | None:
+        return next((need for need in self.needs if need.task_id == task_id), None)
 
     def waits_for(self, task: Task) -> list[str]:
         return blockers(task, self.tasks) if task.status == "pending" else []
@@ -114,12 +117,12 @@ class Situation:
         if task.finished:
             return task.landing.commit[:8] if task.landing and task.status == "completed" else ""
         if waits := self.waits_for(task):
-            return "after " + ", ".join(self._named(task_id) for task_id in waits)
+            return "after " + ", ".join(self.named(task_id) for task_id in waits)
         if task.status == "pending":
             return f"for {task.assignee}" if task.assignee else ""
         return task.owner or ""
 
-    def _named(self, task_id: str) -> str:
+    def named(self, task_id: str) -> str:
         status = self.tasks[task_id].status if task_id in self.tasks else "missing"
         return f"{task_id} ({status})" if status in ("parked", "cancelled", "missing") else task_id
 
@@ -146,22 +149,25 @@ class Situation:
 class Observer:
     """Reads what has changed since it last looked. Its calls block."""
 
-    def __init__(self, paths: TeamPaths) -> None:
+    def __init__(self, paths: TeamPaths, *, earlier_runs: bool = False) -> None:
         self.board = Board(paths)
         self.mailbox = Mailbox(paths)
         self.steering = Steering(paths)
-        self._feed = Feed(paths.events)
+        self._feed = Feed(paths.events, earlier_runs=earlier_runs)
 
     def look(self) -> tuple[Situation, list[ev.Event]]:
         """The situation, and the events that are new since the last look."""
         # Ask on both sides of the read: a run that starts or ends meanwhile has not crashed.
         run = self.steering.active_run()
         events = self._feed.catch_up()
-        run = run or self.steering.active_run()
+        run = self.steering.active_run() or run
         picture = self._feed.picture
-        if not run:
+        if not run or run.starting:
             picture.go_still()
         tasks = self.board.tasks()
         names = {USER, *picture.members} & set(self.mailbox.members())
-        unread = {name: len(self.mailbox.unread(name)) for name in names}
+        unread = {
+            name: sum(message.kind != "notice" for message in self.mailbox.unread(name))
+            for name in sorted(names)
+        }
         return Situation(picture, run, tasks, unread, list(self.board.problems)), events

@@ -30,8 +30,10 @@ def status_text(situation: Situation, now: float) -> str:
 
 def _run(situation: Situation, now: float) -> Iterator[str]:
     picture = situation.picture
-    if not picture.started:
-        yield "A run is starting." if situation.run else "No run yet."
+    if situation.state == "starting":
+        yield "A run is starting: it checks the sandbox, and CI on the target."
+    elif not picture.started:
+        yield "No run yet."
     else:
         age = duration(now - (picture.finished or picture.started).time)
         yield {

@@ -72,7 +72,7 @@ def is_headline(event: ev.Event) -> bool:
     """Whether someone who only glances at the run should hear of it."""
     match event:
         case ev.TaskChanged():
-            return event.status not in ("pending", "in_review")
+            return event.status not in ("pending", "in_review") and not event.landed
         case ev.CIFinished():
             return event.outcome != "cancelled" and event.task_id is not None
         case ev.MailSent():

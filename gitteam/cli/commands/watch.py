@@ -1,18 +1,42 @@
-"""`gitteam watch`, and `gitteam` with no command."""
+import os
+import sys
+from functools import partial
 
-from gitteam.cli.options import TeamOption
+import typer
+
+from gitteam.cli.options import TeamOption, team_paths
+from gitteam.cli.output import show
+from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 
 
 def command(team: TeamOption = DEFAULT_TEAM) -> None:
-    """Show the team's work.
+    """Open the terminal app on a run. Leaving does not stop the run.
 
-    Example: gitteam watch
+    Example: gitteam watch --team docs
     """
-    from gitteam.cli.commands import status
+    if not _has_terminal():
+        raise GitteamError(
+            "The app needs a terminal.", "Use `gitteam status` or `gitteam log --follow`."
+        )
+    from gitteam.board.board import Board
+    from gitteam.cli.task_editor import edit_task
+    from gitteam.ui.app.app import TeamApp
 
-    status.command(team=team)
+    paths = team_paths(team)
+    app = TeamApp(paths, partial(edit_task, Board(paths)))
+    if last_word := app.run():
+        show(last_word)
+    raise typer.Exit(app.return_code or 0)
 
 
-def open_app() -> None:
-    command()
+def open_app(context: typer.Context) -> None:
+    """`gitteam` with no command."""
+    if _has_terminal():
+        command(os.environ.get("GITTEAM_TEAM") or DEFAULT_TEAM)
+    else:
+        show(context.get_help())
+
+
+def _has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,110 @@
+"""What the right-hand pane shows, and the pieces that its pages are made of."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from gitteam import events as ev
+from gitteam.agent.transcript import Step
+from gitteam.text import one_line, plural, printable
+from gitteam.ui.lines import STYLES
+from gitteam.ui.words import clock, sentence
+
+MOST_ENTRIES = 200
+
+
+class Selection(NamedTuple):
+    kind: Literal["home", "plan", "member", "task"]
+    name: str = ""
+
+
+HOME = Selection("home")
+PLAN = Selection("plan")
+TABS = {
+    "home": ("Chat", "Activity", "Mail", "Help"),
+    "plan": ("Plan",),
+    "member": ("Transcript",),
+    "task": ("Task", "Diff", "Review", "CI", "Transcript"),
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph that hangs from its label. It is never markup and holds no terminal control."""
+
+    text: str = ""
+    style: str = ""
+    label: str = ""
+    label_style: str = "dim"
+
+    def __rich__(self) -> Table | Padding | Text:
+        text = Text(printable(self.text), self.style, tab_size=4)
+        if not self.label.strip():
+            return Padding(text, (0, 0, 0, len(self.label))) if self.label else text
+        grid = Table.grid()
+        grid.add_column(no_wrap=True)
+        grid.add_column(overflow="fold")
+        grid.add_row(Text(printable(self.label), self.label_style), text)
+        return grid
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    blocks: Sequence[Block]
+    follows: bool = False
+    """It grows at its end, and the pane stays there."""
+
+
+GAP = Block()
+
+
+def section(heading: str, text: str, style: str = "bold") -> list[Block]:
+    return [Block(heading, style), Block(text, label="  "), GAP] if text.strip() else []
+
+
+def facts(values: dict[str, str | None]) -> list[Block]:
+    width = max(map(len, values), default=0) + 2
+    return [Block(text, label=name.ljust(width)) for name, text in values.items() if text]
+
+
+def event_block(event: ev.Event) -> Block:
+    text, tone = sentence(event, limit=400)
+    return Block(text, STYLES[tone], label=f"{clock(event.time)} ")
+
+
+def transcript_blocks(steps: Sequence[Step]) -> Iterator[Block]:
+    if earlier := len(steps[:-MOST_ENTRIES]):
+        yield Block(f"… {plural(earlier, 'earlier step')}", "dim")
+    for step in steps[-MOST_ENTRIES:]:
+        match step.kind:
+            case "call":
+                yield Block(_call_in_short(step.text), "cyan", label="» ", label_style="cyan")
+            case "result":
+                yield Block(_opening(step.text, 3), "dim", label="  ")
+            case "error" | "end":
+                yield Block(_opening(step.text, 8), "red", label="✗ ", label_style="red")
+            case "said":
+                yield from (Block(step.text, label="● ", label_style=""), GAP)
+            case _:
+                yield from (Block(_opening(step.text, 12), "italic", label="> "), GAP)
+
+
+def _call_in_short(call: str) -> str:
+    tool, _, arguments = call.partition(" ")
+    values = json.loads(arguments)
+    if isinstance(values, dict):
+        values = values.get("file_path") or ", ".join(map(str, values.values()))
+    return one_line(f"{tool} {values}", 240)
+
+
+def _opening(text: str, lines: int) -> str:
+    every = text.strip("\n").splitlines()
+    shown = [line[:300] + "…" * (len(line) > 300) for line in every[:lines]]
+    more = len(every) - len(shown)
+    return "\n".join([*shown, f"… {plural(more, 'more line')}"] if more else shown)

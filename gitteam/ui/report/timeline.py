@@ -1,0 +1,118 @@
+"""A run as lanes of bars: one for each member, and for the gate's CI, reviews and landings."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gitteam import events as ev
+from gitteam.config import LEAD
+from gitteam.ui.words import duration, tone_of
+
+CI, REVIEW, LANDED = "gate: CI", "gate: review", "landed"
+_GATE_LANES = (CI, REVIEW, LANDED)
+_TICKS = 4
+
+
+@dataclass
+class Bar:
+    start: float
+    end: float
+    task_id: str | None
+    label: str
+    look: str
+    outcome: str = ""
+
+
+@dataclass
+class Timeline:
+    """From one start of a run to its end. A run that crashed ends at its last event."""
+
+    started: ev.RunStarted
+    end: float
+    finished: ev.RunFinished | None = None
+    _bars: dict[str, list[Bar]] = field(default_factory=lambda: defaultdict(list))
+    _open: dict[tuple[str, str | None], Bar] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return max(self.end - self.started.time, 0.001)
+
+    @property
+    def ticks(self) -> list[str]:
+        moments = [self.seconds * n / _TICKS for n in range(_TICKS + 1)]
+        return [f"{at:.1f}s" if self.seconds < 10 else duration(at) for at in moments]
+
+    @property
+    def lanes(self) -> dict[str, list[list[Bar]]]:
+        members = sorted(self._bars.keys() - _GATE_LANES, key=lambda n: (n != LEAD, len(n), n))
+        return {name: _stacked(self._bars[name]) for name in (*members, *_GATE_LANES)}
+
+    def percent(self, moment: float) -> float:
+        return round(100 * (moment - self.started.time) / self.seconds, 2)
+
+    def add(self, event: ev.Event) -> None:
+        self.end = max(self.end, event.time)
+        for bar in self._open.values():
+            bar.end = self.end
+        match event:
+            case ev.MemberChanged(member=str(name)):
+                self._member_changed(name, event)
+            case ev.CIStarted():
+                self._begin((CI, event.log), event, "base", "quiet")
+            case ev.CIFinished():
+                self._finish((CI, event.log), event.outcome)
+            case ev.ReviewStarted():
+                self._begin((REVIEW, event.commit), event, "", "quiet")
+            case ev.ReviewFinished():
+                self._finish((REVIEW, event.commit), event.verdict or "no verdict")
+            case ev.ChangeLanded():
+                mark = Bar(event.time, event.time, event.task_id, "", "mark", event.commit[:8])
+                self._bars[LANDED].append(mark)
+            case ev.RunFinished():
+                self.finished = event
+        if isinstance(event, ev.ChangeReturned | ev.ChangeLanded):
+            # A review that was called off reports no end of its own.
+            self._open = {
+                key: bar
+                for key, bar in self._open.items()
+                if (key[0], bar.task_id) != (REVIEW, event.task_id)
+            }
+
+    def _member_changed(self, name: str, event: ev.MemberChanged) -> None:
+        bar = self._open.get((name, None))
+        if bar and (bar.task_id, bar.look) == (event.task_id, event.state):
+            return
+        self._open.pop((name, None), None)
+        if event.state in ("working", "waiting"):
+            self._begin((name, None), event, event.detail, event.state)
+
+    def _begin(self, key: tuple[str, str | None], event: ev.Event, label: str, look: str) -> None:
+        text = f"awaits {label}" if look == "waiting" else event.task_id or label
+        self._open[key] = Bar(event.time, event.time, event.task_id, text, look)
+        self._bars[key[0]].append(self._open[key])
+
+    def _finish(self, key: tuple[str, str | None], outcome: str) -> None:
+        if bar := self._open.pop(key, None):
+            bar.look, bar.outcome = tone_of(outcome), outcome
+
+
+def timelines(events: Iterable[ev.Event]) -> list[Timeline]:
+    found: list[Timeline] = []
+    for event in events:
+        if isinstance(event, ev.RunStarted):
+            found.append(Timeline(event, event.time))
+        elif found and event.run == found[-1].started.run and not found[-1].finished:
+            found[-1].add(event)
+    return found
+
+
+def _stacked(bars: list[Bar]) -> list[list[Bar]]:
+    """Bars that overlap go on rows of their own."""
+    rows: list[list[Bar]] = [[]]
+    for bar in bars:
+        free = next((row for row in rows if not row or row[-1].end <= bar.start), None)
+        if free is None:
+            rows.append([bar])
+        else:
+            free.append(bar)
+    return rows
