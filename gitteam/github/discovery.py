@@ -31,8 +31,8 @@ def connect(repo: Repo, remote: str = "origin") -> GitHub:
     host = found["host"] if found else _PUBLIC_HOST
     named_url = os.environ.get("GITHUB_API_URL", "").rstrip("/")
     # A remote can be any host, and must not be handed the token for github.com.
-    variables = ("GITHUB_TOKEN", "GH_TOKEN") if named_url or host == _PUBLIC_HOST else ()
-    variables += ("GH_ENTERPRISE_TOKEN",) if host != _PUBLIC_HOST else ()
+    variables = ["GITHUB_TOKEN", "GH_TOKEN"] if named_url or host == _PUBLIC_HOST else []
+    variables += ["GH_ENTERPRISE_TOKEN"] if host != _PUBLIC_HOST else []
     token = next(filter(None, map(os.environ.get, variables)), "") or _token_of_gh(host)
     return GitHub(named_url or _api_url(host), repository, token.strip())
 

@@ -73,6 +73,8 @@ class ReviewRequest:
     """Facts that code established, such as edits outside the expected scope."""
     ci_report: str = ""
     earlier: Review | None = None
+    left_out: tuple[Skipped, ...] = ()
+    """Files that are not in `head` but that a person may think were read: untracked ones."""
 
 
 class Reviewer(Protocol):

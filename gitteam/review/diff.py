@@ -72,6 +72,11 @@ def read_changes(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) ->
     return changes
 
 
+def changed_paths(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) -> list[str]:
+    options = ("-r", "-z", "--name-only", "--ignore-submodules=none")
+    return objects_git(repo).fields("diff-tree", *options, base, head, "--", *paths)
+
+
 def skipped_files(changes: Sequence[FileChange]) -> tuple[Skipped, ...]:
     return tuple(
         Skipped(file=change.path, reason=reason)

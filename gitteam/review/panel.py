@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import product
 
+from gitteam.errors import GitteamError
 from gitteam.review.base import VERDICTS, Finding, Review
 from gitteam.review.verdict import worst_first
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
+from gitteam.text import did_you_mean
 
 REVIEWER = "reviewer"
 _SAME_WORDS = 0.6
@@ -15,12 +18,17 @@ _SAME_WORDS = 0.6
 
 def panel_roles(roles: Roles, lenses: Sequence[str]) -> list[Role]:
     """A lens names a role, or abbreviates one: `security` is `security-reviewer`."""
-    known = {role.name for role in roles.all()}
-    names = [
-        f"{lens}-{REVIEWER}" if lens not in known and f"{lens}-{REVIEWER}" in known else lens
-        for lens in lenses or (REVIEWER,)
-    ]
-    return [roles.get(name) for name in dict.fromkeys(names)]
+    known = {role.name.lower(): role for role in roles.all()}
+    known = {name.removesuffix(f"-{REVIEWER}"): role for name, role in known.items()} | known
+    panel = {}
+    for lens in lenses or (REVIEWER,):
+        if not (role := known.get(lens.lower())):
+            raise GitteamError(
+                f"There is no lens or role named `{lens}`.",
+                f"{did_you_mean(lens, known)}`gitteam agents` lists the roles.",
+            )
+        panel[role.name] = role
+    return list(panel.values())
 
 
 def combine(reviews: dict[str, Review]) -> Review:
@@ -38,7 +46,23 @@ def combine(reviews: dict[str, Review]) -> Review:
     )
 
 
-def worded_alike(one: Finding, other: Finding) -> bool:
+def pair_up(earlier: Sequence[Finding], later: Sequence[Finding]) -> dict[Finding, Finding]:
+    """Each earlier finding that was raised again, with its later form. Lines move; quotes less."""
+    pairs: dict[Finding, Finding] = {}
+    for tests in ((_quoted_alike, _worded_alike), (_quoted_alike,), (_worded_alike,)):
+        for old, new in product(earlier, later):
+            same = old.file == new.file and all(test(old, new) for test in tests)
+            if same and old not in pairs and new not in pairs.values():
+                pairs[old] = new
+    return pairs
+
+
+def _quoted_alike(one: Finding, other: Finding) -> bool:
+    shorter, longer = sorted(("".join(each.quote.split()) for each in (one, other)), key=len)
+    return bool(shorter) and shorter in longer
+
+
+def _worded_alike(one: Finding, other: Finding) -> bool:
     words = (one.problem.lower().split(), other.problem.lower().split())
     return SequenceMatcher(None, *words).ratio() >= _SAME_WORDS
 
@@ -59,13 +83,13 @@ def _repeats(one: Finding, other: Finding) -> bool:
         return False
     overlap = one.line <= other.end_line and other.line <= one.end_line
     different_readers = not set(one.reviewers) & set(other.reviewers)
-    return overlap and (worded_alike(one, other) or (different_readers and bool(one.quote)))
+    return overlap and (_worded_alike(one, other) or (different_readers and bool(one.quote)))
 
 
 def _joined(worse: Finding, other: Finding) -> Finding:
     """Two lenses can see different faults in one line, so different words are both kept."""
     joined = replace(worse, reviewers=tuple(dict.fromkeys(worse.reviewers + other.reviewers)))
-    if worded_alike(worse, other):
+    if _worded_alike(worse, other):
         return joined
     return replace(
         joined,

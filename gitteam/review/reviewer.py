@@ -46,7 +46,7 @@ class AgentReviewer:
             review = await self._review(request)
         except (GitteamError, OSError) as error:
             review = Review(verdict=None, summary=str(error))
-        return replace(review, commit=request.head)
+        return replace(review, commit=request.head, skipped=review.skipped + request.left_out)
 
     async def _review(self, request: ReviewRequest) -> Review:
         changes = await asyncio.to_thread(
@@ -79,6 +79,8 @@ class AgentReviewer:
             Lease(purpose="scratch", commit=commit, read_only=True)
         )
         try:
+            # Even if set-up fails, the code can be read and searched.
+            await workspace.prepare()
             yield workspace
         finally:
             await workspace.close()
@@ -140,6 +142,8 @@ class _Reading:
 
     async def _refute(self, findings: Sequence[Finding]) -> str | None:
         role = self.reviewer.roles.get(refuter.ROLE)
+        if not role.agent:
+            role = replace(role, agent=self.role.agent, command=self.role.command)
         assignment = self._assignment(
             role, refuter.OBJECTIONS, refuter.challenge(findings), findings
         )

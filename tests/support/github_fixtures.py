@@ -76,7 +76,10 @@ class LoopbackGitHub:
         """Push the project's `branch`, as pull request `number`. Call it again after a commit."""
         self.project.git("push", "-qf", str(self.bare.root), f"{branch}:refs/pull/{number}/head")
         self.pulls[number] = {
-            **{"number": number, "title": "A change", "body": None, "state": "open"},
+            "number": number,
+            "title": "A change",
+            "body": None,
+            "state": "open",
             "merged": False,
             "head": {
                 "ref": branch,

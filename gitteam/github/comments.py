@@ -1,0 +1,170 @@
+"""The reviewer's comments on one pull request. They are also its memory of earlier rounds.
+
+Each starts with a hidden record. Only the start is read, where no one else's text can be.
+"""
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from gitteam.github.client import GitHub, GitHubError
+from gitteam.github.threads import resolve_threads
+from gitteam.review.base import Finding, Review
+from gitteam.review.diff import FileChange
+from gitteam.review.markdown import comment_markdown, finding_line, review_blocks, within
+from gitteam.review.panel import pair_up
+from gitteam.review.render import from_json, to_json
+from gitteam.text import plural
+
+LONGEST_BODY = 65_000
+_LONGEST_RECORD = 20_000
+_RECORD = re.compile(r"<!-- gitteam:(\w+) ([\w+/=]+) -->\n")
+_TOO_LONG = "The rest does not fit in a comment. The workflow run's summary has it."
+
+
+@dataclass(frozen=True)
+class _Comment:
+    id: int
+    text: str
+    review: Review
+
+
+@dataclass(frozen=True)
+class Comments:
+    github: GitHub
+    number: int
+
+    @property
+    def earlier(self) -> Review | None:
+        """The last review that had a verdict."""
+        return self._summary.review if self._summary and self._summary.review.verdict else None
+
+    def publish(self, review: Review, changes: Sequence[FileChange]) -> None:
+        open_comments = list(self._own(f"pulls/{self.number}/comments", "finding"))
+        posted = [comment.review.findings[0] for comment in open_comments]
+        repeats = pair_up(posted, review.findings)
+        fresh = [finding for finding in review.findings if finding not in repeats.values()]
+        inline = [*repeats.values(), *self._post_inline(review, fresh, changes)]
+        gone = _gone(posted, review)
+        self._close([each for each in open_comments if each.review.findings[0] in gone], review)
+        self._update_summary(review, inline)
+
+    def _post_inline(
+        self, review: Review, findings: Sequence[Finding], changes: Sequence[FileChange]
+    ) -> list[Finding]:
+        """Returns those that got a comment. The others are left to the summary."""
+        places = {each: place for each in findings if (place := _place(each, changes))}
+        comments = [
+            {
+                **place,
+                "body": _record("finding", replace(review, findings=(finding,), summary=""))
+                + comment_markdown(finding),
+            }
+            for finding, place in places.items()
+        ]
+        if not comments:
+            return []
+        try:
+            self.github.post(
+                f"pulls/{self.number}/reviews",
+                commit_id=review.commit,
+                event="COMMENT",
+                body=f"gitteam review: {plural(len(comments), 'new finding')}.",
+                comments=comments,
+            )
+        except GitHubError as refusal:
+            # GitHub cuts large diffs short, so its hunks can differ from git's.
+            if refusal.status != 422:
+                raise
+            return []
+        return list(places)
+
+    def _close(self, comments: Sequence[_Comment], review: Review) -> None:
+        for comment in comments:
+            body = f"**{_fate(self.earlier or comment.review, review)}.**\n\n{comment.text}"
+            self.github.patch(f"pulls/comments/{comment.id}", body=body)
+        # Resolving can need more than the token has, and the comment says it already.
+        with suppress(GitHubError):
+            resolve_threads(self.github, self.number, {comment.id for comment in comments})
+
+    def _update_summary(self, review: Review, inline: Sequence[Finding]) -> None:
+        earlier = self.earlier
+        blocks = list(review_blocks(review, inline))
+        blocks.insert(1, f"Reviewed {review.commit[:10]} for ${review.cost_usd:.2f}.")
+        if earlier and (gone := _gone(earlier.findings, review)):
+            blocks.append(f"### {_fate(earlier, review)}")
+            blocks += [f"- {finding_line(finding)}" for finding in gone]
+        record = _record("summary", review if review.verdict else earlier or review)
+        body = record + within(blocks, LONGEST_BODY - len(record), _TOO_LONG)
+        if self._summary:
+            self.github.patch(f"issues/comments/{self._summary.id}", body=body)
+        else:
+            self.github.post(f"issues/{self.number}/comments", body=body)
+
+    @cached_property
+    def _summary(self) -> _Comment | None:
+        return next(self._own(f"issues/{self.number}/comments", "summary"), None)
+
+    def _own(self, path: str, kind: str) -> Iterator[_Comment]:
+        for comment in self.github.items(path):
+            found = _RECORD.match(comment["body"])
+            if found and found[1] == kind and self._is_own(comment["user"] or {}):
+                # People with write access can edit any comment.
+                with suppress(ValueError, zlib.error):
+                    review = from_json(json.loads(zlib.decompress(base64.b64decode(found[2]))))
+                    yield _Comment(comment["id"], comment["body"][found.end() :], review)
+
+    def _is_own(self, user: dict[str, Any]) -> bool:
+        return bool(user.get("login") == self._login if self._login else user.get("type") == "Bot")
+
+    @cached_property
+    def _login(self) -> str | None:
+        """None for the token of a workflow or an app, which may not ask who it is."""
+        with suppress(GitHubError):
+            return str(self.github.get("/user")["login"])
+        return None
+
+
+def _record(kind: str, review: Review) -> str:
+    """As many findings as fit, worst first."""
+    findings = [
+        replace(each, quote=each.quote[:2000], problem=each.problem[:2000], fix="", suggestion=None)
+        for each in review.findings
+    ]
+    while True:
+        brief = replace(review, summary=review.summary[:2000], findings=tuple(findings), skipped=())
+        packed = base64.b64encode(zlib.compress(json.dumps(to_json(brief)).encode())).decode()
+        if len(packed) <= _LONGEST_RECORD or len(findings) <= 1:
+            return f"<!-- gitteam:{kind} {packed} -->\n"
+        del findings[len(findings) // 2 :]
+
+
+def _gone(earlier: Iterable[Finding], review: Review) -> list[Finding]:
+    """Nothing counts as fixed unless the reviewer read its file and finished."""
+    unread = {skipped.file for skipped in review.skipped}
+    checked = [each for each in earlier if each.file not in unread]
+    standing = pair_up(checked, review.findings)
+    return [each for each in checked if each not in standing and (review.verdict or review.empty)]
+
+
+def _fate(earlier: Review, review: Review) -> str:
+    return "Withdrawn" if earlier.commit == review.commit else f"Fixed in {review.commit[:10]}"
+
+
+def _place(finding: Finding, changes: Sequence[FileChange]) -> dict[str, Any] | None:
+    """Where to attach a comment. One line outside a hunk would fail the whole review."""
+    own = (change for change in changes if change.path == finding.file)
+    hunks = (hunk for change in own for hunk in change.hunks(old=finding.removed))
+    if not any(finding.line in hunk and finding.end_line in hunk for hunk in hunks):
+        return None
+    side = "LEFT" if finding.removed else "RIGHT"
+    place = {"path": finding.file, "line": finding.end_line, "side": side}
+    if finding.end_line > finding.line:
+        place |= {"start_line": finding.line, "start_side": side}
+    return place

@@ -1,0 +1,70 @@
+"""A pull request's commits, fetched without checking anything out."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from gitteam.errors import GitteamError
+from gitteam.events import EventLog
+from gitteam.git import Git, Repo
+from gitteam.github.discovery import connect
+from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.scratch import scratch_view
+from gitteam.review.selection import is_shallow, merge_base, request_for
+from gitteam.review.standalone import review_change
+
+REMOTE = "origin"
+_DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")
+_FETCH_SECONDS = 1800
+
+
+async def review_pull(
+    repo: Repo, number: int, paths: tuple[str, ...], events: EventLog, settings: Mapping[str, Any]
+) -> Review:
+    """From a person's checkout: what is fetched is thrown away, and nothing is posted."""
+    if is_shallow(repo):
+        raise GitteamError("--pr needs the whole history.", "Run: git fetch --unshallow")
+    github = await asyncio.to_thread(connect, repo, REMOTE)
+    pull = await asyncio.to_thread(github.get, f"pulls/{number}")
+    with scratch_view(repo) as view:
+        tip = await asyncio.to_thread(base_tip, view.git, pull)
+        request = await asyncio.to_thread(fetch_change, view, view.git, tip, pull["head"]["sha"])
+        request = replace(described(request, pull), paths=paths)
+        return await review_change(view, request, settings, events)
+
+
+def described(request: ReviewRequest, pull: Mapping[str, Any]) -> ReviewRequest:
+    return replace(request, title=pull["title"], body=pull["body"] or "")
+
+
+def base_tip(git: Git, pull: Mapping[str, Any]) -> str:
+    """GitHub's `base.sha` lags behind the branch. Once merged, only it tells the change apart."""
+    recorded: str = pull["base"]["sha"]
+    if pull.get("merged"):
+        return recorded
+    ref = f"refs/heads/{pull['base']['ref']}"
+    lines = git.run("ls-remote", REMOTE, ref, timeout=_FETCH_SECONDS).splitlines()
+    return next((line.partition("\t")[0] for line in lines if line.endswith(f"\t{ref}")), recorded)
+
+
+def fetch_change(repo: Repo, git: Git, tip: str, head: str) -> ReviewRequest:
+    """A shallow clone is deepened until nothing between the two commits is cut off.
+
+    A merge base that is found sooner can be too old, and would bring in the base's own commits.
+    """
+    if not is_shallow(repo):
+        fetch(git, [commit for commit in (tip, head) if not git.commit_of(commit)])
+    for depth in _DEPTHS:
+        if not is_shallow(repo):
+            break
+        fetch(git, [tip, head], depth)
+        if not git.run("rev-list", "--max-parents=0", f"{tip}...{head}"):
+            break
+    return request_for(repo, merge_base(repo, head, [tip]), head)
+
+
+def fetch(git: Git, commits: Sequence[str], *options: str) -> None:
+    if commits:
+        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        git.run("fetch", *quietly, *options, "--", REMOTE, *commits, timeout=_FETCH_SECONDS)

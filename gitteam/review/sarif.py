@@ -1,0 +1,49 @@
+"""A review as SARIF 2.1.0, for code scanning and editors."""
+
+import os
+from typing import Any
+from urllib.parse import quote
+
+from gitteam.review.base import Finding, Review
+
+_LEVELS = {"blocker": "error", "major": "warning", "minor": "note"}
+
+
+def to_sarif(review: Review) -> dict[str, Any]:
+    rules = [{"id": name, "shortDescription": {"text": f"A {name} finding"}} for name in _LEVELS]
+    skipped = [
+        {"message": {"text": f"Not reviewed: {each.reason}"}, "locations": [_location(each.file)]}
+        for each in review.skipped
+    ]
+    invocation = {
+        "executionSuccessful": bool(review.verdict or review.empty),
+        "toolExecutionNotifications": skipped,
+    }
+    facts = {"verdict": review.verdict, "summary": review.summary, "cost_usd": review.cost_usd}
+    run = {
+        "tool": {"driver": {"name": "gitteam", "rules": rules}},
+        "invocations": [invocation],
+        "results": [_result(finding) for finding in review.findings],
+        "properties": facts,
+    }
+    return {"version": "2.1.0", "runs": [run]}
+
+
+def _result(finding: Finding) -> dict[str, Any]:
+    location = _location(finding.file)
+    if finding.line and not finding.removed:
+        location["physicalLocation"]["region"] = {
+            "startLine": finding.line,
+            "endLine": finding.end_line,
+            "snippet": {"text": finding.quote},
+        }
+    return {
+        "ruleId": finding.severity,
+        "level": _LEVELS[finding.severity],
+        "message": {"text": finding.problem + (finding.fix and f"\nFix: {finding.fix}")},
+        "locations": [location],
+    }
+
+
+def _location(file: str) -> dict[str, Any]:
+    return {"physicalLocation": {"artifactLocation": {"uri": quote(os.fsencode(file))}}}

@@ -1,0 +1,68 @@
+"""A view of the repository whose writes all go to a temporary folder."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gitteam.errors import GitteamError
+from gitteam.git import Git, Repo
+from gitteam.paths import TeamPaths
+from gitteam.storage import private_dir
+
+
+@dataclass(frozen=True)
+class ScratchRepo(Repo):
+    folder: Path
+
+    @cached_property
+    def git(self) -> Git:
+        settings = (f"lfs.storage={self.folder / 'lfs'}", "core.splitIndex=false")
+        return Git(self.root, settings, {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")})
+
+    def snapshot(self, head: str, *, staged_only: bool) -> str:
+        """`head` plus the uncommitted edits to tracked files, as a commit."""
+        index = self.folder / "index"
+        with suppress(FileNotFoundError):
+            # With its time, by which git knows the files that it must read again.
+            shutil.copy2(self.root / self.git.run("rev-parse", "--git-path", "index"), index)
+        git = self.tree_git.with_env(GIT_INDEX_FILE=str(index))
+        if not staged_only:
+            git.with_settings("core.safecrlf=false").run("add", "--update")
+        elif git.run("ls-files", "--unmerged"):
+            raise GitteamError("The index has unresolved conflicts.", "Resolve and stage them.")
+        tree = git.run("write-tree")
+        if tree == git.run("rev-parse", f"{head}^{{tree}}"):
+            return head
+        nobody = git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
+        return nobody.run("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted", tree)
+
+
+@dataclass(frozen=True)
+class ScratchPaths(TeamPaths):
+    repo: ScratchRepo
+
+    @property
+    def shared(self) -> Path:
+        return self.repo.folder / "shared"
+
+    @property
+    def state(self) -> Path:
+        return self.repo.folder / "state"
+
+    @property
+    def workspaces(self) -> Path:
+        return self.repo.folder / "workspaces" / self.team
+
+
+@contextmanager
+def scratch_view(repo: Repo) -> Iterator[ScratchRepo]:
+    with tempfile.TemporaryDirectory(prefix="gitteam-review-") as name:
+        folder = Path(name).resolve()
+        alternates = private_dir(folder / "objects/info") / "alternates"
+        alternates.write_bytes(os.fsencode(repo.common_dir / "objects") + b"\n")
+        yield ScratchRepo(repo.root, repo.common_dir, folder)

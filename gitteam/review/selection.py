@@ -1,0 +1,128 @@
+"""Which change in a checkout a person means."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
+from gitteam.review.base import ReviewRequest, Skipped
+from gitteam.review.scratch import ScratchRepo
+from gitteam.workspace.commit_files import objects_git
+
+_RANGE = re.compile(r"(.*?)\.{2,3}(.*)")
+_MESSAGES = 50
+_UNTRACKED_BY_NAME = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """By default, this branch with its tracked edits, against the default branch."""
+
+    base: str | None = None
+    revisions: str | None = None
+    """A branch or commit, or a range such as `main..feature`."""
+    staged: bool = False
+    paths: tuple[str, ...] = ()
+    """From the repository's root."""
+    pushed: bool = False
+    """What a push would publish, as the pre-commit framework describes it to a pre-push hook."""
+
+
+def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
+    bases, name = _ends(repo, selection)
+    committed = _commit(repo, name or "HEAD")
+    head = committed if name else repo.snapshot(committed, staged_only=selection.staged)
+    request = request_for(repo, merge_base(repo, committed, bases), committed)
+    paths = selection.paths
+    untracked = _untracked(repo, paths) if not (name or selection.staged) else ()
+    return replace(request, head=head, paths=paths, left_out=untracked)
+
+
+def request_for(repo: Repo, base: str, head: str) -> ReviewRequest:
+    """With no task to read, the commit messages say what the change is for."""
+    log = ("log", "--no-merges", "--reverse", f"--max-count={_MESSAGES}", "--format=%B")
+    messages = repo.git.run(*log, f"{base}..{head}", "--")
+    return ReviewRequest(base=base, head=head, author_summary=messages)
+
+
+def merge_base(repo: Repo, head: str, bases: Sequence[str]) -> str:
+    """The latest commit of `head` that any of `bases` holds."""
+    if found := repo.git.optional("merge-base", head, *(_commit(repo, base) for base in bases)):
+        return found
+    raise GitteamError(
+        f"This change shares no history with {' or '.join(bases)}.",
+        "This clone is shallow. Run: git fetch --unshallow"
+        if is_shallow(repo)
+        else "Name the branch that it started from with --base.",
+    )
+
+
+def is_shallow(repo: Repo) -> bool:
+    return (repo.common_dir / "shallow").exists()
+
+
+def check_paths(repo: Repo, request: ReviewRequest) -> None:
+    """A mistyped path must not pass as a change with nothing wrong in it."""
+    git = objects_git(repo)
+    for path in request.paths:
+        listings = (git.run("ls-tree", end, "--", path) for end in (request.head, request.base))
+        if not (os.path.lexists(repo.root / path) or any(listings)):
+            raise GitteamError(
+                f"`{path}` is neither a file nor a commit here.", "Check the spelling."
+            )
+
+
+def _ends(repo: Repo, selection: Selection) -> tuple[list[str], str | None]:
+    """What to compare with, and what to review: None for the checkout itself."""
+    base, name = selection.base, selection.revisions
+    if name and (found := _RANGE.fullmatch(name)):
+        if base:
+            raise GitteamError(f"{name} names its own base.", "Leave out --base.")
+        base, name = found[1] or "HEAD", found[2] or "HEAD"
+    if selection.pushed:
+        name = os.environ.get("PRE_COMMIT_TO_REF") or "HEAD"
+        if not base and (published := os.environ.get("PRE_COMMIT_FROM_REF")):
+            # After a rebase, the push also carries the default branch's own commits.
+            return [published, *_remote_default(repo)], name
+    if base or selection.staged:
+        return [base or "HEAD"], name
+    return _default_bases(repo, name), name
+
+
+def _default_bases(repo: Repo, name: str | None) -> list[str]:
+    """Either copy of the default branch can be stale. On that branch, what is not pushed counts."""
+    local, remote = repo.default_branch(), _remote_default(repo)
+    branch = repo.current_branch() if name in (None, "HEAD") else name
+    if local and not (remote and branch == local):
+        return [f"refs/heads/{local}", *remote]
+    if remote:
+        return remote
+    if repo.git.run("for-each-ref", "--count=2", "refs/heads", "refs/remotes").count("\n") == 0:
+        return ["HEAD"]
+    raise GitteamError(
+        "gitteam cannot tell which branch this one started from.", "Name it with --base."
+    )
+
+
+def _remote_default(repo: Repo) -> list[str]:
+    names = (f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master", "trunk"))
+    return next(([name] for name in names if repo.git.commit_of(name)), [])
+
+
+def _commit(repo: Repo, name: str) -> str:
+    if commit := repo.git.commit_of(name):
+        return commit
+    if name == "HEAD":
+        raise GitteamError("This branch has no commit yet.", "Make the first commit, then review.")
+    raise GitteamError(f"There is no commit or branch `{name}`.", "Check the name, or fetch it.")
+
+
+def _untracked(repo: Repo, paths: Sequence[str]) -> tuple[Skipped, ...]:
+    git = repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
+    listing = ("ls-files", "-z", "--others", "--exclude-standard")
+    names = git.fields(*listing, "--", *paths)
+    if len(names) > _UNTRACKED_BY_NAME:
+        names = git.fields(*listing, "--directory", "--no-empty-directory", "--", *paths)
+    return tuple(Skipped(file=name, reason="untracked") for name in names)

@@ -1,0 +1,117 @@
+"""A review outside a run, for the command, the Action and the API. It leaves nothing behind."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from typing import Any
+
+from gitteam.agent.agents import Agents
+from gitteam.agent.budget import Budget
+from gitteam.config import CONFIG_FILE, Config, load_config, parse_config
+from gitteam.events import EventLog, Notice
+from gitteam.git import Repo
+from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.diff import changed_paths
+from gitteam.review.panel import panel_roles
+from gitteam.review.reviewer import AgentReviewer, lists_bash
+from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
+from gitteam.review.selection import Selection, check_paths, select
+from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
+from gitteam.secrets import Secrets
+from gitteam.text import plural
+from gitteam.workspace.base import PathRefused
+from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.pool import open_workspaces
+
+
+async def review_checkout(
+    repo: Repo, selection: Selection, events: EventLog | None = None, **settings: Any
+) -> Review:
+    """`settings` override the config. Bad input raises GitteamError before any model call."""
+    with scratch_view(repo) as view:
+        request = await asyncio.to_thread(select, view, selection)
+        return await review_change(view, request, settings, events)
+
+
+async def review_change(
+    repo: ScratchRepo,
+    request: ReviewRequest,
+    settings: Mapping[str, Any],
+    events: EventLog | None = None,
+    *,
+    trusted: str | None = None,
+) -> Review:
+    """With `trusted`, all settings come from that commit, and no program is run: not even Bash."""
+    events = events or EventLog()
+    await asyncio.to_thread(check_paths, repo, request)
+    config, roles = await (_locked_down(repo, trusted) if trusted else _as_on_base(repo, request))
+    config = config.override(**settings)
+    panel = panel_roles(roles, config.lenses)
+    for problem in roles.problems:
+        events.emit(Notice(text=problem, level="warning"))
+    files = await asyncio.to_thread(changed_paths, repo, request.base, request.head, request.paths)
+    secrets = await asyncio.to_thread(Secrets.granted, config, repo.root)
+    paths = ScratchPaths(repo)
+    async with AsyncExitStack() as opened:
+        workspaces = None
+        runs_programs = (
+            lists_bash(role) or role.mcp_servers or (role.agent or config.agent) != "builtin"
+            for role in panel
+        )
+        if files and not trusted and any(runs_programs):
+            workspaces = await open_workspaces(paths, config, secrets)
+            opened.push_async_callback(workspaces.close)
+        agents = Agents(
+            repo=repo,
+            config=config,
+            roles=roles,
+            budget=Budget(None, "review", config),
+            events=events,
+            transcripts=paths.transcripts,
+            secrets=secrets,
+            workspaces=workspaces,
+            instructions_from=trusted or request.base,
+        )
+        opened.push_async_callback(agents.close)
+        if files:
+            await asyncio.to_thread(agents.check_credentials, panel)
+            count = plural(len(files), "file")
+            events.emit(Notice(text=f"Reviewing {count} changed since {request.base[:10]}."))
+        return await AgentReviewer(
+            repo=repo, config=config, agents=agents, roles=roles, workspaces=workspaces
+        ).review(request)
+
+
+async def _as_on_base(repo: Repo, request: ReviewRequest) -> tuple[Config, Roles]:
+    """The checkout's settings, except those that the change itself would choose."""
+    touched = await asyncio.to_thread(
+        changed_paths, repo, request.base, request.head, (".gitteam", ".claude")
+    )
+
+    def touches(*places: str) -> bool:
+        # A link in place of a parent folder changes what is below it too.
+        pairs = ((f"{path}/", f"{place}/") for path in touched for place in places)
+        return any(path.startswith(place) or place.startswith(path) for path, place in pairs)
+
+    if touches(CONFIG_FILE):
+        config = await _config_at(repo, request.base)
+    else:
+        config = await asyncio.to_thread(load_config, repo.root)
+    if touches(*ROLE_FOLDERS):
+        return config, await asyncio.to_thread(load_roles_at, repo, request.base)
+    return config, await asyncio.to_thread(load_roles, repo.root)
+
+
+async def _locked_down(repo: Repo, commit: str) -> tuple[Config, Roles]:
+    roles = await asyncio.to_thread(load_roles_at, repo, commit)
+    for role in roles.all():
+        roles.add(replace(role, agent=None, mcp_servers={}, hooks={}))
+    return replace(await _config_at(repo, commit), agent="builtin"), roles
+
+
+async def _config_at(repo: Repo, commit: str) -> Config:
+    with suppress(PathRefused):
+        data = await CommitFiles(repo, commit).read(CONFIG_FILE)
+        return parse_config(data, f"{CONFIG_FILE} in {commit[:10]}")
+    return Config()

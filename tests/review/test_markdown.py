@@ -1,0 +1,42 @@
+import random
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+from gitteam.review.base import Finding, Review, Skipped
+from gitteam.review.markdown import comment_markdown, prose, review_markdown, within
+
+PIECES = [
+    *("`", "``", "```", "\\", "\n", "\n\n", " ", "    ", "~~~", "a", "*", "-->", "<!--", "&#64;b"),
+    *("@someone", "#12", "<img src=x>", "![a](b)", "[a](b)", "https://example.invalid/", "www.a.b"),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_text_becomes_a_mention_link_or_html(seed):
+    dice = random.Random(seed)
+
+    def text():
+        return "".join(dice.choices(PIECES, k=dice.randrange(1, 10)))
+
+    for _ in range(150):
+        words = {name: text() for name in ("file", "quote", "problem", "fix", "suggestion")}
+        finding = Finding(severity="major", line=1, **words)
+        skipped = (Skipped(file=text(), reason="binary file"),)
+        review = Review(verdict="REWORK", summary=text(), findings=(finding,), skipped=skipped)
+        for page in (review_markdown(review), comment_markdown(finding)):
+            blocks = MarkdownIt().parse(page)
+            tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
+            live = {"html_block", "html_inline", "link_open", "image"}
+            assert not live & {token.type for token in tokens}, page
+            shown = " ".join(token.content for token in tokens if token.type == "text")
+            assert not re.search(r"@\w|#\d|://|www\.", shown), page
+
+
+def test_code_spans_stay_as_they_are():
+    assert prose("Use `@cache` on `a[0]`, <b>") == r"Use `@cache` on `a[0]`, \<b\>"
+
+
+def test_a_long_page_is_cut_between_blocks_and_says_so():
+    assert within(["aaaa", "bbbb", "cccc"], 16, "more") == "aaaa\n\nbbbb\n\nmore"
