@@ -1,0 +1,38 @@
+# Reviews pull requests and sets the `gitteam/review` status. To finish setting it up:
+#   1. Below, replace OWNER/gitteam@main with the repository and commit that you take gitteam from.
+#   2. Add the repository secret ANTHROPIC_API_KEY.
+#   3. To block merging, require the status `gitteam/review` (not this job) in the branch's rules.
+name: gitteam
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited]
+  issue_comment:
+    types: [created]
+  merge_group:
+
+permissions:
+  contents: read
+  pull-requests: write
+  statuses: write
+
+jobs:
+  report:
+    # An edit matters only when it changes the base branch.
+    if: >-
+      github.event_name == 'merge_group' ||
+      (github.event_name == 'pull_request' &&
+      (github.event.action != 'edited' || github.event.changes.base)) ||
+      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/gitteam review'))
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    concurrency:
+      group: gitteam-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}
+      cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: OWNER/gitteam@main
+        with:
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
