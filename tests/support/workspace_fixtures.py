@@ -7,7 +7,7 @@ from gitteam.errors import GitteamError
 from gitteam.secrets import Secrets
 from tests.support.project import need
 
-SANDBOXES = {"bubblewrap": None, "kernel": None, "none": None}
+SANDBOXES = {"bubblewrap": None, "kernel": None, "docker": "docker_settings", "none": None}
 """Each name, with the fixture that gives the extra settings it needs."""
 
 

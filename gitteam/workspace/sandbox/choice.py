@@ -18,7 +18,9 @@ def choose_sandbox(paths: TeamPaths, config: Config) -> SandboxKind:
         case "kernel":
             return Kernel.find()
         case "docker":
-            raise GitteamError("This gitteam has no Docker sandbox.", 'Set sandbox = "auto".')
+            from gitteam.workspace.sandbox.docker.sandbox import Docker
+
+            return Docker.find(paths, config)
         case "auto":
             return _first_that_works()
 

@@ -1,0 +1,1 @@
+"""`sandbox = "docker"`: one container for each workspace."""

@@ -1,0 +1,70 @@
+"""The image that containers start from: the config's, or one built from a Dockerfile."""
+
+import hashlib
+import io
+import os
+import re
+import tarfile
+from pathlib import Path
+
+from docker import DockerClient
+from docker.errors import BuildError, ImageNotFound
+
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
+from gitteam.workspace.dependencies import INPUTS
+
+_DOCKERFILES = (".gitteam/Dockerfile", "Dockerfile")
+_LAST_LINES = 20
+
+
+def find_image(client: DockerClient, repo: Repo, name: str | None) -> str:
+    """Its id, so that a tag that moves changes nothing during a run."""
+    if name:
+        try:
+            return str(client.images.get(name).id)
+        except ImageNotFound:
+            raise GitteamError(
+                f"The Docker engine has no image `{name}`.", f"Run `docker pull {name}`."
+            ) from None
+    for dockerfile in _DOCKERFILES:
+        if (repo.root / dockerfile).is_file():
+            return _build(client, repo, dockerfile)
+    raise GitteamError(
+        "The Docker sandbox needs an image, and the project has no Dockerfile.",
+        'Name one in .gitteam/config.toml, as in image = "python:3.13".',
+    )
+
+
+def _build(client: DockerClient, repo: Repo, dockerfile: str) -> str:
+    try:
+        image, _ = client.images.build(
+            fileobj=_context(repo, dockerfile),
+            custom_context=True,
+            dockerfile=dockerfile,
+            tag=f"gitteam:{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:12]}",
+            forcerm=True,
+        )
+    except BuildError as error:
+        log = "".join(str(entry.get("stream", "")) for entry in error.build_log).splitlines()
+        raise GitteamError(
+            "\n".join([f"{dockerfile} does not build: {error.msg}", *log[-_LAST_LINES:]]),
+            "The build gets only manifests, lock files and the tracked files that it names, and "
+            f"no BuildKit. Write a {_DOCKERFILES[0]} with just the tools, or set `image`.",
+        ) from None
+    return str(image.id)
+
+
+def _context(repo: Repo, dockerfile: str) -> io.BytesIO:
+    """Without the source, so that CI cannot pass on a stale copy of it in the image."""
+    words = re.findall(r"[\w.][\w./-]*", (repo.root / dockerfile).read_text("utf-8", "replace"))
+    named = {str(Path(word)) for word in words}.intersection(repo.git.fields("ls-files", "-z"))
+    manifests = repo.git.fields("ls-files", "-z", "--", *(f":(glob)**/{each}" for each in INPUTS))
+    context = io.BytesIO()
+    with tarfile.open(fileobj=context, mode="w") as archive:
+        archive.add((repo.root / dockerfile).resolve(), dockerfile)
+        for name in sorted({*named, *manifests} - {dockerfile}):
+            if (repo.root / name).is_file():
+                archive.add(repo.root / name, name)
+    context.seek(0)
+    return context
