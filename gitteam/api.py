@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,7 +71,7 @@ class Team:
         self.events = EventLog(self.paths.events)
         self.board = Board(self.paths)
         self.mailbox = Mailbox(self.paths, self.config.members, events=self.events)
-        self._budget_given = settings.get("budget_usd") is not None
+        self._settings = settings
 
     @cached_property
     def roles(self) -> Roles:
@@ -114,7 +114,7 @@ class Team:
             stay=stay,
             plan_only=plan_only,
             fix_ci=fix_ci,
-            new_budget=self._budget_given,
+            new_budget=self._settings.get("budget_usd") is not None,
         )
         return await launch(self._parts(self.config), (goal or "").strip() or None, manner)
 
@@ -136,6 +136,21 @@ class Team:
                 running.cancel()
                 with suppress(asyncio.CancelledError):
                     await running
+
+    async def review(
+        self,
+        base: str | None = None,
+        *,
+        revisions: str | None = None,
+        staged: bool = False,
+        paths: Sequence[str] = (),
+    ) -> Review:
+        """Review this branch against `base`, as `gitteam review` does. It changes nothing."""
+        from gitteam.review.selection import Selection
+        from gitteam.review.standalone import review_checkout
+
+        selection = Selection(base=base, revisions=revisions, staged=staged, paths=tuple(paths))
+        return await review_checkout(self._here, selection, **self._settings)
 
     async def debate(
         self, question: str, agents: int = 3, rounds: int = 3, role: str = "general-purpose"
@@ -167,52 +182,50 @@ class Team:
         return await diagnose(self._parts(self.config), run_ci=run_ci)
 
     def start_task(self, task_id: str, name: str) -> Path:
-        """Claim a task for a person, and return an ordinary worktree to do it in."""
+        """Claim a task for a person, and return an ordinary worktree to do it in. It blocks."""
         from gitteam.team.people import start_task
+        from gitteam.team.preflight import start_of
 
-        return start_task(self.paths, self.board, task_id, name, self._default_tip())
+        target = self._default_target()
+        if self.config.land == "local":
+            tip = start_of(self.paths.repo, target)
+        else:
+            tip = asyncio.run(self._lander(self.config, target).tip())
+        return start_task(self.paths, self.board, task_id, name, tip)
 
     async def submit(self, branch: str | None = None) -> tuple[Task, GateOutcome]:
         """Send a branch, by default the one checked out, through the gate."""
         from gitteam.team.people import branch_offer
 
-        tip = await asyncio.to_thread(self._default_tip)
-        offer = await asyncio.to_thread(
-            branch_offer, self.paths, self.board, self._here, branch, tip
-        )
-        return await self._offer(offer)
+        offer = partial(branch_offer, self.paths, self.board, self._here, branch)
+        return await self._offer(offer, self._default_target())
 
     async def revert(self, task_id: str) -> tuple[Task, GateOutcome]:
         """Take a landed task back out, through the gate."""
         from gitteam.team.people import revert_offer
 
         landing = self.board.get(task_id).landing
-        config = replace(
-            self.config, target=self.config.target or (landing.target if landing else None)
+        target = self.config.target or (landing.target if landing else self._default_target())
+        return await self._offer(
+            partial(revert_offer, self.paths.repo, self.board, task_id), target
         )
-        tip = await asyncio.to_thread(self._default_tip, config)
-        offer = await asyncio.to_thread(revert_offer, self.paths.repo, self.board, task_id, tip)
-        return await self._offer(offer, config)
 
-    async def _offer(self, offer: Offer, config: Config | None = None) -> tuple[Task, GateOutcome]:
+    async def _offer(
+        self, offer_on: Callable[[str], Offer], target: str
+    ) -> tuple[Task, GateOutcome]:
         from gitteam.team.people import submit_offer
         from gitteam.team.session import open_context
 
-        config = config or self.config
-        parts = self._parts(replace(config, target=self._default_target(config)))
+        parts = self._parts(replace(self.config, target=target))
         async with open_context(parts, RunInfo(), []) as context:
+            offer = await asyncio.to_thread(offer_on, await context.lander.tip())
             return await submit_offer(context, offer)
 
-    def _default_target(self, config: Config) -> str:
-        target = config.target or self.paths.repo.default_branch()
+    def _default_target(self) -> str:
+        target = self.config.target or self.paths.repo.default_branch()
         if not target:
             raise GitteamError("No branch is main, master or trunk.", "Name one with --target.")
         return target
-
-    def _default_tip(self, config: Config | None = None) -> str:
-        from gitteam.team.preflight import start_of
-
-        return start_of(self.paths.repo, self._default_target(config or self.config))
 
     def _parts(self, config: Config) -> Parts:
         from gitteam.team.session import Parts
@@ -229,7 +242,14 @@ class Team:
 
     def _lander(self, config: Config, target: str) -> Lander:
         from gitteam.gate.local import LocalLander
+        from gitteam.gate.push import PushLander
 
+        if config.land == "pr":
+            from gitteam.github.pull_lander import pull_lander
+
+            return pull_lander(self.board, config, target, self.events)
+        if config.land == "push":
+            return PushLander(self.paths, target, config.remote, self.events)
         return LocalLander(self.paths, target)
 
 

@@ -7,7 +7,7 @@ from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.events import PlanDecided, PlanProposed
 from gitteam.team.post import Post
-from gitteam.team.steering import apply_plan_decision
+from gitteam.team.steering import apply_plan_decision, proposable
 
 
 class Approval:
@@ -19,18 +19,18 @@ class Approval:
         """The person has approved this run's settings and its first tasks."""
         self.waiting = False
         self.rejected = False
-        self._shown: set[str] = set()
+        self._shown: list[Task] = []
 
     async def propose(self, tasks: Mapping[str, Task], summary: str) -> None:
         """What arrives from a remote later is not covered by an approval given beforehand."""
         if self.waiting or (self.admitted and self.given_beforehand):
             return
-        ids = [
-            t.id for t in tasks.values() if not t.finished and not (self.admitted and t.approved)
-        ]
-        if not ids or (self.rejected and self._shown.issuperset(ids)):
+        board = self.context.board
+        due = [t for t in proposable(board, tasks) if not (self.admitted and t.approved)]
+        ids = [task.id for task in due]
+        if not ids or (self.rejected and set(ids) <= {task.id for task in self._shown}):
             return
-        self.waiting, self._shown = True, set(ids)
+        self.waiting, self._shown = True, due
         self.context.events.emit(PlanProposed(task_ids=ids, summary=summary))
         if self.given_beforehand:
             await self.decide(True, "")
@@ -42,7 +42,7 @@ class Approval:
         self.waiting, self.rejected = False, not approve and not feedback
         self.admitted = self.admitted or approve
         if approve or not feedback:
-            await asyncio.to_thread(apply_plan_decision, self.context.board, approve)
+            await asyncio.to_thread(apply_plan_decision, self.context.board, approve, self._shown)
         else:
             text = f"I reject the plan. Edit, cancel or add tasks to answer this:\n{feedback}"
             await self.post.send(USER, LEAD, text, kind="plan")

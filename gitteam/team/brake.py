@@ -1,9 +1,11 @@
 """Pausing: every agent waits before its next model call."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
-from gitteam.agent.base import Agent, Assignment, Outcome
+from gitteam.agent.agents import Agents
+from gitteam.agent.base import Assignment, Outcome
 
 
 class Brake:
@@ -25,12 +27,10 @@ class Brake:
         await self._released.wait()
 
 
-@dataclass(frozen=True)
-class Pausable:
-    """An Agent whose model calls wait for the brake."""
-
-    agent: Agent
-    brake: Brake
+class PausableAgents(Agents):
+    @cached_property
+    def brake(self) -> Brake:
+        return Brake()
 
     async def run(self, assignment: Assignment) -> Outcome:
         async def before_request() -> None:
@@ -38,4 +38,4 @@ class Pausable:
                 await assignment.before_request()
             await self.brake.wait()
 
-        return await self.agent.run(replace(assignment, before_request=before_request))
+        return await super().run(replace(assignment, before_request=before_request))

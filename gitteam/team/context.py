@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
-from gitteam.agent.base import Agent
+from gitteam.agent.agents import Agents
 from gitteam.agent.budget import Budget
 from gitteam.board.board import Board
 from gitteam.board.task import Task
@@ -40,7 +40,7 @@ class Session:
     secrets: Secrets
     budget: Budget
     brake: Brake
-    agents: Agent
+    agents: Agents
     workspaces: Workspaces
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     """Set whenever the run should look at the board and the mail again."""

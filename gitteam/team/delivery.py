@@ -115,7 +115,7 @@ async def _hold(context: Context, task: Task, held: Held) -> None:
     if held.cause == "withdrawn" or held.text == task.reason:
         return
     context.events.emit(ChangeHeld(task_id=task.id, cause=held.cause, text=held.text))
-    if held.cause == "checkout":
+    if held.cause in ("checkout", "merge"):
         await context.apply(task, "record", check=_still(task), reason=held.text)
     elif held.cause == "approval":
         decision = Decision(kind="change", text=held.text, subject=task.submission or "")

@@ -64,7 +64,8 @@ class Desks:
         base, partner = await self.branch_point(task), await self._partner(task)
         start = partner.submission if partner and partner.submission else base
         branch = self.context.paths.task_branch(task.id)
-        return Lease(purpose="task", commit=start, base=base, branch=branch)
+        grants = self.context.agents.grants(self.context.role(task))
+        return Lease(purpose="task", commit=start, base=base, branch=branch, grants=grants)
 
     async def _partner(self, task: Task) -> Task | None:
         partner = await self.context.task(task.land_with) if task.land_with else None

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gitteam.board.board import Board
 from gitteam.board.graph import blockers
 from gitteam.board.task import Task
 from gitteam.errors import ExitCode
 from gitteam.team.schedule import follower_of
+from gitteam.team.steering import is_elsewhere
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,13 @@ class RunResult:
     lead_says: str = ""
 
 
-def remaining_tasks(tasks: Mapping[str, Task]) -> tuple[Remaining, ...]:
-    return tuple(Remaining(t, *_explain(t, tasks)) for t in tasks.values() if not t.finished)
+def remaining_tasks(board: Board, tasks: Mapping[str, Task]) -> tuple[Remaining, ...]:
+    return tuple(Remaining(t, *_explain(t, board, tasks)) for t in tasks.values() if not t.finished)
 
 
-def _explain(task: Task, tasks: Mapping[str, Task]) -> tuple[str, str]:
+def _explain(task: Task, board: Board, tasks: Mapping[str, Task]) -> tuple[str, str]:
+    if is_elsewhere(task, board):
+        return f"{task.owner} has it in another clone.", ""
     if task.decision and task.awaits_decision:
         if task.decision.kind == "question":
             return f"It asks: {task.decision.text}", f'gitteam answer {task.id} "..."'

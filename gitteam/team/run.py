@@ -92,7 +92,7 @@ class Run:
         context = self.context
         tasks = await context.tasks()
         self.narrator.board_is(tasks)
-        remaining = remaining_tasks(tasks)
+        remaining = remaining_tasks(self.context.board, tasks)
         unplanned = bool(context.run.goal and not context.run.planned)
         unfinished = bool(remaining or context.board.problems) and not self.manner.plan_only
         failed = unfinished or unplanned or (self.approval.rejected and not self.manner.stay)
@@ -197,7 +197,7 @@ class Run:
     def _explain_rest(self, tasks: Mapping[str, Task]) -> None:
         lines = [
             f"{item.task.id}: {item.why.partition(chr(10))[0]} {item.way_on and f'({item.way_on})'}"
-            for item in remaining_tasks(tasks)[:5]
+            for item in remaining_tasks(self.context.board, tasks)[:5]
         ]
         if lines:
             self.narrator.mention(

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 
-from gitteam.agent.agents import Agents
 from gitteam.agent.budget import Budget
 from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
@@ -22,7 +21,8 @@ from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.team import preflight
-from gitteam.team.brake import Brake, Pausable
+from gitteam.team.board_sync import kept_in_sync
+from gitteam.team.brake import PausableAgents
 from gitteam.team.context import Context, Session
 from gitteam.team.record import RunInfo
 from gitteam.workspace.detect import with_detected
@@ -59,7 +59,8 @@ async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
     async with AsyncExitStack() as opened:
         workspaces = await open_workspaces(paths, config, secrets)
         opened.push_async_callback(workspaces.close)
-        agents = Agents(
+        config = replace(config, ci_parallel=config.ci_parallel * workspaces.machines)
+        agents = PausableAgents(
             repo=repo,
             config=config,
             roles=parts.roles,
@@ -69,10 +70,10 @@ async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
             secrets=secrets,
             workspaces=workspaces,
             board=parts.board,
+            hooks=hooks,
         )
         opened.push_async_callback(agents.close)
         await asyncio.to_thread(agents.check_credentials, cast)
-        brake = Brake()
         yield Session(
             paths=paths,
             config=config,
@@ -84,8 +85,8 @@ async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
             events=events,
             secrets=secrets,
             budget=budget,
-            brake=brake,
-            agents=Pausable(agents, brake),
+            brake=agents.brake,
+            agents=agents,
             workspaces=workspaces,
         )
 
@@ -119,7 +120,8 @@ async def open_context(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
             secrets=session.secrets,
         )
         try:
-            yield Context(**vars(session), lander=lander, gate=gate)
+            async with kept_in_sync(session):
+                yield Context(**vars(session), lander=lander, gate=gate)
         finally:
             await gate.close()
 

@@ -1,6 +1,8 @@
 """What a person is shown before they let a run begin."""
 
+from gitteam.agent.mcp_settings import servers_of
 from gitteam.config import Config
+from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
 from gitteam.team.context import Context
 
@@ -14,6 +16,9 @@ _LANDING = {
 def describe_settings(context: Context, given: Config, cast: list[Role]) -> dict[str, str]:
     """`given` is the config before anything was detected."""
     config, sandbox = context.config, context.workspaces.sandbox
+    cast = [*cast, *panel_roles(context.roles, config.lenses)]
+    outside = filter(None, map(context.agents.describe, cast))
+    servers = (f"{name} (for {role.name})" for role in cast for name in servers_of(role))
     hooks = [line for role in cast for line in context.hooks.for_role(role).describe()]
     settings = {
         "CI": f"{config.ci}{'' if given.ci else '  (detected)'}",
@@ -23,6 +28,8 @@ def describe_settings(context: Context, given: Config, cast: list[Role]) -> dict
         "Sandbox": "none: agents' commands run unconfined" if sandbox == "none" else sandbox,
         "Cluster": config.cluster,
         "Grants": _grants(config),
+        "Agents": "\n".join(dict.fromkeys(outside)),
+        "MCP": ", ".join(dict.fromkeys(servers)),
         "Hooks": "\n".join(dict.fromkeys(hooks)),
         "Team": f"{config.teammates} at once on {config.model}, reviewed by {config.review_model}",
         "Budget": f"${context.budget.limit_usd:.2f}",

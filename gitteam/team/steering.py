@@ -1,6 +1,7 @@
 """How a person steers a team: by writing to its board and its mailbox, and nothing else."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,14 @@ from gitteam.roles.library import load_roles
 from gitteam.team.record import RunInfo, active_run, last_run
 from gitteam.team.seats import role_of
 
-__all__ = ["RunInfo", "Steering", "apply_plan_decision", "record_decision"]
+__all__ = [
+    "RunInfo",
+    "Steering",
+    "apply_plan_decision",
+    "is_elsewhere",
+    "proposable",
+    "record_decision",
+]
 
 
 class Steering:
@@ -41,7 +49,9 @@ class Steering:
             raise Refused("The run is still starting.", "Decide once it has shown its plan.")
         if run:
             self._control("plan", feedback, approve=approve)
-        elif not apply_plan_decision(self.board, approve):
+        elif not apply_plan_decision(
+            self.board, approve, proposable(self.board, self.board.tasks())
+        ):
             raise Refused("No plan waits for a decision.", "Make one with `gitteam plan GOAL`.")
 
     def decide(self, task_id: str, granted: bool, reply: str = "") -> Task:
@@ -108,13 +118,25 @@ class Steering:
         self.mailbox.send(USER, RUN, text or kind, kind=kind, payload={**payload, "text": text})
 
 
-def apply_plan_decision(board: Board, approve: bool) -> list[Task]:
-    """Let the proposed tasks run, or cancel those that the lead planned here."""
-    proposed = [task for task in board.tasks().values() if not task.approved and not task.finished]
+def proposable(board: Board, tasks: Mapping[str, Task]) -> list[Task]:
+    """The unfinished tasks that this clone could work on."""
+    return [task for task in tasks.values() if not task.finished and not is_elsewhere(task, board)]
+
+
+def is_elsewhere(task: Task, board: Board) -> bool:
+    return task.status in ("in_progress", "in_review") and task.clone != board.clone_id
+
+
+def apply_plan_decision(board: Board, approve: bool, shown: list[Task]) -> list[Task]:
+    """Let the tasks that were shown run, or cancel those of them that the lead planned here."""
+    proposed = [task for task in shown if not task.approved]
     if approve:
-        return board.apply_all([task.id for task in proposed], "edit", by=USER, approved=True)
+        return board.approve(proposed, by=USER)
     run = last_run(board.paths)
-    planned = [t.id for t in proposed if t.created_by == LEAD and run and t.created >= run.started]
+    still_open = (t for t in map(board.get, (t.id for t in proposed)) if not t.finished)
+    planned = [
+        t.id for t in still_open if t.created_by == LEAD and run and t.created >= run.started
+    ]
     return board.apply_all(planned, "cancel", by=USER, reason="The plan was rejected.")
 
 
