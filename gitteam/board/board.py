@@ -135,8 +135,7 @@ class Board:
 
     def sync(self, remote: str) -> Exchange:
         """Exchange changes with a remote, and share the board through it from now on."""
-        with self._locked():
-            return self._sharing.sync(remote)
+        return self._sharing.sync(remote, self._locked)
 
     def stop_sharing(self) -> None:
         with self._locked():

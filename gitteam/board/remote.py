@@ -8,8 +8,6 @@ from gitteam.git import GitError, Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
 
-TRANSFER_SECONDS = 300.0
-
 # The user's remote-tracking branches stay as they are: their own --force-with-lease trusts them.
 _FETCH = (
     *("fetch", "--quiet", "--prune", "--refmap=", "--no-tags", "--no-prune-tags", "--no-filter"),
@@ -24,9 +22,10 @@ class RemoteError(GitteamError):
 
 
 class Remote:
-    def __init__(self, paths: TeamPaths, name: str) -> None:
+    def __init__(self, paths: TeamPaths, name: str, timeout: float = 600) -> None:
+        _check_exists(paths.repo, name)
         self.name = name
-        self.url = _url_of(paths.repo, name)
+        self._timeout = timeout
         self._git = paths.repo.git
         self._copies = f"refs/gitteam-remotes/{name}/"
         self._lock_file = paths.shared / "locks" / "fetch"
@@ -72,7 +71,7 @@ class Remote:
     def _transfer(self, *args: str) -> str:
         """What went wrong, if anything."""
         try:
-            result = self._git.attempt(*args, timeout=TRANSFER_SECONDS)
+            result = self._git.attempt(*args, timeout=self._timeout)
         except GitError as error:
             return error.problem
         if result.returncode == 0:
@@ -83,7 +82,7 @@ class Remote:
         return _CREDENTIALS.sub("", "\n".join(verdicts + said[-20:])) or "git gave no reason"
 
 
-def _url_of(repo: Repo, name: str) -> str:
+def _check_exists(repo: Repo, name: str) -> None:
     names = repo.git.run("remote").split()
     if name not in names:
         raise GitteamError(
@@ -91,4 +90,3 @@ def _url_of(repo: Repo, name: str) -> str:
             f"Add it with `git remote add {name} URL`"
             + (f", or set `remote` to one of: {', '.join(names)}." if names else "."),
         )
-    return repo.git.run("config", f"remote.{name}.url")

@@ -1,9 +1,10 @@
-"""The board branch, shared through an ordinary git remote. The caller holds the board's lock."""
+"""The board branch, shared through an ordinary git remote."""
 
 import json
 import random
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -18,10 +19,12 @@ from gitteam.storage import check_version, write_json
 
 VERSION = 1
 MAX_TRIES = 30
+TRANSFER_SECONDS = 60.0
 REST_SECONDS = 10.0
 """After a failure, claims are refused this long, so that each ready task costs no time-out."""
 
 _T = TypeVar("_T")
+_Lock = Callable[[], AbstractContextManager[None]]
 
 
 class Exchange(NamedTuple):
@@ -52,11 +55,13 @@ class Sharing:
     def stop(self) -> None:
         self._choice.unlink(missing_ok=True)
 
-    def sync(self, name: str) -> Exchange:
-        remote, exchange = Remote(self._paths, name), Exchange(set(), set(), [])
-        for ours, theirs in self._tries(remote, exchange):
+    def sync(self, name: str, locked: _Lock) -> Exchange:
+        """Takes the board's lock only to merge, so no writer waits for the network."""
+        remote, exchange = Remote(self._paths, name, TRANSFER_SECONDS), Exchange(set(), set(), [])
+        is_new = self.remote_name() != name
+        for ours, theirs in self._tries(remote, exchange, locked):
             # Before the push: from the moment that others can see the tasks, claims must ask.
-            if self.remote_name() != name:
+            if is_new:
                 write_json(self._choice, {"version": VERSION, "remote": name})
             if ours is None or ours == theirs or remote.advance(self._name, theirs, ours):
                 exchange.sent.update(self._branch.changes(theirs, ours))
@@ -65,7 +70,7 @@ class Sharing:
         return exchange
 
     def claim(self, change: Callable[[Draft], _T], message: str, by: str) -> _T:
-        """Make a change that counts only once the remote has accepted it."""
+        """Make a change that counts only once the remote has it. The caller holds the lock."""
         if time.monotonic() >= self._rests_until:
             try:
                 return self._publish(change, message, by)
@@ -75,8 +80,8 @@ class Sharing:
         raise Refused(self.problems[0], "`gitteam sync --off` stops sharing.")
 
     def _publish(self, change: Callable[[Draft], _T], message: str, by: str) -> _T:
-        remote = Remote(self._paths, self.remote_name() or "")
-        tries = self._tries(remote, Exchange(set(), set(), []))
+        remote = Remote(self._paths, self.remote_name() or "", TRANSFER_SECONDS)
+        tries = self._tries(remote, Exchange(set(), set(), []), nullcontext)
         while True:
             ours, theirs = next(tries)
             self.problems = []
@@ -87,17 +92,22 @@ class Sharing:
                 self._branch.move(ours, commit)
                 return result
 
-    def _tries(self, remote: Remote, exchange: Exchange) -> Iterator[tuple[str | None, str | None]]:
+    def _tries(
+        self, remote: Remote, exchange: Exchange, locked: _Lock
+    ) -> Iterator[tuple[str | None, str | None]]:
         """Our tip, holding all of theirs, and theirs: afresh for each race that was lost."""
         for number in range(MAX_TRIES):
             time.sleep(random.uniform(0, min(0.05 * number, 1)))
             if theirs := remote.tip(self._name):
-                self._take_in(theirs, exchange)
+                with locked():
+                    self._take_in(theirs, exchange)
             yield self._branch.tip(), theirs
         raise RemoteError(f"Others pushed first {MAX_TRIES} times in a row.", "Try again.")
 
     def _take_in(self, theirs: str, exchange: Exchange) -> None:
         branch, ours = self._branch, self._branch.tip()
+        if ours == theirs:
+            return
         base = ours and branch.git.optional("merge-base", ours, theirs)
         if base == theirs:
             return

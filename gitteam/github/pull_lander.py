@@ -77,7 +77,7 @@ class TeamPull(_PullLander):
     def _contains(self, commit: str) -> bool:
         if super()._contains(commit):
             return True
-        push = next((push for push in self._pulls.pushes() if push.work == commit), None)
+        push = self._pulls.last_push(commit)
         return push is not None and self._is_proposed(push)
 
     def _land(self, landing: Landing) -> LandResult:
@@ -134,9 +134,10 @@ class PullPerTask(_PullLander):
         # By submission: each run builds a new candidate of it, but pushes only the first.
         proofs = (task.landing for task in self._board.tasks().values() if task.landing)
         work = next((proof.submission for proof in proofs if proof.commit == commit), "")
-        if self._is_still_open(work):
-            return False
-        push = next((push for push in self._pulls.pushes() if push.work == work), None)
+        return not self._is_still_open(work) and self._is_merged(work)
+
+    def _is_merged(self, submission: str) -> bool:
+        push = self._pulls.last_push(submission)
         return push is not None and self._pulls.merged(push)
 
     def _land(self, landing: Landing) -> LandResult:
@@ -148,12 +149,12 @@ class PullPerTask(_PullLander):
         branch = f"{self._prefix}{tasks[-1].id}-{int(tasks[-1].created):x}"
         tip = branches.get(branch)
         pull = self._pulls.current(branch, tip) if tip else None
-        if not (tip and self._holds(branch, tip, landing.submission)):
+        if not (tip and self._holds(tip, landing.submission)):
             head = self._follow_up(landing, branch, tip) if tip else landing.commit
             self._pulls.note(Push(landing.submission, branch, head))
             if not self._push(branch, tip, head):
                 return TargetMoved()
-        elif pull and pull.merged:
+        elif pull and pull.merged and self._is_merged(landing.submission):
             return Landed(landing)
         pull = self._publish(pull if pull and pull.is_open else None, branch, tasks)
         self._open_until[landing.submission] = time.monotonic() + POLL_SECONDS
@@ -163,9 +164,9 @@ class PullPerTask(_PullLander):
             lasts=lambda: self._stays_open(landing.submission, pull),
         )
 
-    def _holds(self, branch: str, tip: str, submission: str) -> bool:
-        push = next((push for push in self._pulls.pushes() if push.branch == branch), None)
-        return bool(push and push.work == submission and self._git.is_ancestor(push.head, tip))
+    def _holds(self, tip: str, submission: str) -> bool:
+        push = self._pulls.last_push(submission)
+        return push is not None and self._git.is_ancestor(push.head, tip)
 
     def _follow_up(self, landing: Landing, branch: str, tip: str) -> str:
         """The revised change, exactly as it was tested, on top of what the request has."""

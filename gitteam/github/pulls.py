@@ -43,11 +43,13 @@ class Pulls:
         append_record(self._journal, {"version": VERSION, **vars(push)})
 
     def pushes(self) -> list[Push]:
-        """The newest first."""
         records = read_records(self._journal)[0]
         for record in records:
             check_version(record.get("version"), VERSION, str(self._journal))
-        return [Push(r["work"], r["branch"], r["head"]) for r in reversed(records)]
+        return [Push(r["work"], r["branch"], r["head"]) for r in records]
+
+    def last_push(self, work: str) -> Push | None:
+        return next((push for push in reversed(self.pushes()) if push.work == work), None)
 
     def current(self, branch: str, tip: str) -> Pull | None:
         """The open or merged request of a branch that is at `tip`."""

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -159,3 +160,19 @@ def test_edit_repairs_a_broken_file(project, board, edit, commit_by_hand):
     commit_by_hand(project, {taskfile.path_of("a"): broken})
     assert edit("pendng", "pending")
     assert (board.get("a").body, board.problems) == ("Old body", [])
+
+
+def test_notes_are_listed_shown_and_written(project, board):
+    project.gitteam("notes", "write", "decisions", "- Use UTC.")
+    project.gitteam("notes", "write", "decisions", "-", "--append", stdin="- Use tabs.\r\n")
+    assert project.gitteam("notes", "show", "decisions").stdout == "- Use UTC.\n- Use tabs.\n"
+    assert project.gitteam("notes").stdout == "decisions  - Use UTC. - Use tabs.\n"
+    assert "`decisions`" in project.gitteam("notes", "show", "decision", expect=2).stderr
+
+
+def test_start_claims_a_task_and_prints_a_worktree(project, board):
+    board.add(Task(id="a", title="A"))
+    folder = Path(project.gitteam("task", "start", "a", "--as", "ada").stdout.removesuffix("\n"))
+    assert (folder / "README.md").is_file()
+    assert board.get("a").owner == "ada"
+    assert "ada" in project.gitteam("task", "start", "a", "--as", "bob", expect=1).stderr

@@ -35,6 +35,8 @@ def command(
         raise GitteamError("The message is empty.", f'Try: gitteam send {to} "TEXT"')
     if to == RUN:
         raise GitteamError("`run` takes no mail from people.", "Write to `lead` instead.")
+    if to == EVERYONE and task_id:
+        raise GitteamError("Mail about a task goes to one conversation.", "Name one member.")
     details = _about(task_id, paths) if task_id else {}
     mailbox = mailbox_for(to, paths)
     recipients = [name for name in mailbox.members() if name != USER] if to == EVERYONE else [to]

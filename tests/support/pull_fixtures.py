@@ -1,0 +1,119 @@
+"""Issues, and pull requests that follow their branches, for the loopback GitHub."""
+
+import pytest
+
+from tests.support.github_fixtures import REPOSITORY, checked_body, require, route
+
+
+@pytest.fixture
+def protected(github, git_hook):
+    """A GitHub whose main branch takes no push, and which allows no force or deletion."""
+    git_hook(github.bare.root, "update", '[ "$1" != refs/heads/main ] || { echo GH006; exit 1; }')
+    github.bare.git("config", "receive.denyNonFastForwards", "true")
+    github.bare.git("config", "receive.denyDeletes", "true")
+    return github
+
+
+def merge(hub, number, method="squash", delete_branch=False):
+    """As the button does. A squash keeps nothing of the commits' messages."""
+    pull, git = _followed(hub, hub.pull(number)), hub.bare.git
+    base, head = pull["base"]["ref"], pull["head"]["sha"]
+    parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
+    tree = git("merge-tree", "--write-tree", base, head)
+    git("update-ref", f"refs/heads/{base}", git("commit-tree", tree, *parents, "-m", f"#{number}"))
+    pull.update(state="closed", merged=True, merged_at="2030-01-01T00:00:00Z")
+    if delete_branch:
+        git("branch", "-D", pull["head"]["ref"])
+
+
+def close(hub, number):
+    _followed(hub, hub.pull(number))["state"] = "closed"
+
+
+def add_issue(hub, number, title, labels=(), **fields):
+    vars(hub).setdefault("issues", {})[number] = {
+        "number": number,
+        "title": title,
+        "body": None,
+        "state": "open",
+        "labels": [{"name": name} for name in labels],
+        "repository_url": f"{hub.api_url}/repos/{REPOSITORY}",
+        "html_url": f"{hub.url}/{REPOSITORY}/issues/{number}",
+        **fields,
+    }
+
+
+def _tip(hub, branch):
+    return hub.bare.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
+
+
+def _followed(hub, pull):
+    """An open request moves with its branch, and closes when that is deleted."""
+    if pull["state"] == "open":
+        if tip := _tip(hub, pull["head"]["ref"]):
+            pull["head"]["sha"] = tip
+            hub.bare.git("update-ref", f"refs/pull/{pull['number']}/head", tip)
+        else:
+            pull["state"] = "closed"
+    return pull
+
+
+def _text(call):
+    require(0 < len(call.body["title"]) <= 256, "Title is missing or too long")
+    return {"title": call.body["title"], "body": checked_body(call.body["body"])}
+
+
+@route("GET", "pulls")
+def _pulls(hub, call):
+    owner, _, branch = call.query.get("head", "").rpartition(":")
+    # Like GitHub, it ignores a head that lacks its owner, and lists no `merged` field.
+    return [
+        {name: value for name, value in pull.items() if name != "merged"}
+        for pull in reversed(hub.pulls.values())
+        if not owner or (owner, branch) == (REPOSITORY.split("/")[0], pull["head"]["ref"])
+        if call.query.get("state", "open") in ("all", _followed(hub, pull)["state"])
+    ]
+
+
+@route("POST", "pulls")
+def _open(hub, call):
+    head, base = call.body["head"], call.body["base"]
+    require(_tip(hub, head) and _tip(hub, base), "Validation Failed: head or base is invalid")
+    require(hub.bare.git("rev-list", f"{base}..{head}"), f"No commits between {base} and {head}")
+    rivals = (p for p in hub.pulls.values() if _followed(hub, p)["state"] == "open")
+    require(all(p["head"]["ref"] != head for p in rivals), "A pull request already exists")
+    number = len(hub.pulls) + 1
+    hub.pulls[number] = {
+        "number": number,
+        "state": "open",
+        "merged": False,
+        "merged_at": None,
+        **_text(call),
+        "html_url": f"{hub.url}/{REPOSITORY}/pull/{number}",
+        "head": {"ref": head},
+        "base": {"ref": base},
+    }
+    return _followed(hub, hub.pulls[number])
+
+
+@route("PATCH", r"pulls/(\d+)")
+def _update(hub, call, number):
+    hub.pull(number).update(_text(call))
+    return _followed(hub, hub.pull(number))
+
+
+@route("GET", r"issues/(\d+)")
+def _issue(hub, call, number):
+    require(int(number) in hub.issues, "Not Found", 404)
+    return hub.issues[int(number)]
+
+
+@route("GET", "issues")
+def _issues(hub, call):
+    wanted = set(call.query["labels"].split(","))
+    return [
+        issue
+        for _, issue in sorted(hub.issues.items(), reverse=call.query.get("direction") != "asc")
+        if issue["state"] == call.query.get("state", "open")
+        if wanted <= {label["name"] for label in issue["labels"]}
+    ]
