@@ -8,7 +8,7 @@ from gitteam.review.diff import FileChange
 from gitteam.text import one_line, plural
 
 _TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|testing|e2e)/|(^|/)test_?[^/]*$|[._-](tests?|spec)\.\w+$"
+    r"(^|/)(tests?|specs?|__tests__|testing|e2e)/|(^|/)tests?[_.-][^/]*$|[._-](tests?|spec)\.\w+$"
     r"|[a-z](Tests?|Spec)\.\w+$"
 )
 _EXPECTED_OUTPUT = re.compile(r"(^|/)(__snapshots__|snapshots|testdata)/|\.(snap|golden)$")

@@ -18,6 +18,7 @@ from gitteam.review.reviewer import AgentReviewer, lists_bash
 from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
 from gitteam.review.selection import Selection, check_paths, select
 from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
+from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused
@@ -55,11 +56,7 @@ async def review_change(
     paths = ScratchPaths(repo)
     async with AsyncExitStack() as opened:
         workspaces = None
-        runs_programs = (
-            lists_bash(role) or role.mcp_servers or (role.agent or config.agent) != "builtin"
-            for role in panel
-        )
-        if files and not trusted and any(runs_programs):
+        if files and not trusted and any(_runs_programs(role, config) for role in panel):
             workspaces = await open_workspaces(paths, config, secrets)
             opened.push_async_callback(workspaces.close)
         agents = Agents(
@@ -81,6 +78,11 @@ async def review_change(
         return await AgentReviewer(
             repo=repo, config=config, agents=agents, roles=roles, workspaces=workspaces
         ).review(request)
+
+
+def _runs_programs(role: Role, config: Config) -> bool:
+    is_outside = (role.agent or config.agent) != "builtin"
+    return is_outside or lists_bash(role) or bool(role.mcp_servers or role.hooks)
 
 
 async def _as_on_base(repo: Repo, request: ReviewRequest) -> tuple[Config, Roles]:

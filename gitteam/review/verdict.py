@@ -1,6 +1,7 @@
 """The Verdict tool's arguments, and the check of each finding against the code."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -101,16 +102,13 @@ async def _text(files: CommitFiles, path: str) -> str:
 def _nearest(text: str, finding: Finding) -> re.Match[str] | None:
     """Spacing may differ. Of several matches, the reviewer meant the one nearest its line."""
     matches = re.finditer(r"\s+".join(map(re.escape, finding.quote.split())), text)
-    return min(matches, key=lambda found: abs(_line_of(found) - finding.line), default=None)
-
-
-def _line_of(found: re.Match[str]) -> int:
-    return found.string.count("\n", 0, found.start()) + 1
+    starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
+    return min(matches, key=lambda m: abs(bisect(starts, m.start()) - finding.line), default=None)
 
 
 def _placed(finding: Finding, found: re.Match[str]) -> Finding:
     quote = finding.quote if finding.quote.strip() == found[0] else found[0]
-    return replace(finding, line=_line_of(found), quote=quote)
+    return replace(finding, line=found.string.count("\n", 0, found.start()) + 1, quote=quote)
 
 
 def _whole_lines(given: FindingArguments, found: re.Match[str]) -> str | None:

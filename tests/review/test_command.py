@@ -97,6 +97,20 @@ def test_paths_are_relative_to_a_subfolder_of_a_linked_worktree(review, project,
     assert added_lines(model.requests[0]) == {"edited"}
 
 
+def test_lfs_files_and_a_partial_clone_leave_nothing_behind(review, project, branch, model):
+    need(shutil.which("git-lfs"), "git-lfs")
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "-q", "--filter=blob:none", f"file://{project.root}", "../partial")
+    clone = Project(project.root.with_name("partial"))
+    clone.git("lfs", "install", "--local")
+    clone.commit({".gitattributes": "*.bin filter=lfs -text\n", "data.bin": b"\0old"})
+    clone.write({"data.bin": b"\0new data"})
+    model.on(reviewer("-one = 1", "+size 9"), ship())
+    before = everything_in(clone.root)
+    review("--base", "origin/main", cwd=clone.root)
+    assert everything_in(clone.root) == before
+
+
 def test_a_stale_local_main_brings_in_no_commits_of_others(review, project, branch, model):
     project.git("rebase", "-q", "main")
     project.git("update-ref", "refs/remotes/origin/main", "main")
