@@ -2,6 +2,8 @@
 
 import asyncio
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -18,15 +20,26 @@ from gitteam.workspace.work import Work
 
 
 async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) -> Workspaces:
-    return await open_pool(paths, config, secrets)
+    if not config.cluster:
+        return await open_pool(paths, config, secrets)
+    if not find_spec("ray"):
+        raise GitteamError("A cluster needs Ray.", "Install gitteam with its `ray` extra.")
+    from gitteam.workspace.cluster.pool import ClusterPool
+
+    return await ClusterPool.join(paths, config, secrets, config.cluster)
 
 
-async def open_pool(paths: TeamPaths, config: Config, secrets: Secrets) -> "Pool":
+async def open_pool(
+    paths: TeamPaths, config: Config, secrets: Secrets, seen_at: Path | None = None
+) -> "Pool":
+    """`seen_at` is where worktrees are mounted, if not at the path of the checkout."""
     kind = await asyncio.to_thread(choose_sandbox, paths, config)
-    return Pool(await asyncio.to_thread(Host.find, paths, config, secrets, kind))
+    return Pool(await asyncio.to_thread(Host.find, paths, config, secrets, kind, seen_at))
 
 
 class Pool:
+    machines = 1
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._slots = Slots(host.paths)

@@ -1,0 +1,140 @@
+"""A node's own copy of the user's repository. Calls block."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
+from gitteam.storage import file_lock, private_dir, write_atomically
+from gitteam.workspace.cluster.packs import unpack
+from gitteam.workspace.commit_hooks import find_hooks, place_in_tree
+from gitteam.workspace.tree import remove_folder
+
+_OFFERED_COMMITS = 100
+_FORMAT = b"1"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """What workspaces take from the user's checkout, as it was when the run began."""
+
+    head: str
+    tags: dict[str, str]
+    hooks: str
+    files: dict[str, tuple[bytes, int]]
+    """Content and mode of what no commit holds."""
+
+    @classmethod
+    def of(cls, repo: Repo, config: Config) -> Self:
+        _refuse_what_cannot_travel(repo)
+        tags = repo.git.run("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
+        hooks = find_hooks(repo)
+        place = (hooks and place_in_tree(repo, hooks)) or ".git/hooks"
+        sources = {
+            **dict(_copied(repo, config)),
+            **(dict(_files_under(hooks, place)) if hooks else {}),
+            ".git/shallow": repo.common_dir / "shallow",
+            ".git/info/exclude": repo.common_dir / "info/exclude",
+            ".git/ignored-by-the-user": _users_ignore_file(repo),
+            ".gitteam/Dockerfile": repo.root / ".gitteam/Dockerfile",
+        }
+        return cls(
+            head=repo.git.run("rev-parse", "HEAD"),
+            tags=dict(line.split(" ") for line in tags.split("\n") if line),
+            hooks=place,
+            files={
+                name: (path.read_bytes(), path.stat().st_mode & 0o777)
+                for name, path in sorted(sources.items())
+                if path.is_file()
+            },
+        )
+
+    @cached_property
+    def digest(self) -> bytes:
+        return _FORMAT + b" " + hashlib.sha256(repr(self).encode()).hexdigest().encode()
+
+
+class Mirror:
+    """The workspaces of a node are separate processes, so each change takes a lock."""
+
+    def __init__(self, folder: Path, object_format: str) -> None:
+        self.repo = Repo(folder / "checkout", folder / "checkout/.git")
+        self._lock, self._stamp = folder / "lock", folder / "furnished"
+        with file_lock(self._lock):
+            if not self._stamp.exists():
+                private_dir(self.repo.root)
+                self.repo.git.run("init", "-q", "--template=", f"--object-format={object_format}")
+
+    def is_furnished(self, digest: bytes) -> bool:
+        return self._stamp.exists() and self._stamp.read_bytes() == digest
+
+    def commits(self) -> list[str]:
+        """Enough of what is here for a sender to leave out nearly all of it."""
+        options = ("--format=%(objectname)", "--sort=-committerdate", f"--count={_OFFERED_COMMITS}")
+        return self.repo.git.run("for-each-ref", *options).split()
+
+    def receive(self, pack: bytes, refs: Mapping[str, str]) -> None:
+        unpack(self.repo.git, pack)
+        with file_lock(self._lock):
+            self._set(refs)
+
+    def furnish(self, pack: bytes, checkout: Checkout) -> None:
+        repo = self.repo
+        with file_lock(self._lock):
+            self._stamp.unlink(missing_ok=True)
+            for stale in ("hooks", "shallow", "info", "ignored-by-the-user"):
+                remove_folder(repo.common_dir / stale)
+            self._write(checkout, in_git=True)
+            unpack(repo.git, pack)
+            self._set({"refs/gitteam/checkout": checkout.head, **checkout.tags})
+            repo.tree_git.run("checkout", "-qf", "--detach", checkout.head)
+            repo.tree_git.run("clean", "-ffdxq")
+            self._write(checkout, in_git=False)
+            repo.git.run("config", "core.hooksPath", checkout.hooks)
+            repo.git.run("config", "core.excludesFile", f"{repo.common_dir}/ignored-by-the-user")
+            write_atomically(self._stamp, checkout.digest)
+
+    def _write(self, checkout: Checkout, *, in_git: bool) -> None:
+        for name, (content, mode) in checkout.files.items():
+            if name.startswith(".git/") == in_git:
+                write_atomically(self.repo.root / name, content)
+                (self.repo.root / name).chmod(mode)
+
+    def _set(self, refs: Mapping[str, str]) -> None:
+        updates = "".join(f"update {name} {commit}\n" for name, commit in refs.items())
+        self.repo.git.run("update-ref", "--stdin", stdin=os.fsencode(updates))
+
+
+def _refuse_what_cannot_travel(repo: Repo) -> None:
+    attributes = ":(glob)**/.gitattributes"
+    filtered = repo.git.optional("grep", "-E", "^[^#]*filter=(lfs|git-crypt)", "--", attributes)
+    if filtered or "160000" in repo.git.run("ls-files", "--format=%(objectmode)"):
+        raise GitteamError(
+            "Submodules, Git LFS and git-crypt keep content outside the repository's objects, "
+            "so it would not reach the cluster.",
+            "Run this project without `cluster`.",
+        )
+
+
+def _copied(repo: Repo, config: Config) -> Iterator[tuple[str, Path]]:
+    for path in (path for each in config.copy for path in repo.root.glob(each.strip("/"))):
+        for name, file in _files_under(path, str(path.relative_to(repo.root))):
+            if not {"..", ".git"} & set(Path(name).parts):
+                yield name, file
+
+
+def _files_under(path: Path, name: str) -> Iterator[tuple[str, Path]]:
+    return ((str(name / each.relative_to(path)), each) for each in (path, *path.rglob("*")))
+
+
+def _users_ignore_file(repo: Repo) -> Path:
+    named = repo.git.optional("config", "--type=path", "core.excludesFile")
+    return Path(
+        named or Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    )
