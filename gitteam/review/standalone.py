@@ -1,9 +1,11 @@
 """A review outside a run, for the command, the Action and the API. It leaves nothing behind."""
 
 import asyncio
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from gitteam.agent.agents import Agents
@@ -87,22 +89,23 @@ def _runs_programs(role: Role, config: Config) -> bool:
 
 async def _as_on_base(repo: Repo, request: ReviewRequest) -> tuple[Config, Roles]:
     """The checkout's settings, except those that the change itself would choose."""
-    touched = await asyncio.to_thread(
-        changed_paths, repo, request.base, request.head, (".gitteam", ".claude")
-    )
-
-    def touches(*places: str) -> bool:
-        # A link in place of a parent folder changes what is below it too.
-        pairs = ((f"{path}/", f"{place}/") for path in touched for place in places)
-        return any(path.startswith(place) or place.startswith(path) for path, place in pairs)
-
-    if touches(CONFIG_FILE):
+    touched = await asyncio.to_thread(changed_paths, repo, request.base, request.head)
+    if _reaches(touched, [CONFIG_FILE], repo.root):
         config = await _config_at(repo, request.base)
     else:
         config = await asyncio.to_thread(load_config, repo.root)
-    if touches(*ROLE_FOLDERS):
-        return config, await asyncio.to_thread(load_roles_at, repo, request.base)
-    return config, await asyncio.to_thread(load_roles, repo.root)
+    roles = await asyncio.to_thread(load_roles, repo.root)
+    if _reaches(touched, [*ROLE_FOLDERS, *(role.source for role in roles.all())], repo.root):
+        roles = await asyncio.to_thread(load_roles_at, repo, request.base)
+    return config, roles
+
+
+def _reaches(touched: Sequence[str], places: Sequence[str], root: Path) -> bool:
+    """Also through a link, at a place or above it, and where the file system ignores case."""
+    targets = [os.path.relpath(os.path.realpath(root / place), root) for place in places]
+    names = {f"{name.lower()}/" for name in (*places, *targets)}
+    paths = (f"{path.lower()}/" for path in touched)
+    return any(path.startswith(name) or name.startswith(path) for path in paths for name in names)
 
 
 async def _locked_down(repo: Repo, commit: str) -> tuple[Config, Roles]:
