@@ -11,7 +11,7 @@ from gitteam.text import one_line, printable
 _LONGEST_TEXT = 4000
 _SKIPPED_AT_ONCE = 50
 _CODE_SPAN = re.compile(r"((?<![`\\])`[^`]+`(?!`))")
-_MARKUP = re.compile(r"[\\`*_\[\]<>&~|$]|^[#+=-]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~$]|^[#+=-]")
 _LINK_OR_MENTION = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|www(?=\.)|GH-(?=\d)", re.IGNORECASE)
 
 
