@@ -1,0 +1,49 @@
+"""The manual says what the product does."""
+
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+
+from gitteam.config import KEYS
+from gitteam.demo.script import reviewer, ship, teammate
+from tests.support.team import submit, write
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+PRINTS = [r"csv \w{40}\n\w+ \w{40}\n", r"\w+ landed as \w{40}\n", "SHIP Good.\n"]
+
+
+@pytest.mark.parametrize(("code", "printed"), list(zip(EXAMPLES, PRINTS, strict=True)), ids="123")
+def test_the_api_examples_run(project, model, monkeypatch, capsys, code, printed):
+    project.commit({"second": "commit\n"})
+    project.configure(ci="true")
+    numbers = itertools.count()
+    model.on(teammate(), lambda _: write(f"f{next(numbers)}") + submit(), repeat=True)
+    model.on(reviewer(), ship("Good."), repeat=True)
+    monkeypatch.chdir(project.root)
+
+    exec(code, {})
+
+    assert re.fullmatch(printed, capsys.readouterr().out)
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/config.md").read_text()
+
+    assert [key for key in KEYS if f"`{key}`" not in page] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
