@@ -50,7 +50,7 @@ class Returned:
 class Held:
     """The change waits outside the train. Submitting it again repeats no finished work."""
 
-    cause: Literal["approval", "checkout", "mail", "withdrawn"]
+    cause: Literal["approval", "checkout", "merge", "mail", "withdrawn"]
     text: str
     lasts: Callable[[], bool] | None = field(default=None, compare=False)
     """A blocking check that the obstacle is still there, so that asking again costs little."""

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from gitteam.errors import GitteamError
 from gitteam.gate.base import Submission
@@ -39,7 +39,15 @@ class Change:
 class Candidates:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self.tree_of = lru_cache(maxsize=256)(self._tree_of)
+        self._trees: dict[str, str] = {}
+
+    def tree_of(self, commit: str) -> str:
+        if commit not in self._trees:
+            name = commit + "^{tree}"
+            self._trees[commit] = self._repo.git.run(
+                "rev-parse", "--verify", "--end-of-options", name
+            )
+        return self._trees[commit]
 
     def change(self, submission: Submission, tip: str) -> Change:
         # Given both, git takes the newest commit that the work shares with either.
@@ -63,7 +71,9 @@ class Candidates:
         tree = self.merge(change, onto)
         if isinstance(tree, Misfit):
             return tree
-        return Candidate(self.commit(tree, commit_message(change.submission), onto), tree, onto)
+        commit = self.commit(tree, commit_message(change.submission), onto)
+        self._trees[commit] = tree
+        return Candidate(commit, tree, onto)
 
     def catch_up(self, change: Change, tip: str) -> str | None:
         """What to merge so that the work stands on `tip`, without what the user dropped from it."""
@@ -93,9 +103,6 @@ class Candidates:
         # commit-tree does not read this setting itself.
         setting = self._repo.git.run("config", "--type=bool", "--default=false", "commit.gpgSign")
         return setting == "true"
-
-    def _tree_of(self, commit: str) -> str:
-        return self._repo.git.run("rev-parse", "--verify", "--end-of-options", commit + "^{tree}")
 
     def _merge(self, change: Change, onto: str) -> str | Misfit:
         if onto == change.fork:
