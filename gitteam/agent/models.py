@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 
 import genai_prices
 
@@ -54,18 +55,24 @@ class Model:
 
     @property
     def context_window(self) -> int | None:
-        priced = self._priced(Usage())
-        return priced.model.context_window if priced else None
+        return _context_window(self)
 
     def cost_usd(self, usage: Usage) -> float | None:
-        priced = self._priced(usage)
+        priced = _priced(self, usage)
         return float(priced.total_price) if priced else None
 
-    def _priced(self, usage: Usage) -> genai_prices.types.PriceCalculation | None:
-        counts = genai_prices.Usage(**{**vars(usage), "input_tokens": usage.prompt_tokens})
-        try:
-            return genai_prices.calc_price(
-                counts, self.id, provider_id=_PRICE_LISTS.get(self.provider)
-            )
-        except LookupError:
-            return None
+
+@cache
+def _context_window(model: Model) -> int | None:
+    priced = _priced(model, Usage())
+    return priced.model.context_window if priced else None
+
+
+def _priced(model: Model, usage: Usage) -> genai_prices.types.PriceCalculation | None:
+    counts = genai_prices.Usage(**{**vars(usage), "input_tokens": usage.prompt_tokens})
+    try:
+        return genai_prices.calc_price(
+            counts, model.id, provider_id=_PRICE_LISTS.get(model.provider)
+        )
+    except LookupError:
+        return None

@@ -90,5 +90,5 @@ def _skill_files(project: ProjectFiles) -> Iterator[tuple[Path | str, str]]:
             if text := project.read(f"{parent}/{name}/SKILL.md"):
                 yield f"{parent}/{name}", text
     for parent in SKILL_FOLDERS:
-        for path in sorted((Path.home() / parent).glob("*/SKILL.md")):
+        for path in sorted(filter(Path.is_file, (Path.home() / parent).glob("*/SKILL.md"))):
             yield path.parent, as_text(path.read_bytes())
