@@ -27,6 +27,7 @@ def explain(role: Role) -> str:
         "From": role.source,
         "Mode": f"{role.mode}: {_MODES[role.mode]}",
         "Agent": " ".join(filter(None, (role.agent, role.command))),
+        "Signs in by": ", ".join(role.sign_in),
         "Model": role.model or "the config's; as a subagent, its caller's",
         "Effort": role.effort,
         "Tools": _tools(role),

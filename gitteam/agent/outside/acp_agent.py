@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol."""
 
 import asyncio
+import difflib
 import re
 import shlex
 from collections.abc import Awaitable
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from gitteam.agent.base import ToolResult
 from gitteam.agent.failures import ModelError
+from gitteam.agent.models import ALIASES
 from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
 from gitteam.workspace.base import Process
 
@@ -67,12 +69,12 @@ class AcpAgent:
 
     async def prompt(self, text: str) -> Stop:
         # The lead-in keeps text that starts with `/` from being taken for a command.
-        blocks = [acp.text_block(f"{self._preface}From gitteam:\n\n{text}")]
+        block = schema.TextContentBlock(text=f"{self._preface}From gitteam:\n\n{text}")
         self._preface, self._cancelled = "", False
         self._calls.clear()
         self._idle.clear()
         try:
-            stop = (await self._asked(self._agent.prompt(self._session, [*blocks]))).stop_reason
+            stop = (await self._asked(self._agent.prompt(self._session, [block]))).stop_reason
         except ModelError:
             if not self._cancelled:
                 raise
@@ -115,6 +117,7 @@ class AcpAgent:
         call = self._updated(tool_call)
         refusal = None if _is_ours(call) else await self._overseer.permit(*self._as_ours(call))
         if refusal:
+            call["refused"] = True
             self._overseer.remark(f"Your call `{call.get('title', '')}` was refused. {refusal}")
         for option in options:
             if option.kind == ("reject_once" if refusal else "allow_once"):
@@ -128,7 +131,7 @@ class AcpAgent:
         return call
 
     async def _finished(self, call: Call) -> None:
-        if not _is_ours(call):
+        if not (_is_ours(call) or "refused" in call):
             contents = (getattr(part, "content", None) for part in call.get("content", []))
             text = "\n".join(getattr(content, "text", "") for content in contents).strip()
             result = ToolResult(text, is_error=call["status"] == "failed")
@@ -158,13 +161,20 @@ class AcpAgent:
             await self._agent.cancel(self._session)
 
     async def _choose_model(self, options: list[Any]) -> None:
-        """Unless the agent offers a model of that very name, it keeps its own choice."""
-        for option in options:
-            groups = getattr(option, "options", []) if option.category == "model" else []
-            choices = [choice for group in groups for choice in getattr(group, "options", [group])]
-            if any(choice.value == self._launch.model for choice in choices):
-                change = self._agent.set_config_option(option.id, self._session, self._launch.model)
-                await self._asked(change)
+        """An alias such as `sonnet` is only gitteam's default, so it need not be on offer."""
+        program, wanted = self._launch.program, self._launch.model
+        option = next((option for option in options if option.category == "model"), None)
+        groups = getattr(option, "options", [])
+        offered = [each.value for group in groups for each in getattr(group, "options", [group])]
+        names = (wanted, f"anthropic/{ALIASES.get(wanted, wanted)}")
+        if option and (chosen := next((name for name in names if name in offered), None)):
+            await self._asked(self._agent.set_config_option(option.id, self._session, chosen))
+        elif program.needs_model or (offered and wanted not in ALIASES):
+            nearest = difflib.get_close_matches(names[-1], offered, n=8, cutoff=0)
+            raise ModelError(
+                f"{program.name} does not offer the model `{wanted}`. Set `model` and "
+                f"`review_model` to one that it does, such as: {', '.join(nearest)}."
+            )
 
     async def _asked(self, request: Awaitable[_T]) -> _T:
         program = self._launch.program

@@ -35,6 +35,8 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     env_without_tools: Mapping[str, str] = field(default_factory=dict)
     """What turns its own file and shell tools off."""
+    needs_model: bool = False
+    """Left to choose, it would send the code to a provider that the user never chose."""
 
     def executable(self) -> Path:
         if found := shutil.which(os.path.expanduser(self.command[0])):
@@ -138,6 +140,7 @@ _PRESETS = (
             **_opencode_config("ask"),
         },
         env_without_tools=_opencode_config("deny"),
+        needs_model=True,
     ),
     Program(name="acp"),
 )
@@ -155,7 +158,7 @@ def program_for(role: Role, config: Config) -> Program | None:
             f"{did_you_mean(name, presets)}The agents are: {', '.join([BUILTIN, *presets])}.",
         )
     preset = presets[name]
-    written = role.command or (config.agent_command if name == config.agent else None)
+    written = role.command or (config.agent_command if name == "acp" else None)
     try:
         command = tuple(shlex.split(written or "")) or preset.command
     except ValueError as error:

@@ -164,7 +164,7 @@ class OutsideTurn(Turn):
             or self._repeats == REPEATS_BEFORE_WARNING
             or self._repeats >= REPEATS_BEFORE_STOPPING
             or await self._is_paused()
-            or (self.job.inbox and await self.job.inbox.unread())
+            or await self._has_mail()
         ):
             return True
         self._requests += 1
@@ -182,6 +182,10 @@ class OutsideTurn(Turn):
     def cost_so_far(self, session_usd: float) -> None:
         if (uncounted := session_usd - self.session.cost_usd) > _ROUNDING_USD:
             self.session.charge(self.setup.model, Usage(), uncounted)
+
+    async def _has_mail(self) -> bool:
+        mail = await self.job.inbox.unread() if self.job.inbox else []
+        return any(note.id not in self.transcript.note_ids for note in mail)
 
     async def _is_paused(self) -> bool:
         if not self.job.before_request:

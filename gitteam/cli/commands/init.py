@@ -39,6 +39,7 @@ def command(
     show(f"Set-up: {config.setup or 'none'}")
     if github:
         show("The workflow needs the repository secret ANTHROPIC_API_KEY.")
+        show("In it, replace OWNER/gitteam@main with the repository that you take gitteam from.")
     show('\nNext: gitteam run "your goal"')
 
 
