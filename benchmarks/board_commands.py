@@ -116,7 +116,7 @@ def _gitteam(board: Board) -> Tool:
 def _clawteam(folder: Path, *pins: str) -> Tool:
     python = folder / "bin" / "python"
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", RIVAL, *pins], check=True, stdout=2)
+    subprocess.run([python, "-m", "pip", "install", "-qq", RIVAL, *pins], check=True, stdout=2)
     env = ("env", f"CLAWTEAM_DATA_DIR={folder / 'data'}")
     program = [*env, os.fspath(folder / "bin" / "clawteam")]
     subprocess.check_output([*program, "team", "spawn-team", "bench"])

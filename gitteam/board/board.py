@@ -123,7 +123,7 @@ class Board:
         return self._write(change, _subject("approve", list(seen)), by)
 
     def notes(self) -> dict[str, str]:
-        return notes.read_all(self._branch)
+        return self._index.notes()
 
     def write_note(self, name: str, text: str, *, by: str, append: bool = False) -> None:
         self._write(lambda draft: notes.write(draft, name, text, append), f"Note {name}", by)
@@ -177,10 +177,7 @@ class Board:
             while True:
                 draft = self._draft()
                 result = change(draft)
-                if not draft.files:
-                    return result
-                if commit := self._branch.commit(draft.base, draft.files, message, by):
-                    self._index.committed(draft.base, commit, draft.files)
+                if not draft.files or self._index.commit(draft, message, by):
                     return result
 
     @contextmanager

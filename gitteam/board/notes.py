@@ -2,7 +2,6 @@
 
 import re
 
-from gitteam.board.branch import Branch
 from gitteam.board.draft import Draft
 from gitteam.board.taskfile import MAX_TEXT
 from gitteam.errors import GitteamError
@@ -12,13 +11,6 @@ FOLDER = "notes"
 _NAME = re.compile(r"\w[\w.-]{0,79}(?<!\.md)(/\w[\w.-]{0,79})?")
 
 
-def read_all(branch: Branch) -> dict[str, str]:
-    return {
-        path.removeprefix(f"{FOLDER}/").removesuffix(".md"): _text(data)
-        for path, data in branch.changes(None, branch.tip(), FOLDER).items()
-    }
-
-
 def write(draft: Draft, name: str, text: str, append: bool) -> None:
     if not _NAME.fullmatch(name := name.removesuffix(".md")):
         raise GitteamError(
@@ -26,7 +18,7 @@ def write(draft: Draft, name: str, text: str, append: bool) -> None:
             "Use up to 80 letters, digits, `-`, `_` and `.`, as in `decisions` or `api/users`.",
         )
     path = f"{FOLDER}/{name}.md"
-    if append and (earlier := _text(draft.read(path)).rstrip()):
+    if append and (earlier := text_of(draft.read(path)).rstrip()):
         text = f"{earlier}\n{text}"
     if len(text) > MAX_TEXT:
         raise GitteamError(
@@ -36,5 +28,5 @@ def write(draft: Draft, name: str, text: str, append: bool) -> None:
     draft.write(path, text.encode(errors="replace"))
 
 
-def _text(data: bytes | None) -> str:
+def text_of(data: bytes | None) -> str:
     return (data or b"").decode("utf-8-sig", "replace")
