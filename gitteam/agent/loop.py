@@ -5,7 +5,7 @@ Each decision is made from the transcript, so resuming after a crash is the ordi
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -83,8 +83,10 @@ class Turn:
         if transcript.setup is None:
             transcript.start(self.setup, [])
         redirected = any(prompt.id not in transcript.note_ids for prompt in self.job.prompts)
-        for call in list(transcript.unanswered):
-            if redirected or not self.toolbox.is_repeatable(call):
+        # Only the first batch can have begun. If it is in doubt, nothing may build on it.
+        begun = next(self._batches(), [])
+        if redirected or not all(map(self.toolbox.is_repeatable, begun)):
+            for call in list(transcript.unanswered):
                 transcript.add_result(call["id"], ToolResult(_INTERRUPTED, is_error=True))
         if redirected or transcript.outcome or not transcript.messages:
             await self._deliver()
@@ -123,10 +125,13 @@ class Turn:
                 result = await self.toolbox.call(call["id"], call["name"], call["input"])
             transcript.add_result(call["id"], result)
 
-        # The call that hands the work in goes last, so that it includes the others.
-        calls = sorted(transcript.unanswered, key=lambda call: call["name"] == self.job.must_call)
-        for batch in self.toolbox.batches(calls):
+        for batch in self._batches():
             await _together([answer(call) for call in batch])
+
+    def _batches(self) -> Iterator[list[Block]]:
+        """The call that hands the work in goes last, so that it includes the others."""
+        calls = sorted(self.transcript.unanswered, key=lambda c: c["name"] == self.job.must_call)
+        return self.toolbox.batches(calls)
 
     async def _stopped(self, text: str) -> Outcome | None:
         await self.await_background()
@@ -149,7 +154,7 @@ class Turn:
             await self.job.before_request()
         if self._frozen.model != self.setup.model:
             await self._renew_context()
-        elif self._context_is_nearly_full():
+        elif self._context_is_nearly_full() and not transcript.server_is_working:
             await self._renew_context(await self._summary())
         await self._deliver()
         self._requests += 1

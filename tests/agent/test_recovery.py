@@ -41,6 +41,22 @@ async def test_a_call_that_was_cut_off(bench, model, repeatable, prompts, runs_a
     assert ("Ran again" if runs_again else "interrupted") in slow["content"]
 
 
+async def test_work_is_not_handed_in_behind_a_call_that_was_cut_off(bench, model):
+    started = asyncio.Event()
+
+    async def hang(_):
+        started.set()
+        await asyncio.Future()
+
+    job = {"tools": [Tool("Slow", "Slow.", Words, hang), FINISH], "must_call": "Finish"}
+    model.on(anyone(), call("Slow") + call("Finish", text="blind"), call("Finish", text="checked"))
+    running = asyncio.create_task(bench.run(**job))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    assert (await bench.run(**job)).arguments == {"text": "checked"}
+
+
 async def test_a_kill_at_any_point_of_the_transcript_repeats_no_saved_call(bench, model):
     script = [READ + call("Glob", pattern="*"), say("Hm."), READ, call("Finish", text="x")]
     model.on(anyone(), *script, by_turn=True)
