@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.git import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
@@ -37,6 +39,7 @@ class Host:
     config: Config
     secrets: Secrets
     kind: SandboxKind
+    seen_at: Path
     dependencies: Dependencies
     toolchains: Toolchains
     registries: Registries
@@ -44,7 +47,15 @@ class Host:
     target: str | None
 
     @classmethod
-    def find(cls, paths: TeamPaths, config: Config, secrets: Secrets, kind: SandboxKind) -> "Host":
+    def find(
+        cls,
+        paths: TeamPaths,
+        config: Config,
+        secrets: Secrets,
+        kind: SandboxKind,
+        seen_at: Path | None,
+    ) -> "Host":
+        _check_grants(paths.repo, config)
         dependencies = Dependencies.find(paths, config, lends=kind.lends)
         venvs = dependencies.lendable.values()
         return cls(
@@ -52,6 +63,7 @@ class Host:
             config=config,
             secrets=secrets,
             kind=kind,
+            seen_at=seen_at or paths.repo.root,
             dependencies=dependencies,
             toolchains=find_toolchains(venvs) if kind.uses_host_tools else Toolchains(),
             registries=find_registries(),
@@ -115,15 +127,16 @@ class Access:
 
     @cached_property
     def root(self) -> Path:
-        return self._seen(self.slot.tree, self.host.paths.repo.root)
+        return self._seen(self.slot.tree, self.host.seen_at)
 
     @cached_property
     def git_view(self) -> Path:
         return self._seen(self.slot.git_view, "/gitteam/git")
 
     @cached_property
-    def objects(self) -> Path:
-        return self._seen(self.host.objects[0], "/gitteam/objects")
+    def objects(self) -> dict[Path, Path]:
+        folders = enumerate(self.host.objects)
+        return {folder: self._seen(folder, f"/gitteam/objects/{n}") for n, folder in folders}
 
     @cached_property
     def home(self) -> Path:
@@ -151,12 +164,12 @@ class Access:
         write = [] if setup else [*host.granted(grants.write), *self._sign_in_files]
         read_only = self.lease.read_only and not setup
         mounts = (
-            *(Mount(path, path) for path in (*read, *host.objects[1:])),
+            *(Mount(path, path) for path in read),
             *(Mount(path, path, "write") for path in write),
             Mount(self.slot.tree, self.root, "read" if read_only else "write"),
             Mount(self.slot.home, self.home, "write"),
             Mount(self.slot.git_view, self.git_view),
-            Mount(host.objects[0], self.objects),
+            *self._object_mounts(),
             *(Mount(folder, self.root / name, "lend") for name, folder in lent.items()),
         )
         return Spec(
@@ -178,7 +191,10 @@ class Access:
             **host.registries.env,
             **(host.registries.proxies if setup or self._has_network else _OFFLINE),
             **({"CI": "true"} if setup or self.lease.purpose == "ci" else {}),
-            **{f"GITTEAM_PORT_{name.upper()}": str(port) for name, port in named_ports},
+            **{
+                re.sub(r"\W", "_", f"GITTEAM_PORT_{name.upper()}"): str(port)
+                for name, port in named_ports
+            },
             "GITTEAM_SLOT": str(self.slot.number),
             "HOME": str(self.home),
             "TERM": "dumb",
@@ -199,6 +215,13 @@ class Access:
     def _seen(self, real: Path, mounted: Path | str) -> Path:
         return Path(mounted) if self.host.kind.mounts else real
 
+    def _object_mounts(self) -> Iterator[Mount]:
+        for folder, place in self.objects.items():
+            yield Mount(folder, place)
+            if place != folder and (folder / "info/alternates").exists():
+                # It names folders by their paths on the host. An empty folder covers it.
+                yield Mount(self.slot.git_view / "refs", place / "info")
+
     def _for_host_tools(self) -> Iterator[tuple[str, str]]:
         yield from ((name, os.environ[name]) for name in filter(_HARMLESS.fullmatch, os.environ))
         yield from self.host.toolchains.env
@@ -215,6 +238,28 @@ class Access:
             "GITTEAM_CHECKOUT": str(self.host.paths.repo.root),
             "GITTEAM_WORKSPACE": str(self.root),
         }
+
+
+def _check_grants(repo: Repo, config: Config) -> None:
+    for port in config.host_ports:
+        if not (1024 <= port < 65536 or config.network):
+            raise GitteamError(
+                f"`ports` cannot grant {port}.",
+                "Use ports from 1024 to 65535, or set `network = true`.",
+            )
+    for name in config.read:
+        path = Path(os.path.normpath(repo.root / os.path.expanduser(name)))
+        if repo.root in path.parents and repo.git.run("ls-files", "--", f":(literal){path}"):
+            raise GitteamError(
+                f"`read` cannot grant {name}, which holds tracked files.",
+                "Name only what is untracked in it, or use `copy`.",
+            )
+    for pattern in config.copy:
+        if not Path(pattern.strip("/")).parts or ".." in Path(pattern).parts:
+            raise GitteamError(
+                f"`copy` cannot hold `{pattern}`.",
+                "Name files inside the checkout. For a folder outside it, use `read`.",
+            )
 
 
 def _is_under(path: Path, folders: Iterable[Path]) -> bool:

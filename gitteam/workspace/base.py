@@ -147,6 +147,10 @@ class Workspaces(Protocol):
     @property
     def sandbox(self) -> str: ...
 
+    @property
+    def machines(self) -> int:
+        """How many machines share the work."""
+
     async def open(self, lease: Lease) -> Workspace:
         """A lease without a branch gets a clean checkout of its commit."""
 

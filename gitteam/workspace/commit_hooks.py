@@ -33,13 +33,16 @@ def find_hooks(repo: Repo) -> Path | None:
 
 def place_in_tree(repo: Repo, hooks: Path) -> str | None:
     """Hooks in the checkout may call their neighbours, so they run from the same place."""
-    in_tree = hooks.is_relative_to(repo.root) and not hooks.is_relative_to(repo.common_dir)
+    in_tree = repo.root in hooks.parents and not hooks.is_relative_to(repo.common_dir)
     return str(hooks.relative_to(repo.root)) if in_tree else None
 
 
 def copy_into_view(hooks: Path, view: Path) -> str:
     remove_folder(view / _COPY)
-    shutil.copytree(hooks, view / _COPY, ignore_dangling_symlinks=True)
+    (view / _COPY).mkdir()
+    for program in hooks.iterdir():
+        if program.is_file() and os.access(program, os.X_OK):
+            shutil.copy(program, view / _COPY)
     return _COPY
 
 

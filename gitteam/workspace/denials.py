@@ -9,18 +9,19 @@ from pathlib import Path
 
 from gitteam.config import CONFIG_FILE, Config
 from gitteam.git import Git
+from gitteam.workspace.dependencies import FOLDERS
 from gitteam.workspace.sandbox.sockets import servers_on
 from gitteam.workspace.toolchains import find_toolchains
 
 _NO_NETWORK = re.compile(
     r"network is unreachable|ENETUNREACH|failure in name resolution|name or service not known"
-    r"|could not resolve|ENOTFOUND|EAI_AGAIN|dns error|no such host|dial udp|UnknownHostException",
+    r"|could not resolve|\bENOTFOUND|EAI_AGAIN|dns error|no such host|dial udp|UnknownHostException",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"refused|failed to connect|couldn't connect", re.IGNORECASE)
-_PORT = re.compile(r"""(?:port[ =]|[\d\]t]:|', )(\d{2,5})\b""")
+_PORT = re.compile(r"""(?:port[ =]|[\d\]t]:|\d/|', )(\d{2,5})\b""")
 _NO_FILE = re.compile(
-    r"no such file|not found|ENOENT|permission denied|EACCES|not permitted|cannot open"
+    r"no such file|not found|\bENOENT|permission denied|EACCES|not permitted|cannot open"
     r"|can't open|does not exist",
     re.IGNORECASE,
 )
@@ -105,16 +106,19 @@ def _files(line: str, config: Config, root: Path, *, confined: bool) -> Iterator
         if path.is_relative_to(root):
             name = str(path.relative_to(root))
             if exists and Git(root).optional("ls-files", "--", f":(literal){name}") == "":
-                yield (
-                    f"{name} is not committed, so workspaces lack it. "
-                    f"Commit it, or grant it with {_grant('copy', name)}."
-                )
-        elif not confined:
+                yield _uncommitted(name)
+        elif not confined or path in root.parents:
             continue
         elif exists and not _is_visible(path) and _short(path) not in config.read:
             yield f"The sandbox cannot see {path}. Grant it with {_grant('read', _short(path))}."
         elif _NO_WRITING.search(line) or ("denied" in line and not exists):
             yield f"The sandbox cannot write to {path}. Use the workspace, $HOME or $TMPDIR."
+
+
+def _uncommitted(name: str) -> str:
+    if set(name.split("/")).isdisjoint(FOLDERS):
+        return f"{name} is not committed. Commit it, or grant it with {_grant('copy', name)}."
+    return f"{name} was not lent to the workspace. Have `setup` in {CONFIG_FILE} install it."
 
 
 def _on_the_host(text: str, root: Path) -> Path:

@@ -20,16 +20,21 @@ from gitteam.workspace.slots import Slot
 from gitteam.workspace.tree import Tree
 from gitteam.workspace.worktree import Worktree
 
-_FOLDERS = (".venv", "venv", "node_modules")
-_FOLDER_NAME = re.compile(r"(.*/)?(\.?venv|node_modules|[^/]*\.egg-info)/")
-_INPUTS = (
+FOLDERS = (".venv", "venv", "node_modules")
+INSTALLED = re.compile(r"(.*/)?(\.?venv|node_modules|[^/]*\.egg-info)/")
+INPUTS = (
     *LOCK_FILES,
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt"),
     *("uv.toml", ".python-version", "package.json", "pnpm-workspace.yaml", ".npmrc", ".nvmrc"),
     *(".yarnrc.yml", "patches/*.patch", "Cargo.toml", "go.mod", "go.work", "Gemfile*", "pom.xml"),
     *("composer.json", "composer.lock", "mix.lock", "Pipfile*", ".pre-commit-config.yaml"),
 )
-_TOUCHED_BY_AN_INSTALL = ("lib/*/site-packages", ".package-lock.json", ".modules.yaml", ".yarn-*")
+_TOUCHED_BY_AN_INSTALL = (
+    "lib/*/site-packages/*.dist-info",
+    ".package-lock.json",
+    ".modules.yaml",
+    ".yarn-*",
+)
 _CACHE_NAME = re.compile(r"__pycache__|\.cache|\.vite.*|\.tmp|target")
 
 
@@ -59,7 +64,7 @@ def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
     """Of the manifests, the lock files, and any script that the command names."""
     words = {*re.findall(r"\w[\w./-]*|\.\w[\w./-]*", setup.replace("make ", "Makefile "))}
     scripts = [f":(literal){word}" for word in words if _is_file(files, word)]
-    names = git.fields("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in _INPUTS), *scripts)
+    names = git.fields("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in INPUTS), *scripts)
     digest = hashlib.sha256(setup.encode())
     for name in names:
         digest.update(os.fsencode(name) + hashlib.sha256(files.read_if_there(name)).digest())
@@ -68,7 +73,7 @@ def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
 
 def untracked(worktree: Worktree) -> set[str]:
     """Ignored and dependency folders whole, and other files one by one."""
-    options = ("-o", "--exclude-standard", *(f"-x{name}/" for name in (*_FOLDERS, "*.egg-info")))
+    options = ("-o", "--exclude-standard", *(f"-x{name}/" for name in (*FOLDERS, "*.egg-info")))
     return {*worktree.names(*options), *worktree.names(*options, "-i", "--directory")}
 
 
@@ -98,7 +103,7 @@ def unchanged_setup_output(slot: Slot) -> Iterator[str]:
     for name in slot.state.setup_outputs:
         status = None if name.endswith("/") else files.status(name)
         as_it_was = status and status.st_ctime_ns <= slot.state.setup_ended_ns
-        if as_it_was or _FOLDER_NAME.fullmatch(name):
+        if as_it_was or INSTALLED.fullmatch(name):
             yield name
 
 
@@ -120,7 +125,7 @@ def _ignored_folders(git: Git, root: Path) -> Iterator[tuple[str, Path]]:
     tracked = git.fields("ls-files", "-z")
     manifests = (name for name in tracked if name.endswith(("package.json", ".toml", ".txt")))
     for parent in sorted({".", *(os.path.dirname(name) or "." for name in manifests)}):
-        for name in (str(PurePosixPath(parent, folder)) for folder in _FOLDERS):
+        for name in (str(PurePosixPath(parent, folder)) for folder in FOLDERS):
             if (root / name).is_dir() and not any(f"{x}/".startswith(f"{name}/") for x in tracked):
                 yield name, (root / name).resolve()
 

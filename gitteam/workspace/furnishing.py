@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from gitteam.errors import GitteamError
 from gitteam.workspace.access import Access
 from gitteam.workspace.commit_hooks import place_in_tree
 from gitteam.workspace.tree import Tree
@@ -15,7 +14,7 @@ from gitteam.workspace.worktree import Worktree
 def copy_granted_files(access: Access, worktree: Worktree) -> None:
     """The config's `copy`, and hooks that a tool such as husky generated in the checkout."""
     repo, hooks = access.host.paths.repo, access.host.commit_hooks
-    found = [path for each in access.host.config.copy for path in _matching(repo.root, each)]
+    found = [path for each in access.host.config.copy for path in repo.root.glob(each.strip("/"))]
     if hooks and access.lease.branch and place_in_tree(repo, hooks):
         found.append(hooks)
     if not found:
@@ -32,15 +31,6 @@ def copy_granted_files(access: Access, worktree: Worktree) -> None:
             shutil.copytree(source, worktree.folder / name, symlinks=True, dirs_exist_ok=True)
         elif source.is_file():
             worktree.files.replace(name, source.read_bytes(), source.stat().st_mode & 0o777)
-
-
-def _matching(root: Path, pattern: str) -> Iterator[Path]:
-    if not Path(pattern.strip("/")).parts or ".." in Path(pattern).parts:
-        raise GitteamError(
-            f"`copy` cannot hold `{pattern}`.",
-            "Name files inside the checkout. For a folder outside it, use `read`.",
-        )
-    return root.glob(pattern.strip("/"))
 
 
 def make_places(access: Access, borrowed: Mapping[str, Path]) -> None:

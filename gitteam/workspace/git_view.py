@@ -5,6 +5,7 @@ It is built up from nothing, so no credential, stash or state of gitteam's can b
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from gitteam.git import Repo
@@ -19,10 +20,16 @@ _USER_SETTINGS = (
 
 
 def object_folders(repo: Repo) -> list[Path]:
-    objects = repo.common_dir / "objects"
-    alternates = objects / "info/alternates"
-    borrowed = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.exists() else []
-    return [(objects / folder).resolve() for folder in (".", *borrowed) if folder]
+    """The repository's own, and those that it borrows from."""
+    folders = [
+        Path(repo.git.env.get("GIT_OBJECT_DIRECTORY", repo.common_dir / "objects")).resolve()
+    ]
+    for folder in folders:
+        if (alternates := folder / "info/alternates").exists():
+            names = os.fsdecode(alternates.read_bytes()).splitlines()
+            borrowed = ((folder / name).resolve() for name in names)
+            folders += [each for each in borrowed if each.is_dir() and each not in folders]
+    return folders
 
 
 def visible_refs(repo: Repo, target: str | None) -> bytes:
@@ -32,7 +39,9 @@ def visible_refs(repo: Repo, target: str | None) -> bytes:
     )
 
 
-def write_git_view(repo: Repo, slot: Slot, refs: bytes, seen_at: Path, objects: Path) -> None:
+def write_git_view(
+    repo: Repo, slot: Slot, refs: bytes, seen_at: Path, objects: Iterable[Path]
+) -> None:
     """`seen_at` and `objects` are where commands find the view and the repository's objects."""
     head = slot.state.head
     settings = "[core]\nrepositoryformatversion = 1\ncheckStat = minimal\n"
@@ -42,7 +51,7 @@ def write_git_view(repo: Repo, slot: Slot, refs: bytes, seen_at: Path, objects: 
         "config": settings.encode(),
         USER_CONFIG: _USER_SETTINGS.encode(),
         "packed-refs": refs,
-        "objects/info/alternates": os.fsencode(objects) + b"\n",
+        "objects/info/alternates": os.fsencode("".join(f"{folder}\n" for folder in objects)),
         "info/exclude": b"".join(os.fsencode(f"/{name}\n") for name in slot.state.left_out),
     }
     view = Tree(slot.git_view, seen_at)

@@ -49,6 +49,7 @@ class LocalWorkspace:
     def begin(self) -> None:
         self._work.begin(self._access.lease)
         copy_granted_files(self._access, self._work.worktree)
+        make_places(self._access, self._access.granted_in_checkout)
         furnish_home(self._access)
 
     @property
@@ -85,23 +86,23 @@ class LocalWorkspace:
             return await (await self._start(command, env, stdin, keep_apart)).finish(timeout, log)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
-        sandbox = await self._running()
-        return await Conversation.start(sandbox, argv, self._env(env), self._host.secrets)
+        async with self._running() as sandbox:
+            return await Conversation.start(sandbox, argv, self._env(env), self._host.secrets)
 
     async def open_shell(
         self, arguments: Sequence[str], stdio: Stdio, env: Mapping[str, str]
     ) -> Child:
-        sandbox = await self._running()
-        return await sandbox.spawn([sandbox.shell, *arguments], self._env(env), stdio)
+        async with self._running() as sandbox:
+            return await sandbox.spawn([sandbox.shell, *arguments], self._env(env), stdio)
 
     async def prepare(self, *, refresh: bool = False) -> CommandResult:
         result = await self._set_up(refresh or bool(self._slot.state.relock))
         if not result.ok or not self._host.config.services:
             return result
-        if (sandbox := await self._running()) is not self._with_services:
+        if not self._with_services or not self._with_services.alive:
             if not (started := await start_services(self._host.config.services, self._start)).ok:
                 return started
-            self._with_services = sandbox
+            self._with_services = self._sandbox
         return result
 
     async def run_commit_hooks(self, message: str) -> tuple[CommandResult, str]:
@@ -137,6 +138,9 @@ class LocalWorkspace:
             problems = (f"{name} could not be regenerated: call Setup." for name in stale)
             snapshot = replace(snapshot, problems=(*snapshot.problems, *problems))
         return snapshot
+
+    async def draft(self) -> tuple[str, str]:
+        return await self._with_git(self._work.draft)
 
     async def close(self) -> None:
         await to_its_end(self._close())
@@ -188,7 +192,7 @@ class LocalWorkspace:
         if self._view_of != self._slot.state.head:
             repo, access = self._host.paths.repo, self._access
             refs = visible_refs(repo, self._host.target)
-            write_git_view(repo, self._slot, refs, access.git_view, access.objects)
+            write_git_view(repo, self._slot, refs, access.git_view, access.objects.values())
             self._view_of = self._slot.state.head
 
     async def _start(
@@ -198,24 +202,26 @@ class LocalWorkspace:
         stdin: bytes = b"",
         keep_apart: bool = False,
     ) -> Command:
-        sandbox = await self._running()
-        argv, secrets = [sandbox.shell, "-c", command], self._host.secrets
-        return await Command.start(
-            sandbox, argv, self._env(env), secrets, stdin=stdin, keep_apart=keep_apart
-        )
+        async with self._running() as sandbox:
+            argv, secrets = [sandbox.shell, "-c", command], self._host.secrets
+            return await Command.start(
+                sandbox, argv, self._env(env), secrets, stdin=stdin, keep_apart=keep_apart
+            )
 
-    async def _running(self) -> Sandbox:
+    @asynccontextmanager
+    async def _running(self) -> AsyncIterator[Sandbox]:
+        """Keeps its turn, so that no command starts in a sandbox that is paused."""
         async with self._turn_on_the_host():
-            if self._sandbox and self._sandbox.alive:
-                return self._sandbox
-            if self._sandbox:
+            if self._sandbox and not self._sandbox.alive:
                 await self._shelf.put_back(self._sandbox)
-            await in_thread(self._furnish)
-            spec = self._access.spec(self._setup.lent)
-            self._sandbox = await self._shelf.get(self._slot.state.generation, spec)
-            return self._sandbox
+            if not self._sandbox or not self._sandbox.alive:
+                await in_thread(self._furnish)
+                spec = self._access.spec(self._setup.lent)
+                self._sandbox = await self._shelf.get(self._slot.state.generation, spec)
+            yield self._sandbox
 
     def _furnish(self) -> None:
+        self._setup.lend_only_untracked()
         make_places(self._access, self._borrowed)
         self._update_view()
 

@@ -21,6 +21,8 @@ _FILES = (
     *(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
     *(".npmrc", ".cargo/config.toml", ".config/go/env"),
 )
+# Seeing its home on another mount than the project, pnpm would put its store in the project.
+_PNPM_STORE = {".config/pnpm/rc": "store-dir=~/.local/share/pnpm/store\n"}
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 # Credentials, and folders of the user's that a sandbox cannot write to.
 _LEFT_OUT = re.compile(
@@ -52,7 +54,7 @@ def find_registries() -> Registries:
     return Registries(
         env=env,
         proxies=variables(_PROXIES),
-        home_files={name: text.encode() for name, text in files.items()},
+        home_files={name: text.encode() for name, text in (files | _PNPM_STORE).items()},
         paths=[Path(each) for each in named if os.path.isabs(each) and os.path.exists(each)],
     )
 

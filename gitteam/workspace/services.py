@@ -10,7 +10,7 @@ from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
 from gitteam.workspace.waiting import POLL_SECONDS
 
-_LONGEST_WAIT = 30
+_LONGEST_WAIT = 60
 _SETTLING_SECONDS = 1
 # The sockets of the processes in sight, then every socket that listens.
 _SOCKETS = (

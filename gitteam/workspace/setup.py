@@ -5,7 +5,13 @@ from pathlib import Path, PurePosixPath
 from gitteam.workspace.access import Access
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
-from gitteam.workspace.dependencies import digest_of_inputs, is_set_up, record_setup, untracked
+from gitteam.workspace.dependencies import (
+    INSTALLED,
+    digest_of_inputs,
+    is_set_up,
+    record_setup,
+    untracked,
+)
 from gitteam.workspace.detect import LOCK_FILES
 from gitteam.workspace.furnishing import setup_credentials
 from gitteam.workspace.waiting import in_thread, to_its_end
@@ -20,19 +26,27 @@ class Setup:
         self._dependencies = access.host.dependencies
         self.lent: dict[str, Path] = {} if self._dependencies.setup else self._dependencies.lendable
 
+    def lend_only_untracked(self) -> None:
+        """A loan must not cover files of the commit."""
+        wanted = [f":(literal){name}" for name in self.lent]
+        tracked = [f"{name}/" for name in self._worktree.names(*wanted)] if wanted else []
+        self.lent = {
+            name: folder
+            for name, folder in self.lent.items()
+            if not any(each.startswith(f"{name}/") for each in tracked)
+        }
+
     def is_due(self, *, untouched: bool) -> bool:
         """Decides whether the user's folders will do. `untouched`: no command has run yet."""
         inputs = self._inputs()
         pristine = untouched and not self._access.lease.branch
         if inputs == self._dependencies.lendable_inputs and (untouched or self.lent):
             self.lent = self._dependencies.lendable
-            if pristine:
-                self._forget_output()
+            self._forget_output(remove=pristine)
             return False
         if not self.lent and is_set_up(self._slot, inputs, pristine=pristine):
             return False
-        if pristine:
-            self._forget_output()
+        self._forget_output(remove=pristine)
         return True
 
     async def run(self, *, refresh: bool) -> CommandResult:
@@ -52,13 +66,13 @@ class Setup:
         return result
 
     def _begin(self) -> set[str]:
-        self._slot.update(setup_inputs="")
+        self._forget_output(remove=False)
         if self._dependencies.setup:
             # Removing a mount point takes the mount out of a sandbox that is running.
             for name in self.lent:
                 self._worktree.files.remove(name)
             self.lent = {}
-        return untracked(self._worktree)
+        return {name for name in untracked(self._worktree) if not INSTALLED.fullmatch(name)}
 
     def _end(self, before: set[str], refresh: bool, succeeded: bool) -> None:
         if self._access.lease.purpose == "ci":
@@ -73,9 +87,9 @@ class Setup:
     def _inputs(self) -> str:
         return digest_of_inputs(self._worktree.git, self._worktree.files, self._dependencies.setup)
 
-    def _forget_output(self) -> None:
-        if outputs := self._slot.state.setup_outputs:
-            self._slot.update(setup_inputs="")
+    def _forget_output(self, *, remove: bool) -> None:
+        self._slot.update(setup_inputs="")
+        if remove and (outputs := self._slot.state.setup_outputs):
             for name in untracked(self._worktree).intersection(outputs):
                 self._worktree.files.remove(name)
             self._slot.update(setup_outputs=[])

@@ -27,6 +27,7 @@ _MANAGERS = {
     "GOROOT": None,
     "JAVA_HOME": None,
 }
+_MOST_LINKS = 10
 _INSTALL_MARKS = (
     *("pyvenv.cfg", "conda-meta", "lib/python3*", "lib/node_modules", "node_modules"),
     *("lib/rustlib", "pkg/tool", "lib/modules", "share/postgresql"),
@@ -83,11 +84,22 @@ def _installs_behind(programs: Path) -> Iterator[Path]:
     yield from _install_of(programs / "any")
     yield from _interpreter_of(programs.parent)
     with os.scandir(programs) as entries:
-        links = [Path(entry).resolve() for entry in entries if entry.is_symlink()]
-    for target in filter(os.path.isfile, links):
-        for install in _install_of(target):
+        links = [Path(entry) for entry in entries if entry.is_symlink() and entry.is_file()]
+    for link in links:
+        for install in _installs_along(link):
             yield install
             yield from _interpreter_of(install)
+
+
+def _installs_along(link: Path) -> Iterator[Path]:
+    """Every link on the way to a program must be there, and still be a link."""
+    for _ in range(_MOST_LINKS):
+        if not link.is_symlink():
+            break
+        link = Path(os.path.normpath(link.parent.resolve() / os.readlink(link)))
+        yield from _install_of(link)
+        if link.is_symlink() and _only_programs(link.parent):
+            yield link.parent
 
 
 def _install_of(program: Path) -> Iterator[Path]:
@@ -107,7 +119,7 @@ def _interpreter_of(venv: Path) -> Iterator[Path]:
         settings = (venv / "pyvenv.cfg").read_text(errors="replace")
         for home in re.findall(r"^home\s*=\s*(/.*)", settings, re.MULTILINE):
             yield from _install_of(Path(home) / "python3")
-        yield from _install_of((venv / "bin/python").resolve())
+        yield from _installs_along(venv / "bin/python")
 
 
 def _only_programs(folder: Path) -> bool:

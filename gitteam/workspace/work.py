@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
 from gitteam.errors import GitteamError, Refused
@@ -34,7 +34,7 @@ class Work:
             self._start_clean(lease.commit)
             slot.update(head=lease.commit, base=lease.base or lease.commit)
             return
-        self._refuse_if_checked_out()
+        refuse_if_checked_out(self._repo, self._slot.state.branch)
         tip, tree, start_tree = self._look_up(
             self._ref, f"{self._ref}^{{tree}}", f"{lease.commit}^{{tree}}"
         )
@@ -60,9 +60,8 @@ class Work:
         state = self._slot.state
         if state.branch and not state.unsaved:
             raise WorkspaceLost(f"A merge was cut short. The work is saved on {state.branch}.")
-        left_out = [*state.left_out, *unchanged_setup_output(self._slot)]
         known_tree, self._tree = self._tree, ""
-        staged, unfit = self.worktree.stage(left_out, state.head)
+        staged, unfit = self.worktree.stage(self._left_out(), state.head)
         tree = self.worktree.git.run("write-tree") if staged or not known_tree else known_tree
         if tree == (known_tree or self._look_up(f"{state.head}^{{tree}}")[0]):
             self._tree = tree
@@ -78,6 +77,10 @@ class Work:
         for folder in self.worktree.nested_repositories(changed):
             problems.append(f"{folder} is a nested git repository: remove {folder}/.git.")
         return Snapshot(commit=self._slot.state.head, changed=changed, problems=tuple(problems))
+
+    def draft(self) -> tuple[str, str]:
+        """`head`, and the tree of the files as they are now."""
+        return self._slot.state.head, self.worktree.draft(self._left_out())
 
     def changed(self) -> tuple[str, ...]:
         span = (self._slot.state.base, self._slot.state.head)
@@ -95,7 +98,7 @@ class Work:
             return self.unresolved()
         tree, conflicts = self.worktree.merge(head, commit)
         merged = self.worktree.commit(tree, "Merge the target", head, commit)
-        self._refuse_if_checked_out()
+        refuse_if_checked_out(self._repo, self._slot.state.branch)
         with self._moving():
             self._publish(merged, tree)
             self._slot.update(base=commit)
@@ -116,6 +119,9 @@ class Work:
                 self.save(UNFINISHED)
             nested = bool(self.worktree.nested_repositories(self.changed()))
             self._slot.update(unsaved=False, spoiled=self._slot.state.spoiled or nested)
+
+    def _left_out(self) -> list[str]:
+        return [*self._slot.state.left_out, *unchanged_setup_output(self._slot)]
 
     def _start_clean(self, commit: str) -> None:
         slot = self._slot
@@ -138,7 +144,7 @@ class Work:
 
     @contextmanager
     def _moving(self) -> Iterator[None]:
-        """Moves saved files to a new `head`. After a crash, half-moved ones must not pass for work."""
+        """Files follow a new `head`. After a crash, half-moved ones must not pass for work."""
         self._slot.update(unsaved=False, spoiled=True)
         yield
         self._check_out(self._slot.state.head)
@@ -146,7 +152,7 @@ class Work:
 
     def _publish(self, commit: str, tree: str = "") -> None:
         if self._slot.state.branch:
-            self._refuse_if_checked_out()
+            refuse_if_checked_out(self._repo, self._slot.state.branch)
             expected = self._slot.state.head if self._on_branch else ""
             if self._update_ref(commit, expected):
                 self._join_moved_branch(commit)
@@ -193,12 +199,13 @@ class Work:
         lines = self._repo.git.run("cat-file", "--batch-check=%(objectname)", stdin=request)
         return ["" if " " in line else line for line in lines.split("\n")]
 
-    def _refuse_if_checked_out(self) -> None:
-        """Moving a branch under a checkout would stage the reverse of the change there."""
-        common = self._repo.common_dir
-        for head in (common / "HEAD", *common.glob("worktrees/*/HEAD")):
-            if head.read_bytes().strip() == os.fsencode(f"ref: {self._ref}"):
+
+def refuse_if_checked_out(repo: Repo, branch: str | None) -> None:
+    """Moving a branch under a checkout would stage the reverse of the change there."""
+    for head in (repo.common_dir / "HEAD", *repo.common_dir.glob("worktrees/*/HEAD")):
+        with suppress(FileNotFoundError):
+            if head.read_bytes().strip() == os.fsencode(f"ref: refs/heads/{branch}"):
                 raise Refused(
-                    f"{self._slot.state.branch} is checked out, so gitteam cannot save work to it.",
+                    f"{branch} is checked out, so gitteam cannot save work to it.",
                     "Run `git switch --detach` there.",
                 )

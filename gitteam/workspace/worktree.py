@@ -87,15 +87,19 @@ class Worktree:
         except GitError:
             return self.git.with_settings(*_NOBODY).run(*arguments, stdin=text)
 
+    def draft(self, leave_out: Iterable[str] = ()) -> str:
+        """The tree of the files as they are now. The index stays as it is."""
+        copy = replace(self, index=self.index.with_name("draft-index"))
+        shutil.copy2(self.index, copy.index)
+        copy.stage(leave_out, copy.git.run("write-tree"))
+        return copy.git.run("write-tree")
+
     def save_aside(self, ref: str, message: str) -> bool:
-        """Add any changes to `ref`, and leave the index as it is. True if there were some."""
+        """Add any changes to `ref`. True if there were some."""
         if not self.names("-m", "-o", "--exclude-standard"):
             return False
-        copy = replace(self, index=self.index.with_name("aside"))
-        shutil.copy2(self.index, copy.index)
-        copy.stage((), self.git.run("write-tree"))
         parent = self.git.commit_of(ref) or self.repo.git.run("rev-parse", "HEAD")
-        self.git.run("update-ref", ref, self.commit(copy.git.run("write-tree"), message, parent))
+        self.git.run("update-ref", ref, self.commit(self.draft(), message, parent))
         return True
 
     def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:

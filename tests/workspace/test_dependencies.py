@@ -3,7 +3,11 @@ import sys
 
 import pytest
 
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.secrets import Secrets
 from gitteam.workspace.base import PathRefused
+from gitteam.workspace.pool import open_workspaces
 from tests.support.workspaces import attempt, ci, sh, task, under
 
 PACKAGE = '{"scripts": {"test": "node t.js"}, "dependencies": {"left": "1"}}'
@@ -181,7 +185,9 @@ async def test_toolchains_in_the_home_folder_work_without_the_credentials_beside
         (home / name).write_text(f"#!/bin/sh\n{text}" if name in programs else text)
         (home / name).chmod(0o755)
     (home / ".local/bin").mkdir()
-    (home / ".local/bin/tool-c").symlink_to(home / ".local/share/uv/tools/c/bin/tool-c")
+    (home / "hop").mkdir()
+    (home / "hop/c").symlink_to("../.local/share/uv/tools/c/bin/tool-c")
+    (home / ".local/bin/tool-c").symlink_to(home / "hop/c")
     for folder in (".cargo/bin", ".nvm/versions/node/v1/bin", ".local/bin", "sdk/go/bin", "."):
         monkeypatch.setenv("PATH", str(home / folder), prepend=":")
     monkeypatch.setenv("HTTPS_PROXY", "http://me:hunter2@proxy.invalid")
@@ -206,3 +212,31 @@ async def test_granting_a_folder_reveals_no_checkout_or_credential_inside_it(
         await attempt(workspace, f"cat {home}/open {home}/.ssh/id {project.root}/notes")
     ).output
     assert output.startswith("fine") and "hunter2" not in output
+
+
+async def test_a_loan_leaves_no_empty_folder_that_passes_for_set_ups_output(
+    open_pool, node_project
+):
+    lent = node_project.git("rev-parse", "HEAD")
+    pool = await open_pool()
+    own = node_project.commit({"package-lock.json": '{"other": 1}'})
+    for name, commit, expected in (("a", own, "own"), ("b", lent, "lent"), ("c", own, "own")):
+        workspace, _ = await prepared(pool, task(node_project, name, commit=commit))
+        assert await sh(workspace, "cat node_modules/left") == expected
+        await workspace.close()
+
+
+async def test_a_loan_does_not_cover_files_of_the_commit(open_pool, node_project):
+    pool = await open_pool()
+    node_project.commit({"node_modules/committed": ""})
+    workspace, _ = await prepared(pool, task(node_project))
+    assert await sh(workspace, "ls node_modules") == "committed"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"ports": (80,)}, {"ports": (70000,)}, {"read": ("README.md",)}, {"copy": ("../x",)}],
+)
+async def test_a_grant_that_cannot_work_is_refused(project, settings):
+    with pytest.raises(GitteamError, match=f"`{next(iter(settings))}` cannot"):
+        await open_workspaces(project.paths, Config(sandbox="none", **settings), Secrets())

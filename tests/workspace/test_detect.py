@@ -66,7 +66,9 @@ PROJECTS = {
     ),
     "pnpm workspace": (
         {
-            "package.json": "{}", "pnpm-lock.yaml": "", "pnpm-workspace.yaml": "",
+            "package.json": "{}",
+            "pnpm-lock.yaml": "",
+            "pnpm-workspace.yaml": "",
             "packages/a/package.json": package(build="tsc"),
             "packages/b/package.json": package(test="vitest"),
         },

@@ -22,8 +22,10 @@ _SEATBELT_LOOPBACK = (
 )
 
 
-def main(rules_json: str) -> None:
-    rules = json.loads(rules_json)
+def main(rules_file: str) -> None:
+    with open(rules_file) as file:
+        rules = json.load(file)
+    os.unlink(rules_file)
     if rules["namespaces"]:
         namespaces.enter(private_network=not rules["network"])
         rules["network"] = True  # Whatever is left of it.

@@ -19,6 +19,7 @@ from gitteam.workspace.sandbox.supervised import PYTHON, SupervisedSandbox
 _READABLE = ("/proc", "/dev/random", "/dev/urandom")
 # Python's multiprocessing and PostgreSQL need /dev/shm.
 _WRITABLE = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/shm")
+_IMPORT_PATH = (str(Path(__file__).parents[3]), *filter(None, sys.path))
 _LAUNCH = (
     "import sys; sys.path += sys.argv[2:]; "
     "from gitteam.workspace.sandbox.confine import main; main(sys.argv[1])"
@@ -63,8 +64,10 @@ class Kernel:
             "network": spec.network,
             "ports": spec.ports,
         }
-        package_parent = str(Path(__file__).parents[3])
-        argv = [*PYTHON, "-c", _LAUNCH, json.dumps(rules), package_parent, *filter(None, sys.path)]
+        # In a file: a long command line would match all too many a `pkill -f`.
+        rules_file = Path(scratch, "rules.json")
+        rules_file.write_text(json.dumps(rules))
+        argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *_IMPORT_PATH]
         sandbox = await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch})
         if self.has_namespaces and not spec.network:
             await sandbox.forward_ports(spec.ports)
