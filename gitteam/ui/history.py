@@ -101,7 +101,7 @@ def _clipped(line: str) -> str:
 def diff_line_kind(line: str) -> str:
     if line.startswith("diff --git "):
         return "file"
-    if line.startswith(("+++ ", "--- ", "index ", "new file ", "deleted file ")):
+    if line.startswith(("+++ b/", "--- a/", "+++ /dev", "--- /dev", "index ")):
         return "meta"
     return {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "context")
 

@@ -2,7 +2,7 @@
 
 import json
 import mmap
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,7 +56,7 @@ class Picture:
     statuses: dict[str, str] = field(default_factory=dict)
     _changes: dict[str, Change] = field(default_factory=dict)
     _train: list[str] = field(default_factory=list)
-    _usd_by_run: dict[str, float] = field(default_factory=dict)
+    _usd_by_run: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     _unpriced_by_run: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -65,7 +65,7 @@ class Picture:
 
     @property
     def spent_usd(self) -> float:
-        return self._usd_by_run.get(self.run, 0)
+        return self._usd_by_run[self.run]
 
     @property
     def unpriced_calls(self) -> int:
@@ -113,10 +113,9 @@ class Picture:
                 self.statuses[task_id] = event.status
             case ev.TrainChanged():
                 self._train = event.task_ids
-            case ev.ModelCalled(cost_usd=float(cost) | int(cost)):
-                self._usd_by_run[event.run] = self._usd_by_run.get(event.run, 0) + cost
             case ev.ModelCalled():
-                self._unpriced_by_run[event.run] += 1
+                self._usd_by_run[event.run] += event.cost_usd or 0
+                self._unpriced_by_run[event.run] += event.cost_usd is None
 
     def _apply_to_member(self, name: str, event: ev.Event) -> None:
         member = self.members.get(name)

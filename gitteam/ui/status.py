@@ -87,10 +87,10 @@ def status_json(situation: Situation) -> dict[str, Any]:
     return {
         "version": 1,
         "state": situation.state,
+        "pid": situation.run and situation.run.pid,
         "run": picture.started
         and {
             "id": picture.run,
-            "pid": situation.run and situation.run.pid,
             "goal": picture.started.goal,
             "target": picture.started.target,
             "started": picture.started.time,

@@ -13,7 +13,7 @@ from tests.support.sample_events import called, started, submitted, working, wri
 @contextmanager
 def run_is_live(paths):
     with only_run(paths):
-        RunInfo(id="r1", goal="Add export").save(paths)
+        RunInfo(id="r1", goal="Add export").begin(paths)
         yield
 
 

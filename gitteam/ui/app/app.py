@@ -49,7 +49,7 @@ class TeamApp(App[str]):
         ("down", "move(1)"),
         ("pageup", "page(-1)"),
         ("pagedown", "page(1)"),
-        ("escape", "back"),
+        ("escape", "step_back"),
         ("f1", "help"),
         ("ctrl+c", "quit"),
         Binding("tab", "tab(1)", priority=True),
@@ -129,12 +129,11 @@ class TeamApp(App[str]):
             self._keys.update(_KEYS if fits else _KEYS_WITHOUT_SIDEBAR)
 
     def _fill_pane(self, frame: Frame, turned: bool) -> None:
-        at_end = self._pane.is_vertical_scroll_end
         if turned:
             self._pane.scroll_home(animate=False, immediate=True)
+        if turned or self._pane.is_vertical_scroll_end:
+            self._pane.anchor(frame.page.follows)
         self._body.update(Group(*frame.page.blocks))
-        if frame.page.follows and (turned or at_end):
-            self._pane.scroll_end(animate=False)
 
     def _notice_news(self, frame: Frame, last: Frame | None) -> None:
         news = set(frame.situation.needs) - set(last.situation.needs if last else ())
@@ -174,7 +173,7 @@ class TeamApp(App[str]):
     def action_page(self, step: int) -> None:
         self._pane.scroll_relative(y=step * (self._pane.size.height - 1), animate=False)
 
-    def action_back(self) -> None:
+    def action_step_back(self) -> None:
         selection, tab = self._wanted
         self._tell("")
         self._select(HOME if tab == TABS[selection.kind][0] else selection)
@@ -199,7 +198,7 @@ class TeamApp(App[str]):
         self._select(self._wanted[0], picked.tab)
 
     def on_input_changed(self, changed: Line.Changed) -> None:
-        if changed.value:
+        if changed.value or self._notice.has_class("hint"):
             self._tell(_hint(changed.value))
 
     def on_input_submitted(self, submitted: Line.Submitted) -> None:
@@ -274,6 +273,8 @@ class TeamApp(App[str]):
 
 def _hint(line: str) -> str:
     """The commands that a line could still become."""
+    if not line.startswith("/"):
+        return ""
     word, space, _ = line.partition(" ")
     matching = [
         command

@@ -42,7 +42,7 @@ def header_row(situation: Situation, state: str, project: str, now: float) -> Ro
     used = min(picture.spent_usd / picture.budget_usd, 1)
     cells = round(used * _METER_CELLS)
     colour = "green" if used < 0.8 else "yellow" if used < 1 else "red"
-    meter = ("█" * cells, colour), ("░" * (_METER_CELLS - cells), "dim")
+    meter = ("━" * cells, colour), ("─" * (_METER_CELLS - cells), "dim")
     return Row(left, Text.assemble(f"{spend(picture)} ", *meter))
 
 
@@ -58,13 +58,13 @@ def sidebar_rows(situation: Situation, now: float) -> list[Row]:
     sections = {
         "needs you": list(_needs(situation)),
         "team": list(_members(situation, now)),
-        "gate": [_change(change) for change in gate],
+        "gate": [_change(change, situation.tasks[change.task_id]) for change in gate],
     }
     for stage, tasks in situation.by_stage().items():
         remaining = (task for task in tasks if task.id not in shown)
         sections[stage] = [row for task in remaining for row in _task(task, situation)]
     unread = situation.unread.get(USER)
-    rows = [Row(Text("Chat", "bold"), Text(f"{unread} new" if unread else "", "yellow"), HOME)]
+    rows = [Row(Text("Overview", "bold"), Text(f"{unread} new" if unread else "", "yellow"), HOME)]
     for title, members in sections.items():
         if members:
             style = "bold yellow" if title == "needs you" else "bold dim"
@@ -98,20 +98,23 @@ def _lead_first(item: tuple[str, object]) -> tuple[bool, int, str]:
     return item[0] != "lead", len(item[0]), item[0]
 
 
-def _change(change: Change) -> Row:
+def _change(change: Change, task: Task) -> Row:
     def check(name: str, word: str) -> tuple[str, str]:
         mark = _CHECK_MARKS.get(word, "✓" if word == "flaky" else "✗")
         return f" {name} {mark}", STYLES[tone_of(word)]
 
     checks = Text.assemble(check("CI", change.ci), " ", check("review", change.review))
     aside = Text("held", "yellow") if change.held else checks
-    return Row(Text(change.task_id, "cyan"), aside, Selection("task", change.task_id))
+    return Row(_title(task), aside, Selection("task", task.id))
+
+
+def _title(task: Task) -> Text:
+    return Text.assemble((task.id, "cyan"), " ", (one_line(task.title), "dim" * task.finished))
 
 
 def _task(task: Task, situation: Situation) -> Iterator[Row]:
     selection = Selection("task", task.id)
-    title = Text.assemble((task.id, "cyan"), " ", (one_line(task.title), "dim" * task.finished))
-    note = Text(one_line(situation.note(task)), "dim")
+    title, note = _title(task), Text(one_line(situation.note(task)), "dim")
     if situation.waits_for(task):
         yield Row(title, selection=selection)
         yield Row(Text("  ") + note, selection=selection)

@@ -55,7 +55,7 @@ def _overview(task: Task, situation: Situation, history: History) -> Iterator[Bl
             "After": ", ".join(map(situation.named, task.waits_on)),
             "Before": ", ".join(dependants),
             "Scope": ", ".join(task.scope),
-            "Landed": landing and f"{landing.commit[:8]} on {landing.target}",
+            "Landed": f"{landing.commit[:8]} on {landing.target}" if landing else None,
             "Cost": spend.price if spend.calls else None,
         }
     )

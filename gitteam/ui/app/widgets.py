@@ -31,8 +31,9 @@ class Header(Widget):
     row = Row()
 
     def show(self, row: Row) -> None:
-        self.row = row
-        self.refresh()
+        if row != self.row:
+            self.row = row
+            self.refresh()
 
     def render(self) -> Text:
         return _fitted(self.row, self.size.width)
@@ -53,6 +54,8 @@ class Sidebar(ScrollView, can_focus=False):
         self._selection: Selection | None = None
 
     def show(self, rows: list[Row], selection: Selection) -> None:
+        if (rows, selection) == (self.rows, self._selection):
+            return
         moved, self.rows, self._selection = selection != self._selection, rows, selection
         self.virtual_size = Size(0, len(rows))
         if moved:

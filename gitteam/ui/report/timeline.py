@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gitteam import events as ev
 from gitteam.config import LEAD
@@ -22,20 +23,27 @@ class Bar:
     look: str
     outcome: str = ""
 
+    @property
+    def caption(self) -> str:
+        if self.look in ("waiting", "mark"):
+            return ""
+        return {"good": "✓ ", "bad": "✗ "}.get(self.look, "") + self.label
+
 
 @dataclass
 class Timeline:
     """From one start of a run to its end. A run that crashed ends at its last event."""
 
     started: ev.RunStarted
-    end: float
     finished: ev.RunFinished | None = None
     _bars: dict[str, list[Bar]] = field(default_factory=lambda: defaultdict(list))
     _open: dict[tuple[str, str | None], Bar] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def seconds(self) -> float:
-        return max(self.end - self.started.time, 0.001)
+        """Up to the last activity: a run may have stayed idle for hours after it."""
+        ends = (bar.end for bars in self._bars.values() for bar in bars)
+        return max(max(ends, default=0) - self.started.time, 0.001)
 
     @property
     def ticks(self) -> list[str]:
@@ -51,9 +59,8 @@ class Timeline:
         return round(100 * (moment - self.started.time) / self.seconds, 2)
 
     def add(self, event: ev.Event) -> None:
-        self.end = max(self.end, event.time)
         for bar in self._open.values():
-            bar.end = self.end
+            bar.end = max(bar.end, event.time)
         match event:
             case ev.MemberChanged(member=str(name)):
                 self._member_changed(name, event)
@@ -66,7 +73,9 @@ class Timeline:
             case ev.ReviewFinished():
                 self._finish((REVIEW, event.commit), event.verdict or "no verdict")
             case ev.ChangeLanded():
-                mark = Bar(event.time, event.time, event.task_id, "", "mark", event.commit[:8])
+                mark = Bar(
+                    event.time, event.time, event.task_id, "landed as", "mark", event.commit[:8]
+                )
                 self._bars[LANDED].append(mark)
             case ev.RunFinished():
                 self.finished = event
@@ -100,7 +109,7 @@ def timelines(events: Iterable[ev.Event]) -> list[Timeline]:
     found: list[Timeline] = []
     for event in events:
         if isinstance(event, ev.RunStarted):
-            found.append(Timeline(event, event.time))
+            found.append(Timeline(event))
         elif found and event.run == found[-1].started.run and not found[-1].finished:
             found[-1].add(event)
     return found

@@ -1,0 +1,54 @@
+"""Writes docs/app.svg: a screenshot of the app while it watches the demo's team."""
+
+import asyncio
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from gitteam.demo.stage import create_sample, scripted_team
+from gitteam.demo.story import GOAL
+from gitteam.ui.app.app import TeamApp
+from gitteam.ui.app.frame import Frame
+
+PICTURE = Path(__file__).with_name("app.svg")
+SECONDS_PER_REPLY = 1.5
+
+
+def is_telling(frame: Frame | None) -> bool:
+    """A change is back at the gate after its review, with CI already green."""
+    if not frame or "since" not in frame.situation.tasks:
+        return False
+    green = any(change.ci == "green" for change in frame.situation.picture.gate)
+    return green and frame.situation.tasks["since"].rounds > 1
+
+
+async def screenshot(root: Path) -> str:
+    with scripted_team(root, SECONDS_PER_REPLY) as team:
+        app = TeamApp(team.paths, edit_task=lambda task_id: False)
+        async with app.run_test(size=(118, 27)) as pilot:
+            await pilot.press("tab")
+            run = asyncio.create_task(team.run(GOAL))
+            while not is_telling(app.frame):
+                if run.done():
+                    raise SystemExit(f"The demo ended before its picture was taken: {run.result()}")
+                await asyncio.sleep(0.1)
+            await pilot.pause()
+            svg = app.export_screenshot(title="gitteam demo (scripted model)", simplify=True)
+            await run
+    return svg
+
+
+def self_contained(svg: str) -> str:
+    """Without the web font and the link that rich puts in."""
+    plain = re.sub(r"@font-face \{.*?\}|<!--.*?-->", "", svg, flags=re.DOTALL)
+    plain = plain.replace("Fira Code", "Menlo, 'DejaVu Sans Mono', Consolas")
+    return "".join(f"{line.strip()}\n" for line in plain.splitlines() if line.strip())
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["GITTEAM_HOME"] = f"{scratch}/data"
+        os.environ.pop("NO_COLOR", None)
+        picture = asyncio.run(screenshot(create_sample(Path(scratch, "expenses"))))
+    PICTURE.write_text(self_contained(picture), "utf-8")

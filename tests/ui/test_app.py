@@ -1,0 +1,198 @@
+"""The app on a board and a log that are set up by hand."""
+
+import pytest
+
+from gitteam import events as ev
+from gitteam.agent.transcript import Transcript
+from gitteam.board.board import Board
+from gitteam.board.task import Task
+from gitteam.errors import GitteamError
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.storage import write_atomically
+from gitteam.ui.app.prompt import COMMANDS, parse_command
+from gitteam.ui.orders import Orders
+from tests.support.app_driver import sit_at
+from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
+from tests.support.stage import ask, busy_team, run_is_live
+
+
+@pytest.fixture
+def board(project):
+    with run_is_live(project.paths):
+        yield busy_team(project.paths)
+
+
+def transcript_of_csv(project, text):
+    transcript = Transcript.load(project.paths.transcripts, "csv-0")
+    call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": text}}
+    transcript.add_reply([{"type": "text", "text": text}, call], "tool_use")
+
+
+def work_on_since(project, text):
+    """A submission, a finding and a CI log, each holding `text`."""
+    project.git("switch", "-qc", "work")
+    commit = project.commit({"since.py": f"code {text}\n"})
+    project.git("switch", "-q", "main")
+    write_atomically(project.paths.ci_logs / "ci.log", f"log {text}".encode())
+    finding = {"severity": "major", "file": "since.py", "line": 1, "quote": "code", "fix": "Mend"}
+    write_log(
+        project.paths.events,
+        submitted("since", commit=commit),
+        reviewed("since", "FIX FIRST", findings=[{**finding, "problem": f"wrong {text}"}]),
+        ci_finished("since", "red"),
+    )
+
+
+@pytest.mark.parametrize("no_colour", [False, True])
+async def test_the_whole_team_fits_80_by_24(project, board, monkeypatch, no_colour):
+    if no_colour:
+        monkeypatch.setenv("NO_COLOR", "1")
+    Mailbox(project.paths).send("user", "coder-1", "hurry")
+    async with sit_at(project) as seat:
+        await seat.sees("▸Overview", "$1.25 of $20.00", "1 for you", "! zip is parked")
+        await seat.sees("coder-1 Bash pytest", "✉ 1", "coder-2 idle", "CI …  review ·")
+        await seat.sees("IN PROGRESS", "BLOCKED", "after csv, zip (parked)", "you → coder-1")
+
+
+async def test_selecting_a_member_shows_its_transcript_as_it_grows(project, board):
+    async with sit_at(project) as seat:
+        await seat.press("down", "down", "down")
+        await seat.sees("coder-1 on csv", "It has said nothing yet", "coder-1 >")
+        for n in range(15):
+            transcript_of_csv(project, f"step-{n}")
+        await seat.sees("● step-14", "» Bash step-14")
+        await seat.type("/")
+        transcript_of_csv(project, "step-15")
+        await seat.sees("/pause", "» Bash step-15")
+        await seat.press(*["pageup"] * 4)
+        await seat.sees("● step-0")
+        transcript_of_csv(project, "the-latest")
+        await seat.pilot.pause(1)
+        assert "● step-0" in seat.screen
+        await seat.press(*["pagedown"] * 5)
+        transcript_of_csv(project, "followed-again")
+        await seat.sees("» Bash followed-again")
+
+
+async def test_a_task_shows_its_diff_findings_and_ci_log_and_all_text_stays_text(project, board):
+    work_on_since(project, HOSTILE)
+    transcript_of_csv(project, HOSTILE)
+    board.apply("since", "edit", by="user", title=HOSTILE, body=f"body {HOSTILE}")
+    Mailbox(project.paths).send("coder-1", "user", f"mail {HOSTILE}")
+    async with sit_at(project) as seat:
+
+        async def shows(label):
+            await seat.sees(f"{label} [red]x[/bold]")
+            assert seat.screen.replace("\n", "").isprintable()
+
+        await shows("mail")
+        await seat.select("coder-1")
+        await shows("●")
+        await seat.select("since")
+        await shows("body")
+        for label in "+code", "wrong", "log":
+            await seat.press("tab")
+            await shows(label)
+
+
+async def test_a_line_goes_to_the_lead_and_an_at_sign_picks_a_teammate(project, board):
+    async with sit_at(project) as seat:
+        await seat.enter("first line\nsecond line")
+        await seat.sees("you → lead")
+        await seat.type("@coder-2")
+        await seat.press("tab")
+        await seat.enter("don't stop")
+        await seat.sees("you → coder-2")
+    mailbox = Mailbox(project.paths)
+    assert [m.text for m in mailbox.unread("lead")] == ["first line second line"]
+    assert [m.text for m in mailbox.unread("coder-2")] == ["don't stop"]
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [("@codr-1 hello", "Did you mean `coder-1`?"), ("/budget lots", "`lots` is no amount")],
+)
+async def test_a_refused_line_says_why_and_is_kept(project, board, line, complaint):
+    async with sit_at(project) as seat:
+        await seat.enter(line)
+        await seat.sees(complaint)
+        assert seat.line.value == line
+
+
+async def test_a_question_that_arrives_while_typing_does_not_take_the_line(project, board):
+    async with sit_at(project) as seat:
+        await seat.select("csv")
+        await seat.type("for the lead")
+        ask(board, "csv", "question", "Commas?")
+        await seat.sees("csv asks")
+        await seat.press("enter")
+        await seat.sees("you → lead")
+    assert board.get("csv").awaits_decision
+
+
+async def test_a_reply_to_what_has_changed_meanwhile_is_not_sent(project, board):
+    ask(board, "csv", "plan", "Add one function")
+    async with sit_at(project) as seat:
+        await seat.select("csv")
+        await seat.type("y")
+        ask(board, "csv", "plan", "Drop the database")
+        await seat.sees("Drop the database")
+        await seat.press("enter")
+        await seat.sees("has changed")
+    assert board.get("csv").awaits_decision
+
+
+async def test_the_board_is_worked_with_commands(project, board):
+    async with sit_at(project) as seat:
+        for line, answer in {
+            "/retry zip": "zip is pending again",
+            "/assign zip coder-2": "for coder-2",
+            "/cancel docs": "CANCELLED",
+            "/add Sort the rows": "Added",
+        }.items():
+            await seat.enter(line)
+            await seat.sees(answer)
+    assert list(board.tasks().values())[-1].title == "Sort the rows"
+
+
+async def test_leaving_asks_about_a_live_run_and_says_that_it_goes_on(project, board):
+    async with sit_at(project) as seat:
+        await seat.press("ctrl+c")
+        await seat.sees("The run is still active")
+        await seat.press("escape", "ctrl+q", "l")
+    assert "The run goes on" in seat.app.return_value
+    assert Mailbox(project.paths).unread("run") == []
+
+
+async def test_a_dead_run_is_shown_as_one_with_the_way_on(project):
+    busy_team(project.paths)
+    async with sit_at(project, (160, 40)) as seat:
+        await seat.sees("crashed", "/run carries on", "coder-1 stopped", "goal >")
+
+
+async def test_the_end_of_a_long_board_can_be_reached(project):
+    Board(project.paths).add(*(Task(id=f"t{n}", title="Work") for n in range(300)))
+    write_log(project.paths.events, ev.Notice(text="hello"))
+    async with sit_at(project) as seat:
+        await seat.press("up")
+        await seat.sees("▸t299 Work")
+
+
+def test_every_command_of_the_app_is_an_order_or_the_apps_own():
+    assert {name for name in COMMANDS if not hasattr(Orders, name)} == {
+        "run",
+        "edit",
+        "help",
+        "quit",
+    }
+
+
+def test_the_last_argument_takes_the_rest_of_the_line():
+    assert parse_command("/answer csv it's  fine") == ("answer", ["csv", "it's  fine"])
+    for line, fix in {
+        "/answer csv": "TASK TEXT",
+        "/pause now": "/pause",
+        "/paus": "`pause`",
+    }.items():
+        with pytest.raises(GitteamError, match=fix):
+            parse_command(line)
