@@ -15,7 +15,8 @@ from gitteam.workspace.toolchains import find_toolchains
 
 _NO_NETWORK = re.compile(
     r"network is unreachable|ENETUNREACH|failure in name resolution|name or service not known"
-    r"|could not resolve|\bENOTFOUND|EAI_AGAIN|dns error|no such host|dial udp|UnknownHostException",
+    r"|could not resolve|\bENOTFOUND|EAI_AGAIN|dns error|no such host|dial udp"
+    r"|UnknownHostException",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"refused|failed to connect|couldn't connect", re.IGNORECASE)

@@ -213,7 +213,7 @@ class LocalWorkspace:
         """Keeps its turn, so that no command starts in a sandbox that is paused."""
         async with self._turn_on_the_host():
             if self._sandbox and not self._sandbox.alive:
-                await self._shelf.put_back(self._sandbox)
+                await to_its_end(self._shelf.put_back(self._sandbox))
             if not self._sandbox or not self._sandbox.alive:
                 await in_thread(self._furnish)
                 spec = self._access.spec(self._setup.lent)

@@ -24,7 +24,7 @@ def fake_npm(tmp_path, monkeypatch):
     """Only says that it ran: these tests are about when it does."""
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/npm").write_text(
-        "#!/bin/sh\nmkdir node_modules && echo own > node_modules/left\n"
+        "#!/bin/sh\nmkdir -p node_modules && echo own > node_modules/left\n"
     )
     (tmp_path / "bin/npm").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")

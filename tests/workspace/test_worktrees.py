@@ -355,3 +355,30 @@ async def test_lfs_files_are_present_and_are_saved_as_pointers(open_pool, projec
     assert (await workspace.snapshot("Add b")).changed == ("b.bin",)
     assert project.git("show", f"{BRANCH}:b.bin").startswith("version https://git-lfs")
     assert not list((project.root / ".git/hooks").iterdir())
+
+
+@EVERY_SANDBOX
+async def test_a_sandbox_cancelled_while_it_starts_is_waited_for(pool, project, monkeypatch):
+    started, create = [], asyncio.create_subprocess_exec
+
+    async def then_cancel(*argv, **options):
+        started.append(await create(*argv, **options))
+        running.cancel()
+        return started[-1]
+
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", then_cancel)
+    running = asyncio.create_task(sh(await pool.open(ci(project)), "true"))
+    await asyncio.wait([running])
+    assert running.cancelled() and started[0].returncode is not None
+
+
+@under("kernel")
+async def test_a_command_that_kills_its_supervisor_leaves_nothing_and_the_next_one_runs(
+    pool, project
+):
+    workspace, daemon = await pool.open(task(project)), sleeper()
+    await sh(workspace, f"setsid {daemon} &")
+    await until(lambda: is_running(daemon))
+    assert (await attempt(workspace, "kill -9 $PPID; sleep 200")).killed
+    await until(lambda: not is_running(daemon))
+    assert await sh(workspace, "echo again") == "again"

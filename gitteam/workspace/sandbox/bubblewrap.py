@@ -49,10 +49,8 @@ class Bubblewrap:
 
     async def start(self, spec: Spec) -> Sandbox:
         argv = [self.program, *_arguments(spec), "--", *PYTHON, _SUPERVISOR_INSIDE]
-        sandbox = await SupervisedSandbox.start(argv, Path("/"))
-        if not spec.network:
-            await sandbox.forward_ports(spec.ports)
-        return sandbox
+        ports = () if spec.network else spec.ports
+        return await SupervisedSandbox.start(argv, Path("/"), ports=ports)
 
 
 def _complaint(program: str, *options: str) -> str:

@@ -9,11 +9,15 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from typing import Any
-
-import nono_py
+from typing import TYPE_CHECKING, Any
 
 from gitteam.workspace.sandbox import namespaces, sockets, supervisor
+
+if TYPE_CHECKING:
+    import nono_py
+else:
+    # Its native module alone: the package would load pydantic into every sandbox.
+    import _nono_py as nono_py
 
 _CAPABILITY_VERSION = 0x20080522
 _SEATBELT_LOOPBACK = (

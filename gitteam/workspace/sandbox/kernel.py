@@ -19,7 +19,6 @@ from gitteam.workspace.sandbox.supervised import PYTHON, SupervisedSandbox
 _READABLE = ("/proc", "/dev/random", "/dev/urandom")
 # Python's multiprocessing and PostgreSQL need /dev/shm.
 _WRITABLE = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/shm")
-_IMPORT_PATH = (str(Path(__file__).parents[3]), *filter(None, sys.path))
 _LAUNCH = (
     "import sys; sys.path += sys.argv[2:]; "
     "from gitteam.workspace.sandbox.confine import main; main(sys.argv[1])"
@@ -67,11 +66,15 @@ class Kernel:
         # In a file: a long command line would match all too many a `pkill -f`.
         rules_file = Path(scratch, "rules.json")
         rules_file.write_text(json.dumps(rules))
-        argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *_IMPORT_PATH]
-        sandbox = await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch})
-        if self.has_namespaces and not spec.network:
-            await sandbox.forward_ports(spec.ports)
-        return sandbox
+        argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *_import_path()]
+        ports = spec.ports if self.has_namespaces and not spec.network else ()
+        return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch}, ports)
+
+
+def _import_path() -> tuple[str, str]:
+    import nono_py
+
+    return str(Path(__file__).parents[3]), str(Path(nono_py.__file__).parent)
 
 
 def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from typing import Self
 from gitteam.errors import GitteamError
 from gitteam.workspace.sandbox.base import Stdio
 from gitteam.workspace.sandbox.ports import forward
+from gitteam.workspace.waiting import in_thread, to_its_end
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-B")
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -57,30 +58,39 @@ class SupervisedSandbox:
 
     @classmethod
     async def start(
-        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str] | None = None
+        cls,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        ports: Sequence[int] = (),
     ) -> Self:
         """Run `argv`, which ends in a supervisor. `env` is added to each command's."""
+        starting = asyncio.create_task(cls._launch(argv, cwd, env or {}))
+        try:
+            sandbox = await to_its_end(starting)
+            await sandbox._wait_until_ready()
+            await sandbox._forward(ports)
+        except BaseException:
+            if not starting.cancelled() and not starting.exception():
+                await starting.result().stop()
+            raise
+        return sandbox
+
+    @classmethod
+    async def _launch(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Self:
         control, theirs = socket.socketpair()
         control.setblocking(False)
-        try:
-            with theirs:
-                process = await asyncio.create_subprocess_exec(
-                    *argv,
-                    cwd=cwd,
-                    env={"LC_ALL": "C.UTF-8", **(env or {})},
-                    stdin=theirs.fileno(),
-                    stdout=asyncio.subprocess.DEVNULL,
-                    stderr=asyncio.subprocess.PIPE,
-                    start_new_session=True,
-                )
-            if not await asyncio.get_running_loop().sock_recv(control, 1):
-                _, complaint = await process.communicate()
-                last_line = os.fsdecode(complaint).strip().rpartition("\n")[2]
-                raise GitteamError(f"The sandbox did not start: {last_line}")
-        except BaseException:
-            control.close()
-            raise
-        return cls(process, control, env or {})
+        with theirs:
+            process = await asyncio.create_subprocess_exec(
+                *argv,
+                cwd=cwd,
+                env={"LC_ALL": "C.UTF-8", **env},
+                stdin=theirs.fileno(),
+                stdout=asyncio.subprocess.DEVNULL,
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,
+            )
+        return cls(process, control, env)
 
     @property
     def alive(self) -> bool:
@@ -92,13 +102,6 @@ class SupervisedSandbox:
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> _Request:
         return _Request(await self._send(["spawn", list(argv), {**env, **self._env}], stdio))
-
-    async def forward_ports(self, ports: Sequence[int]) -> None:
-        for port in ports:
-            with await self._send(["listen", port]) as channel:
-                channel.settimeout(_PATIENCE_SECONDS)
-                while passed := (await asyncio.to_thread(socket.recv_fds, channel, 1, 1))[1]:
-                    self._forwards.append(await forward(socket.socket(fileno=passed[0]), port))
 
     @asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
@@ -115,10 +118,26 @@ class SupervisedSandbox:
         for server in self._forwards:
             server.close()
         self._control.close()
+        await to_its_end(self._reap())
+
+    async def _reap(self) -> None:
         try:
             await asyncio.wait_for(self._process.wait(), _PATIENCE_SECONDS)
         except TimeoutError:
             self._process.kill()
+
+    async def _wait_until_ready(self) -> None:
+        if not await asyncio.get_running_loop().sock_recv(self._control, 1):
+            _, complaint = await self._process.communicate()
+            last_line = os.fsdecode(complaint).strip().rpartition("\n")[2]
+            raise GitteamError(f"The sandbox did not start: {last_line}")
+
+    async def _forward(self, ports: Sequence[int]) -> None:
+        for port in ports:
+            with await self._send(["listen", port]) as channel:
+                channel.settimeout(_PATIENCE_SECONDS)
+                while passed := (await in_thread(socket.recv_fds, channel, 1, 1))[1]:
+                    self._forwards.append(await forward(socket.socket(fileno=passed[0]), port))
 
     async def _ask(self, verb: str) -> int | None:
         request = _Request(await self._send([verb]))
