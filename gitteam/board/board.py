@@ -133,9 +133,10 @@ class Board:
         """The remote that has to accept each claim."""
         return self._sharing.remote_name()
 
-    def sync(self, remote: str) -> Exchange:
-        """Exchange changes with a remote, and share the board through it from now on."""
-        return self._sharing.sync(remote, self._locked)
+    def sync(self, remote: str | None = None) -> Exchange:
+        """Exchange changes if the board is shared. Naming a remote shares it from now on."""
+        name = remote or self.shared_with
+        return self._sharing.sync(name, self._locked) if name else Exchange(set(), set(), [])
 
     def stop_sharing(self) -> None:
         with self._locked():

@@ -40,6 +40,7 @@ def test_nothing_is_pushed_until_the_user_syncs(project, board, origin):
     project.gitteam("sync", "--off")
     board.apply("a", "release", by="ada")
     claim(board, "a", "ada")
+    board.sync()
     assert origin.git("rev-list", "--count", project.paths.board_ref) == "2"
     assert "no remote `upstream`" in project.gitteam("sync", "upstream", expect=2).stderr
     assert board.shared_with is None

@@ -219,7 +219,7 @@ def import_tasks(
     ] = None,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:
-    """Add a checklist's open items, or GitHub issues, in one commit, and print their ids.
+    """Add a checklist's open items, or GitHub issues.
 
     Example: gitteam task import TODO.md
     """
