@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from gitteam.board.remote import RemoteError
+from gitteam.errors import GitteamError
 from gitteam.team.context import Session
 
 SYNC_SECONDS = 15.0
@@ -21,8 +21,8 @@ async def kept_in_sync(session: Session) -> AsyncIterator[None]:
 
     async def sync() -> None:
         try:
-            remarks = (await asyncio.to_thread(session.board.sync, remote)).remarks
-        except RemoteError as error:
+            remarks = (await asyncio.to_thread(session.board.sync)).remarks
+        except GitteamError as error:
             remarks = [f"The board is not in step with {remote}: {error}"]
         for remark in set(remarks) - told:
             told.add(remark)

@@ -24,6 +24,8 @@ from gitteam.team.record import RunInfo
 from gitteam.team.seats import role_of
 from gitteam.workspace.base import Workspaces
 
+LIVE = ("in_progress", "in_review")
+
 
 @dataclass(kw_only=True)
 class Session:
@@ -64,8 +66,9 @@ class Session:
 
     def is_ours(self, task: Task) -> bool:
         """Whether a run in this clone holds the claim. A person's claim is left alone."""
-        live = task.status in ("in_progress", "in_review")
-        return live and task.claimed_by == "run" and task.clone == self.board.clone_id
+        return (
+            task.status in LIVE and task.claimed_by == "run" and task.clone == self.board.clone_id
+        )
 
     def role_name(self, task: Task) -> str:
         return task.role or role_of(task.assignee or "") or self.config.default_role

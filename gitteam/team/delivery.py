@@ -1,7 +1,11 @@
 """Takes a submitted task through the gate, and writes the outcome on the board."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
+
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from gitteam.board.task import Decision, Landing, Task
 from gitteam.errors import Refused
@@ -9,6 +13,8 @@ from gitteam.events import ChangeHeld, ChangeLanded, ChangeReturned, DecisionNee
 from gitteam.gate.base import GateOutcome, Held, Landed, Returned, Submission
 from gitteam.team.context import Context
 from gitteam.team.schedule import partners_of
+
+_literal = GitIgnoreBasicPattern.escape
 
 Objection = Callable[[Task], Awaitable[Held | None]]
 
@@ -34,7 +40,9 @@ async def deliver(context: Context, task: Task, objection: Objection | None = No
                 return Held("withdrawn", refusal.problem)
         return None
 
-    outcome = await context.gate.submit(_submission(group), clearance)
+    outcome = await context.gate.submit(
+        await asyncio.to_thread(_submission, context, group), clearance
+    )
     if isinstance(outcome, Landed):
         await _complete(context, group, outcome.landing)
     elif landed := await settle(context, task):
@@ -80,10 +88,11 @@ def _still(task: Task) -> Callable[[Task], bool]:
     return lambda now: now.submission == task.submission
 
 
-def _submission(group: list[Task]) -> Submission:
+def _submission(context: Context, group: list[Task]) -> Submission:
     task, *partners = group
     assert task.submission
     decision = task.decision
+    scope, strict = _scope(context, group)
     return Submission(
         task_id=task.id,
         commit=task.submission,
@@ -93,12 +102,34 @@ def _submission(group: list[Task]) -> Submission:
         title=task.title,
         body="\n\n".join([task.body, *(f"It lands with: {t.title}\n{t.body}" for t in partners)]),
         acceptance=tuple(item for t in group for item in t.acceptance),
-        scope=tuple(item for t in group for item in t.scope) if task.scope else (),
-        strict_scope=task.strict_scope,
+        scope=scope,
+        strict_scope=strict,
         approved=bool(decision and decision.granted and decision.subject == task.submission),
         partner=(partners[0].id, partners[0].submission or "") if partners else None,
         closes=tuple(t.closes for t in group if t.closes),
     )
+
+
+def _scope(context: Context, group: list[Task]) -> tuple[tuple[str, ...], bool]:
+    """Where the group may write, and whether a person said so, for the task or for its role."""
+    bounds = [_bound(context, task) for task in group]
+    if not any(bounds):
+        guesses = [task.scope for task in group]
+        return (sum(guesses, ()) if all(guesses) else ()), False
+    # A partner that nothing binds keeps whatever it wrote.
+    starts = [*(task.submission for task in group[1:]), group[-1].base]
+    diff = partial(context.paths.repo.git.fields, "diff-tree", "-rz", "--name-only")
+    scopes = (
+        bound or tuple(f"/{_literal(name)}" for name in diff(f"{start}", f"{task.submission}"))
+        for task, bound, start in zip(group, bounds, starts, strict=True)
+    )
+    return sum(scopes, ()), True
+
+
+def _bound(context: Context, task: Task) -> tuple[str, ...]:
+    if task.strict_scope and task.scope:
+        return task.scope
+    return context.role(task).scope if task.claimed_by == "run" else ()
 
 
 async def _complete(context: Context, group: list[Task], landing: Landing) -> None:

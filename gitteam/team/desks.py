@@ -40,6 +40,18 @@ class Desks:
         if workspace := self._open.pop(task_id, None):
             await workspace.close()
 
+    async def clear(self, task: Task) -> None:
+        """Close the workspace of a task that is over. A branch that only holds what landed goes."""
+        await self.close(task.id)
+        if task.status == "completed" and task.landing and task.submission:
+            ref = f"refs/heads/{self.context.paths.task_branch(task.id)}"
+            await asyncio.to_thread(self._delete_unless_in_use, ref, task.submission)
+
+    def _delete_unless_in_use(self, ref: str, commit: str) -> None:
+        git = self.context.paths.repo.git
+        if not git.run("for-each-ref", "--format=%(worktreepath)", ref):
+            git.attempt("update-ref", "-d", ref, commit)
+
     async def close_all(self) -> None:
         closed = await asyncio.gather(*map(self.close, ids := list(self)), return_exceptions=True)
         for task_id, failure in zip(ids, closed, strict=True):
@@ -54,6 +66,8 @@ class Desks:
         if (partner := await self._partner(task)) and partner.base:
             return partner.base
         tip, branch = await context.lander.tip(), context.paths.task_branch(task.id)
+        if task.attempt == 0:
+            return tip
         # A person may have begun the branch and released the task.
         git = context.paths.repo.git
         return (

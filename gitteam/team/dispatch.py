@@ -11,6 +11,7 @@ from gitteam.config import LEAD, USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Failed, Held, Returned
 from gitteam.mailbox.message import Message
+from gitteam.team.context import LIVE
 from gitteam.team.delivery import deliver, sent_back, settle
 from gitteam.team.jobs import Job, Jobs
 from gitteam.team.lead import Lead
@@ -58,7 +59,7 @@ class Dispatcher:
         for task in filter(None, map(tasks.get, desks)):
             if not self.context.is_ours(task) and not self.jobs.on(task.id):
                 self.teammates.overlaps.forget(task.id)
-                self.jobs.start("close", self._guarded(None, partial(desks.close, task.id)), task)
+                self.jobs.start("close", self._guarded(None, partial(desks.clear, task)), task)
 
     def wake_lead(self, mail: Sequence[Message]) -> None:
         if self.jobs.count("lead") or self.context.budget.exhausted:
@@ -72,7 +73,8 @@ class Dispatcher:
         self.jobs.start("lead", self._guarded(None, turn), member=LEAD)
 
     async def advance(self, tasks: Mapping[str, Task], mail: Sequence[Message]) -> None:
-        ours = [task for task in tasks.values() if self.context.is_ours(task) and task.approved]
+        live = (task for task in tasks.values() if task.status in LIVE)
+        ours = [task for task in live if self.context.is_ours(task) and task.approved]
         written_to = {self.post.destination(m) for m in mail if m.sender == USER}
         for task in ours:
             if task.status == "in_review" and task.id in written_to:
@@ -94,7 +96,10 @@ class Dispatcher:
             if task is None:
                 wakes = chat and message.sender == USER
             else:
-                resting = task.finished or task.awaits_decision or task.status == "in_review"
+                asked = task.status == "parked" and message.sender == USER and not message.task_id
+                resting = (
+                    task.finished or task.awaits_decision or task.status == "in_review" or asked
+                )
                 busy = self.jobs.on(task.id, "work", "answer", "close")
                 wakes = resting and not busy and task.claimed_by == "run"
             if wakes:

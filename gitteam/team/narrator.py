@@ -24,10 +24,10 @@ class Narrator:
         self._alarms: dict[str, asyncio.TimerHandle] = {}
 
     def board_is(self, tasks: Mapping[str, Task]) -> None:
-        first, before, self._tasks = self._tasks is None, self._tasks or {}, dict(tasks)
-        for task in tasks.values():
+        first, before, self._tasks = self._tasks is None, self._tasks or {}, tasks
+        for task in [task for id_, task in tasks.items() if before.get(id_) is not task]:
             old = before.get(task.id)
-            if old is task or (first and task.finished) or (old and _shown(old) == _shown(task)):
+            if (first and task.finished) or (old and _shown(old) == _shown(task)):
                 continue
             self.context.events.emit(
                 TaskChanged(

@@ -70,8 +70,13 @@ class Post:
             return message.task_id
         return self.seats.latest.get(message.recipient)
 
-    def task_inbox(self, task_id: str) -> "MailInbox":
-        return MailInbox(self, lambda message: self.destination(message) == task_id)
+    def task_inbox(self, task_id: str, *, peers_only: bool = False) -> "MailInbox":
+        def accepts(message: Message) -> bool:
+            return self.destination(message) == task_id and not (
+                peers_only and message.sender == USER
+            )
+
+        return MailInbox(self, accepts)
 
     def member_inbox(self, member: str) -> "MailInbox":
         """For the lead, and for a teammate that has had no task yet."""

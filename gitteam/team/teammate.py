@@ -56,7 +56,10 @@ class Teammates:
         """Read mail while holding no task to work on: the task is in the gate, or over."""
         context = self.context
         conversation = conversation_of(task) if task else f"{member}-{context.run.id}"
-        inbox = self.post.task_inbox(task.id) if task else self.post.member_inbox(member)
+        inbox = self.post.member_inbox(member)
+        if task:
+            # The person's mail about a change in the gate is for a turn that can act on it.
+            inbox = self.post.task_inbox(task.id, peers_only=task.status == "in_review")
         workspace = self.desks.held(task.id) if task else None
         self._announce(member, task, conversation, "reading mail")
         outcome = await context.agents.run(

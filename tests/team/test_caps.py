@@ -149,14 +149,13 @@ async def test_tasks_that_each_make_another_stop_at_the_cap(project, model):
         n = next(numbers)
         return call("TaskCreate", title=f"More {n}", body="More.") + write(f"f{n}") + submit()
 
-    model.on(teammate(), spawn, say("Oh."), say("Oh."), say("Oh."), by_turn=True)
+    model.on(teammate(), spawn, repeat=True)
     model.on(reviewer(), ship(), repeat=True)
-    model.on(lead(), say("Enough."), repeat=True)
 
-    await team.run()
+    (parked,) = (await team.run()).remaining
 
-    assert len(team.board.tasks()) == 3
-    assert "max_tasks" in team.paths.events.read_text()
+    assert len(team.board.tasks()) == 4
+    assert (parked.task.status, "max_tasks" in parked.why) == ("parked", True)
 
 
 async def test_an_outage_does_not_park_the_whole_board(project, model):

@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from gitteam.api import Role
 from gitteam.demo.script import anyone, call, holder_of, lead, reviewer, say, ship, teammate
 from tests.support.team import (
@@ -192,3 +194,21 @@ def test_a_chat_puts_the_roles_and_the_person_on_one_thread(project, model):
     assert "Stream it." in model.requests[1].first_message
     assert "Hard to test." in model.requests[2].last_message
     assert "Files are tiny." in model.requests[2].last_message
+
+
+@pytest.mark.parametrize(("stray", "lands"), [("tests/other", True), ("src/stray", False)])
+async def test_a_roles_scope_holds_at_the_gate_and_does_not_bind_its_partner(
+    project, model, stray, lands
+):
+    team = make_team(project)
+    team.roles.add(Role(name="prover", description="Tests.", prompt="Test.", scope=("tests/",)))
+    add_task(team, "tests", role="prover")
+    add_task(team, "code", land_with="tests")
+    model.on(coder_of("tests"), call("Bash", command=f"mkdir src tests; touch {stray}") + submit())
+    model.on(coder_of("code"), write("src/[id].py") + submit())
+    model.on(reviewer(), ship())
+
+    result = await team.run()
+
+    assert landed_files(project) == ({stray, "src/[id].py"} if lands else set())
+    assert lands or "src/stray." in result.remaining[1].why

@@ -40,6 +40,7 @@ async def test_a_goal_is_planned_built_landed_and_checked(project, model):
         "Add b\n\nGitteam-Task: b\n\nAdd a\n\nGitteam-Task: a"
     )
     assert project.git("status", "--porcelain") == ""
+    assert project.git("branch", "--list", "gitteam/*/task/*") == ""
     assert "a exists" in requests_of(model, reviewer_of("a"))[0].first_message
     assert "body-of-a" not in requests_of(model, coder_of("b"))[0].text
 

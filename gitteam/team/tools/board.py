@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -118,10 +118,11 @@ class BoardTools:
             same = (twin.title, twin.body.strip()) == (task.title.strip(), task.body.strip())
             if same and not twin.finished and wanted.id in (None, twin.id):
                 return ToolResult(f"That is on the board already, as task {twin.id}.")
-        if len(made) >= context.config.max_tasks:
-            cap = f"Agents have added {len(made)} tasks in this run, the cap (`max_tasks`)."
-            context.notice(f"{cap} Not added: {task.title}", member=self.member)
+        cap = f"Agents have added {context.config.max_tasks} tasks in this run (`max_tasks`)."
+        if len(made) > context.config.max_tasks:
             raise GitteamError(cap, "Add no more; say in your summary what is left.")
+        if len(made) == context.config.max_tasks:
+            task = replace(task, status="parked", reason=cap)
         if context.role(task).mode == "lead" and _depth(task, tasks) >= context.config.max_depth:
             raise GitteamError(
                 "Leads are nested as deep as allowed.", "Give it to a teammate's role."
@@ -130,7 +131,7 @@ class BoardTools:
             raise GitteamError(f"A TaskCreated hook refused the task: {objection}")
         (task,) = await asyncio.to_thread(context.board.add, task, by=self.member)
         context.changed.set()
-        return ToolResult(f"Added task {task.id}.")
+        return ToolResult(f"Added task {task.id}{task.reason and ', parked for the person'}.")
 
     def _task(self, wanted: PlanTask) -> Task:
         # Work cannot leave a person's scope by way of a new task.
