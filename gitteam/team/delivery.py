@@ -118,7 +118,7 @@ def _scope(context: Context, group: list[Task]) -> tuple[tuple[str, ...], bool]:
         return (sum(guesses, ()) if all(guesses) else ()), False
     # A partner that nothing binds keeps whatever it wrote.
     starts = [*(task.submission for task in group[1:]), group[-1].base]
-    diff = partial(context.paths.repo.git.fields, "diff-tree", "-rz", "--name-only")
+    diff = partial(context.paths.repo.git.fields, "diff-tree", "-r", "-z", "--name-only")
     scopes = (
         bound or tuple(f"/{_literal(name)}" for name in diff(f"{start}", f"{task.submission}"))
         for task, bound, start in zip(group, bounds, starts, strict=True)
