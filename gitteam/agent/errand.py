@@ -81,15 +81,24 @@ async def run_errand(
     if job.role.permission_mode == "plan":
         job = replace(job, write_refusal=lambda: "You are in plan mode: read, and change nothing.")
     if not worktree:
-        return Report(subagent, await agent.run(job), time.monotonic() - started)
+        return Report(subagent, await _answer(agent, job), time.monotonic() - started)
     # The branch comes into being with the first change, so an unchanged worktree leaves nothing.
     lease = Lease(purpose="scratch", commit=worktree.commit, branch=subagent.branch)
     workspace = await worktree.workspaces.open(lease)
     try:
         if not (setup := await workspace.prepare()).ok:
             raise GitteamError(f"Set-up failed in the subagent's worktree:\n{setup.output}")
-        outcome = await agent.run(replace(job, files=workspace, workspace=workspace, on_write=None))
+        outcome = await _answer(
+            agent, replace(job, files=workspace, workspace=workspace, on_write=None)
+        )
         saved = await workspace.snapshot(one_line(job.prompts[-1].text, 72))
     finally:
         await workspace.close()
     return Report(subagent, outcome, time.monotonic() - started, saved if saved.changed else None)
+
+
+async def _answer(agent: Agent, job: Assignment) -> Outcome:
+    outcome = await agent.run(job)
+    if outcome.ending == "reply" and not outcome.text:
+        return replace(outcome, ending="silent", text="The model stopped without an answer.")
+    return outcome

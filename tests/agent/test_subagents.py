@@ -107,9 +107,10 @@ async def test_a_subagent_takes_its_callers_model_but_not_its_mail(bench, model)
 
 
 async def test_a_failure_comes_back_as_an_error_with_the_id(bench, model):
-    model.on(anyone("Help."), http_error(400, "invalid_request_error"))
+    model.on(anyone("Help."), http_error(400, "invalid_request_error"), say(""))
     assert "did not finish" in (result := await bench.refusal(agent("Help.")))
     assert id_in(result)
+    assert "without an answer" in await bench.refusal(agent("Help."))
     assert "Did you mean `explore`" in await bench.refusal(agent("Help.", "explorer"))
 
 
