@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.figure import Figure
 
-ROWS = ("train", "overhead", "worktree_reuse", "memory", "requests")
+ROWS = ("train", "overhead", "worktree_reuse", "board_commands", "memory", "requests", "cluster")
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import Clearance, Failed, Held, Landed
@@ -26,6 +26,7 @@ class NoShip:
 
 
 Exit = Landed | Held | Failed | Misfit | Red | NoShip
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False)
@@ -45,7 +46,7 @@ class Car:
 
     @property
     def verdict(self) -> Review | None:
-        return self.review.result() if self.review and self.review.done() else None
+        return _result_of(self.review)
 
     @property
     def shipped(self) -> bool:
@@ -53,7 +54,12 @@ class Car:
 
     @property
     def run(self) -> CIRun | None:
-        return self.ci.result() if self.ci and self.ci.done() else None
+        return _result_of(self.ci)
+
+    def raise_any_error(self) -> None:
+        for task in (self.review, self.ci):
+            if task and task.done() and (error := task.exception()):
+                raise error
 
     def start_review(self) -> asyncio.Task[Review]:
         self.review = self.review or asyncio.create_task(self.ask_reviewer())
@@ -82,3 +88,7 @@ class Car:
             verdict=review.verdict,
             review_summary=review.summary,
         )
+
+
+def _result_of(task: asyncio.Task[_T] | None) -> _T | None:
+    return task.result() if task and task.done() and not task.exception() else None

@@ -96,9 +96,9 @@ class CI:
         except WorkspaceLost as error:
             run = replace(run, outcome="killed", output=str(error))
         finally:
+            if not log.exists():
+                log.write_text(run.output, "utf-8", "replace")
             self._announce(run, commit, task_id, time.monotonic() - started)
-        if not log.exists():
-            log.write_text(run.output, "utf-8", "replace")
         return run
 
     async def _test(self, commit: str, run: CIRun) -> CIRun:

@@ -1,6 +1,7 @@
 """What code can tell about a change before any model or test sees it. Every call blocks."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,9 +90,9 @@ class Screen:
         if kind := self._secrets.find(submission.message):
             yield f"the commit message holds {kind}"
         options = ("-r", "-M", "--text", "--unified=0", "--no-prefix")
-        patch = self._repo.git.run("diff-tree", *options, change.fork, submission.commit)
+        patch = self._repo.git.raw("diff-tree", *options, change.fork, submission.commit)
         for file, added in _added_text(patch):
-            if kind := self._secrets.find(f"{file}\n{added}"):
+            if kind := self._secrets.find(file) or self._secrets.find(added):
                 yield f"{self._secrets.redact(file)} holds {kind}"
 
 
@@ -107,12 +108,13 @@ def _matching(patterns: Iterable[str], files: list[str]) -> list[str]:
     return [file for file in files if spec.match_file(file.lower())]
 
 
-def _added_text(patch: str) -> Iterator[tuple[str, str]]:
+def _added_text(patch: bytes) -> Iterator[tuple[str, str]]:
     """Each file with its new lines. A line that only moved was in the repository already."""
-    moved = {line[1:].strip() for line in patch.split("\n") if line.startswith("-")}
-    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, _, hunks = section.partition("\n@@")
+    moved = {line.strip() for line in re.findall(rb"\n-(.*)", patch)}
+    for section in patch.removeprefix(b"diff --git ").split(b"\ndiff --git "):
+        header, _, hunks = section.partition(b"\n@@")
         # An empty or renamed file has no `+++` line.
-        file = header.partition("\n+++ ")[2].rstrip("\t") or header.partition("\n")[0]
-        added = (line[1:] for line in hunks.split("\n") if line.startswith("+"))
-        yield file, "\n".join(line for line in added if line.strip() not in moved)
+        file = header.partition(b"\n+++ ")[2].rstrip(b"\t") or header.partition(b"\n")[0]
+        lines = re.findall(rb"\n\+(.*)", hunks)
+        added = b"\n".join(line for line in lines if line.strip() not in moved)
+        yield os.fsdecode(file), added.decode(errors="ignore")

@@ -125,6 +125,7 @@ class Train:
         onto = tip
         for car in list(self._cars):
             with self._failing_alone(car):
+                car.raise_any_error()
                 if car.verdict and not car.shipped:
                     self._leave(car, NoShip())
                 if car.exit.done():

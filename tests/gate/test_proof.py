@@ -1,5 +1,6 @@
 """Nothing lands unproven, and what does not land goes back with the reason."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -156,7 +157,13 @@ async def test_an_objection_stands_until_the_author_changes_or_answers_something
 
 
 async def test_red_ci_goes_back_with_its_output_though_the_verdict_is_ship(rig):
-    returned = await rig.submit(rig.work("a", {"a": "BAD\n"}))
+    rig.ci.hold("a")
+    ride = rig.submit(rig.work("a", {"a": "BAD\n"}))
+    await until(lambda: rig.seen(ReviewFinished))
+    await asyncio.wait([ride], timeout=0.2)
+    rig.ci.release("a")
+
+    returned = await ride
 
     assert returned.cause == "ci"
     assert "CI (`check`) failed:\n\na: BAD" in returned.text

@@ -52,7 +52,12 @@ async def reviewed(rig, model):
 
 @pytest.mark.parametrize(
     "reply",
-    [say("Verdict: SHIP"), Reply(), http_error(400), call("Read", file_path="a")],
+    [
+        say("Verdict: SHIP"),
+        Reply(),
+        http_error(400, "invalid_request_error"),
+        call("Read", file_path="a"),
+    ],
     ids=["prose", "silence", "error", "endless"],
 )
 async def test_a_reviewer_that_never_calls_verdict_lands_nothing(reviewed, model, reply):
