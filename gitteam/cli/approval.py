@@ -6,6 +6,7 @@ from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
 
 from gitteam.api import Team
+from gitteam.board.approval import words
 from gitteam.board.task import Task
 from gitteam.cli.output import warn
 from gitteam.errors import GitteamError
@@ -40,6 +41,7 @@ class ApprovalScreen:
         self.ask = ask
         self._settings: dict[str, str] = {}
         self._proposal = PlanProposed(task_ids=[], summary="")
+        self._as_shown: list[object] = []
 
     async def during(self, run: Coroutine[Any, Any, _T]) -> _T:
         with self.team.events.listening(self._hear):
@@ -58,8 +60,12 @@ class ApprovalScreen:
             case PlanDecided():
                 self._stop_reading()
 
+    def _words(self) -> list[object]:
+        return [words(self.team.board.get(task_id)) for task_id in self._proposal.task_ids]
+
     def _show(self) -> None:
         board, ids = self.team.board.tasks(), self._proposal.task_ids
+        self._as_shown = self._words()
         lines = ["", self._proposal.summary, ""] if self._proposal.summary else [""]
         lines += plan_lines(board[id_] for id_ in ids[:_TASKS_SHOWN] if id_ in board)
         if len(ids) > _TASKS_SHOWN:
@@ -95,8 +101,10 @@ class ApprovalScreen:
             case ["e" | "edit", task_id]:
                 from gitteam.cli.task_editor import edit_task
 
+                # A plan that has changed is proposed again.
                 edit_task(self.team.board, task_id)
-                self._show()
+                if self._as_shown == self._words():
+                    self._show()
             case _:
                 self.team.steering.decide_plan(False, answer)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 
+from gitteam.board.approval import words
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.events import PlanDecided, PlanProposed
@@ -23,12 +24,14 @@ class Approval:
 
     async def propose(self, tasks: Mapping[str, Task], summary: str) -> None:
         """What arrives from a remote later is not covered by an approval given beforehand."""
-        if self.waiting or (self.admitted and self.given_beforehand):
+        if self.admitted and self.given_beforehand:
             return
         board = self.context.board
         due = [t for t in proposable(board, tasks) if not (self.admitted and t.approved)]
         ids = [task.id for task in due]
         if not ids or (self.rejected and set(ids) <= {task.id for task in self._shown}):
+            return
+        if self.waiting and list(map(words, due)) == list(map(words, self._shown)):
             return
         self.waiting, self._shown = True, due
         self.context.events.emit(PlanProposed(task_ids=ids, summary=summary))

@@ -2,9 +2,8 @@
 
 import asyncio
 
-from gitteam.errors import ExitCode, Refused
+from gitteam.errors import ExitCode
 from gitteam.events import Notice, RunFinished, RunStarted
-from gitteam.mailbox.message import RUN
 from gitteam.roles.role import Role
 from gitteam.team import preflight
 from gitteam.team.context import Context
@@ -14,6 +13,7 @@ from gitteam.team.result import RunResult
 from gitteam.team.run import Manner, Run
 from gitteam.team.session import Parts, open_context, team_cast
 from gitteam.team.settings import describe_settings
+from gitteam.team.stopping import forget_old_orders, stoppable
 from gitteam.text import plural
 
 
@@ -24,8 +24,7 @@ async def launch(parts: Parts, goal: str | None, manner: Manner) -> RunResult:
         info = resumed_or_new(paths, goal)
         if manner.new_budget:
             info.budget_usd = parts.config.budget_usd
-        # Orders for a run that has ended are not for this one.
-        parts.mailbox.mark_read(RUN, [message.id for message in parts.mailbox.unread(RUN)])
+        forget_old_orders(parts.mailbox)
         async with open_context(parts, info, cast) as context:
             await _mention_problems(context)
             red_base = await _check_base(context, manner)
@@ -41,15 +40,8 @@ async def _check_base(context: Context, manner: Manner) -> str:
     if manner.plan_only or not (open_tasks or context.run.goal or manner.stay):
         return ""
     context.events.emit(Notice(text=f"Checking `{context.config.ci}` on {context.lander.target}"))
-    checking = asyncio.create_task(context.gate.check_base())
-    try:
-        while not (await asyncio.wait([checking], timeout=0.5))[0]:
-            if any(message.kind == "stop" for message in context.mailbox.unread(RUN)):
-                raise Refused("The run was stopped before it began.")
-    finally:
-        checking.cancel()
-        await asyncio.wait([checking])
-    run = checking.result()
+    async with stoppable(context.mailbox):
+        run = await context.gate.check_base()
     if run.ok:
         return ""
     if manner.fix_ci:

@@ -129,3 +129,16 @@ def test_a_plan_that_is_refused_starts_nothing(project, model):
     statuses = {task["id"]: task["status"] for task in project.json("task", "list")}
     assert (code, statuses) == (1, {"mine": "pending", "a": "cancelled"})
     assert len(model.requests) == 2
+
+
+def test_the_person_can_edit_the_plan_before_approving_it(project, model, monkeypatch):
+    project.configure(ci="true")
+    project.gitteam("task", "add", "Wrong title", "--id", "a", "--body", "body-of-a.")
+    monkeypatch.setenv("EDITOR", "sed -i.old s/Wrong/Right/")
+    model.on(coder_of("a"), write("a") + submit())
+    model.on(reviewer(), ship())
+
+    code, screen = on_a_terminal(project, ["edit a", "y"], "run")
+
+    assert (code, screen.count("Start?")) == (0, 2)
+    assert "Right title" in model.requests[0].first_message

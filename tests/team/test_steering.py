@@ -272,3 +272,15 @@ def test_plan_only_plans_and_the_next_run_does_the_work(project, model):
         model.on(coder_of(name), write(name) + submit())
     model.on(reviewer(), ship(), repeat=True)
     assert project.json("run", "--yes")["lead_says"] == "Met."
+
+
+async def test_a_run_can_be_stopped_while_it_checks_the_base(project, model, start):
+    team = make_team(project, ci="sleep 500")
+
+    run = start(team, "a goal")
+    await until(lambda: seen(team, Notice, "Checking"))
+    assert team.steering.active_run().starting
+    team.steering.stop()
+
+    with pytest.raises(Refused, match="stopped"):
+        await run

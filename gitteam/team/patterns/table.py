@@ -16,6 +16,7 @@ from gitteam.team.post import Post
 from gitteam.team.record import RunInfo, only_run
 from gitteam.team.seats import Seats
 from gitteam.team.session import Parts, open_session
+from gitteam.team.stopping import forget_old_orders, stoppable
 from gitteam.team.tools.mail import Sender
 from gitteam.workspace.base import Lease, Workspace
 from gitteam.workspace.commit_files import CommitFiles
@@ -89,7 +90,8 @@ async def open_table(
     # Never left unfinished: `gitteam run` must not take the subject for a goal to carry on with.
     run = RunInfo(finished=True)
     with only_run(parts.paths):
-        async with AsyncExitStack() as cleanup:
+        forget_old_orders(parts.mailbox)
+        async with AsyncExitStack() as cleanup, stoppable(parts.mailbox):
             session = await cleanup.enter_async_context(open_session(parts, run, [*cast.values()]))
             run.begin(parts.paths)
             for member in cast:
