@@ -58,7 +58,7 @@ class Secrets:
         for value, origin in self.known:
             if value in text:
                 return f"the value of {origin}"
-        return next((kind for kind, shape in _SHAPES.items() if re.search(shape, text)), None)
+        return next((kind for kind, shape in _SHAPES.items() if _holds(text, shape)), None)
 
     def hide_known(self, text: str) -> str:
         """For what a model reads: source code that only looks like a token stays editable."""
@@ -69,6 +69,11 @@ class Secrets:
     def redact(self, text: str) -> str:
         """For logs."""
         return re.sub("|".join(_SHAPES.values()), REDACTED, self.hide_known(text))
+
+
+def _holds(text: str, shape: str) -> bool:
+    # Without the word boundary `re` skips ahead to the prefix, far quicker on a large file.
+    return bool(re.search(shape.removeprefix(r"\b"), text) and re.search(shape, text))
 
 
 def _secret_parts(name: str, value: str) -> list[str]:
