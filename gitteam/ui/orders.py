@@ -13,6 +13,7 @@ from gitteam.ui.situation import Observer
 from gitteam.ui.words import dollars
 
 PATIENCE_SECONDS = 30.0
+_BUSY = "The run is busy. It has your order, and carries it out when it is free."
 
 
 class Orders:
@@ -30,14 +31,18 @@ class Orders:
                 "The approval of a plan takes no note.",
                 "Mail the lead, or reject the plan with it.",
             )
-        self._check_a_plan_waits()
+        planned = self._waiting_plan()
         self._steering.decide_plan(True)
-        return self._once_taken("The plan is approved.") + self._hint_to_run()
+        if not self._is_taken():
+            return _BUSY
+        if changed := [t.id for t in planned if not self._steering.board.get(t.id).approved]:
+            return f"Changed since the plan was proposed: {', '.join(changed)}. Look at it again."
+        return f"The plan is approved.{self._hint_to_run()}"
 
     def reject(self, task: str = "", why: str = "") -> str:
         if task:
             return self._decide(task, False, why)
-        self._check_a_plan_waits()
+        self._waiting_plan()
         if why and not self._steering.active_run():
             raise Refused(
                 "No run is active, so the lead cannot answer your feedback.",
@@ -123,23 +128,25 @@ class Orders:
         hint = "" if task.claimed_by == "person" else self._hint_to_run()
         return f"{verb} the {kind} of {task.id}.{proof}{hint}"
 
-    def _check_a_plan_waits(self) -> None:
-        needs = Observer(self._paths).look()[0].needs
-        if not any(need.kind == "proposal" for need in needs):
-            others = [f"{need.headline}: {need.commands[0]}" for need in needs]
+    def _waiting_plan(self) -> list[Task]:
+        situation, _ = Observer(self._paths).look()
+        if not situation.need_of(None):
+            others = [f"{need.headline}: {need.commands[0]}" for need in situation.needs]
             raise Refused(
                 "No plan of the lead's waits for a decision.",
                 "\n".join(others) or "`gitteam status` shows how things stand.",
             )
+        return situation.planned
 
     def _hint_to_run(self) -> str:
         return "" if self._steering.active_run() else " No run is active; `gitteam run` goes on."
 
     def _once_taken(self, confirmation: str) -> str:
-        steering = self._steering
-        if self._wait_until(lambda: not (steering.active_run() and steering.mailbox.unread(RUN))):
-            return confirmation
-        return "The run is busy. It has your order, and carries it out when it is free."
+        return confirmation if self._is_taken() else _BUSY
+
+    def _is_taken(self) -> bool:
+        run, mailbox = self._steering.active_run, self._steering.mailbox
+        return self._wait_until(lambda: not (run() and mailbox.unread(RUN)))
 
     def _wait_until(self, done: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + PATIENCE_SECONDS

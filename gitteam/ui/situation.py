@@ -11,7 +11,7 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
-from gitteam.team.steering import RunInfo, Steering
+from gitteam.team.steering import RunInfo, Steering, proposable
 from gitteam.ui.picture import Feed, Picture
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
@@ -54,6 +54,8 @@ class Situation:
     picture: Picture
     run: RunInfo | None
     tasks: dict[str, Task]
+    planned: list[Task]
+    """The tasks that approving the plan would let start."""
     unread: dict[str, int]
     problems: list[str]
 
@@ -66,13 +68,6 @@ class Situation:
         if not self.picture.started:
             return "none"
         return "ended" if self.picture.finished else "crashed"
-
-    @property
-    def planned(self) -> list[Task]:
-        """The tasks that approving the plan would let start."""
-        offered = set(self.picture.plan.task_ids if self.picture.plan else ())
-        unfinished = (task for task in self.tasks.values() if not task.finished)
-        return [task for task in unfinished if task.id in offered or not task.approved]
 
     @cached_property
     def needs(self) -> list[Need]:
@@ -98,7 +93,7 @@ class Situation:
         """The status, told apart further by what keeps the task from moving."""
         if task.finished:
             return task.status
-        if not task.approved:
+        if not task.approved and task.status == "pending":
             return "proposed"
         if task.awaits_decision and task.status != "parked":
             return "waiting"
@@ -165,9 +160,11 @@ class Observer:
         if not run or run.starting:
             picture.go_still()
         tasks = self.board.tasks()
+        offered = set(picture.plan.task_ids if picture.plan else ())
+        planned = [t for t in proposable(self.board, tasks) if t.id in offered or not t.approved]
         names = {USER, *picture.members} & set(self.mailbox.members())
         unread = {
             name: sum(message.kind != "notice" for message in self.mailbox.unread(name))
             for name in sorted(names)
         }
-        return Situation(picture, run, tasks, unread, list(self.board.problems)), events
+        return Situation(picture, run, tasks, planned, unread, self.board.problems), events

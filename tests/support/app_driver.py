@@ -48,5 +48,5 @@ async def sit_at(project, size=(80, 24)):
     app = TeamApp(project.paths, edit_task=lambda task_id: False)
     async with app.run_test(size=size) as pilot:
         seat = Seat(pilot)
-        await seat.sees("Chat")
+        await seat.sees("Overview")
         yield seat

@@ -3,12 +3,13 @@
 import pytest
 
 from gitteam import events as ev
-from gitteam.agent.transcript import Transcript
+from gitteam.agent.transcript import Step, Transcript
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import write_atomically
+from gitteam.ui.app.page import transcript_blocks
 from gitteam.ui.app.prompt import COMMANDS, parse_command
 from gitteam.ui.orders import Orders
 from tests.support.app_driver import sit_at
@@ -52,6 +53,9 @@ async def test_the_whole_team_fits_80_by_24(project, board, monkeypatch, no_colo
         await seat.sees("▸Overview", "$1.25 of $20.00", "1 for you", "! zip is parked")
         await seat.sees("coder-1 Bash pytest", "✉ 1", "coder-2 idle", "CI …  review ·")
         await seat.sees("IN PROGRESS", "BLOCKED", "after csv, zip (parked)", "you → coder-1")
+        segments = [part for strip in seat.app.screen._compositor.render_strips() for part in strip]
+        colours = {part.style.color for part in segments if part.text.strip() and part.style}
+        assert any(colour and not colour.is_default for colour in colours) != no_colour
 
 
 async def test_selecting_a_member_shows_its_transcript_as_it_grows(project, board):
@@ -176,6 +180,13 @@ async def test_the_end_of_a_long_board_can_be_reached(project):
     async with sit_at(project) as seat:
         await seat.press("up")
         await seat.sees("▸t299 Work")
+
+
+def test_a_transcript_shows_edits_and_copes_with_any_tool_name():
+    edit = 'Edit {"file_path": "a.py", "old_string": "old", "new_string": "new"}'
+    steps = [Step("call", edit), Step("call", "Run `echo {a}` {}")]
+    texts = [block.text for block in transcript_blocks(steps)]
+    assert texts == ["Edit a.py", "- old", "+ new", "Run `echo {a}` {}"]
 
 
 def test_every_command_of_the_app_is_an_order_or_the_apps_own():

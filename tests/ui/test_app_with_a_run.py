@@ -12,7 +12,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from gitteam.board.board import Board
-from gitteam.demo.script import call, lead, reviewer, say, ship
+from gitteam.board.task import Task
+from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
 from gitteam.team.record import active_run
 from tests.support.app_driver import sit_at
 from tests.support.project import GITTEAM, need
@@ -29,8 +30,8 @@ def detached(project):
 
 
 @asynccontextmanager
-async def running(team):
-    run = asyncio.create_task(team.run(attended=True, stay=True))
+async def running(team, **manner):
+    run = asyncio.create_task(team.run(attended=True, stay=True, **manner))
     try:
         await until(lambda: run.done() or ((info := active_run(team.paths)) and not info.starting))
         yield run
@@ -101,6 +102,21 @@ async def test_a_held_change_is_read_rejected_and_then_approved_in_the_app(proje
         await seat.enter("y")
         await until(lambda: team.board.get("a").finished)
     assert project.git("show", "main:a.txt") == "next"
+
+
+async def test_a_plan_that_the_person_edited_runs_as_edited(project, model):
+    team = make_team(project)
+    team.board.add(Task(id="a", title="Add a file", approved=False), by="lead")
+    model.on(teammate("Add a short file"), write("a.txt") + submit())
+    model.on(reviewer(), ship())
+    async with running(team, approve=False), sit_at(project) as seat:
+        await seat.sees("for your approval")
+        team.board.apply("a", "edit", by="user", title="Add a short file")
+        await seat.sees("a  Add a short file")
+        await until(lambda: team.paths.events.read_text().count("PlanProposed") == 2)
+        await seat.enter("y")
+        await seat.sees("COMPLETED")
+    assert landed_files(project) == {"a.txt"}
 
 
 async def test_each_command_has_taken_effect_when_it_returns(project, model):

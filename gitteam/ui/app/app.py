@@ -1,9 +1,9 @@
 """The terminal app. The keyboard stays in the input line; arrows and Tab move around it."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from os.path import commonprefix
 from typing import ClassVar, Literal
 
 from rich.console import Group
@@ -27,7 +27,16 @@ from gitteam.ui.app.prompt import (
     in_app_words,
     parse_command,
 )
-from gitteam.ui.app.widgets import Header, LeaveDialog, Leaving, Line, Pane, Sidebar, TabBar
+from gitteam.ui.app.widgets import (
+    PALETTE,
+    Header,
+    LeaveDialog,
+    Leaving,
+    Line,
+    Pane,
+    Sidebar,
+    TabBar,
+)
 from gitteam.ui.orders import Orders
 from gitteam.ui.words import columns
 
@@ -57,7 +66,9 @@ class TeamApp(App[str]):
     ]
 
     def __init__(self, paths: TeamPaths, edit_task: Callable[[str], bool]) -> None:
-        super().__init__()
+        # Otherwise Textual answers NO_COLOR with shades of grey, in which red is unreadable.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.ansi_theme_dark = PALETTE
         self.frame: Frame | None = None
         self._paths = paths
         self._edit_task = edit_task
@@ -70,7 +81,7 @@ class TeamApp(App[str]):
         self._one_order_at_a_time = asyncio.Lock()
         self._line = Line(compact=True, select_on_focus=False)
         self._header, self._sidebar, self._tabs = Header(), Sidebar(), TabBar()
-        self._title, self._body = Static(id="title"), Static()
+        self._title, self._body = Static(id="title"), Static("Reading the history…")
         self._pane = Pane(self._body)
         self._notice, self._label = Static(id="notice"), Static(id="addressee")
         self._keys = Static(_KEYS, id="keys")
@@ -183,7 +194,7 @@ class TeamApp(App[str]):
 
     def action_tab(self, step: int) -> None:
         if choices := self.frame and completions(self._line.value, self.frame.situation):
-            shared = commonprefix(choices)  # noqa: RUF071 - these are not paths
+            shared = os.path.commonprefix(choices)  # noqa: RUF071 - these are not paths
             self._line.value = shared + " " * (len(choices) == 1)
             self._line.action_end()
             return

@@ -16,6 +16,7 @@ from gitteam.ui.lines import STYLES
 from gitteam.ui.words import clock, sentence
 
 MOST_ENTRIES = 200
+_EDITS = {"old_string": ("-", "red"), "new_string": ("+", "green"), "content": ("+", "green")}
 
 
 class Selection(NamedTuple):
@@ -84,7 +85,7 @@ def transcript_blocks(steps: Sequence[Step]) -> Iterator[Block]:
     for step in steps[-MOST_ENTRIES:]:
         match step.kind:
             case "call":
-                yield Block(_call_in_short(step.text), "cyan", label="» ", label_style="cyan")
+                yield from _call_blocks(step.text)
             case "result":
                 yield Block(_opening(step.text, 3), "dim", label="  ")
             case "error" | "end":
@@ -95,12 +96,17 @@ def transcript_blocks(steps: Sequence[Step]) -> Iterator[Block]:
                 yield from (Block(_opening(step.text, 12), "italic", label="> "), GAP)
 
 
-def _call_in_short(call: str) -> str:
-    tool, _, arguments = call.partition(" ")
-    values = json.loads(arguments)
-    if isinstance(values, dict):
-        values = values.get("file_path") or ", ".join(map(str, values.values()))
-    return one_line(f"{tool} {values}", 240)
+def _call_blocks(call: str) -> Iterator[Block]:
+    tool, brace, rest = call.partition(" {")
+    try:
+        arguments = json.loads(brace + rest)
+    except ValueError:  # An outside agent may name its tools anything.
+        tool, arguments = call, {}
+    subject = arguments.get("file_path") or ", ".join(map(str, arguments.values()))
+    yield Block(one_line(f"{tool} {subject}", 240), "cyan", label="» ", label_style="cyan")
+    for name, (sign, colour) in _EDITS.items():
+        for line in _opening(str(arguments.get(name, "")), 6).splitlines():
+            yield Block(f"{sign} {line}", colour, label="  ")
 
 
 def _opening(text: str, lines: int) -> str:

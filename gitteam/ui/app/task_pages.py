@@ -53,7 +53,7 @@ def _overview(task: Task, situation: Situation, history: History) -> Iterator[Bl
             "Owner": task.owner or task.assignee,
             "Role": task.role,
             "After": ", ".join(map(situation.named, task.waits_on)),
-            "Before": ", ".join(dependants),
+            "Blocks": ", ".join(dependants),
             "Scope": ", ".join(task.scope),
             "Landed": f"{landing.commit[:8]} on {landing.target}" if landing else None,
             "Cost": spend.price if spend.calls else None,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -19,6 +20,16 @@ from textual.widgets import Input, Static
 from gitteam.text import printable
 from gitteam.ui.app.page import Selection
 from gitteam.ui.app.rows import Row
+
+# The eight ANSI colours, light enough to read on the app's dark background.
+PALETTE = TerminalTheme(
+    background=(18, 18, 18),
+    foreground=(224, 224, 224),
+    normal=[
+        *((18, 18, 18), (255, 123, 114), (126, 211, 137), (232, 188, 100)),
+        *((121, 174, 252), (210, 168, 255), (110, 205, 222), (224, 224, 224)),
+    ],
+)
 
 
 def _fitted(row: Row, width: int) -> Text:
@@ -120,8 +131,8 @@ Leaving = Literal["leave", "stop"]
 
 class LeaveDialog(ModalScreen[Leaving | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        ("l,enter", "dismiss('leave')"),
-        ("s", "dismiss('stop')"),
+        ("l,L,enter", "dismiss('leave')"),
+        ("s,S", "dismiss('stop')"),
         ("escape", "dismiss"),
     ]
 
