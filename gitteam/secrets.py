@@ -41,8 +41,9 @@ class Secrets:
     def granted(cls, config: Config, root: Path) -> "Secrets":
         variables = (*_MODEL_KEYS, *config.env, *config.setup_env)
         named = [(name, os.environ.get(name, ""), f"${name}") for name in variables]
-        for pattern in config.copy:
-            for path in filter(Path.is_file, root.glob(pattern.lstrip("/"))):
+        patterns = (pattern.strip("/") for pattern in config.copy)
+        for pattern in (pattern for pattern in patterns if Path(pattern).parts):
+            for path in filter(Path.is_file, root.glob(pattern)):
                 pairs = _ASSIGNMENT.findall(path.read_text("utf-8-sig", "replace"))
                 named += [(name, value, f"{name} in {path.name}") for name, value in pairs]
         known = {
