@@ -72,8 +72,8 @@ class LoopbackCluster:
             self.kill(name)
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def add_node(self, name: str, cpus: int = 2) -> None:
-        self._start(name, f"--address={HEAD}:6379", f"--num-cpus={cpus}")
+    def add_node(self, name: str) -> None:
+        self._start(name, f"--address={HEAD}:6379", "--num-cpus=2")
 
     def state_of(self, name: str) -> Path:
         return self.folder / name / "gitteam"
@@ -104,6 +104,7 @@ class LoopbackCluster:
             "LANG": "C.UTF-8",
             "GITTEAM_HOME": str(self.state_of(name)),
             "PYTHONUNBUFFERED": "1",
+            "RAY_CLIENT_SERVER_CHECK_CHANNEL_TIMEOUT_S": str(_START_SECONDS),
         }
         first_port = 20_000 + 1000 * number
         argv = [

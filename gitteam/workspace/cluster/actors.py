@@ -6,17 +6,20 @@ import os
 import socket
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 import ray
+from ray._private import auto_init_hook
 from ray._raylet import IMPLICIT_RESOURCE_PREFIX
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayTaskError
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.text import printable
 from gitteam.workspace.base import WorkspaceLost
 from gitteam.workspace.cluster.worker import Worker
 from gitteam.workspace.waiting import in_thread
@@ -25,7 +28,7 @@ _T = TypeVar("_T")
 _P = ParamSpec("_P")
 _CONNECT_SECONDS = 10
 _LOOK_SECONDS = 5
-NO_NODE_SECONDS = 300
+_NO_NODE_SECONDS = 300
 # Every node has exactly one of an implicit resource, without being told.
 _NODES_CI = f"{IMPLICIT_RESOURCE_PREFIX}gitteam_ci"
 _RESOURCE_STEPS = 10_000
@@ -35,6 +38,8 @@ _RESOURCE_STEPS = 10_000
 def connect(address: str) -> None:
     """Once for a process, as Ray wants it. Blocks."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Once the connection is lost, a call would otherwise start a cluster on this machine.
+    auto_init_hook.enable_auto_connect = False
     try:
         if address != "auto":
             # Ray takes minutes to give up on an address, and for some words starts a cluster.
@@ -45,7 +50,7 @@ def connect(address: str) -> None:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:
         raise GitteamError(
-            f"gitteam cannot join the Ray cluster at {address}: {error}",
+            f"gitteam cannot join the Ray cluster at {address}: {_gist(error)}",
             "Give ray://HOST:10001, or `auto` on one of its nodes. It needs the same Python and "
             "Ray as here, and its token in ~/.ray/auth_token.",
         ) from None
@@ -71,7 +76,7 @@ class Actor:
                 now = time.monotonic()
                 if any((await asyncio.to_thread(nodes)).values()):
                     last_node = now
-                if now - last_node > NO_NODE_SECONDS or now - began > config.ci_timeout * 2:
+                if now - last_node > _NO_NODE_SECONDS or now - began > config.ci_timeout * 2:
                     raise GitteamError(
                         f"The cluster had no room for {now - began:.0f} s.",
                         "See `ray status`, and add a node that has a free CPU.",
@@ -90,7 +95,9 @@ class Actor:
         sent: list[Any] = []
         try:
             await in_thread(lambda: sent.append(self._handle.call.remote(method, *args, **options)))
-            result: _T = await asyncio.shield(asyncio.wrap_future(sent[0].future()))
+            reply: Future[_T] = sent[0].future()
+            reply.set_running_or_notify_cancel()  # Ray fills it in, cancelled or not.
+            return await asyncio.wrap_future(reply)
         except asyncio.CancelledError:
             with suppress(Exception):
                 await in_thread(ray.cancel, sent[0])
@@ -99,9 +106,7 @@ class Actor:
             raise error.cause from error
         except Exception as error:
             # Ray's client also lets the errors of its transport through.
-            cause = str(error).strip().partition("\n")[0] if isinstance(error, RayError) else error
-            raise WorkspaceLost(f"The workspace's node is gone: {cause}") from error
-        return result
+            raise WorkspaceLost(f"A node of the cluster is lost: {_gist(error)}") from error
 
     async def end(self) -> None:
         """Its sandbox ends with it, and Ray gives its share of the node to the next."""
@@ -118,7 +123,12 @@ class Actor:
                 options["label_selector"] = {"ray.io/node-id": f"!in({','.join(idle)})"}
             self._handle = _remote_class().options(**options).remote()
         except Exception as error:
-            raise WorkspaceLost(f"The cluster does not answer: {error}") from error
+            raise WorkspaceLost(f"The cluster does not answer: {_gist(error)}") from error
+
+
+def _gist(error: Exception) -> str:
+    """Ray's messages end with their cause, after a traceback or a list of ids."""
+    return printable(str(error)).strip().rpartition("\n")[2]
 
 
 @cache

@@ -14,10 +14,11 @@ from gitteam.git import Repo
 from gitteam.storage import file_lock, private_dir, write_atomically
 from gitteam.workspace.cluster.packs import unpack
 from gitteam.workspace.commit_hooks import find_hooks, place_in_tree
-from gitteam.workspace.tree import remove_folder
 
 _OFFERED_COMMITS = 100
 _FORMAT = b"1"
+_USERS_IGNORE = ".git/info/users-ignore"
+_IN_GIT = (".git/hooks/**/*", ".git/info/*", ".git/shallow")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Checkout:
             **(dict(_files_under(hooks, place)) if hooks else {}),
             ".git/shallow": repo.common_dir / "shallow",
             ".git/info/exclude": repo.common_dir / "info/exclude",
-            ".git/ignored-by-the-user": _users_ignore_file(repo),
+            _USERS_IGNORE: _users_ignore_file(repo),
             ".gitteam/Dockerfile": repo.root / ".gitteam/Dockerfile",
         }
         return cls(
@@ -88,23 +89,24 @@ class Mirror:
         repo = self.repo
         with file_lock(self._lock):
             self._stamp.unlink(missing_ok=True)
-            for stale in ("hooks", "shallow", "info", "ignored-by-the-user"):
-                remove_folder(repo.common_dir / stale)
-            self._write(checkout, in_git=True)
             unpack(repo.git, pack)
             self._set({"refs/gitteam/checkout": checkout.head, **checkout.tags})
             repo.tree_git.run("checkout", "-qf", "--detach", checkout.head)
-            repo.tree_git.run("clean", "-ffdxq")
-            self._write(checkout, in_git=False)
+            self._keep_only(checkout.files)
             repo.git.run("config", "core.hooksPath", checkout.hooks)
-            repo.git.run("config", "core.excludesFile", f"{repo.common_dir}/ignored-by-the-user")
+            repo.git.run("config", "core.excludesFile", str(repo.root / _USERS_IGNORE))
             write_atomically(self._stamp, checkout.digest)
 
-    def _write(self, checkout: Checkout, *, in_git: bool) -> None:
-        for name, (content, mode) in checkout.files.items():
-            if name.startswith(".git/") == in_git:
-                write_atomically(self.repo.root / name, content)
-                (self.repo.root / name).chmod(mode)
+    def _keep_only(self, files: Mapping[str, tuple[bytes, int]]) -> None:
+        """A file that stays is never missing meanwhile: another run may be reading it."""
+        root = self.repo.root
+        in_git = (path for pattern in _IN_GIT for path in root.glob(pattern) if path.is_file())
+        untracked = (root / name for name in self.repo.git.fields("ls-files", "-z", "--others"))
+        for stale in {*in_git, *untracked} - {root / name for name in files}:
+            stale.unlink()
+        for name, (content, mode) in files.items():
+            write_atomically(root / name, content)
+            (root / name).chmod(mode)
 
     def _set(self, refs: Mapping[str, str]) -> None:
         updates = "".join(f"update {name} {commit}\n" for name, commit in refs.items())

@@ -58,7 +58,7 @@ class ClusterPool:
         except (WorkspaceLost, ImportError) as error:
             raise GitteamError(
                 f"gitteam does not start on the cluster. {error}",
-                "Install git and gitteam on each node, in the Python that runs Ray there.",
+                "Install git and gitteam on the head and each node, in Ray's Python.",
             ) from None
         await actor.end()
         return pool
