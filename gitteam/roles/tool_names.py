@@ -5,7 +5,16 @@ import re
 TOOLS = (
     *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
     *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
-    *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate", "Notes", "WriteNote", "Shutdown"),
+    *(
+        "TaskList",
+        "TaskGet",
+        "TaskCreate",
+        "TaskUpdate",
+        "Notes",
+        "WriteNote",
+        "Remember",
+        "Shutdown",
+    ),
 )
 _RENAMED = {
     "MultiEdit": "Edit",

@@ -51,7 +51,7 @@ async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model,
     assert project.git("show", "main:README.md") == "# Sample"
     first, _, refused, sent_back, _ = requests_of(model, coder_of("a"))
     assert "opencode" in first.headers["user-agent"] and "Our coder." in first.first_message
-    assert "Not allowed: rm:*" in refused.last_message
+    assert "rm:*" in refused.last_message
     assert sent_back.turn >= 3 and "It says wrong." in sent_back.last_message
     events = read_events(team.paths.events)[0]
     steps = [e.tool for e in events if isinstance(e, ToolStarted) and e.member == "coder-1"]

@@ -4,7 +4,8 @@ import asyncio
 import difflib
 import re
 import shlex
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import acp
@@ -27,8 +28,7 @@ _TOOL_OF_KIND = {
     "fetch": "WebFetch",
     **dict.fromkeys(("edit", "delete", "move"), "Edit"),
 }
-# The protocol has no mark for a call to an MCP server, and each agent words its title its own way.
-_OURS = re.compile(r"(mcp[._]+|Tool: )?gitteam[._/]+[\w-]+|[\w-]+ \(gitteam MCP Server\).*", re.S)
+_OUR_TITLE = re.compile(r"(mcp\.gitteam\.|gitteam: )[\w-]+")
 _SIGN_IN_NEEDED = -32000
 _SECONDS_TO_STOP = 30
 
@@ -47,21 +47,24 @@ class AcpAgent:
         self._cancelled = False
 
     async def open(self, session: str | None) -> str:
-        self._process = process = await self._launch.spawn()
+        cwd = await self._folder()
+        self._process = process = await self._launch.spawn(cwd=cwd)
         self._agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
         self._launch.cleanup.push_async_callback(self._agent.close)
         await self._asked(self._agent.initialize(acp.PROTOCOL_VERSION))
         command, *arguments = self._launch.relay
         server = schema.McpServerStdio(name="gitteam", command=command, args=arguments, env=[])
-        place: dict[str, Any] = {"cwd": self._launch.workspace.root, "mcp_servers": [server]}
+        place: dict[str, Any] = {"cwd": cwd, "mcp_servers": [server]}
         if session:
+            load = partial(self._agent.load_session, session_id=session, **place)
             try:
-                loaded = await self._asked(self._agent.load_session(session_id=session, **place))
+                loaded = await self._asked(self._signed_in(load))
             except ModelError as error:
+                await process.kill()
                 raise SessionLost(str(error)) from None
             self._session, options = session, loaded and loaded.config_options
         else:
-            begun = await self._asked(self._agent.new_session(**place))
+            begun = await self._asked(self._signed_in(partial(self._agent.new_session, **place)))
             self._session, options = begun.session_id, begun.config_options
             self._preface = f"{self._launch.system}\n\n---\n\n"
         await self._choose_model(options or [])
@@ -78,10 +81,12 @@ class AcpAgent:
         except ModelError:
             if not self._cancelled:
                 raise
-            return "interrupted"
+            stop = "cancelled"
         finally:
             self._idle.set()
-        if self._cancelled or stop in ("cancelled", "max_tokens", "max_turn_requests"):
+        if self._cancelled:
+            return "forgotten" if self._launch.program.forgets_when_stopped else "interrupted"
+        if stop in ("cancelled", "max_tokens", "max_turn_requests"):
             return "interrupted"
         return "refusal" if stop == "refusal" else "end_turn"
 
@@ -115,7 +120,7 @@ class AcpAgent:
     ) -> schema.RequestPermissionResponse:
         """Called by the agent. The protocol has no room for a reason, so that follows as text."""
         call = self._updated(tool_call)
-        refusal = None if _is_ours(call) else await self._overseer.permit(*self._as_ours(call))
+        refusal = await self._overseer.permit(*self._as_ours(call)) if _is_judged(call) else None
         if refusal:
             call["refused"] = True
             self._overseer.remark(f"Your call `{call.get('title', '')}` was refused. {refusal}")
@@ -131,7 +136,7 @@ class AcpAgent:
         return call
 
     async def _finished(self, call: Call) -> None:
-        if not (_is_ours(call) or "refused" in call):
+        if _is_judged(call) and "refused" not in call:
             contents = (getattr(part, "content", None) for part in call.get("content", []))
             text = "\n".join(getattr(content, "text", "") for content in contents).strip()
             result = ToolResult(text, is_error=call["status"] == "failed")
@@ -143,7 +148,7 @@ class AcpAgent:
     def _as_ours(self, call: Call) -> tuple[str, str, dict[str, Any]]:
         """Its id, and the tool and arguments that gitteam would have for it."""
         given = call["raw_input"] if isinstance(call.get("raw_input"), dict) else {}
-        tool = _TOOL_OF_KIND.get(call.get("kind", "")) or call.get("title", "a tool")
+        tool = _TOOL_OF_KIND[call["kind"]]
         if tool == "Bash":
             command = given.get("command") or call.get("title", "")
             given = {"command": command if isinstance(command, str) else shlex.join(command)}
@@ -159,6 +164,24 @@ class AcpAgent:
         if not self._idle.is_set():
             self._cancelled = True
             await self._agent.cancel(self._session)
+
+    async def _folder(self) -> str:
+        """Agents obey the config in their folder, so a reviewer must not sit in the change."""
+        workspace = self._launch.workspace
+        if self._launch.own_tools:
+            return workspace.root
+        return (await workspace.run("mkdir -p ~/desk && echo ~/desk", timeout=60)).output.strip()
+
+    async def _signed_in(self, request: Callable[[], Awaitable[_T]]) -> _T:
+        program = self._launch.program
+        method = next(filter(None, map(program.auth_methods.get, program.sign_in())), None)
+        try:
+            return await request()
+        except acp.RequestError as error:
+            if error.code != _SIGN_IN_NEEDED or not method:
+                raise
+        await self._agent.authenticate(method)
+        return await request()
 
     async def _choose_model(self, options: list[Any]) -> None:
         """An alias such as `sonnet` is only gitteam's default, so it need not be on offer."""
@@ -189,5 +212,6 @@ class AcpAgent:
             raise ModelError(f"{program.name} stopped answering. {said or error}") from None
 
 
-def _is_ours(call: Call) -> bool:
-    return any(_OURS.fullmatch(call.get(key, "")) for key in ("title", "name"))
+def _is_judged(call: Call) -> bool:
+    """Calls to gitteam are judged when they arrive. They have no kind, but Codex's `execute`."""
+    return call.get("kind") in _TOOL_OF_KIND and not _OUR_TITLE.fullmatch(call.get("title", ""))

@@ -97,7 +97,8 @@ class OutsideAgents:
     async def _start(self, program: Program, turn: OutsideTurn) -> Driver:
         from gitteam.agent.outside.mcp_server import member_socket, tool_server
 
-        job, setup = turn.job, turn.transcript.setup or turn.setup
+        job, frozen = turn.job, turn.transcript.setup
+        setup = frozen if frozen and frozen.model == program.name else turn.setup
         try:
             workspace, folder = await self._place(program, turn)
         except WorkspaceLost:
@@ -137,7 +138,7 @@ class OutsideAgents:
         grants = self.grants(job.role)
         turn.cleanup.callback(shutil.rmtree, grants.write[0], ignore_errors=True)
         commit = getattr(job.files, "commit", None) or await self._head()
-        lease = Lease(purpose="scratch", commit=commit, read_only=True, grants=grants)
+        lease = Lease(purpose="agent", commit=commit, read_only=True, grants=grants)
         workspace = await self._workspaces.open(lease)
         turn.cleanup.push_async_callback(workspace.close)
         return workspace, grants.write[0]

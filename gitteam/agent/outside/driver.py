@@ -12,7 +12,8 @@ from gitteam.agent.models import Usage
 from gitteam.agent.outside.programs import Program
 from gitteam.workspace.base import Process, Workspace
 
-Stop = Literal["end_turn", "refusal", "interrupted"]
+Stop = Literal["end_turn", "refusal", "interrupted", "forgotten"]
+"""`forgotten`: it was interrupted, and its session no longer holds what it did."""
 
 _SECONDS_TO_EXIT = 5
 
@@ -34,9 +35,10 @@ class Launch:
     """The command of the MCP server that has all the other tools."""
     cleanup: AsyncExitStack
 
-    async def spawn(self, *arguments: str, **env: str) -> Process:
+    async def spawn(self, *arguments: str, cwd: str = ".", **env: str) -> Process:
         environment = self.program.environment(own_tools=bool(self.own_tools))
-        process = await self.workspace.spawn([*self.program.argv(), *arguments], environment | env)
+        argv = ["sh", "-c", 'cd "$0" && exec "$@"', cwd, *self.program.argv(), *arguments]
+        process = await self.workspace.spawn(argv, environment | env)
         self.cleanup.push_async_callback(process.kill)
         return process
 

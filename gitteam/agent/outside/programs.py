@@ -30,6 +30,8 @@ class Program:
     """Relative to the home folder. gitteam checks that they exist, and never opens them."""
     keys: tuple[str, ...] = ()
     """Variables that sign it in, in place of the files."""
+    auth_methods: Mapping[str, str] = field(default_factory=dict)
+    """For a sign-in that an ACP agent uses only when told to: the method to tell it."""
     settings: tuple[str, ...] = ()
     """Other variables of the user's that it needs."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -37,6 +39,8 @@ class Program:
     """What turns its own file and shell tools off."""
     needs_model: bool = False
     """Left to choose, it would send the code to a provider that the user never chose."""
+    forgets_when_stopped: bool = False
+    """It drops a prompt that was cancelled, and all its steps, from its session."""
 
     def executable(self) -> Path:
         if found := shutil.which(os.path.expanduser(self.command[0])):
@@ -114,7 +118,9 @@ _PRESETS = (
         how_to_sign_in="codex login",
         sign_in_files=(".codex/auth.json",),
         keys=("OPENAI_API_KEY", "CODEX_API_KEY"),
-        settings=("OPENAI_BASE_URL",),
+        auth_methods={"$OPENAI_API_KEY": "api-key", "$CODEX_API_KEY": "api-key"},
+        # The mode in which it asks before it writes.
+        env={"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "read-only"},
     ),
     Program(
         name="gemini",
@@ -122,8 +128,12 @@ _PRESETS = (
         package="@google/gemini-cli",
         how_to_sign_in="gemini",
         sign_in_files=(".gemini/oauth_creds.json", ".gemini/google_accounts.json"),
-        keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        keys=("GEMINI_API_KEY",),
+        auth_methods={"~/.gemini/oauth_creds.json": "oauth-personal"},
         settings=("GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL"),
+        # It starts no MCP server in a folder that it does not trust.
+        env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        forgets_when_stopped=True,
     ),
     Program(
         name="opencode",
@@ -135,7 +145,6 @@ _PRESETS = (
         settings=("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
         env={
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            # A project's config can start programs, and the project may be a stranger's change.
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
             **_opencode_config("ask"),
         },

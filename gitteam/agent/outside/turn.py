@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gitteam.agent.base import Outcome, ToolResult
-from gitteam.agent.failures import BudgetSpent, ModelError
+from gitteam.agent.failures import BudgetSpent
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, Turn
 from gitteam.agent.models import Model, Usage
 from gitteam.agent.outside.driver import Driver, SessionLost
@@ -63,30 +63,36 @@ class OutsideTurn(Turn):
         started = time.monotonic()
         try:
             async with asyncio.timeout(self.seconds_left):
-                await self._prompt(self._driver or await self._open())
+                await self._prompt(await self._ready_driver())
         except TimeoutError:
             return self._end("turns", "It ran out of time; `agent_timeout` sets how much it has.")
         self.seconds_left -= time.monotonic() - started
         return None
 
-    async def _open(self) -> Driver:
-        if self._frozen.model != self.setup.model:
-            await self._start_afresh()
+    async def _ready_driver(self) -> Driver:
+        if self._driver and self.session.id:
+            return self._driver
+        if self._driver:
+            await self._driver.close()
+        driver = self._driver or await self.start(self)
+        is_ours = self._frozen.model == self.setup.model
         try:
-            driver = await self.start(self)
-        except OSError as error:
-            raise ModelError(f"{self.setup.model} could not be started: {error}.") from None
-        try:
+            if not is_ours or (self.transcript.replies and not self.session.id):
+                raise SessionLost
             self.session.become(await driver.open(self.session.id))
         except SessionLost:
-            await self._start_afresh()
+            await self._recapitulate()
             self.session.become(await driver.open(None))
         self._driver = driver
         return driver
 
-    async def _start_afresh(self) -> None:
+    async def _recapitulate(self) -> None:
+        """What the agent has yet to hear goes last, where it will act on it."""
         self.session.become(None)
+        news = self._news() if self.transcript.replies else ""
         await self._renew_context()
+        if news:
+            self.transcript.add_note(news)
 
     async def _prompt(self, driver: Driver) -> None:
         while self._remarks:
@@ -102,7 +108,9 @@ class OutsideTurn(Turn):
         self._working = False
         if self._fault:
             raise self._fault
-        if stop != "interrupted" and not (self.transcript.closing_call or self._remarks):
+        if stop == "forgotten":
+            self.session.become(None)
+        elif stop != "interrupted" and not (self.transcript.closing_call or self._remarks):
             self.transcript.add_reply([self._spoken()], stop)
 
     def _news(self) -> str:

@@ -1,0 +1,39 @@
+"""An ACP agent with no model. It says what it finds in its home, and reports a cost."""
+
+import json
+import sys
+from pathlib import Path
+
+signed_in = "--needs-sign-in" not in sys.argv
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def update(kind, **fields):
+    send(
+        method="session/update",
+        params={"sessionId": "s", "update": {"sessionUpdate": kind, **fields}},
+    )
+
+
+for request in map(json.loads, sys.stdin):
+    result = {}
+    match request["method"]:
+        case "initialize":
+            result = {"protocolVersion": 1}
+        case "authenticate":
+            signed_in = request["params"]["methodId"] == "oauth-personal"
+        case "session/new" if not signed_in:
+            send(id=request["id"], error={"code": -32000, "message": "Authentication required"})
+            continue
+        case "session/new":
+            result = {"sessionId": "s"}
+        case "session/prompt":
+            found = sorted(path.name for path in Path.home().glob(".*/*.json"))
+            update("agent_message_chunk", content={"type": "text", "text": f"I see {found}."})
+            for amount in (0.25, 0.75):
+                update("usage_update", used=1, size=9, cost={"amount": amount, "currency": "USD"})
+            result = {"stopReason": "end_turn"}
+    send(id=request["id"], result=result)
