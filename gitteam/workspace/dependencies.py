@@ -97,8 +97,9 @@ def kept_between_leases(slot: Slot) -> list[str]:
     return [*slot.state.setup_outputs, *build_cache]
 
 
-def unchanged_setup_output(slot: Slot) -> Iterator[str]:
-    """What set-up left is no part of the work, even where the project does not ignore it."""
+def left_out(slot: Slot) -> Iterator[str]:
+    """What is no part of the work, even where the project does not ignore it."""
+    yield from slot.state.left_out
     files = Tree(slot.tree, slot.tree)
     for name in slot.state.setup_outputs:
         status = None if name.endswith("/") else files.status(name)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gitteam.git import Repo
+from gitteam.workspace.dependencies import left_out
 from gitteam.workspace.slots import Slot
 from gitteam.workspace.tree import Tree
 
@@ -52,7 +53,7 @@ def write_git_view(
         USER_CONFIG: _USER_SETTINGS.encode(),
         "packed-refs": refs,
         "objects/info/alternates": os.fsencode("".join(f"{folder}\n" for folder in objects)),
-        "info/exclude": b"".join(os.fsencode(f"/{name}\n") for name in slot.state.left_out),
+        "info/exclude": b"".join(os.fsencode(f"/{name}\n") for name in left_out(slot)),
     }
     view = Tree(slot.git_view, seen_at)
     view.make_folder("refs")

@@ -237,6 +237,7 @@ class LocalWorkspace:
                 await in_thread(self._update_view)
             self._written = True
             result = await self._setup.run(refresh=refresh)
+            self._view_of = ""
         if refresh and result.ok:
             self._slot.update(relock=[])
         return result

@@ -9,8 +9,9 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
-from gitteam.workspace.access import Access, Host
+from gitteam.workspace.access import Access
 from gitteam.workspace.base import Lease, Workspaces
+from gitteam.workspace.host import Host
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.sandbox.choice import choose_sandbox
 from gitteam.workspace.sandbox.shelf import Shelf

@@ -4,7 +4,9 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from glob import glob
 from pathlib import Path
 
 _SYSTEM = (
@@ -61,7 +63,9 @@ def find_toolchains(venvs: Iterable[Path]) -> Toolchains:
     folders.append(Path(sys.base_prefix))
     for entry in filter(os.path.isdir, path):
         if _only_programs(entry) and entry.resolve() not in _SYSTEM_PROGRAMS:
-            folders += [entry, *_installs_behind(entry)]
+            folders.append(entry)
+            with suppress(PermissionError):
+                folders += _installs_behind(entry)
     for venv in venvs:
         folders += _interpreter_of(venv)
     env = tuple((name, str(folder)) for name, folder in managers.items())
@@ -84,7 +88,7 @@ def _installs_behind(programs: Path) -> Iterator[Path]:
     yield from _install_of(programs / "any")
     yield from _interpreter_of(programs.parent)
     with os.scandir(programs) as entries:
-        links = [Path(entry) for entry in entries if entry.is_symlink() and entry.is_file()]
+        links = [Path(entry) for entry in entries if entry.is_symlink() and os.path.isfile(entry)]
     for link in links:
         for install in _installs_along(link):
             yield install
@@ -94,11 +98,11 @@ def _installs_behind(programs: Path) -> Iterator[Path]:
 def _installs_along(link: Path) -> Iterator[Path]:
     """Every link on the way to a program must be there, and still be a link."""
     for _ in range(_MOST_LINKS):
-        if not link.is_symlink():
+        if not os.path.islink(link):
             break
         link = Path(os.path.normpath(link.parent.resolve() / os.readlink(link)))
         yield from _install_of(link)
-        if link.is_symlink() and _only_programs(link.parent):
+        if os.path.islink(link) and _only_programs(link.parent):
             yield link.parent
 
 
@@ -109,7 +113,7 @@ def _install_of(program: Path) -> Iterator[Path]:
     prefix = program.parent.parent
     if prefix == Path.home() / ".local":
         yield from prefix.glob("lib/python3*")
-    elif _only_programs(prefix) and any(any(prefix.glob(mark)) for mark in _INSTALL_MARKS):
+    elif _only_programs(prefix) and any(glob(mark, root_dir=prefix) for mark in _INSTALL_MARKS):
         yield prefix
     yield program
 

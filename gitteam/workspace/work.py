@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from gitteam.errors import GitteamError, Refused
 from gitteam.git import GitError, Repo
 from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
-from gitteam.workspace.dependencies import kept_between_leases, unchanged_setup_output
+from gitteam.workspace.dependencies import kept_between_leases, left_out
 from gitteam.workspace.detect import LOCK_FILES
 from gitteam.workspace.slots import Slot
 from gitteam.workspace.submodules import check_out_with_submodules, filled_submodules
@@ -61,7 +61,7 @@ class Work:
         if state.branch and not state.unsaved:
             raise WorkspaceLost(f"A merge was cut short. The work is saved on {state.branch}.")
         known_tree, self._tree = self._tree, ""
-        staged, unfit = self.worktree.stage(self._left_out(), state.head)
+        staged, unfit = self.worktree.stage(left_out(self._slot), state.head)
         tree = self.worktree.git.run("write-tree") if staged or not known_tree else known_tree
         if tree == (known_tree or self._look_up(f"{state.head}^{{tree}}")[0]):
             self._tree = tree
@@ -80,7 +80,7 @@ class Work:
 
     def draft(self) -> tuple[str, str]:
         """`head`, and the tree of the files as they are now."""
-        return self._slot.state.head, self.worktree.draft(self._left_out())
+        return self._slot.state.head, self.worktree.draft(left_out(self._slot))
 
     def changed(self) -> tuple[str, ...]:
         span = (self._slot.state.base, self._slot.state.head)
@@ -119,9 +119,6 @@ class Work:
                 self.save(UNFINISHED)
             nested = bool(self.worktree.nested_repositories(self.changed()))
             self._slot.update(unsaved=False, spoiled=self._slot.state.spoiled or nested)
-
-    def _left_out(self) -> list[str]:
-        return [*self._slot.state.left_out, *unchanged_setup_output(self._slot)]
 
     def _start_clean(self, commit: str) -> None:
         slot = self._slot
@@ -202,10 +199,14 @@ class Work:
 
 def refuse_if_checked_out(repo: Repo, branch: str | None) -> None:
     """Moving a branch under a checkout would stage the reverse of the change there."""
-    for head in (repo.common_dir / "HEAD", *repo.common_dir.glob("worktrees/*/HEAD")):
-        with suppress(FileNotFoundError):
-            if head.read_bytes().strip() == os.fsencode(f"ref: refs/heads/{branch}"):
-                raise Refused(
-                    f"{branch} is checked out, so gitteam cannot save work to it.",
-                    "Run `git switch --detach` there.",
-                )
+    ref, common = f"refs/heads/{branch}", repo.common_dir
+    if (common / "reftable").is_dir():
+        in_use = f"branch {ref}" in repo.git.fields("worktree", "list", "--porcelain", "-z")
+    else:
+        heads = (common / "HEAD", *common.glob("worktrees/*/HEAD"))
+        in_use = any(head.read_bytes().strip() == os.fsencode(f"ref: {ref}") for head in heads)
+    if in_use:
+        raise Refused(
+            f"{branch} is checked out, so gitteam cannot save work to it.",
+            "Run `git switch --detach` there.",
+        )

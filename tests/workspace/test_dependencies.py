@@ -128,10 +128,11 @@ async def test_set_ups_litter_is_not_saved_but_work_beside_it_is(open_pool, proj
 async def test_copied_and_granted_files_are_there_and_never_saved(open_pool, project):
     project.commit({".gitignore": ".env\n", "conf/tracked": "committed"})
     project.write({".env": "A=1", "conf/local": "B", "conf/tracked": "edited", "data/big": "C"})
-    project.write({"certs/ca": "D"})
-    pool = await open_pool(copy=(".env", "conf", "certs/"), read=("data",))
+    project.write({"certs/ca": "D", "keys/test": "", "keys/production": ""})
+    pool = await open_pool(copy=(".env", "conf", "certs/", "keys/test"), read=("data",))
     workspace = await pool.open(task(project))
     assert await sh(workspace, "cat .env conf/* data/big certs/ca") == "A=1BcommittedCD"
+    assert await sh(workspace, "ls keys") == "test"
     await workspace.write(".gitignore", b"!.env\n")
     assert (await workspace.snapshot("Ignore nothing")).changed == (".gitignore",)
 

@@ -1,6 +1,8 @@
 import asyncio
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -345,7 +347,7 @@ async def test_submodules_are_present_and_edits_to_them_are_saved_but_refused(
 
 
 async def test_lfs_files_are_present_and_are_saved_as_pointers(open_pool, project):
-    need(subprocess.run(["git", "lfs", "version"], capture_output=True).returncode == 0, "git-lfs")
+    need(shutil.which("git-lfs"), "git-lfs")
     project.git("lfs", "install", "--local", "--skip-repo")
     project.commit({".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "large"})
     for hook in (project.root / ".git/hooks").iterdir():
@@ -355,6 +357,22 @@ async def test_lfs_files_are_present_and_are_saved_as_pointers(open_pool, projec
     assert (await workspace.snapshot("Add b")).changed == ("b.bin",)
     assert project.git("show", f"{BRANCH}:b.bin").startswith("version https://git-lfs")
     assert not list((project.root / ".git/hooks").iterdir())
+
+
+async def test_an_lfsconfig_from_an_agent_sends_the_hosts_git_nowhere(open_pool, project):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        settings = f"[lfs]\nurl = http://127.0.0.1:{server.getsockname()[1]}\n"
+        project.commit(
+            {".gitattributes": "*.bin filter=lfs\n", ".lfsconfig": settings, "a.bin": pointer}
+        )
+        need(shutil.which("git-lfs"), "git-lfs")
+        project.git("lfs", "install", "--local", "--skip-repo")
+        workspace = await (await open_pool()).open(ci(project))
+        assert await workspace.read("a.bin") == pointer.encode()
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 @EVERY_SANDBOX

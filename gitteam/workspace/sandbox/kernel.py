@@ -84,7 +84,7 @@ def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:
         if real in hidden:
             continue
         if any(secret.is_relative_to(real) for secret in hidden):
-            pieces = [child for child in real.iterdir() if not child.is_symlink()]
+            pieces = [child for child in real.glob("*") if not child.is_symlink()]
             yield from _without(pieces, hidden)
         else:
             yield str(real)

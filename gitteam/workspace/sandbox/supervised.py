@@ -54,6 +54,7 @@ class SupervisedSandbox:
         self._process = process
         self._control = control
         self._env = env
+        self._silent = False
         self._forwards: list[asyncio.Server] = []
 
     @classmethod
@@ -94,6 +95,8 @@ class SupervisedSandbox:
 
     @property
     def alive(self) -> bool:
+        if self._silent:
+            return False
         try:
             self._control.recv(1)
         except OSError as error:
@@ -101,7 +104,9 @@ class SupervisedSandbox:
         return False
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> _Request:
-        return _Request(await self._send(["spawn", list(argv), {**env, **self._env}], stdio))
+        request = _Request(await self._send(["spawn", list(argv), {**env, **self._env}], stdio))
+        request.reply.add_done_callback(self._note_silence)
+        return request
 
     @asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
@@ -119,6 +124,9 @@ class SupervisedSandbox:
             server.close()
         self._control.close()
         await to_its_end(self._reap())
+
+    def _note_silence(self, reply: "asyncio.Task[int | None]") -> None:
+        self._silent |= not reply.cancelled() and reply.result() is None
 
     async def _reap(self) -> None:
         try:
