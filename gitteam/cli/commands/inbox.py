@@ -6,13 +6,16 @@ from typing import Annotated
 
 import typer
 
+from gitteam.cli.decisions import complete_member
 from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json, warn
 from gitteam.paths import DEFAULT_TEAM
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="Whose mail.")] = "user",
+    name: Annotated[
+        str, typer.Argument(help="Whose mail.", autocompletion=complete_member)
+    ] = "user",
     only_unread: Annotated[bool, typer.Option("--unread", help="Only what is unread.")] = False,
     as_json: JsonOption = False,
     team: TeamOption = DEFAULT_TEAM,

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gitteam.cli.decisions import complete_member, complete_task
 from gitteam.cli.free_text import text_or_stdin
 from gitteam.cli.options import TeamOption, team_paths
 from gitteam.cli.output import show
@@ -14,11 +15,21 @@ EVERYONE = "all"
 
 
 def command(
-    to: Annotated[str, typer.Argument(help="lead, user, a teammate such as coder-1, or all.")],
+    to: Annotated[
+        str,
+        typer.Argument(
+            help="lead, user, a teammate such as coder-1, or all.", autocompletion=complete_member
+        ),
+    ],
     text: Annotated[str, typer.Argument(help="The message; - reads stdin.")],
     task_id: Annotated[
         str | None,
-        typer.Option("--task", metavar="ID", help="Deliver it to this task, and hold its landing."),
+        typer.Option(
+            "--task",
+            metavar="ID",
+            help="Deliver it to this task, and hold its landing.",
+            autocompletion=complete_task,
+        ),
     ] = None,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:

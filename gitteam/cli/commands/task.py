@@ -8,6 +8,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Status, Task, TaskType
 from gitteam.board.transitions import Action
 from gitteam.cli import task_view
+from gitteam.cli.decisions import complete_task
 from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
 from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json, warn
@@ -20,8 +21,12 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 
-IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The task's id.")]
-IdsArgument = Annotated[list[str], typer.Argument(metavar="ID...", help="The tasks' ids.")]
+IdArgument = Annotated[
+    str, typer.Argument(metavar="ID", help="The task's id.", autocompletion=complete_task)
+]
+IdsArgument = Annotated[
+    list[str], typer.Argument(metavar="ID...", help="The tasks' ids.", autocompletion=complete_task)
+]
 
 
 def _checked_name(name: str) -> str:
@@ -45,7 +50,10 @@ def add(
         str, typer.Option(metavar="TEXT", help="The details; - reads stdin.", show_default=False)
     ] = "",
     after: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Wait for this task. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="ID", help="Wait for this task. Repeatable.", autocompletion=complete_task
+        ),
     ] = None,
     acceptance: Annotated[
         list[str] | None,
@@ -63,7 +71,12 @@ def add(
         typer.Option(metavar="GLOB", help="A change outside this waits for you. Repeatable."),
     ] = None,
     land_with: Annotated[
-        str | None, typer.Option(metavar="ID", help="Build on that task, and land as one commit.")
+        str | None,
+        typer.Option(
+            metavar="ID",
+            help="Build on that task, and land as one commit.",
+            autocompletion=complete_task,
+        ),
     ] = None,
     plan_first: Annotated[
         bool, typer.Option("--plan-first", help="No edits until the teammate's plan is approved.")
