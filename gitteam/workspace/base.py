@@ -67,7 +67,8 @@ class Grants:
 
 @dataclass(frozen=True, kw_only=True)
 class Lease:
-    purpose: Literal["task", "ci", "scratch"]
+    purpose: Literal["task", "ci", "scratch", "agent"]
+    """Each has its own worktrees and homes. `agent` is for outside leads and reviewers."""
     commit: str
     """Where new work starts. Work that exists on `branch` is resumed instead."""
     branch: str | None = None

@@ -67,9 +67,15 @@ async def test_a_datagram_does_not_leave_the_sandbox(open_pool, project):
         server.bind(("127.0.0.1", 0))
         server.setblocking(False)
         workspace = await (await open_pool()).open(task(project))
-        await attempt(workspace, f"echo out > /dev/udp/127.0.0.1/{server.getsockname()[1]}")
+        send = f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'out', {server.getsockname()})"
+        await attempt(workspace, f'python3 -c "import socket; {send}"')
         with pytest.raises(BlockingIOError):
             server.recv(9)
+
+
+async def test_no_capability_is_left_for_raw_sockets_or_anything_else(open_pool, project):
+    workspace = await (await open_pool()).open(task(project))
+    assert await sh(workspace, "grep CapEff /proc/self/status") == "CapEff:\t0000000000000000"
 
 
 async def test_ports_grants_one_port_and_no_other(open_pool, project, host_port):
