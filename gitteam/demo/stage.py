@@ -46,6 +46,19 @@ def create_sample(directory: Path | None = None) -> Path:
 
 
 @contextmanager
+def sample(directory: Path | None = None) -> Iterator[Path]:
+    """`create_sample`, undone if the run cannot start, so that the folder can be named again."""
+    root = create_sample(directory)
+    try:
+        yield root
+    except GitteamError:
+        if not Team(root).board.tasks():
+            for entry in root.iterdir():
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
+        raise
+
+
+@contextmanager
 def scripted_team(root: Path, pace: float = 0, sandbox: str | None = None) -> Iterator[Team]:
     """While this is open, the process reaches only the scripted model and holds no real key."""
     with ScriptedModel() as model:

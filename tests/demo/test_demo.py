@@ -54,3 +54,10 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
     with pytest.raises(GitteamError, match="already in use"):
         create_sample(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_live_with_no_key_says_so_and_leaves_the_folder_empty(tmp_path, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    result = Project(tmp_path).gitteam("demo", "--live", "--directory", ".", expect=2)
+    assert "ANTHROPIC_API_KEY" in result.stderr
+    assert list(tmp_path.iterdir()) == []

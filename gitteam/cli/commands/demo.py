@@ -1,6 +1,6 @@
 import shlex
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -41,14 +41,17 @@ def command(
     from gitteam.api import Team
     from gitteam.cli.approval import ApprovalScreen
     from gitteam.cli.session import run_with_view, show_result
-    from gitteam.demo.stage import create_sample, scripted_team
+    from gitteam.demo.stage import sample, scripted_team
     from gitteam.demo.story import GOAL
 
-    root = create_sample(directory)
     pace = _SECONDS_PER_REPLY if sys.stderr.isatty() else 0
-    warn(_LIVE if live else _SCRIPTED)
-    stage = nullcontext(Team(root, sandbox=sandbox)) if live else scripted_team(root, pace, sandbox)
-    with stage as team:
+    with ExitStack() as stage:
+        root = stage.enter_context(sample(directory))
+        warn(_LIVE if live else _SCRIPTED)
+        if live:
+            team = Team(root, sandbox=sandbox)
+        else:
+            team = stage.enter_context(scripted_team(root, pace, sandbox))
         run = ApprovalScreen(team, ask=False).during(team.run(GOAL))
         result = run_with_view(team.events, run)
     show_result(result)
