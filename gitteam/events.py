@@ -42,6 +42,8 @@ class RunStarted(Event):
     teammates: int
     settings: dict[str, str]
     """What the approval screen shows, by label."""
+    colors: dict[str, str] = field(default_factory=dict)
+    """By role."""
 
 
 @_event

@@ -39,7 +39,7 @@ def connect(config: Config) -> Sdk:
     if module and not (find_spec(module.partition(".")[0]) and find_spec(module)):
         raise GitteamError(
             f'provider = "{config.provider}" needs packages that are not installed.',
-            f"Run: pip install 'gitteam[{config.provider}]'",
+            f"Run: pip install 'anthropic[{config.provider}]'",
         )
     try:
         return client(**options)

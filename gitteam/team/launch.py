@@ -73,6 +73,7 @@ async def _work(
             target=context.lander.target,
             budget_usd=context.budget.limit_usd,
             teammates=context.config.teammates,
+            colors={role.name: role.color for role in context.roles.all() if role.color},
             settings=describe_settings(context, parts.config, cast),
         )
     )

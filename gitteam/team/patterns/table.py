@@ -103,6 +103,7 @@ async def open_table(
                     target=commit[:8],
                     budget_usd=session.budget.limit_usd,
                     teammates=len(cast),
+                    colors={role.name: role.color for role in cast.values() if role.color},
                     settings={"Sandbox": session.workspaces.sandbox},
                 )
             )
