@@ -32,7 +32,7 @@ _NO_VARIABLE = re.compile(r"KeyError|not set|unset|unbound|required|missing|unde
 _NO_LOGIN = re.compile(r"\bE?40[13]\b|unauthorized|authentication (required|failed)", re.I)
 _PATH = re.compile(r"""['"`‘]([^'"`’\n]+)['"`’]|([\w.~/@+-]*[./][\w./@+-]*\w)""")  # noqa: RUF001
 _PRIVATE = re.compile(r"/gitteam/(home)/(.*)|.*/\d+/(home|tree)/(.*)")
-_ALWAYS_THERE = ("/dev", "/proc")
+_ALWAYS_THERE = (Path("/dev"), Path("/proc"))
 
 
 def explain_denial(
@@ -130,7 +130,7 @@ def _on_the_host(text: str, root: Path) -> Path:
 
 
 def _is_visible(path: Path) -> bool:
-    return any(map(path.is_relative_to, (*find_toolchains(()).folders, *_ALWAYS_THERE)))
+    return any(map(path.is_relative_to, find_toolchains(()).folders + _ALWAYS_THERE))
 
 
 def _short(path: Path) -> str:

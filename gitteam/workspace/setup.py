@@ -1,6 +1,6 @@
 """Giving a workspace its dependencies. Set-up has a sandbox of its own, with the network."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from gitteam.workspace.access import Access
 from gitteam.workspace.base import CommandResult
@@ -9,10 +9,10 @@ from gitteam.workspace.dependencies import (
     INSTALLED,
     digest_of_inputs,
     is_set_up,
+    left_out,
     record_setup,
     untracked,
 )
-from gitteam.workspace.detect import LOCK_FILES
 from gitteam.workspace.furnishing import setup_credentials
 from gitteam.workspace.waiting import in_thread, to_its_end
 from gitteam.workspace.worktree import Worktree
@@ -66,7 +66,10 @@ class Setup:
         return result
 
     def _begin(self) -> set[str]:
-        self._forget_output(remove=False)
+        # A file of the last set-up's that was edited since is work, and stays so.
+        unedited = {*left_out(self._slot)}
+        outputs = [n for n in self._slot.state.setup_outputs if n.endswith("/") or n in unedited]
+        self._slot.update(setup_inputs="", setup_outputs=outputs)
         if self._dependencies.setup:
             # Removing a mount point takes the mount out of a sandbox that is running.
             for name in self.lent:
@@ -80,7 +83,8 @@ class Setup:
             self._worktree.check_out(self._slot.state.head)
         made = untracked(self._worktree) - before
         if refresh:
-            made = {name for name in made if PurePosixPath(name).name not in LOCK_FILES}
+            # New lock files and vendored code are part of the work.
+            made -= {*self._worktree.names("-o", "--exclude-standard")}
         outputs = {*self._slot.state.setup_outputs, *made}
         record_setup(self._slot, outputs, self._inputs() if succeeded else "")
 

@@ -126,15 +126,13 @@ class Work:
         if slot.state.spoiled:
             slot.wipe()
         slot.make_folders()
-        if slot.index.exists():
-            try:
-                self.worktree.clean(kept_between_leases(slot))
-                self._check_out(commit)
-                return
-            except GitError:
-                slot.wipe()
-                slot.make_folders()
-        self._check_out(commit)
+        try:
+            self.worktree.clean(kept_between_leases(slot))
+            self._check_out(commit)
+        except GitError:
+            slot.wipe()
+            slot.make_folders()
+            self._check_out(commit)
 
     def _check_out(self, commit: str) -> None:
         check_out_with_submodules(self.worktree, commit)

@@ -118,9 +118,10 @@ async def test_set_up_that_failed_runs_again(open_pool, project):
 
 
 async def test_set_ups_litter_is_not_saved_but_work_beside_it_is(open_pool, project):
-    pool = await open_pool(setup="mkdir gen node_modules; touch gen/a gen/b node_modules/c")
+    pool = await open_pool(setup="mkdir gen node_modules && touch gen/a gen/b node_modules/c; :")
     workspace, _ = await prepared(pool, task(project))
     await sh(workspace, "sleep .02; echo edited > gen/b; touch gen/mine node_modules/d")
+    assert (await workspace.prepare(refresh=True)).ok
     assert (await workspace.snapshot("Work")).changed == ("gen/b", "gen/mine")
 
 
