@@ -131,6 +131,13 @@ async def test_a_background_server_can_go_on_logging_and_be_reached(workspace):
 
 
 @slow
+async def test_a_service_is_up_before_the_first_command(open_pool, project):
+    workspace = await (await open_pool(services=("sleep 1; httpd -f -p 8000",))).open(ci(project))
+    assert (await workspace.prepare()).ok
+    assert await sh(workspace, "wget -qO- http://127.0.0.1:8000/README.md") == "# Sample"
+
+
+@slow
 async def test_ports_reach_the_host_from_a_container_without_a_network(open_pool, project):
     async def answer(_, writer):
         writer.write(b"host")

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import ray
 from ray._private import auto_init_hook
-from ray._raylet import IMPLICIT_RESOURCE_PREFIX
+from ray._raylet import IMPLICIT_RESOURCE_PREFIX  # type: ignore[attr-defined]
 from ray.exceptions import RayTaskError
 
 from gitteam.config import Config

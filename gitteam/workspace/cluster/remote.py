@@ -112,8 +112,8 @@ class RemoteWorkspace:
 
     async def _save(self, take: Callable[[Worker, Sequence[str]], Awaitable[Checkpoint]]) -> None:
         async with self._saving:
-            tip = self.branch and self.branch.tip
-            checkpoint = await self.actor.call(take, [*self.shared, *filter(None, [tip])])
+            saved = [self.branch.tip] if self.branch and self.branch.tip else []
+            checkpoint = await self.actor.call(take, self.shared + saved)
             try:
                 await asyncio.to_thread(self._store, checkpoint)
             except WorkspaceLost:

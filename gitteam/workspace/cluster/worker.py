@@ -92,7 +92,7 @@ class Worker:
         self._draft = ("", "", "")
         return self._workspace.root
 
-    async def run_logged(self, command: str, **options: Any) -> tuple[CommandResult, str]:
+    async def run_logged(self, command: str, /, **options: Any) -> tuple[CommandResult, str]:
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "log")
             result = await self._workspace.run(command, log=log, **options)

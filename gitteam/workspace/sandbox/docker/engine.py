@@ -13,6 +13,7 @@ import docker
 from docker.errors import APIError, DockerException
 from docker.types import LogConfig, Mount
 from docker.utils import parse_bytes
+from docker.utils.socket import frames_iter
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -39,7 +40,12 @@ def explained(problem: str, fix: str = "") -> Iterator[None]:
         raise GitteamError(f"{problem}: {cause}", fix) from None
 
 
-def stream_of(attached: Any) -> socket.socket:
+def frames(stream: socket.socket, tty: bool = False) -> Iterator[tuple[int, bytes]]:
+    """Pieces of output, each with the number of its descriptor."""
+    yield from frames_iter(stream, tty)  # type: ignore[no-untyped-call]
+
+
+def _stream_of(attached: Any) -> socket.socket:
     """The SDK hands out a file that can only read; the socket beneath it goes both ways."""
     with attached._response:
         stream: socket.socket = attached._sock.dup()
@@ -117,16 +123,16 @@ class Container:
         self._undo.callback(self.engine.remove, self.name)
         self._create()
         attached = self.api.attach_socket(self.name, {"stdin": 1, "stdout": 1, "stream": 1})
-        self._lifeline = self._undo.enter_context(stream_of(attached))
+        self._lifeline = self._undo.enter_context(_stream_of(attached))
         self.api.start(self.name)
 
     def remove(self) -> None:
         self._undo.close()
 
-    def run_once(self, *argv: str) -> str:
+    def run_once(self, script: str, *args: str) -> str:
         with self._undo:
             self.start()
-            return self.run(*argv)
+            return self.run(script, *args)
 
     @property
     def alive(self) -> bool:
@@ -135,10 +141,23 @@ class Container:
         except OSError as error:
             return isinstance(error, BlockingIOError)
 
-    def run(self, *argv: str) -> str:
-        """Run a short program of gitteam's own to its end, and return what it printed."""
-        execution = self.api.exec_create(self.name, list(argv))
-        output = os.fsdecode(self.api.exec_start(execution))
+    def execute(
+        self, script: str, *args: str, tty: bool = False, **options: Any
+    ) -> tuple[str, socket.socket]:
+        """Start a shell script. Returns the id of its execution, and its streams."""
+        # It waits for a line, because the SDK loses output that arrives with the HTTP headers.
+        argv = ["sh", "-c", f"read -r _ || exit\n{script}", "sh", *args]
+        execution = self.api.exec_create(self.name, argv, stdin=True, tty=tty, **options)["Id"]
+        stream = _stream_of(self.api.exec_start(execution, tty=tty, socket=True))
+        with suppress(OSError):
+            stream.sendall(b"\n")
+        return execution, stream
+
+    def run(self, script: str, *args: str) -> str:
+        """Run a short script of gitteam's own to its end, and return what it printed."""
+        execution, stream = self.execute(script, *args)
+        with stream:
+            output = os.fsdecode(b"".join(data for _, data in frames(stream)))
         if self.api.exec_inspect(execution)["ExitCode"]:
             raise DockerException(output.strip())
         return output

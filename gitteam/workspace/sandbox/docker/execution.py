@@ -15,30 +15,30 @@ import termios
 import threading
 import tty
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from docker.utils.socket import frames_iter
-
 from gitteam.workspace.sandbox.base import Stdio
-from gitteam.workspace.sandbox.docker.engine import ENGINE_ERRORS, Container, stream_of
+from gitteam.workspace.sandbox.docker.engine import ENGINE_ERRORS, Container, frames
+from gitteam.workspace.waiting import in_thread, to_its_end
 
 _RESIZE_SECONDS = 0.25
+_PATIENCE_SECONDS = 45
 _DIGITS = 8
-# It waits for a line, because the SDK loses output that arrives together with the HTTP headers.
 _WRAPPER = r"""
-read -r _ || exit
-report() {{ printf '\377%s%0{digits}d' "$0" "$1"; }}
+report() {{ printf '\377%s%0{digits}d' {token} "$1"; }}
+stay() {{ trap : HUP INT TERM; }}
 relay() {{ trap '' HUP INT TERM; exec cat; }}
 run() {{
-    trap : HUP INT TERM
+    stay
     (PATH="$PWD/.venv/bin:$PWD/node_modules/.bin:$PATH:$HOME/.local/bin"; exec "$@" {merge})
     set -- $?; report "$1"; report "$1" >&2
 }}
-trap : HUP INT TERM
-report $$
-if [ -t 0 ]; then run "$@"; else {{ run "$@" 2>&1 >&3 3>&- | relay >&2 3>&-; }} 3>&1 | relay; fi
+stay; report $$
+if [ -t 0 ]; then run "$@"; exit; fi
+{{ stay; run "$@" 2>&1 >&3 3>&- | relay >&2 3>&-; }} 3>&1 | relay
 """
 # Stops a session and its descendants until none is new, then kills them. It never has to fork.
 _KILL = """
@@ -91,43 +91,45 @@ class Execution:
         self._exit_code: Future[int] = Future()
         self._exit_code.set_running_or_notify_cancel()
 
-    def start(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio, cwd: Path) -> None:
-        """Blocks until it can be killed. When the container is gone, it counts as killed."""
-        api, token, terminal = self._container.api, os.urandom(8).hex(), os.isatty(stdio[0])
-        script = _WRAPPER.format(digits=_DIGITS, merge="2>&1" * (stdio[1] == stdio[2]))
-        try:
-            self._id = api.exec_create(
-                self._container.name,
-                ["sh", "-c", script, token, *argv],
-                stdin=True,
-                tty=terminal,
-                environment=dict(env),
-                workdir=str(cwd),
-            )
-            self._stream = stream_of(api.exec_start(self._id, tty=terminal, socket=True))
-        except ENGINE_ERRORS:
-            self._exit_code.set_result(-signal.SIGKILL)
-            return
+    async def start(
+        self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio, cwd: Path
+    ) -> None:
+        """Returns once it can be killed. When the container is gone, it counts as killed."""
+        await self._or_else_remove(partial(self._start, argv, env, stdio, cwd))
+
+    async def wait(self) -> int:
+        return await asyncio.wrap_future(self._exit_code)
+
+    async def kill(self) -> None:
+        if self._numbers and not self._exit_code.done():
+            await self._or_else_remove(partial(self._container.run, _KILL, str(self._numbers[0])))
+
+    async def _or_else_remove(self, call: Callable[[], object]) -> None:
+        """The container may have used up its limits. Removing it ends the command all the same."""
+        async with self._turn:
+            try:
+                await to_its_end(asyncio.wait_for(asyncio.to_thread(call), _PATIENCE_SECONDS))
+            except ENGINE_ERRORS:
+                await in_thread(self._container.remove)
+                self._end(-signal.SIGKILL)
+
+    def _start(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio, cwd: Path) -> None:
+        token, terminal = os.urandom(8).hex(), os.isatty(stdio[0])
+        merge = "2>&1" if stdio[1] == stdio[2] else ""
+        script = _WRAPPER.format(token=token, digits=_DIGITS, merge=merge)
+        self._id, self._stream = self._container.execute(
+            script, *argv, tty=terminal, environment=dict(env), workdir=str(cwd)
+        )
         if terminal:
             tty.setraw(stdio[0], termios.TCSANOW)
         copies = tuple(map(os.dup, stdio))
         threading.Thread(target=self._carry, args=(copies, token, terminal), daemon=True).start()
         self._begun.wait()
 
-    async def wait(self) -> int:
-        return await asyncio.wrap_future(self._exit_code)
-
-    async def kill(self) -> None:
-        async with self._turn:
-            if not self._exit_code.done():
-                await asyncio.to_thread(self._kill)
-
-    def _kill(self) -> None:
-        try:
-            self._container.run("sh", "-c", _KILL, "sh", str(self._numbers[0]))
-        except ENGINE_ERRORS:
-            # As when its processes have used up the container's limit.
-            self._container.remove()
+    def _end(self, code: int) -> None:
+        with suppress(InvalidStateError):
+            self._exit_code.set_result(code)
+        self._begun.set()
 
     def _carry(self, stdio: Stdio, token: str, terminal: bool) -> None:
         feeder = threading.Thread(target=self._feed, args=(stdio[0], terminal), daemon=True)
@@ -135,12 +137,10 @@ class Execution:
         reports = {number: Reports(token, self._note) for number in (1, 2)}
         try:
             with suppress(OSError):
-                for number, data in frames_iter(self._stream, terminal):
-                    reports[number].pass_on(data, lambda text, n=number: _write(stdio[n], text))
+                for number, data in frames(self._stream, terminal):
+                    reports[number].pass_on(data, partial(_write, stdio[number]))
         finally:
-            if not self._exit_code.done():
-                self._exit_code.set_result(-signal.SIGKILL)
-            self._begun.set()
+            self._end(-signal.SIGKILL)
             with suppress(OSError):
                 self._stream.shutdown(socket.SHUT_RDWR)
             feeder.join()
@@ -152,13 +152,12 @@ class Execution:
         self._numbers.append(number)
         self._begun.set()
         if len(self._numbers) == 3:
-            self._exit_code.set_result(number)
+            self._end(number)
 
     def _feed(self, stdin: int, terminal: bool) -> None:
         watched, size = select.poll(), None
         watched.register(stdin, select.POLLIN)
         with suppress(*ENGINE_ERRORS, termios.error):
-            self._stream.sendall(b"\n")
             while not self._exit_code.done():
                 if terminal and self._begun.is_set() and size != termios.tcgetwinsize(stdin):
                     size = termios.tcgetwinsize(stdin)

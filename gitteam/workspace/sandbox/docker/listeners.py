@@ -45,5 +45,5 @@ def listen_inside(container: Container, ports: Sequence[int]) -> list[socket.soc
         mounts = [Mount(path, path, "bind", read_only=True) for path in host]
         mounts.append(Mount("/gitteam", folder, "bind"))
         helper = Container(container.engine, container.image, mounts, f"container:{container.name}")
-        helper.run_once(*PYTHON, "-c", _HAND_OVER, *map(str, set(ports)))
+        helper.run_once('exec "$@"', *PYTHON, "-c", _HAND_OVER, *map(str, set(ports)))
         return [socket.socket(fileno=each) for each in socket.recv_fds(door, 1, _MOST_SOCKETS)[1]]

@@ -49,7 +49,7 @@ class Docker:
             f"No container starts from {config.image or 'the Dockerfile'}",
             "The image needs `sh` and `cat`, and the engine must accept the container_* limits.",
         ):
-            shell, *users = Container(engine, image).run_once("sh", "-c", _PROBE).splitlines()
+            shell, *users = Container(engine, image).run_once(_PROBE).splitlines()
         unset = () if config.setup == "" else _CACHE_VARIABLES
         return cls(engine, image, shell, _passwd(engine, users, shell), unset)
 
@@ -89,8 +89,7 @@ class DockerSandbox:
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:
         execution = Execution(self._container, self._turn)
         try:
-            async with self._turn:
-                await in_thread(execution.start, argv, env, stdio, self._cwd)
+            await execution.start(argv, env, stdio, self._cwd)
         except asyncio.CancelledError:
             await execution.kill()
             raise
