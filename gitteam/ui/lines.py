@@ -4,7 +4,7 @@ from rich.text import Text
 
 from gitteam import events as ev
 from gitteam.text import one_line
-from gitteam.ui.picture import Change, Member
+from gitteam.ui.picture import Change, Member, Picture
 from gitteam.ui.words import Tone, clock, sentence, tone_of
 
 STYLES: dict[Tone, str] = {
@@ -13,6 +13,10 @@ STYLES: dict[Tone, str] = {
     "good": "green",
     "bad": "red",
     "attention": "yellow",
+}
+_ROLE_COLOURS = {
+    **{name: name for name in ("red", "blue", "green", "yellow", "cyan")},
+    **{"purple": "magenta", "orange": "dark_orange", "pink": "hot_pink"},
 }
 
 
@@ -23,6 +27,11 @@ def toned(word: str) -> Text:
 def event_line(event: ev.Event) -> Text:
     text, tone = sentence(event)
     return Text.assemble((clock(event.time), "dim"), " ", (text, STYLES[tone]))
+
+
+def member_name(member: Member, picture: Picture) -> Text:
+    colour = picture.started.colors.get(member.role, "") if picture.started else ""
+    return Text(one_line(member.name), _ROLE_COLOURS.get(colour.lower(), ""))
 
 
 def member_step(member: Member) -> Text:

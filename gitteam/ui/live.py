@@ -14,7 +14,7 @@ from rich.text import Text
 
 from gitteam import events as ev
 from gitteam.text import one_line
-from gitteam.ui.lines import change_step, event_line, member_step
+from gitteam.ui.lines import change_step, event_line, member_name, member_step
 from gitteam.ui.picture import Feed, Picture
 from gitteam.ui.words import clock, duration, is_headline, sentence, spend
 
@@ -100,18 +100,20 @@ class _Panel:
 
 def draw_panel(picture: Picture, now: float, height: int) -> Group:
     rows = [
-        (member.name, member.task_id or "", member_step(member), member.since)
+        (member_name(member, picture), member.task_id or "", member_step(member), member.since)
         for member in picture.members.values()
         if member.state != "stopped"
     ]
-    rows += [("gate", change.task_id, change_step(change), change.since) for change in picture.gate]
+    rows += [
+        (Text("gate"), change.task_id, change_step(change), change.since) for change in picture.gate
+    ]
     table = Table.grid(padding=(0, 2), expand=True)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(style="cyan", no_wrap=True, max_width=20)
     table.add_column(ratio=1, no_wrap=True)
     table.add_column(style="dim", justify="right", no_wrap=True)
     for name, task_id, step, since in rows[:height]:
-        table.add_row(Text(one_line(name)), Text(one_line(task_id)), step, duration(now - since))
+        table.add_row(name, Text(one_line(task_id)), step, duration(now - since))
     return Group(Text(), table, _summary(picture, now))
 
 

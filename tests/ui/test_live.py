@@ -59,6 +59,16 @@ def test_a_terminal_shows_members_the_gate_and_what_a_resumed_run_spent(use_term
     assert "\x1b[2J" not in terminal.getvalue()
 
 
+def test_a_member_has_its_roles_colour_if_that_is_one(use_terminal):
+    terminal = use_terminal()
+    log = ev.EventLog()
+    with live_view(log):
+        log.emit(started(colors={"coder": "Green", "lead": "link https://example.invalid"}))
+        log.emit(working("coder-1"))
+        terminal.wait_for("32mcoder-1")
+    assert "example.invalid" not in terminal.getvalue()
+
+
 def test_nothing_is_drawn_while_the_plan_waits_for_its_answer(use_terminal):
     terminal = use_terminal()
     log = ev.EventLog()

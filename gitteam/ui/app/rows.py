@@ -9,7 +9,7 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.text import one_line, plural
 from gitteam.ui.app.page import HOME, PLAN, Selection
-from gitteam.ui.lines import STYLES, member_step
+from gitteam.ui.lines import STYLES, member_name, member_step
 from gitteam.ui.picture import Change
 from gitteam.ui.situation import Situation
 from gitteam.ui.words import duration, spend, tone_of
@@ -90,7 +90,9 @@ def _members(situation: Situation, now: float) -> Iterator[Row]:
         aside = Text(f"✉ {unread} " if unread else "", "yellow")
         if member.state in _MEMBER_MARKS:
             aside.append(duration(now - member.since), "dim")
-        left = Text.assemble(mark, f" {one_line(name)} ", member_step(member))
+        left = Text.assemble(
+            mark, " ", member_name(member, situation.picture), " ", member_step(member)
+        )
         yield Row(left, aside, Selection("member", name))
 
 
