@@ -16,7 +16,9 @@ STYLES: dict[Tone, str] = {
 }
 _ROLE_COLOURS = {
     **{name: name for name in ("red", "blue", "green", "yellow", "cyan")},
-    **{"purple": "magenta", "orange": "dark_orange", "pink": "hot_pink"},
+    "purple": "magenta",
+    "orange": "dark_orange",
+    "pink": "hot_pink",
 }
 
 
