@@ -1,6 +1,5 @@
 """`agent: acp`, with a program of the user's own."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -18,7 +17,7 @@ AGENT = Path(__file__).with_name("small_acp_agent.py")
 )
 async def test_it_gets_only_its_sign_in_and_its_cost_counts(project, home, agent, options, sign_in):
     Project(home).write({sign_in: "{}", str(Path(sign_in).with_name("private.json")): "{}"})
-    command = f"{os.path.realpath(sys.executable)} {AGENT} {options}"
+    command = f"{sys.executable} {AGENT} {options}"
     front = f"agent: {agent}\ncommand: {command}\nsignIn: ~/.mine/token.json"
     project.commit({".gitteam/agents/lead.md": f"---\nname: lead\ndescription: d\n{front}\n---\n"})
 

@@ -44,7 +44,8 @@ class Program:
 
     def executable(self) -> Path:
         if found := shutil.which(os.path.expanduser(self.command[0])):
-            return Path(found).resolve()
+            path = Path(found).absolute()
+            return path if _virtual_environment(path) else path.resolve()
         raise GitteamError(
             f"The agent `{self.name}` needs the program `{self.command[0]}`, which is not on PATH.",
             f"Install it: npm install --global {self.package}"
@@ -56,10 +57,10 @@ class Program:
         return [str(self.executable()), *self.command[1:]]
 
     def installation(self) -> Path:
-        """What must be readable for it to run: an npm package needs its neighbours."""
+        """What must be readable for it to run: a package needs its neighbours."""
         executable = self.executable()
         packages = [folder for folder in executable.parents if folder.name == "node_modules"]
-        return packages[-1] if packages else executable
+        return packages[-1] if packages else _virtual_environment(executable) or executable
 
     def environment(self, *, own_tools: bool) -> dict[str, str]:
         passed = {
@@ -80,6 +81,11 @@ class Program:
                 f"The agent `{self.name}` is not signed in: there is no ~/{self.sign_in_files[0]}.",
                 f"Run `{self.how_to_sign_in}`, or set {self.keys[0]}.",
             )
+
+
+def _virtual_environment(executable: Path) -> Path | None:
+    root = executable.parent.parent
+    return root if (root / "pyvenv.cfg").exists() else None
 
 
 def _opencode_config(permission: str) -> dict[str, str]:
