@@ -1,6 +1,7 @@
-"""An ACP agent with no model. It says what it finds in its home, and reports a cost."""
+"""An ACP agent with no model. It says what it finds in its home and reports a cost, or hangs."""
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +19,18 @@ def update(kind, **fields):
     )
 
 
+def give_up_and_hang(server):
+    mcp = subprocess.Popen([server["command"], *server["args"]], stdin=-1, stdout=-1, text=True)
+    client = {"name": "small", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    give_up = {"name": "GiveUp", "arguments": {"reason": "Too hard."}}
+    for method, params in {"initialize": hello, "tools/call": give_up}.items():
+        message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+        print(json.dumps(message), file=mcp.stdin, flush=True)
+        mcp.stdout.readline()
+    mcp.wait()
+
+
 for request in map(json.loads, sys.stdin):
     result = {}
     match request["method"]:
@@ -29,7 +42,9 @@ for request in map(json.loads, sys.stdin):
             send(id=request["id"], error={"code": -32000, "message": "Authentication required"})
             continue
         case "session/new":
-            result = {"sessionId": "s"}
+            result, (server,) = {"sessionId": "s"}, request["params"]["mcpServers"]
+        case "session/prompt" if "--deaf" in sys.argv:
+            give_up_and_hang(server)
         case "session/prompt":
             found = sorted(path.name for path in Path.home().glob(".*/*.json"))
             update("agent_message_chunk", content={"type": "text", "text": f"I see {found}."})

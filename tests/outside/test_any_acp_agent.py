@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from gitteam.demo.script import lead, say
 from tests.support.project import Project
-from tests.support.team import make_team
+from tests.support.team import add_task, make_team
 
 AGENT = Path(__file__).with_name("small_acp_agent.py")
 
@@ -25,3 +26,20 @@ async def test_it_gets_only_its_sign_in_and_its_cost_counts(project, home, agent
 
     assert result.lead_says == f"I see {[Path(sign_in).name]}."
     assert result.cost_usd == 0.75
+
+
+async def test_one_that_heeds_no_cancel_is_ended_and_its_last_call_stands(
+    project, model, monkeypatch
+):
+    monkeypatch.setattr("gitteam.agent.outside.acp_agent._SECONDS_TO_STOP", 0.05)
+    front = f"agent: acp\ncommand: {sys.executable} {AGENT} --deaf"
+    project.commit(
+        {".gitteam/agents/coder.md": f"---\nname: coder\ndescription: d\n{front}\n---\n"}
+    )
+    team = make_team(project, read=[str(AGENT)])
+    add_task(team, "a")
+    model.on(lead(), say("It is for the person."), repeat=True)
+
+    (parked,) = (await team.run()).remaining
+
+    assert "gave up: Too hard." in parked.why

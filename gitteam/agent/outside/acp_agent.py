@@ -5,6 +5,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -30,7 +31,8 @@ _TOOL_OF_KIND = {
 }
 _OUR_TITLE = re.compile(r"(mcp\.gitteam\.|gitteam: )[\w-]+")
 _SIGN_IN_NEEDED = -32000
-_SECONDS_TO_STOP = 30
+_CANCELS = 4
+_SECONDS_TO_STOP = 3
 
 
 class AcpAgent:
@@ -91,8 +93,13 @@ class AcpAgent:
         return "refusal" if stop == "refusal" else "end_turn"
 
     async def before_last_result(self) -> None:
-        await self._cancel()
-        await asyncio.wait_for(self._idle.wait(), _SECONDS_TO_STOP)
+        """OpenCode now and then misses a cancel. An agent that heeds none is ended."""
+        for _ in range(_CANCELS):
+            await self._cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._idle.wait(), _SECONDS_TO_STOP)
+                return
+        await self._process.kill()
 
     async def close(self) -> None:
         await last_words(self._process)
