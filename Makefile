@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-slow lint bench soak docs
 
