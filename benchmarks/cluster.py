@@ -88,9 +88,12 @@ def _mebibytes_of_workers() -> float:
 
 
 if __name__ == "__main__":
+    import ray
+
     with LoopbackCluster() as cluster:
         os.environ.update(cluster.client_env)
         for node in ("one", "two"):
             cluster.add_node(node)
             print(_land_the_backlog(Path(sys.argv[1], node)))
         print(*asyncio.run(_costs_of_a_workspace(Path(sys.argv[1], "two"))))
+        ray.shutdown()
