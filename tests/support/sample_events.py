@@ -18,9 +18,14 @@ def working(member, task_id=None, **fields):
 
 def called(cost_usd, **fields):
     usual = {
-        **{"run": "r1", "role": "coder", "model": "claude-sonnet-5-6", "seconds": 1},
-        **{"input_tokens": 100, "output_tokens": 50},
-        **{"cache_read_tokens": 800, "cache_write_tokens": 100},
+        "run": "r1",
+        "role": "coder",
+        "model": "claude-sonnet-5-6",
+        "seconds": 1,
+        "input_tokens": 100,
+        "output_tokens": 50,
+        "cache_read_tokens": 800,
+        "cache_write_tokens": 100,
     }
     return ev.ModelCalled(cost_usd=cost_usd, **{**usual, **fields})
 
