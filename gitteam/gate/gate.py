@@ -73,7 +73,10 @@ class Gate:
     async def _still_held(self, submission: Submission) -> Held | None:
         """Going through the train again would make those behind it start over."""
         held = self._held.pop(submission, None)
-        return held if held and held.lasts and await asyncio.to_thread(held.lasts) else None
+        if held is None or held.lasts is None:
+            return None
+        lasts = await asyncio.to_thread(held.lasts)
+        return held if lasts else None
 
     async def _submit(self, submission: Submission, clearance: Clearance) -> GateOutcome:
         tip = await self._lander.tip()
