@@ -38,8 +38,16 @@ class ScratchRepo(Repo):
         tree = git.run("write-tree")
         if tree == git.run("rev-parse", f"{head}^{{tree}}"):
             return head
-        nobody = git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
-        return nobody.run("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted", tree)
+        return self._commit(tree, "-p", head, "-m", "Uncommitted")
+
+    def empty_commit(self) -> str:
+        """The base of a change that begins with the first commit."""
+        tree = self.git.run("hash-object", "-w", "-t", "tree", os.devnull)
+        return self._commit(tree, "-m", "Nothing")
+
+    def _commit(self, tree: str, *options: str) -> str:
+        nobody = self.git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
+        return nobody.run("commit-tree", "--no-gpg-sign", *options, tree)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
     bases, name = _ends(repo, selection)
     committed = _commit(repo, name or "HEAD")
     head = committed if name else repo.snapshot(committed, staged_only=selection.staged)
-    request = request_for(repo, merge_base(repo, committed, bases), committed)
+    base = merge_base(repo, committed, bases) if bases else repo.empty_commit()
+    request = request_for(repo, base, committed)
     paths = selection.paths
     untracked = _untracked(repo, paths) if not (name or selection.staged) else ()
     return replace(request, head=head, paths=paths, left_out=untracked)
@@ -75,17 +76,21 @@ def check_paths(repo: Repo, request: ReviewRequest) -> None:
 
 
 def _ends(repo: Repo, selection: Selection) -> tuple[list[str], str | None]:
-    """What to compare with, and what to review: None for the checkout itself."""
+    """What to compare with, if anything, and what to review: None for the checkout itself."""
     base, name = selection.base, selection.revisions
     if name and (found := _RANGE.fullmatch(name)):
         if base:
             raise GitteamError(f"{name} names its own base.", "Leave out --base.")
         base, name = found[1] or "HEAD", found[2] or "HEAD"
     if selection.pushed:
-        name = os.environ.get("PRE_COMMIT_TO_REF") or "HEAD"
+        branch = os.environ.get("PRE_COMMIT_LOCAL_BRANCH")
+        name = os.environ.get("PRE_COMMIT_TO_REF") or branch or "HEAD"
         if not base and (published := os.environ.get("PRE_COMMIT_FROM_REF")):
             # After a rebase, the push also carries the default branch's own commits.
             return [published, *_remote_default(repo)], name
+        if not base and branch:
+            # pre-commit names no commits when the remote has none of this history.
+            return [], name
     if base or selection.staged:
         return [base or "HEAD"], name
     return _default_bases(repo, name), name

@@ -27,6 +27,8 @@ from gitteam.workspace.base import PathRefused
 from gitteam.workspace.commit_files import CommitFiles
 from gitteam.workspace.pool import open_workspaces
 
+_NOTHING_NEW = "The base has all of this already. To review the last commit, name HEAD~1..HEAD."
+
 
 async def review_checkout(
     repo: Repo, selection: Selection, events: EventLog | None = None, **settings: Any
@@ -34,6 +36,8 @@ async def review_checkout(
     """`settings` override the config. Bad input raises GitteamError before any model call."""
     with scratch_view(repo) as view:
         request = await asyncio.to_thread(select, view, selection)
+        if events and request.base == request.head and not (selection.base or selection.staged):
+            events.emit(Notice(text=_NOTHING_NEW))
         return await review_change(view, request, settings, events)
 
 

@@ -263,6 +263,21 @@ def test_a_push_after_a_rebase_is_judged_without_the_base(
     assert added_lines(model.requests[0]) == {"committed"}
 
 
+def test_a_first_push_is_reviewed_from_the_first_commit(
+    review, project, branch, model, monkeypatch
+):
+    monkeypatch.setenv("PRE_COMMIT_LOCAL_BRANCH", "refs/heads/main")
+    model.on(reviewer(), fix_first("other.py", "on_main"))
+    before = everything_in(project.root)
+    review("--pushed", expect=1)
+    assert added_lines(model.requests[0]) == {"#", "one", "two", "on_main"}
+    assert everything_in(project.root) == before
+
+
+def test_a_commit_that_the_base_holds_comes_with_the_way_to_review_it(project, branch):
+    assert "HEAD~1..HEAD" in project.gitteam("review", "feature~").stderr
+
+
 @pytest.mark.slow
 def test_the_pre_commit_hook_stops_a_push(project, branch, model, github):
     need(shutil.which("pre-commit"), "pre-commit")
