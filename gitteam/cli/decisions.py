@@ -55,8 +55,13 @@ LastOption = Annotated[bool, typer.Option("--last", help="Leave out runs before 
 def give(order: Callable[["Orders"], str], team: str, as_json: bool) -> None:
     from gitteam.ui.orders import Orders
 
+    confirm(lambda: order(Orders(team_paths(team))), as_json)
+
+
+def confirm(decide: Callable[[], str], as_json: bool) -> None:
+    """Print what came of a decision, or with `as_json` also why it was refused."""
     try:
-        confirmation = order(Orders(team_paths(team)))
+        confirmation = decide()
     except GitteamError as error:
         if as_json:
             show_json({"ok": False, "message": str(error)})

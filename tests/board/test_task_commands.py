@@ -87,6 +87,19 @@ def test_release_cancel_and_retry(project, board):
     assert project.gitteam("task", "retry", "a").stdout == "a is pending.\n"
 
 
+def test_a_script_edits_the_plan_and_reads_each_answer_as_json(project, board):
+    board.add(Task(id="a", title="A"), Task(id="b", title="B", body="Old", acceptance=("x",)))
+    fields = ("--title", "- New", "--after", "a", "--accept", "")
+    assert project.json("task", "edit", "b", *fields) == {"ok": True, "message": "Saved b."}
+    task = board.get("b")
+    assert (task.title, task.body, task.after, task.acceptance) == ("- New", "Old", ("a",), ())
+    refusal = project.json("task", "edit", "a", "--after", "b", expect=2)
+    assert not refusal["ok"] and "a -> b" in refusal["message"]
+    assert project.json("task", "cancel", "a") == {"ok": True, "message": "a is cancelled."}
+    assert project.json("task", "retry", "a") == {"ok": True, "message": "a is pending."}
+    assert not project.json("task", "release", "a", expect=1)["ok"]
+
+
 def test_a_checklist_from_windows_is_imported_in_order_in_one_commit(project, board):
     titles = [f"Étape {number}" for number in range(300)]
     project.write({"TODO.md": "\ufeff" + "".join(f"- [ ] {title}\r\n\r\n" for title in titles)})

@@ -1,6 +1,6 @@
 """`gitteam task`: the board, by hand."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -8,7 +8,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Status, Task, TaskType
 from gitteam.board.transitions import Action
 from gitteam.cli import task_view
-from gitteam.cli.decisions import complete_task
+from gitteam.cli.decisions import complete_task, confirm
 from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
 from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json, warn
@@ -38,6 +38,19 @@ def _checked_name(name: str) -> str:
 NameOption = Annotated[
     str, typer.Option("--as", metavar="NAME", help="Who takes it.", callback=_checked_name)
 ]
+AfterOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID", help="Wait for this task. Repeatable.", autocompletion=complete_task
+    ),
+]
+AcceptOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--accept", "--acceptance", metavar="TEXT", help="An acceptance criterion. Repeatable."
+    ),
+]
+BodyOption = Annotated[str | None, typer.Option(metavar="TEXT", help="The details; - reads stdin.")]
 
 
 @app.command(cls=FreeTextCommand)
@@ -46,21 +59,9 @@ def add(
     task_id: Annotated[
         str, typer.Option("--id", metavar="ID", help="An id of your own.", show_default=False)
     ] = "",
-    body: Annotated[
-        str, typer.Option(metavar="TEXT", help="The details; - reads stdin.", show_default=False)
-    ] = "",
-    after: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="ID", help="Wait for this task. Repeatable.", autocompletion=complete_task
-        ),
-    ] = None,
-    acceptance: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--accept", "--acceptance", metavar="TEXT", help="An acceptance criterion. Repeatable."
-        ),
-    ] = None,
+    body: BodyOption = None,
+    after: AfterOption = None,
+    acceptance: AcceptOption = None,
     task_type: Annotated[
         TaskType,
         typer.Option("--type", case_sensitive=False, help="Research ends in a report, not code."),
@@ -95,8 +96,8 @@ def add(
     task = Task(
         id=task_id,
         title=title,
-        body=text_or_stdin(body),
-        after=tuple(other for ids in after or () for other in ids.replace(",", " ").split()),
+        body=text_or_stdin(body or ""),
+        after=_ids(after or []),
         acceptance=tuple(acceptance or ()),
         type=task_type,
         role=role,
@@ -151,15 +152,36 @@ def show_task(
 
 
 @app.command()
-def edit(task_id: IdArgument, team: TeamOption = DEFAULT_TEAM) -> None:
-    """Edit a task in $VISUAL or $EDITOR.
+def edit(
+    task_id: IdArgument,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A new title.")] = None,
+    body: BodyOption = None,
+    after: AfterOption = None,
+    acceptance: AcceptOption = None,
+    team: TeamOption = DEFAULT_TEAM,
+    as_json: JsonOption = False,
+) -> None:
+    """Edit a task in $VISUAL or $EDITOR, or replace only the fields given.
 
-    Example: gitteam task edit csv
+    An empty --after or --accept clears that list.
+
+    Example: gitteam task edit csv --after schema
     """
     from gitteam.cli.task_editor import edit_task
 
-    changed = edit_task(Board(team_paths(team)), task_id)
-    show(f"Saved {task_id}." if changed else "Nothing changed.")
+    def save() -> str:
+        board = Board(team_paths(team))
+        given: dict[str, Any] = {
+            "title": title,
+            "body": body and text_or_stdin(body),
+            "after": after and _ids(after),
+            "acceptance": acceptance and tuple(filter(None, acceptance)),
+        }
+        if changes := {name: value for name, value in given.items() if value is not None}:
+            return f"Saved {board.apply(task_id, 'edit', by='user', **changes).id}."
+        return f"Saved {task_id}." if edit_task(board, task_id) else "Nothing changed."
+
+    confirm(save, as_json)
 
 
 @app.command()
@@ -186,23 +208,23 @@ def start(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEF
 
 
 @app.command()
-def release(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+def release(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None:
     """Give up the claim on a task, whoever holds it.
 
     Example: gitteam task release csv
     """
-    _apply(ids, "release", team)
+    _apply(ids, "release", team, as_json)
 
 
 @app.command()
-def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None:
     """Cancel a task. Its work stays on its branch.
 
     Example: gitteam task cancel csv
     """
-    tasks = _apply(ids, "cancel", team).tasks()
+    _apply(ids, "cancel", team, as_json)
     cancelled = {task_id.lower() for task_id in ids}
-    for task in tasks.values():
+    for task in Board(team_paths(team)).tasks().values():
         gone = [
             other for other in (*task.after, task.land_with or "") if other.lower() in cancelled
         ]
@@ -211,12 +233,12 @@ def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
 
 
 @app.command()
-def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM) -> None:
+def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None:
     """Make a parked or cancelled task pending again.
 
     Example: gitteam task retry csv
     """
-    _apply(ids, "retry", team)
+    _apply(ids, "retry", team, as_json)
 
 
 @app.command("import")
@@ -252,8 +274,13 @@ def import_tasks(
     warn(f"Added {plural(len(added), 'task')}.")
 
 
-def _apply(ids: list[str], action: Action, team: str) -> Board:
-    board = Board(team_paths(team))
-    for task in board.apply_all(ids, action, by="user"):
-        show(f"{task.id} is {task.status}.")
-    return board
+def _ids(words: list[str]) -> tuple[str, ...]:
+    return tuple(task_id for word in words for task_id in word.replace(",", " ").split())
+
+
+def _apply(ids: list[str], action: Action, team: str, as_json: bool) -> None:
+    def apply() -> str:
+        tasks = Board(team_paths(team)).apply_all(ids, action, by="user")
+        return "\n".join(f"{task.id} is {task.status}." for task in tasks)
+
+    confirm(apply, as_json)
