@@ -42,7 +42,9 @@ def read_log(log: Path, *, last: bool = False, follow: bool = False) -> Iterator
 def log_line(event: ev.Event) -> str:
     moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.time))
     trace = _trace_of(event)
-    return f"{moment} {sentence(event, limit=1000)[0]}" + (f"  (trace {trace})" if trace else "")
+    # Further lines are indented, so that none can pass for an event.
+    text = sentence(event, limit=1000)[0].replace("\n", "\n" + " " * len(f"{moment} "))
+    return f"{moment} {text}" + (f"  (trace {trace})" if trace else "")
 
 
 def _trace_of(event: ev.Event) -> str | None:

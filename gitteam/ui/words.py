@@ -1,10 +1,11 @@
 """Events, times and money in words. The live view, the log, the app and the report share them."""
 
 import time
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from gitteam import events as ev
+from gitteam.review.base import Finding
 from gitteam.text import one_line, plural, printable
 from gitteam.ui.picture import Picture
 
@@ -19,6 +20,7 @@ _TONES: dict[Tone, tuple[str, ...]] = {
 _RETURN_CAUSES = {
     "findings": "the reviewer asks for fixes",
     "rework": "the reviewer asks for a fresh start",
+    "rejected": "you rejected it",
     "ci": "CI is red",
     "conflict": "it conflicts with the target",
     "secret": "it holds a secret",
@@ -54,6 +56,11 @@ def spend(picture: Picture) -> str:
 
 def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
+
+
+def place(finding: Mapping[str, Any]) -> str:
+    """Where a finding of a ReviewFinished event is."""
+    return Finding(**finding).place
 
 
 def columns(rows: Sequence[Sequence[str]], numbers: int = 0) -> list[str]:

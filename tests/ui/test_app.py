@@ -12,6 +12,7 @@ from gitteam.storage import write_atomically
 from gitteam.ui.app.page import transcript_blocks
 from gitteam.ui.app.prompt import COMMANDS, parse_command
 from gitteam.ui.orders import Orders
+from gitteam.ui.report.page import render_report
 from tests.support.app_driver import sit_at
 from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
 from tests.support.stage import ask, busy_team, run_is_live
@@ -97,6 +98,33 @@ async def test_a_task_shows_its_diff_findings_and_ci_log_and_all_text_stays_text
         for label in "+code", "wrong", "log":
             await seat.press("tab")
             await shows(label)
+
+
+async def test_the_diff_of_a_task_at_work_says_what_it_leaves_out(project, board):
+    work_on_since(project, "old")
+    board.apply("since", "send_back", by="test")
+    async with sit_at(project) as seat:
+        for task, words in ("csv", "Nothing is submitted"), ("since", "the last submission"):
+            await seat.select(task)
+            await seat.press("tab")
+            await seat.sees(words, "Edits that are not submitted")
+            await seat.press("escape")
+            await seat.sees("Overview")
+
+
+async def test_a_finding_on_a_whole_file_shows_no_line_and_no_empty_fix(project, board):
+    finding = {"severity": "major", "file": "a.py", "line": 0, "quote": "", "fix": ""}
+    write_log(
+        project.paths.events,
+        reviewed("since", "FIX FIRST", findings=[{**finding, "problem": "Untested"}]),
+    )
+    async with sit_at(project) as seat:
+        await seat.select("since")
+        await seat.press("tab", "tab")
+        await seat.sees("major: a.py ", "Untested")
+        assert "Fix:" not in seat.screen
+    page = render_report(project.paths)
+    assert "<code>a.py</code>" in page and "Fix:" not in page
 
 
 async def test_a_line_goes_to_the_lead_and_an_at_sign_picks_a_teammate(project, board):

@@ -16,7 +16,7 @@ from gitteam.board.task import Task
 from gitteam.cli.main import build_app
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.ui.log import Filter, read_log
+from gitteam.ui.log import Filter, log_line, read_log
 from gitteam.ui.orders import Orders
 from tests.support.project import GITTEAM
 from tests.support.sample_events import HOSTILE, called, started, submitted, write_log
@@ -138,6 +138,11 @@ def test_the_log_follows_the_latest_run_in_safe_lines(project):
             log.terminate()
     assert "[a] submitted" in line
     assert line.isprintable()
+
+
+def test_no_line_of_a_long_notice_looks_like_an_event():
+    lines = log_line(ev.Notice(text="It failed:\n2030-01-01 00:00:00 landed")).splitlines()
+    assert [line.startswith(" ") for line in lines] == [False, True]
 
 
 def test_cost_is_split_and_an_unknown_price_is_not_taken_for_free(project):

@@ -119,3 +119,12 @@ def test_a_graph_with_a_cycle_or_a_missing_task_is_still_drawn():
     graph = lay_out({name: Task(id=name, title="T", after=after) for name, after in waits.items()})
     assert (len(set(graph.places.values())), len(graph.edges)) == (3, 2)
     assert graph.height > 3 * NODE_HEIGHT
+
+
+def test_a_wait_is_labelled_with_what_was_awaited_at_the_time():
+    waits = [
+        working("coder-1", "a", state="waiting", detail=d, run="r1")
+        for d in ("the gate", "approval")
+    ]
+    (row,) = timelines([started(run="r1"), *waits])[0].lanes["coder-1"]
+    assert [bar.caption for bar in row] == ["awaits the gate", "awaits approval"]

@@ -13,7 +13,7 @@ from gitteam.ui.cost import Bill
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.lines import STYLES
 from gitteam.ui.situation import Situation
-from gitteam.ui.words import clock, duration, tone_of
+from gitteam.ui.words import clock, duration, place, tone_of
 
 _DIFF_STYLES = {"file": "bold", "meta": "dim", "hunk": "cyan", "added": "green", "removed": "red"}
 
@@ -23,7 +23,7 @@ def task_page(
 ) -> Page:
     match tab:
         case "Diff":
-            blocks, nothing = _diff(history.diff(paths.repo, task)), "Nothing is submitted yet."
+            blocks, nothing = _diff(task, history.diff(paths.repo, task)), "It changes no file."
         case "Review":
             blocks, nothing = _reviews(history.of(task, ev.ReviewFinished)), "No review yet."
         case "CI":
@@ -67,7 +67,10 @@ def _overview(task: Task, situation: Situation, history: History) -> Iterator[Bl
     yield from (event_block(replace(event, task_id=None)) for event in history.story(task))
 
 
-def _diff(patch: str) -> Iterator[Block]:
+def _diff(task: Task, patch: str) -> Iterator[Block]:
+    if task.type == "change" and task.status not in ("in_review", "completed"):
+        shown = "This is the last submission." if patch else "Nothing is submitted yet."
+        yield Block(f"{shown} Edits that are not submitted show in the Transcript tab.", "yellow")
     for kind, lines in groupby(patch.split("\n") if patch else (), diff_line_kind):
         yield Block("\n".join(lines), _DIFF_STYLES.get(kind, ""))
 
@@ -80,10 +83,13 @@ def _reviews(reviews: list[ev.ReviewFinished]) -> Iterator[Block]:
         yield Block(review.summary, label="  ")
         for finding in review.findings:
             yield GAP
-            yield Block(f"{finding['severity']}: {finding['file']}:{finding['line']}", "bold", "  ")
-            yield Block(finding["quote"], "dim", label="  │ ")
-            yield Block(finding["problem"], label="  ")
-            yield Block(finding["fix"], label="  Fix: ")
+            yield Block(f"{finding['severity']}: {place(finding)}", "bold", "  ")
+            parts = (
+                Block(finding["quote"], "dim", label="  │ "),
+                Block(finding["problem"], label="  "),
+                Block(finding["fix"], label="  Fix: "),
+            )
+            yield from (part for part in parts if part.text)
         yield GAP
 
 

@@ -1,6 +1,7 @@
 """The pages about the whole team: the chat, activity, mail, help, the plan and a member."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gitteam import events as ev
 from gitteam.agent.transcript import read_steps
@@ -57,6 +58,8 @@ def _chat_entry(event: ev.Event) -> list[Block]:
             return _speech(event, event.member or "", event.recipient, event.text)
         case ev.AgentSaid():
             return _speech(event, LEAD, USER, event.text)
+        case ev.Notice():
+            return [event_block(replace(event, text=in_app_words(event.text)))]
     return [event_block(event)]
 
 

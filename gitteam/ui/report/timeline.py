@@ -25,7 +25,7 @@ class Bar:
 
     @property
     def caption(self) -> str:
-        if self.look in ("waiting", "mark"):
+        if self.look == "mark":
             return ""
         return {"good": "✓ ", "bad": "✗ "}.get(self.look, "") + self.label
 
@@ -89,7 +89,8 @@ class Timeline:
 
     def _member_changed(self, name: str, event: ev.MemberChanged) -> None:
         bar = self._open.get((name, None))
-        if bar and (bar.task_id, bar.look) == (event.task_id, event.state):
+        # Work on one task is one bar, but each thing that is waited for has its own.
+        if bar and (bar.task_id, bar.look, event.state) == (event.task_id, "working", "working"):
             return
         self._open.pop((name, None), None)
         if event.state in ("working", "waiting"):
