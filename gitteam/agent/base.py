@@ -45,6 +45,8 @@ class Note:
 
     id: str
     text: str
+    quiet: bool = False
+    """It goes in with a model call that is due anyway, and never causes one."""
 
 
 class Inbox(Protocol):
@@ -82,6 +84,8 @@ class Assignment:
     """Awaited before each model call; this is where a paused run waits."""
     on_write: Callable[[str], None] | None = None
     """Given the path, relative to the root, after each Write or Edit."""
+    on_reply: Callable[[str], Awaitable[None]] | None = None
+    """Given each plain reply, since new mail may keep it from being the turn's last."""
     retries: int | None = None
     """A cap on retries of one model call. Without it, they go on for about a minute."""
     may_remember: bool = True

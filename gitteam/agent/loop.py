@@ -89,7 +89,7 @@ class Turn:
             for call in list(transcript.unanswered):
                 transcript.add_result(call["id"], ToolResult(_INTERRUPTED, is_error=True))
         if redirected or transcript.outcome or not transcript.messages:
-            await self._deliver()
+            await self._deliver(if_urgent=True)
         if transcript.outcome and transcript.outcome["ending"] not in ("budget", "error"):
             return replace(Outcome(**transcript.outcome), replayed=True)
         return None if transcript.messages else Outcome(ending="reply")
@@ -134,8 +134,10 @@ class Turn:
         return self.toolbox.batches(calls)
 
     async def _stopped(self, text: str) -> Outcome | None:
+        if self.job.on_reply:
+            await self.job.on_reply(text)
         await self.await_background()
-        if await self._deliver():
+        if await self._deliver(if_urgent=True):
             return None
         if not (tool := self.job.must_call):
             return self._end("reply", text)
@@ -193,18 +195,20 @@ class Turn:
         self._repeats = self._repeats + 1 if repeated else 1
         self._last_action = action
 
-    async def _deliver(self) -> bool:
+    async def _deliver(self, *, if_urgent: bool = False) -> bool:
         """Add new prompts and mail to the transcript, and say whether there were any."""
         transcript, inbox = self.transcript, self.job.inbox
         mail = await inbox.unread() if inbox else []
         notes = (*self.job.prompts, *mail)
-        new = {note.id: note.text for note in notes if note.id not in transcript.note_ids}
+        new = {note.id: note for note in notes if note.id not in transcript.note_ids}
+        if if_urgent and new and all(note.quiet for note in new.values()):
+            return False
         if new and transcript.server_is_working:
             if not transcript.outcome:
                 return False
             await self._renew_context()
-        for note_id, text in new.items():
-            transcript.add_note(self.secrets.hide_known(text), note_id)
+        for note in new.values():
+            transcript.add_note(self.secrets.hide_known(note.text), note.id)
         if inbox and mail:
             await inbox.mark_read([note.id for note in mail])
         return bool(new)

@@ -182,6 +182,7 @@ class Subagents:
             prompts=[Note(call_id, arguments.prompt)],
             must_call=None,
             inbox=None,
+            on_reply=None,
         )
         self._busy.add(subagent)
         try:

@@ -13,7 +13,7 @@ from gitteam.gate.base import Failed, Held, Returned
 from gitteam.mailbox.message import Message
 from gitteam.team.context import LIVE
 from gitteam.team.delivery import deliver, sent_back, settle
-from gitteam.team.jobs import Job, Jobs
+from gitteam.team.jobs import Jobs
 from gitteam.team.lead import Lead
 from gitteam.team.post import QUIET
 from gitteam.team.schedule import collides, follower_of, ready_tasks
@@ -38,14 +38,16 @@ class Dispatcher:
         self._woke: set[str] = set()
         """Messages that have had their one chance to wake somebody."""
 
-    def reap(self) -> list[Job]:
-        ended = self.jobs.reap()
-        for job in ended:
+    async def reap(self) -> None:
+        for job in self.jobs.reap():
             if job.member in self.seats.busy:
                 self.seats.leave(job.member)
                 if job.member in self.seats.asked_to_leave:
                     self.seats.retire(job.member)
-        return ended
+            if job.kind == "gate" and job.task and job.running.cancelled():
+                # It may have been withdrawn too late, in the instant of its landing.
+                with suppress(GitteamError):
+                    await settle(self.context, await self.context.task(job.task.id))
 
     def withdraw(self, tasks: Mapping[str, Task]) -> None:
         """Stop work that the board no longer wants, and free the workspaces that it held."""
@@ -96,12 +98,8 @@ class Dispatcher:
             if task is None:
                 wakes = chat and message.sender == USER
             else:
-                asked = task.status == "parked" and message.sender == USER and not message.task_id
-                resting = (
-                    task.finished or task.awaits_decision or task.status == "in_review" or asked
-                )
                 busy = self.jobs.on(task.id, "work", "answer", "close")
-                wakes = resting and not busy and task.claimed_by == "run"
+                wakes = _only_needs_an_answer(message, task) and not busy
             if wakes:
                 self._woke.add(message.id)
                 self.seats.take(member, task.id if task else None)
@@ -164,7 +162,7 @@ class Dispatcher:
 
     async def _deliver(self, task: Task) -> None:
         match await deliver(self.context, task, self._objection):
-            case Held(cause=cause) if cause != "approval":
+            case Held(cause="checkout" | "merge"):
                 delay = self._delays.get(task.id, _FIRST_RETRY_SECONDS)
                 self._delays[task.id] = min(2 * delay, _LONGEST_RETRY_SECONDS)
                 self.held_until[task.id] = time.monotonic() + delay
@@ -215,3 +213,13 @@ class Dispatcher:
                 pass
             except (GitteamError, OSError) as second:
                 self.halt(f"{failure}\nThe board could not be written either: {second}")
+
+
+def _only_needs_an_answer(message: Message, task: Task) -> bool:
+    """Whether no turn of work is coming that would read `message`."""
+    if task.claimed_by != "run":
+        return False
+    if task.status == "in_review":
+        return message.sender != USER
+    asked = task.status == "parked" and message.sender == USER and not message.task_id
+    return task.finished or task.awaits_decision or asked

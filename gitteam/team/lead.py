@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from gitteam.agent.base import Assignment, Note, Outcome
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
+from gitteam.errors import GitteamError
 from gitteam.events import MemberChanged
 from gitteam.roles.role import Role
 from gitteam.team.context import Context
@@ -42,7 +44,10 @@ class Lead:
             prompts.append(
                 Note("red", f"CI is red, and the first change must mend it:\n{red_base}")
             )
-        if await self._turn(prompts, "planning", planning=True):
+        outcome = await self._turn(prompts, "planning", planning=True)
+        if outcome.ending == "error":
+            raise GitteamError(self.failure, "`gitteam run` takes up the goal again.")
+        if not self.failure:
             run.planned = True
             await asyncio.to_thread(run.save, self.context.paths)
 
@@ -87,7 +92,7 @@ class Lead:
                 task, "report", summary=summary, feedback="", rounds=task.rounds + 1
             )
 
-    async def _turn(self, prompts: list[Note], doing: str, *, planning: bool = False) -> bool:
+    async def _turn(self, prompts: list[Note], doing: str, *, planning: bool = False) -> Outcome:
         context = self.context
         inbox = self.post.member_inbox(LEAD)
 
@@ -106,10 +111,9 @@ class Lead:
         if outcome.ending not in ("reply", "tool"):
             self.failure = f"The lead stopped while {doing}: {outcome.text}"
             context.notice(self.failure, member=LEAD)
-            return False
+            return outcome
         self.failure, self.last_words = "", outcome.text
-        await inbox.pass_on(LEAD, outcome.text)
-        return True
+        return outcome
 
     async def _run(
         self,
@@ -147,6 +151,7 @@ class Lead:
                 briefing=lead_briefing(context),
                 inbox=inbox,
                 task_id=task.id if task else None,
+                on_reply=partial(inbox.pass_on, member),
             )
         )
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Mapping
 
 from gitteam.board.task import Task
-from gitteam.config import LEAD
+from gitteam.config import LEAD, USER
 from gitteam.events import Event, MemberChanged, ModelCalled, TaskChanged, ToolFinished, ToolStarted
 from gitteam.team.post import QUIET, Post
 from gitteam.team.seats import role_of
@@ -46,6 +46,13 @@ class Narrator:
             if problem not in self._told:
                 self._told.add(problem)
                 self.context.notice(problem)
+
+    async def mention_unread_mail(self) -> None:
+        self.mention(
+            f"{message.recipient} has not read your mail; it is kept for the next run."
+            for message in await self.post.unread()
+            if message.sender == USER
+        )
 
     async def members_rest(self, tasks: Mapping[str, Task]) -> None:
         seats = self.post.seats

@@ -59,6 +59,14 @@ class Post:
 
         return await asyncio.to_thread(collect)
 
+    async def drop_old_notices(self) -> None:
+        """Who was idle in an earlier run, or what a finished task overlapped, is news to nobody."""
+        for message in await self.unread():
+            about = self.tasks.get(message.task_id or "")
+            if message.kind == QUIET and (about is None or about.finished):
+                mark_read = self.context.mailbox.mark_read
+                await asyncio.to_thread(mark_read, message.recipient, [message.id])
+
     def destination(self, message: Message) -> str | None:
         """The task whose conversation `message` belongs in, if there is one yet."""
         if message.recipient == LEAD:
@@ -95,7 +103,7 @@ class MailInbox:
 
     async def unread(self) -> list[Note]:
         self._offered = {m.id: m for m in await self.post.unread() if self.accepts(m)}
-        return [Note(message.id, _as_prompt(message)) for message in self._offered.values()]
+        return [Note(m.id, _as_prompt(m), quiet=m.kind == QUIET) for m in self._offered.values()]
 
     async def mark_read(self, ids: Sequence[str]) -> None:
         for message in filter(None, map(self._offered.get, ids)):

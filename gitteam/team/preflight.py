@@ -61,7 +61,9 @@ def start_of(repo: Repo, target: str) -> str:
 
 def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) -> GitteamError:
     """Tells a sandbox that is in the way from a project that is broken."""
-    denial = explain_denial(run.output, config=config, root=repo.root, sandbox=sandbox)
+    denial = explain_denial(
+        run.output, config=config, root=repo.root, sandbox=sandbox, stage=run.stage
+    )
     cause = "fails in the sandbox" if denial else "is red before any change"
     return GitteamError(
         f"`{target}` {cause}. {run.report}\n\nThe log is {run.log}",

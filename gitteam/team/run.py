@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from gitteam.board.task import Task
-from gitteam.errors import ExitCode
+from gitteam.config import LEAD
+from gitteam.errors import ExitCode, GitteamError
 from gitteam.team.approval import Approval
 from gitteam.team.context import Context
 from gitteam.team.control import Control
@@ -80,6 +81,8 @@ class Run:
                 await self._recover()
                 while await self._step():
                     await self.context.changed.wait()
+        except (GitteamError, OSError) as failure:
+            self.halted = str(failure)
         finally:
             over.set()
             self.narrator.close()
@@ -92,6 +95,7 @@ class Run:
         context = self.context
         tasks = await context.tasks()
         self.narrator.board_is(tasks)
+        await self.narrator.mention_unread_mail()
         remaining = remaining_tasks(self.context.board, tasks)
         unplanned = bool(context.run.goal and not context.run.planned)
         unfinished = bool(remaining or context.board.problems) and not self.manner.plan_only
@@ -102,13 +106,14 @@ class Run:
             completed=tuple(t for t in self._finished_now(tasks) if t.status == "completed"),
             remaining=remaining,
             cost_usd=context.budget.spent_usd,
-            reason=self._why_it_ended() if failed else self.lead.failure,
+            reason=self._why_it_ended() if failed else self.halted or self.lead.failure,
             lead_says=self.lead.last_words,
         )
 
     async def _recover(self) -> None:
-        tasks = await self.context.tasks()
+        self.post.tasks = tasks = await self.context.tasks()
         self._finished_before = {task.id for task in tasks.values() if task.finished}
+        await self.post.drop_old_notices()
         for task in tasks.values():
             if task.landing and task.status != "completed":
                 await settle(self.context, task)
@@ -120,7 +125,7 @@ class Run:
         context, dispatcher = self.context, self.dispatcher
         context.changed.clear()
         await self.control.obey()
-        dispatcher.reap()
+        await dispatcher.reap()
         if self.halted:
             return False
         self.post.tasks = tasks = await context.tasks()
@@ -154,7 +159,8 @@ class Run:
             return True
         if self.lead.failure:
             return False
-        self.dispatcher.start_lead(partial(self.lead.plan, self.red_base))
+        # Unguarded: nothing can move without a plan, so a failure here halts the run.
+        self.dispatcher.jobs.start("lead", self.lead.plan(self.red_base), member=LEAD)
         return True
 
     async def _at_rest(self, tasks: Mapping[str, Task]) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from gitteam.agent.base import Assignment, Outcome
@@ -75,11 +76,10 @@ class Teammates:
                 inbox=inbox,
                 task_id=task.id if task else None,
                 write_refusal=lambda: "Your work is handed in. Answer the mail, or add a task.",
+                on_reply=partial(inbox.pass_on, member),
             )
         )
-        if outcome.ending == "reply":
-            await inbox.pass_on(member, outcome.text)
-        elif not inbox.delivered:
+        if not (inbox.delivered or outcome.replayed or outcome.ending == "reply"):
             raise GitteamError(f"{member} could not read its mail: {outcome.text}")
 
     async def _work(self, member: str, task: Task) -> None:
@@ -113,11 +113,11 @@ class Teammates:
                 write_refusal=tools.write_refusal,
                 before_request=self.overlaps.tell,
                 on_write=lambda path: self.overlaps.touched(task.id, [path]),
+                on_reply=partial(inbox.pass_on, member),
             )
         )
         self.parking.observe(outcome)
         if outcome.ending == "reply" and stands:
-            await inbox.pass_on(member, outcome.text)
             await self._hand_in_again(task, workspace)
         elif outcome.ending == "tool":
             await self._act_on(outcome, task, tools)

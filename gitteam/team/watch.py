@@ -12,6 +12,8 @@ from gitteam.team.context import Context
 _SAFETY_NET_MS = 5_000
 """A push, plain git or a network file system changes things with no event to see."""
 
+_POLL_SECONDS = 1.0
+
 
 async def watch_for_changes(context: Context, until: asyncio.Event) -> None:
     board_files = {str(path) for path in context.board.watched}
@@ -29,7 +31,12 @@ async def watch_for_changes(context: Context, until: asyncio.Event) -> None:
         ):
             context.changed.set()
 
-    await asyncio.gather(
-        watch(context.paths.state, board_files.__contains__, recursive=False),
-        watch(context.paths.mail, bool, recursive=True),
-    )
+    try:
+        async with asyncio.TaskGroup() as watches:
+            watches.create_task(watch(context.paths.state, board_files.__contains__, False))
+            watches.create_task(watch(context.paths.mail, bool, True))
+    except* (OSError, RuntimeError):
+        # Editors often use up the system's file watches, and `gitteam stop` must still be heard.
+        while not until.is_set():
+            await asyncio.sleep(_POLL_SECONDS)
+            context.changed.set()

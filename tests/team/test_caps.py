@@ -1,10 +1,12 @@
 """Nothing lands unproven, and everything ends."""
 
+import asyncio
 import itertools
 
 import pytest
 
 from gitteam.demo.script import call, fix_first, http_error, lead, reviewer, say, ship, teammate
+from gitteam.events import RunStarted
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -188,3 +190,30 @@ async def test_an_unknown_role_parks_only_its_task(project, model):
 
     assert "Did you mean `coder`?" in result.remaining[0].why
     assert landed_files(project) == {"b.txt"}
+
+
+@pytest.mark.parametrize("goal", [None, "a goal"])
+async def test_a_run_whose_target_disappears_ends_and_the_next_carries_on(project, model, goal):
+    team = make_team(project)
+    add_easy_task(team, model, "a")
+    model.on(lead(), say("It is planned."), repeat=True)
+
+    def rename(event):
+        if isinstance(event, RunStarted):
+            project.git("branch", "-m", "other")
+
+    with team.events.listening(rename):
+        result = await asyncio.wait_for(team.run(goal), 30)
+
+    assert (result.exit_code, "`main` does not exist" in result.reason) == (1, True)
+    project.git("branch", "-m", "main")
+    assert (await team.run()).exit_code == 0
+    assert bool(requests_of(model, lead("a goal"))) == bool(goal)
+
+
+async def test_a_goal_that_could_not_be_planned_is_taken_up_by_the_next_run(project, model):
+    team = make_team(project)
+    model.on(lead("a goal"), http_error(401, "authentication_error"), say("Nothing is needed."))
+
+    assert (await team.run("a goal")).exit_code == 1
+    assert (await team.run()).lead_says == "Nothing is needed."

@@ -2,7 +2,10 @@
 
 import threading
 
+import pytest
+
 from gitteam.demo.script import anyone, call, fix_first, lead, reviewer, say, ship
+from gitteam.events import Notice, read_events
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -170,3 +173,59 @@ async def test_a_task_that_comes_back_goes_ahead_of_new_work(project, model):
     order = [n for r in model.requests for n in "abc" if coder_of(n)(r)]
     assert order == ["a", "b", "a", "c"]
     assert not requests_of(model, anyone("is idle"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "answers"), [("notice", ["Well."]), ("message", ["Well.", "Noted."])]
+)
+async def test_mail_during_an_answer_costs_a_call_only_if_it_must_and_never_the_answer(
+    project, model, kind, answers
+):
+    team = make_team(project)
+    team.steering.say("lead", "How is it going?")
+    model.on(
+        lead(),
+        lambda _: (team.mailbox.send("coder-1", "lead", "By the way.", kind=kind), say("Well."))[1],
+        say("Noted."),
+    )
+
+    await team.run()
+
+    assert texts(team, "user") == answers
+    assert len(model.requests) == len(answers)
+
+
+async def test_notices_from_an_earlier_run_reach_nobody(project, model):
+    team = make_team(project)
+    add_easy_task(team, model, "a")
+    await team.run()
+    model.on(lead(), say("Nothing to do."))
+
+    await team.run("a goal")
+
+    assert "is idle" not in requests_of(model, lead())[0].text
+
+
+async def test_mail_that_recalls_a_change_raises_no_alarm(project, model):
+    team = make_team(project)
+    add_task(team, "a")
+    model.on(coder_of("a"), write("a") + submit(), say("Because."))
+    answered = ship().once(lambda: texts(team, "user"))
+    model.on(reviewer(), lambda _: (team.steering.say("coder-1", "Why so?"), answered)[1], ship())
+
+    assert (await team.run()).exit_code == 0
+
+    events = read_events(team.paths.events)[0]
+    assert [e.text for e in events if isinstance(e, Notice) and e.level == "warning"] == []
+
+
+async def test_the_person_hears_of_mail_that_nobody_read(project, model):
+    team = make_team(project)
+    add_easy_task(team, model, "a")
+    team.steering.say("coder-3", "Use tabs.")
+
+    await team.run()
+
+    events = read_events(team.paths.events)[0]
+    assert any(isinstance(e, Notice) and "coder-3 has not read" in e.text for e in events)
+    assert len(team.mailbox.unread("coder-3")) == 1

@@ -7,8 +7,9 @@ import pytest
 
 from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
 from gitteam.errors import Refused
-from gitteam.events import Notice, PlanProposed, RunPaused, ToolStarted, read_events
-from gitteam.team import narrator
+from gitteam.events import Notice, PlanProposed, RunPaused, TaskChanged, ToolStarted, read_events
+from gitteam.gate.local import LocalLander
+from gitteam.team import narrator, watch
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -284,3 +285,39 @@ async def test_a_run_can_be_stopped_while_it_checks_the_base(project, model, sta
 
     with pytest.raises(Refused, match="stopped"):
         await run
+
+
+async def test_a_task_cancelled_in_the_instant_of_its_landing_is_completed(
+    project, model, monkeypatch
+):
+    team, land = make_team(project), LocalLander.land
+    add_easy_task(team, model, "a")
+
+    async def cancel_then_land(lander, landing):
+        team.board.apply("a", "cancel", by="user")
+        await until(lambda: seen(team, TaskChanged, "cancelled"))
+        return await land(lander, landing)
+
+    monkeypatch.setattr(LocalLander, "land", cancel_then_land)
+
+    assert [task.id for task in (await team.run()).completed] == ["a"]
+    assert landed_files(project) == {"a.txt"}
+
+
+async def test_a_run_can_be_steered_when_the_system_has_no_file_watch_left(
+    project, model, start, monkeypatch
+):
+    def refuse(*_, **__):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr(watch, "awatch", refuse)
+    team = make_team(project)
+    add_task(team, "a")
+    model.on(coder_of("a"), call("Bash", command="touch begun; sleep 500"))
+
+    run = start(team)
+    await until(lambda: list(team.paths.workspaces.glob("*/tree/begun")))
+    team.steering.stop()
+
+    await until(run.done, seconds=30)
+    assert run.result().reason == "It was stopped."
