@@ -20,6 +20,8 @@ DEFAULT_PROTECT = (
     *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook*.yml", ".lefthook*"),
 )
 _FILES_NAMED = 20
+_KEY_LINE = re.compile(r"^\s*([A-Za-z0-9+/]{60,80}=*)\s*$", re.MULTILINE)
+_KEY_BODY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +96,15 @@ class Screen:
         for file, added in _added_text(patch):
             if kind := self._secrets.find(file) or self._secrets.find(added):
                 yield f"{self._secrets.redact(file)} holds {kind}"
+            elif self._replaces_a_key(submission.commit, file, added):
+                yield f"{file} holds a private key"
+
+    def _replaces_a_key(self, commit: str, file: str, added: str) -> bool:
+        """A new key in the place of an old one leaves the header line as it was."""
+        if not (new_lines := _KEY_LINE.findall(added)):
+            return False
+        keys = _KEY_BODY.findall(self._repo.git.optional("show", f"{commit}:{file}") or "")
+        return any(line in key for key in keys for line in new_lines)
 
 
 def listed(files: Iterable[str]) -> str:

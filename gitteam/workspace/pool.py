@@ -94,5 +94,6 @@ class Pool:
                 slot = self._slots.create("task", None)
                 try:
                     Work(self._host.paths.repo, slot).begin(Lease(purpose="task", commit=commit))
+                    slot.update(untouched_at=commit)
                 finally:
                     slot.release()

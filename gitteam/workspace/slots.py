@@ -32,6 +32,8 @@ class SlotState:
     """The files are `head` plus work that may be on no branch."""
     spoiled: bool = False
     """It holds something that `git clean` would miss."""
+    untouched_at: str = ""
+    """A spare's files are exactly this commit."""
     left_out: list[str] = field(default_factory=list)
     """What was lent, copied or mounted."""
     home_links: list[str] = field(default_factory=list)

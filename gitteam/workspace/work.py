@@ -122,7 +122,10 @@ class Work:
 
     def _start_clean(self, commit: str) -> None:
         slot = self._slot
-        slot.update(head="", left_out=[])
+        untouched_at = slot.state.untouched_at
+        slot.update(head="", left_out=[], untouched_at="")
+        if untouched_at == commit and slot.tree.is_dir():
+            return
         if slot.state.spoiled:
             slot.wipe()
         slot.make_folders()

@@ -114,3 +114,12 @@ async def test_partners_land_as_one_and_the_reviewer_hears_of_changed_tests(rig,
     assert rig.git.run("rev-list", "--count", "main") == "2"
     notes = " ".join(rig.reviewer.requests[0].notes)
     assert ("changed what tests wrote, in: test_a" in notes) == weakened
+
+
+async def test_a_new_key_in_the_place_of_an_old_one_is_stopped(rig):
+    end = KEY.replace("BEGIN", "END")
+    rig.project.commit({"test.pem": f"{KEY}{'A' * 64}\n{end}"})
+
+    returned = await rig.submit(rig.work("a", {"test.pem": f"{KEY}{'B' * 64}\n{end}"}))
+
+    assert "test.pem holds a private key" in returned.text
