@@ -40,7 +40,7 @@ class Landed:
 class Returned:
     """The author has work to do; `text` tells them what."""
 
-    cause: Literal["findings", "rework", "ci", "conflict", "secret", "empty"]
+    cause: Literal["findings", "rejected", "rework", "ci", "conflict", "secret", "empty"]
     text: str
     merge: str | None = None
     """A commit with the target's files, to merge into the worktree first."""

@@ -80,7 +80,7 @@ def sent_back(context: Context, task: Task, returned: Returned) -> dict[str, Any
 def _persons_verdict(task: Task) -> Returned | None:
     decision = task.decision
     if decision and decision.subject == task.submission and decision.granted is False:
-        return Returned("findings", f"The person rejected this change. {decision.reply}".strip())
+        return Returned("rejected", f"The person rejected this change. {decision.reply}".strip())
     return None
 
 
