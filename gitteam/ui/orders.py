@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable
 
 from gitteam.board.task import Task
-from gitteam.config import USER
+from gitteam.config import LEAD, USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
-from gitteam.team.steering import Steering
+from gitteam.team.steering import Steering, apply_plan_decision
 from gitteam.ui.situation import Observer
 from gitteam.ui.words import dollars
 
@@ -42,14 +42,21 @@ class Orders:
     def reject(self, task: str = "", why: str = "") -> str:
         if task:
             return self._decide(task, False, why)
-        self._waiting_plan()
-        if why and not self._steering.active_run():
-            raise Refused(
-                "No run is active, so the lead cannot answer your feedback.",
-                "Start one with `gitteam run` and give it there, or reject without feedback.",
-            )
-        self._steering.decide_plan(False, why)
-        return self._once_taken("The lead will revise the plan." if why else "The plan is dropped.")
+        planned = self._waiting_plan()
+        if self._steering.active_run():
+            self._steering.decide_plan(False, why)
+            if not self._is_taken():
+                return _BUSY
+        elif why:
+            self._steering.say(LEAD, f"I reject the plan. Revise its tasks to answer this:\n{why}")
+        else:
+            apply_plan_decision(self._steering.board, False, planned)
+        if why:
+            return f"The lead will revise the plan.{self._hint_to_run()}"
+        # Only what the lead has just planned is cancelled, not what was imported or added by hand.
+        if kept := [t.id for t in planned if not self._steering.board.get(t.id).finished]:
+            return f"Rejected. Still on the board, for `gitteam task cancel`: {', '.join(kept)}."
+        return "The plan is dropped."
 
     def answer(self, task: str, text: str) -> str:
         if not text.strip():

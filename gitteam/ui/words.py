@@ -108,7 +108,7 @@ def _about_the_run(event: ev.Event) -> tuple[str, Tone] | None:
         case ev.Notice():
             return event.text, "attention" if event.level == "warning" else "plain"
         case ev.PlanProposed():
-            return f"The lead proposes {plural(len(event.task_ids), 'task')}", "attention"
+            return f"The plan has {plural(len(event.task_ids), 'task')}", "attention"
         case ev.PlanDecided():
             verdict = "Plan approved" if event.approved else "Plan rejected"
             return _with(verdict, event.feedback), "plain"
