@@ -15,6 +15,7 @@ from gitteam.gate.push import LandResult, PushLander
 from gitteam.github.discovery import connect
 from gitteam.github.pull_text import describe
 from gitteam.github.pulls import Pull, Pulls, Push
+from gitteam.text import plural
 
 POLL_SECONDS = 30.0
 
@@ -113,7 +114,10 @@ class TeamPull(_PullLander):
         if tip and self._git.is_ancestor(push.head, tip):
             pull = self._pulls.current(push.branch, tip)
             if not (pull and pull.merged):
-                self._publish(pull, push.branch, self._tasks_in(f"{target}..{tip}"))
+                tasks = self._tasks_in(f"{target}..{tip}")
+                url = self._publish(pull, push.branch, tasks).url
+                news = f"{self.target} gets {plural(len(tasks), 'task')} when {url} is merged."
+                self._events.emit(Notice(text=news))
                 return True
         return self._pulls.merged(push)
 

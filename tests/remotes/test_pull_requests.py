@@ -46,6 +46,7 @@ async def test_one_request_collects_tasks_and_the_next_begins_after_its_merge(
     add_easy_task(team, model, "b", after=["a"])
     assert (await team.run()).exit_code == 0
     [pull] = github.pulls.values()
+    assert f"main gets 2 tasks when {pull['html_url']} is merged" in team.paths.events.read_text()
     assert (pull["title"], changed_by(github, 1)) == ("Task a, and 1 more", ["a.txt", "b.txt"])
     for text in ("`a` Task a | green | SHIP", "`b` Task b", "2 tasks, $", "\nCloses #12"):
         assert text in pull["body"]
