@@ -8,7 +8,6 @@ from gitteam.config import LEAD, USER
 from gitteam.events import Event, MemberChanged, ModelCalled, TaskChanged, ToolFinished, ToolStarted
 from gitteam.team.post import QUIET, Post
 from gitteam.team.seats import role_of
-from gitteam.team.teammate import conversation_of
 
 STALL_SECONDS = 300.0
 _SIGNS_OF_LIFE = (MemberChanged, ModelCalled, ToolStarted, ToolFinished)
@@ -72,7 +71,6 @@ class Narrator:
                     state="stopped" if stopped else "waiting" if waits else "idle",
                     role=role_of(member),
                     detail=waits,
-                    conversation=conversation_of(task) if task else None,
                 )
             )
 

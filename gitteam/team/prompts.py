@@ -80,7 +80,9 @@ def task_notes(task: Task, tasks: Mapping[str, Task], blackboard: Mapping[str, s
             text = f"Your plan is approved; carry it out. {decision.reply}"
         else:
             text = f"Your plan was rejected; propose another. {decision.reply}"
-        notes.append(note(text.strip(), decision.text, task.rounds))
+        # A conversation that began after a reassignment has not seen what was asked.
+        text = f"{text.strip()}\n\nThe {decision.kind} was:\n{decision.text}"
+        notes.append(note(text, task.rounds))
     return notes
 
 

@@ -45,6 +45,10 @@ class RunInfo:
     def begin(self, paths: TeamPaths) -> None:
         """Preflight has passed: this is the run that others are told of."""
         self.save(paths)
+        self.announce(paths)
+
+    def announce(self, paths: TeamPaths) -> None:
+        """Alone, for a debate or a chat: it must not replace a run that has yet to carry on."""
         _lock(paths).write_text(f"{self.pid} {self.id}")
 
 
@@ -69,7 +73,9 @@ def active_run(paths: TeamPaths) -> RunInfo | None:
             return None
     except BlockingIOError:
         pid, _, run_id = _lock(paths).read_text().partition(" ")
-        return last_run(paths) if run_id else RunInfo(id="", pid=int(pid or 0), starting=True)
+    if run_id and (last := last_run(paths)) and last.id == run_id:
+        return last
+    return RunInfo(id=run_id, pid=int(pid or 0), starting=not run_id)
 
 
 def resumed_or_new(paths: TeamPaths, goal: str | None) -> RunInfo:

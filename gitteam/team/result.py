@@ -49,11 +49,13 @@ def _explain(task: Task, board: Board, tasks: Mapping[str, Task]) -> tuple[str, 
         return "It is not approved yet.", "gitteam run"
     if task.status == "pending" and (waits := blockers(task, tasks)):
         states = (
-            f"{name} ({tasks[name].status if name in tasks else 'missing'})" for name in waits
+            f"{name} ({tasks[name].status.replace('_', ' ') if name in tasks else 'missing'})"
+            for name in waits
         )
         return f"It waits for {', '.join(states)}.", ""
     if task.claimed_by == "person" and task.status != "pending":
-        return f"{task.owner} has it.", f"gitteam submit, or gitteam task release {task.id}"
+        why = f"{task.owner} has it, and lands it with `gitteam submit`."
+        return why, f"gitteam task release {task.id}"
     if follower := task.status == "in_review" and follower_of(task, tasks):
         return f"It lands with {follower.id}.", ""
     if task.status == "pending":

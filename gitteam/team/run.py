@@ -202,13 +202,13 @@ class Run:
 
     def _explain_rest(self, tasks: Mapping[str, Task]) -> None:
         lines = [
-            f"{item.task.id}: {item.why.partition(chr(10))[0]} {item.way_on and f'({item.way_on})'}"
+            f"{item.task.id}: {item.why.partition(chr(10))[0]}"
+            + (f" To go on: `{item.way_on}`" if item.way_on else "")
             for item in remaining_tasks(self.context.board, tasks)[:5]
         ]
         if lines:
-            self.narrator.mention(
-                ["\n".join([f"Nothing can move. {self._why_it_ended()}", *lines])]
-            )
+            heading = f"Nothing can move. {self._why_it_ended()}".strip()
+            self.narrator.mention(["\n".join([heading, *lines])])
 
     def _why_it_ended(self) -> str:
         budget = self.context.budget

@@ -212,3 +212,22 @@ async def test_a_roles_scope_holds_at_the_gate_and_does_not_bind_its_partner(
 
     assert landed_files(project) == ({stray, "src/[id].py"} if lands else set())
     assert lands or "src/stray." in result.remaining[1].why
+
+
+async def test_a_chat_leaves_a_waiting_goal_and_its_mail_to_the_next_run(project, model):
+    team = make_team(project)
+    model.on(lead(), call("TaskCreate", id="a", title="A", body="body-of-a."), say("Planned."))
+    await team.run("a goal", plan_only=True)
+    team.steering.say("coder-1", "Use tabs.")
+    model.on(anyone("It is your turn"), say("Hello."), say("Goodbye."))
+
+    await team.chat("Anything?", ["coder", "coder"], person=None, rounds=1)
+
+    assert "Use tabs." not in model.requests[-2].text
+    model.on(coder_of("a"), write("a") + submit())
+    model.on(reviewer(), ship())
+    model.on(lead("a goal"), say("Met."))
+    assert (await team.run()).lead_says == "Met."
+    (work,) = requests_of(model, coder_of("a"))
+    assert "Use tabs." in work.text
+    assert "Goodbye." not in work.text

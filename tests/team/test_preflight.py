@@ -1,10 +1,13 @@
 """Bad input gets one clear message, calls no model and changes nothing."""
 
+from pathlib import Path
+
 import pytest
 
 from gitteam.api import Team
 from gitteam.demo.script import reviewer, ship
 from gitteam.errors import GitteamError
+from gitteam.git import Git
 from gitteam.team.record import RunInfo, only_run
 from tests.support.project import Project
 from tests.support.team import add_task, coder_of, landed_files, make_team, submit, write
@@ -112,6 +115,11 @@ def shallow(project, tmp_path):
         ((), in_linked_worktree),
         ((), shallow),
         (("--object-format=sha256",), with_index_v4),
+        pytest.param(
+            ("--ref-format=reftable",),
+            in_linked_worktree,
+            marks=pytest.mark.skipif(Git(Path()).version() < (2, 45), reason="needs git 2.45"),
+        ),
     ],
 )
 async def test_odd_repositories_land_a_task(tmp_path, model, options, arrange):

@@ -2,8 +2,11 @@
 
 import threading
 
+import pytest
+
 from gitteam.demo.script import anyone, call, fix_first, lead, reviewer, say, ship, teammate
 from gitteam.events import read_events
+from tests.support.project import Project
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -218,7 +221,10 @@ async def test_a_persons_claim_is_left_alone(project, model):
     result = await team.run()
 
     assert result.exit_code == 1
-    assert [r.why for r in result.remaining] == ["me has it.", "It waits for mine (in_progress)."]
+    assert [r.why for r in result.remaining] == [
+        "me has it, and lands it with `gitteam submit`.",
+        "It waits for mine (in progress).",
+    ]
     assert not model.requests
 
 
@@ -270,3 +276,56 @@ async def test_stream_gives_the_events_that_the_log_holds(project, model):
     assert [name for name in names if name in order] == order
     assert sorted(read_events(team.paths.events)[0], key=repr) == sorted(events, key=repr)
     assert not requests_of(model, anyone("idle"))
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "kernel"])
+async def test_neither_git_dir_nor_an_agents_git_reaches_the_users_state(
+    project, model, monkeypatch, tmp_path, sandbox
+):
+    other = Project.create(tmp_path / "other")
+    project.write({"README.md": "stashed\n"})
+    project.git("stash")
+    git_dir = project.root / ".git"
+
+    def state():
+        kept = [git_dir / "config", git_dir / "refs/stash", *git_dir.glob("hooks/*")]
+        return {p: p.read_bytes() for p in (*kept, *other.root.rglob("*")) if p.is_file()}
+
+    before = state()
+    meddle = (
+        "git stash pop; git config user.name x; "
+        f"touch $(git rev-parse --git-path hooks)/pre-push {git_dir}/hooks/pre-push"
+    )
+    model.on(coder_of("a"), call("Bash", command=meddle) + write("a") + submit())
+    model.on(reviewer(), ship())
+
+    with monkeypatch.context() as started_with:
+        started_with.setenv("GIT_DIR", str(other.root / ".git"))
+        started_with.setenv("GIT_INDEX_FILE", str(other.root / ".git/index"))
+        team = make_team(project, sandbox=sandbox)
+        add_task(team, "a")
+        assert (await team.run()).exit_code == 0
+
+    assert landed_files(project) == {"a"}
+    assert state() == before
+
+
+async def test_a_value_from_a_copied_env_file_reaches_no_commit_model_or_log(project, model):
+    secret = "f3a9c1d27be845a6907c"
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": f"API_TOKEN={secret}\n"})
+    team = make_team(project, copy=[".env"])
+    add_task(team, "a")
+    model.on(
+        coder_of("a"),
+        call("Bash", command="cat .env; cp .env settings") + submit(),
+        write("settings", "clean\n") + submit(),
+    )
+    model.on(reviewer(), ship())
+
+    assert (await team.run()).exit_code == 0
+
+    assert "was stopped" in requests_of(model, coder_of("a"))[1].last_message
+    written = [p.read_text(errors="replace") for p in team.paths.state.rglob("*") if p.is_file()]
+    for text in (project.git("log", "-p", "main"), *written, *(r.text for r in model.requests)):
+        assert secret not in text

@@ -67,8 +67,12 @@ async def test_unattended_a_question_parks_and_the_answer_frees_it(project, mode
     (parked,) = (await team.run()).remaining
     assert (parked.task.status, parked.why) == ("parked", "It asks: Which port?")
 
+    team.steering.assign("a", "tester")
     team.steering.answer("a", "8080")
     assert (await team.run()).exit_code == 0
+    fresh = requests_of(model, coder_of("a"))[1].first_message
+    assert "8080" in fresh
+    assert "Which port?" in fresh
 
 
 async def test_plan_mode_is_read_only_until_the_lead_approves(project, model):

@@ -10,9 +10,10 @@ from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.config import LEAD
 from gitteam.errors import ExitCode, GitteamError
 from gitteam.events import MemberChanged, RunFinished, RunStarted
+from gitteam.mailbox.message import Message
 from gitteam.roles.role import Role
 from gitteam.team.context import Session
-from gitteam.team.post import Post
+from gitteam.team.post import MailInbox, Post
 from gitteam.team.record import RunInfo, only_run
 from gitteam.team.seats import Seats
 from gitteam.team.session import Parts, open_session
@@ -44,7 +45,7 @@ class Table:
         """With `ending`, the turn may send mail and ends in that tool; otherwise, in a reply."""
         session, role = self.session, self.cast[member]
         conversation = f"{member}{sitting}-{session.run.id}"
-        inbox = self.post.member_inbox(member)
+        inbox = MailInbox(self.post, lambda m: m.recipient == member and _is_for(session, m))
         seat: dict[str, Any] = {"member": member, "task_id": task_id, "conversation": conversation}
         session.events.emit(MemberChanged(state="working", role=role.name, **seat))
         workspace = None if member == LEAD else await self._workspace(member)
@@ -87,16 +88,15 @@ async def open_table(
     commit = await asyncio.to_thread(parts.paths.repo.git.commit_of, "HEAD")
     if not commit:
         raise GitteamError("The repository has no commit yet.", "Make the first commit.")
-    # Never left unfinished: `gitteam run` must not take the subject for a goal to carry on with.
-    run = RunInfo(finished=True)
+    run = RunInfo()
     with only_run(parts.paths):
         forget_old_orders(parts.mailbox)
         async with AsyncExitStack() as cleanup, stoppable(parts.mailbox):
             session = await cleanup.enter_async_context(open_session(parts, run, [*cast.values()]))
-            run.begin(parts.paths)
+            run.announce(parts.paths)
             for member in cast:
                 parts.mailbox.join(member)
-                parts.mailbox.mark_read(member, [m.id for m in parts.mailbox.unread(member)])
+                cleanup.callback(_drop_unread, session, member)
             session.events.emit(
                 RunStarted(
                     goal=subject,
@@ -117,3 +117,13 @@ async def open_table(
                 session.events.emit(
                     RunFinished(exit_code=exit_code, cost_usd=session.budget.spent_usd)
                 )
+
+
+def _is_for(session: Session, message: Message) -> bool:
+    """Earlier mail to a member of the same name is for the team's next run."""
+    return message.time >= session.run.started
+
+
+def _drop_unread(session: Session, member: str) -> None:
+    mailbox = session.mailbox
+    mailbox.mark_read(member, [m.id for m in mailbox.unread(member) if _is_for(session, m)])
