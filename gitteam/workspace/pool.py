@@ -1,6 +1,7 @@
 """Hands out workspaces on this machine, and reuses their worktrees and sandboxes."""
 
 import asyncio
+import os
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -94,6 +95,6 @@ class Pool:
                 slot = self._slots.create("task", None)
                 try:
                     Work(self._host.paths.repo, slot).begin(Lease(purpose="task", commit=commit))
-                    slot.update(untouched_at=commit)
+                    slot.update(untouched_at=commit, made_by=os.getpid())
                 finally:
                     slot.release()

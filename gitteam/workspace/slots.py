@@ -34,6 +34,8 @@ class SlotState:
     """It holds something that `git clean` would miss."""
     untouched_at: str = ""
     """A spare's files are exactly this commit."""
+    made_by: int = 0
+    """The process that made the spare. For any other, it may have lain about for weeks."""
     left_out: list[str] = field(default_factory=list)
     """What was lent, copied or mounted."""
     home_links: list[str] = field(default_factory=list)

@@ -9,8 +9,11 @@ from gitteam.git import Repo
 from gitteam.workspace.worktree import Worktree
 
 
-def check_out_with_submodules(worktree: Worktree, commit: str) -> None:
-    worktree.check_out(commit)
+def check_out_with_submodules(worktree: Worktree, commit: str, untouched_at: str = "") -> None:
+    if untouched_at:
+        worktree.move_untouched(untouched_at, commit)
+    else:
+        worktree.check_out(commit)
     available = {
         name: (module, wanted)
         for name, wanted in _links(worktree)

@@ -122,16 +122,17 @@ class Work:
 
     def _start_clean(self, commit: str) -> None:
         slot = self._slot
-        untouched_at = slot.state.untouched_at
+        untouched_at = slot.state.untouched_at if slot.state.made_by == os.getpid() else ""
         slot.update(head="", left_out=[], untouched_at="")
-        if untouched_at == commit and slot.tree.is_dir():
-            return
         if slot.state.spoiled:
             slot.wipe()
         slot.make_folders()
         try:
-            self.worktree.clean(kept_between_leases(slot))
-            self._check_out(commit)
+            if untouched_at:
+                check_out_with_submodules(self.worktree, commit, untouched_at)
+            else:
+                self.worktree.clean(kept_between_leases(slot))
+                self._check_out(commit)
         except GitError:
             slot.wipe()
             slot.make_folders()

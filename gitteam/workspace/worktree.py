@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -51,6 +52,15 @@ class Worktree:
     def check_out(self, commit: str) -> None:
         """Make the tracked files those of `commit`, whatever was done to them."""
         self.git.raw("read-tree", "--reset", "-u", commit, timeout=_GIT_SECONDS)
+
+    def move_untouched(self, old: str, new: str) -> None:
+        """A quicker checkout, for files that nothing has touched since that of `old`."""
+        # git rereads each file that was written in the same second as the index. Once that second
+        # is over, any later edit shows in the file's time, so the index may pass for newer.
+        if time.time() > self.index.stat().st_mtime + 2:
+            self.index.touch()
+        if old != new:
+            self.git.raw("read-tree", "-m", "-u", old, new, timeout=_GIT_SECONDS)
 
     def clean(self, keep: Iterable[str]) -> None:
         self.git.raw("clean", "-ffdxq", *_excluding(keep), timeout=_GIT_SECONDS)

@@ -299,6 +299,17 @@ async def test_a_spare_is_ready_for_the_next_task_and_worktrees_are_reused(pool,
     assert 2 <= len(slots(project)) <= 3
 
 
+async def test_a_spare_follows_the_target_and_misses_no_edit(pool, project):
+    await pool.open(task(project, "first"))
+    project.commit({"a.txt": "new\n", "dir/b.txt": None})
+
+    second = await pool.open(task(project, "second"))
+    assert await sh(second, "echo $GITTEAM_SLOT; cat a.txt; ls dir 2>&-; true") == "2\nnew"
+    await second.write("a.txt", b"NEW\n")
+
+    assert (await second.snapshot("Shout")).changed == ("a.txt",)
+
+
 @pytest.mark.parametrize(
     "kind", ["sha256", "shallow", "linked", "borrowed", "sparse", "no identity"]
 )
