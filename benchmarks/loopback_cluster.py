@@ -104,14 +104,15 @@ class LoopbackCluster:
             "LANG": "C.UTF-8",
             "GITTEAM_HOME": str(self.state_of(name)),
             "PYTHONUNBUFFERED": "1",
-            "RAY_CLIENT_SERVER_CHECK_CHANNEL_TIMEOUT_S": str(_START_SECONDS),
+            # With gRPC's fork handlers, the process that the head starts for a client may die.
+            "GRPC_ENABLE_FORK_SUPPORT": "0",
         }
-        first_port = 20_000 + 1000 * number
+        first_port = 25_000 + 500 * number
         argv = [
             *(sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *options),
             f"--node-ip-address=127.0.0.{2 + number}",
             f"--object-store-memory={100 << 20}",
-            *(f"--min-worker-port={first_port}", f"--max-worker-port={first_port + 999}"),
+            *(f"--min-worker-port={first_port}", f"--max-worker-port={first_port + 499}"),
         ]
         log = home / "log"
         with log.open("w") as output:

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
+import ray
 
 from benchmarks.loopback_cluster import ADDRESS, HEAD, LoopbackCluster
 from gitteam.config import Config
@@ -50,6 +51,7 @@ class Cluster(LoopbackCluster):
 def started_cluster():
     with Cluster() as cluster:
         yield cluster
+        ray.shutdown()
 
 
 @pytest.fixture

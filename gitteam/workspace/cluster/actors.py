@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
@@ -47,7 +47,12 @@ def connect(address: str) -> None:
             if not (place.hostname and place.port):
                 raise ValueError("it needs a host and a port")
             socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        join = partial(ray.init, address, log_to_driver=False, logging_level=logging.ERROR)
+        try:
+            join()
+        except ConnectionAbortedError:
+            # Now and then, the process that the head starts for a client dies at birth.
+            join()
     except Exception as error:
         raise GitteamError(
             f"gitteam cannot join the Ray cluster at {address}: {_gist(error)}",
