@@ -6,11 +6,17 @@ from urllib.parse import quote
 
 from gitteam.review.base import Finding, Review
 
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"blocker": "error", "major": "warning", "minor": "note"}
+_RULE_TEXTS = ("shortDescription", "fullDescription", "help")
+"""GitHub's code scanning requires all three, and `$schema`."""
 
 
 def to_sarif(review: Review) -> dict[str, Any]:
-    rules = [{"id": name, "shortDescription": {"text": f"A {name} finding"}} for name in _LEVELS]
+    rules = [
+        {"id": name, **{field: {"text": f"A {name} finding"} for field in _RULE_TEXTS}}
+        for name in _LEVELS
+    ]
     skipped = [
         {"message": {"text": f"Not reviewed: {each.reason}"}, "locations": [_location(each.file)]}
         for each in review.skipped
@@ -26,7 +32,7 @@ def to_sarif(review: Review) -> dict[str, Any]:
         "results": [_result(finding) for finding in review.findings],
         "properties": facts,
     }
-    return {"version": "2.1.0", "runs": [run]}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
 def _result(finding: Finding) -> dict[str, Any]:

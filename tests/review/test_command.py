@@ -176,7 +176,10 @@ def test_every_format_has_the_finding(review, branch, model):
     assert {"severity", "file", "line", "quote", "problem", "fix"} <= finding.keys()
     assert "\x1b" not in review(expect=1)
     assert "### major: `app.py:1`" in review("--format", "markdown", expect=1)
-    [run] = json.loads(review("--format", "sarif", expect=1))["runs"]
+    sarif = json.loads(review("--format", "sarif", expect=1))
+    [run] = sarif["runs"]
+    assert sarif["version"] in sarif["$schema"]
+    assert {"fullDescription", "help"} <= run["tool"]["driver"]["rules"][0].keys()
     place = run["results"][0]["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("app.py", 1)
 
