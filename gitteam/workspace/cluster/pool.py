@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Self
@@ -22,6 +22,8 @@ from gitteam.workspace.cluster.packs import pack
 from gitteam.workspace.cluster.remote import RemoteWorkspace
 from gitteam.workspace.cluster.worker import Project, Worker
 from gitteam.workspace.waiting import to_its_end
+
+_SPARE_PLACEMENTS = 3
 
 
 class ClusterPool:
@@ -64,6 +66,20 @@ class ClusterPool:
         return pool
 
     async def open(self, lease: Lease) -> RemoteWorkspace:
+        # Until Ray has noticed that a node is dead, it may place more work there.
+        for _ in range(_SPARE_PLACEMENTS):
+            with suppress(WorkspaceLost):
+                return await self._place(lease)
+        return await self._place(lease)
+
+    async def close(self) -> None:
+        closing = [workspace.close() for workspace in self._open if not workspace.closed]
+        for error in filter(
+            None, await to_its_end(asyncio.gather(*closing, return_exceptions=True))
+        ):
+            raise error
+
+    async def _place(self, lease: Lease) -> RemoteWorkspace:
         branch, refs = None, {"refs/gitteam/latest": lease.commit}
         if lease.base:
             refs["refs/gitteam/base"] = lease.base
@@ -86,13 +102,6 @@ class ClusterPool:
             )
         self._open = [*(each for each in self._open if not each.closed), workspace]
         return workspace
-
-    async def close(self) -> None:
-        closing = [workspace.close() for workspace in self._open if not workspace.closed]
-        for error in filter(
-            None, await to_its_end(asyncio.gather(*closing, return_exceptions=True))
-        ):
-            raise error
 
     @asynccontextmanager
     async def _worker(self, *, for_ci: bool) -> AsyncIterator[tuple[Actor, str]]:
