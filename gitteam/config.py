@@ -95,6 +95,11 @@ class Config:
         roles = self.roles or (self.default_role,)
         return (LEAD, USER, *(f"{role}-{seat}" for role in roles for seat in seats))
 
+    def landing_place(self, target: str) -> str:
+        """Where a change that has landed now is, in words."""
+        awaits_merge = self.land == "pr" and not self.pr_per_task
+        return f"in the team's pull request for {target}" if awaits_merge else f"on {target}"
+
     def override(self, **flags: Any) -> "Config":
         """Apply the flags that were given; `None` means that one was not."""
         given = {key: value for key, value in flags.items() if value is not None}

@@ -26,7 +26,7 @@ from gitteam.hooks.runner import Hooks
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
-from gitteam.workspace.base import Grants, Workspaces
+from gitteam.workspace.base import Grants, WorkspaceLost, Workspaces
 
 
 class Agents:
@@ -87,6 +87,14 @@ class Agents:
         await self._client.close()
 
     async def run(self, assignment: Assignment) -> Outcome:
+        try:
+            return await self._run(assignment)
+        except WorkspaceLost:
+            if not assignment.workspace:
+                await self._equipment.sandboxes.close()
+            raise
+
+    async def _run(self, assignment: Assignment) -> Outcome:
         job, role = assignment, assignment.role
         if role.initial_prompt and not job.callers:
             job = replace(job, prompts=[Note("initial-prompt", role.initial_prompt), *job.prompts])

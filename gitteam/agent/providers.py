@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import anthropic
+import httpx2
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -27,7 +28,19 @@ _CLOUDS: dict[str, tuple[type[Sdk], str | None, str]] = {
 
 
 def connect(config: Config) -> Sdk:
-    """Makes no request. The SDK's retries are off: they miss streams and have no ceiling."""
+    """Makes no request."""
+    fix = "Give `base_url` or ANTHROPIC_BASE_URL in full, such as http://localhost:11434."
+    try:
+        sdk = _client(config)
+    except httpx2.InvalidURL as error:
+        raise GitteamError(f"The model's address is not a URL: {error}.", fix) from None
+    if sdk.base_url.scheme not in ("http", "https") or not sdk.base_url.host:
+        raise GitteamError("The model's address does not start with http:// or https://.", fix)
+    return sdk
+
+
+def _client(config: Config) -> Sdk:
+    """The SDK's retries are off: they miss streams and have no ceiling."""
     options: dict[str, Any] = {
         "base_url": config.base_url,
         "max_retries": 0,

@@ -32,5 +32,7 @@ class Sandboxes:
         return self._shared
 
     async def close(self) -> None:
-        if self._shared:
-            await self._shared.close()
+        """The next job that needs one opens another."""
+        shared, self._shared = self._shared, None
+        if shared:
+            await shared.close()

@@ -123,7 +123,8 @@ class EditorTools:
             branch = self.team.paths.task_branch(await asyncio.to_thread(self._own, work.id))
         _, outcome = await self.team.submit(branch)
         if isinstance(outcome, Landed):
-            return ToolResult(f"Landed on {outcome.landing.target} as {outcome.landing.commit}.")
+            place = self.team.config.landing_place(outcome.landing.target)
+            return ToolResult(f"Landed {place} as {outcome.landing.commit}.")
         return ToolResult(f"Not landed. {outcome.text}", is_error=True)
 
     async def _review(self, wanted: Review) -> ToolResult:

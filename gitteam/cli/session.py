@@ -9,6 +9,7 @@ import typer
 
 from gitteam.board.task import Task
 from gitteam.cli.output import show, show_json, warn
+from gitteam.config import Config
 from gitteam.errors import ExitCode
 from gitteam.events import EventLog
 from gitteam.gate.base import GateOutcome, Held, Landed
@@ -42,13 +43,13 @@ def run_with_view(events: EventLog, work: Coroutine[Any, Any, _T]) -> _T:
         raise typer.Exit(ExitCode.INTERRUPTED) from None
 
 
-def show_result(result: RunResult, as_json: bool = False) -> None:
+def show_result(result: RunResult, config: Config, as_json: bool = False) -> None:
     if as_json:
         show_json(_result_as_json(result))
         return
     landed = [(t.landing.commit[:8], t.id, t.title) for t in result.completed if t.landing]
     if landed:
-        show("\n  ".join([f"Landed on {result.target}:", *columns(landed)]))
+        show("\n  ".join([f"Landed {config.landing_place(result.target)}:", *columns(landed)]))
     for task in result.completed:
         if not task.landing:
             show(f"Report of {task.id}, {task.title}:\n{_indented(task.summary)}")
@@ -66,9 +67,9 @@ def show_result(result: RunResult, as_json: bool = False) -> None:
     show(f"Cost: {dollars(result.cost_usd)}")
 
 
-def finish_submission(task: Task, outcome: GateOutcome, as_json: bool) -> None:
+def finish_submission(task: Task, outcome: GateOutcome, config: Config, as_json: bool) -> None:
     text = (
-        f"Landed on {outcome.landing.target} as {outcome.landing.commit[:12]}."
+        f"Landed {config.landing_place(outcome.landing.target)} as {outcome.landing.commit[:12]}."
         if isinstance(outcome, Landed)
         else outcome.text
     )

@@ -8,7 +8,7 @@ from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.events import PlanDecided, PlanProposed
 from gitteam.team.post import Post
-from gitteam.team.steering import apply_plan_decision, proposable
+from gitteam.team.steering import apply_plan_decision, proposable, rejection
 
 
 class Approval:
@@ -47,7 +47,6 @@ class Approval:
         if approve or not feedback:
             await asyncio.to_thread(apply_plan_decision, self.context.board, approve, self._shown)
         else:
-            text = f"I reject the plan. Edit, cancel or add tasks to answer this:\n{feedback}"
-            await self.post.send(USER, LEAD, text, kind="plan")
+            await self.post.send(USER, LEAD, rejection(feedback), kind="plan")
         self.context.events.emit(PlanDecided(approved=approve, feedback=feedback))
         self.context.changed.set()

@@ -1,14 +1,15 @@
 """A run from start to end: its lock, preflight, the work, and the closing event."""
 
 import asyncio
+from dataclasses import replace
 
 from gitteam.errors import ExitCode
 from gitteam.events import Notice, RunFinished, RunStarted
 from gitteam.roles.role import Role
 from gitteam.team import preflight
-from gitteam.team.context import Context
+from gitteam.team.context import LIVE, Context
 from gitteam.team.prompts import teammate_briefing
-from gitteam.team.record import only_run, resumed_or_new
+from gitteam.team.record import RunInfo, only_run, resumed_or_new
 from gitteam.team.result import RunResult
 from gitteam.team.run import Manner, Run
 from gitteam.team.session import Parts, open_context, team_cast
@@ -25,11 +26,22 @@ async def launch(parts: Parts, goal: str | None, manner: Manner) -> RunResult:
         if manner.new_budget:
             info.budget_usd = parts.config.budget_usd
         forget_old_orders(parts.mailbox)
+        parts = await asyncio.to_thread(_with_target_kept, parts, info)
         async with open_context(parts, info, cast) as context:
+            info.target = context.lander.target
             await _mention_problems(context)
             red_base = await _check_base(context, manner)
             info.begin(paths)
             return await _work(context, parts, cast, manner, red_base)
+
+
+def _with_target_kept(parts: Parts, info: RunInfo) -> Parts:
+    """Work that was cut short lands where it was going, whatever has been checked out since."""
+    if parts.config.target or not (info.target and parts.paths.repo.branch_tip(info.target)):
+        return parts
+    if not any(t.status in LIVE and t.claimed_by == "run" for t in parts.board.tasks().values()):
+        return parts
+    return replace(parts, config=replace(parts.config, target=info.target))
 
 
 async def _check_base(context: Context, manner: Manner) -> str:

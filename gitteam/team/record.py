@@ -25,6 +25,7 @@ class RunInfo:
     pid: int = field(default_factory=os.getpid)
     started: float = field(default_factory=time.time)
     goal: str | None = None
+    target: str | None = None
     budget_usd: float | None = None
     """Set once a person changes the budget during the run."""
     planned: bool = False
@@ -54,15 +55,15 @@ class RunInfo:
 
 def last_run(paths: TeamPaths) -> RunInfo | None:
     try:
-        stored = json.loads(_record(paths).read_bytes())
+        stored = dict(json.loads(_record(paths).read_bytes()))
+        check_version(stored.pop("version", None), VERSION, str(_record(paths)))
+        return RunInfo(**stored)
     except FileNotFoundError:
         return None
-    except ValueError:
+    except (ValueError, TypeError):
         raise GitteamError(
             f"{_record(paths)} is damaged.", "Delete it; the tasks and their work are not in it."
         ) from None
-    check_version(stored.pop("version", None), VERSION, str(_record(paths)))
-    return RunInfo(**stored)
 
 
 def active_run(paths: TeamPaths) -> RunInfo | None:

@@ -24,6 +24,7 @@ __all__ = [
     "is_elsewhere",
     "proposable",
     "record_decision",
+    "rejection",
 ]
 
 
@@ -43,12 +44,14 @@ class Steering:
         return self.mailbox.send(USER, to, text)
 
     def decide_plan(self, approve: bool, feedback: str = "") -> None:
-        """Rejecting with feedback has a live run plan again; without, the plan is dropped."""
+        """Rejecting with feedback has the lead plan again; without, the plan is dropped."""
         run = self.active_run()
         if run and run.starting:
             raise Refused("The run is still starting.", "Decide once it has shown its plan.")
         if run:
             self._control("plan", feedback, approve=approve)
+        elif feedback and not approve:
+            self.mailbox.send(USER, LEAD, rejection(feedback), kind="plan")
         elif not apply_plan_decision(
             self.board, approve, proposable(self.board, self.board.tasks())
         ):
@@ -116,6 +119,10 @@ class Steering:
                 f"Team `{self.paths.team}` is not running.", "Start it with `gitteam run`."
             )
         self.mailbox.send(USER, RUN, text or kind, kind=kind, payload={**payload, "text": text})
+
+
+def rejection(feedback: str) -> str:
+    return f"I reject the plan. Edit, cancel or add tasks to answer this:\n{feedback}"
 
 
 def proposable(board: Board, tasks: Mapping[str, Task]) -> list[Task]:

@@ -81,5 +81,5 @@ async def test_vertex(bench, cloud, monkeypatch):
 async def test_a_provider_whose_packages_are_missing_names_the_extra(bench, monkeypatch):
     monkeypatch.setattr(providers, "find_spec", lambda _: None)
     bench.restart(provider="bedrock")
-    with pytest.raises(GitteamError, match=r"gitteam\[bedrock\]"):
+    with pytest.raises(GitteamError, match=r"anthropic\[bedrock\]"):
         bench.agents.check_credentials([role()])

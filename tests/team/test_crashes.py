@@ -1,5 +1,6 @@
 """Kill it at any moment, and `gitteam run` carries on."""
 
+import asyncio
 import shlex
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from tests.support.team import (
     make_team,
     requests_of,
     submit,
+    until,
     write,
 )
 
@@ -119,3 +121,19 @@ def test_a_short_soak_keeps_every_promise(tmp_path):
     tally = soak(tmp_path, kills=4, seed=7)
 
     assert (tally.kills, tally.paid_twice, tally.broken) == (4, 0, [])
+
+
+async def test_work_that_was_cut_short_lands_on_its_target_after_a_switch_of_branch(project, model):
+    team = make_team(project)
+    add_task(team, "a")
+    model.on(coder_of("a"), call("Bash", command="touch a; sleep 500"), submit())
+    model.on(reviewer(), ship())
+    run = asyncio.create_task(team.run())
+    await until(lambda: any(project.paths.workspaces.glob("*/tree/a")))
+    run.cancel()
+    await asyncio.wait([run])
+
+    project.git("switch", "-q", "-c", "side")
+
+    assert (await team.run()).target == "main"
+    assert (landed_files(project), landed_files(project, "side")) == ({"a"}, set())

@@ -7,6 +7,8 @@ import pytest
 
 from gitteam.api import Role
 from gitteam.demo.script import anyone, call, holder_of, lead, reviewer, say, ship, teammate
+from gitteam.hooks.runner import Hooks
+from gitteam.workspace.base import WorkspaceLost
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -231,3 +233,24 @@ async def test_a_chat_leaves_a_waiting_goal_and_its_mail_to_the_next_run(project
     (work,) = requests_of(model, coder_of("a"))
     assert "Use tabs." in work.text
     assert "Goodbye." not in work.text
+
+
+async def test_the_leads_hooks_get_another_workspace_when_theirs_is_lost(
+    project, model, monkeypatch
+):
+    hook = {"matcher": "TaskList", "hooks": [{"type": "command", "command": "true"}]}
+    project.commit({".claude/settings.json": json.dumps({"hooks": {"PreToolUse": [hook]}})})
+    team, used = make_team(project), []
+
+    async def lose_the_first(hooks, event, workspace, *_):
+        used.append(workspace)
+        if len(used) == 1:
+            team.steering.say("lead", "Try again.")
+        if workspace is used[0]:
+            raise WorkspaceLost("Its node is gone.")
+
+    monkeypatch.setattr(Hooks, "fire", lose_the_first)
+    team.steering.say("lead", "What is on the board?")
+    model.on(lead(), call("TaskList"), say("Nothing."))
+
+    assert (await team.run()).lead_says == "Nothing."

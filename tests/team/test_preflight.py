@@ -8,6 +8,7 @@ from gitteam.api import Team
 from gitteam.demo.script import reviewer, ship
 from gitteam.errors import GitteamError
 from gitteam.git import Git
+from gitteam.storage import private_dir
 from gitteam.team.record import RunInfo, only_run
 from tests.support.project import Project
 from tests.support.team import add_task, coder_of, landed_files, make_team, submit, write
@@ -26,6 +27,17 @@ async def refusal(project, model, **settings):
 async def test_no_key(project, model, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert "ANTHROPIC_API_KEY" in await refusal(project, model, target="new")
+
+
+@pytest.mark.parametrize("url", ["localhost:11434", "nonsense", "http://127.0.0.1:port"])
+async def test_an_address_that_is_no_url(project, model, url):
+    assert "base_url" in await refusal(project, model, base_url=url)
+
+
+@pytest.mark.parametrize("record", ["{", "[1]", '{"version": 1, "gaol": "x"}'])
+async def test_a_damaged_record_of_the_last_run(project, model, record):
+    private_dir(project.paths.state).joinpath("run.json").write_text(record)
+    assert "run.json is damaged" in await refusal(project, model)
 
 
 async def test_no_ci_command(project, model):

@@ -325,3 +325,16 @@ async def test_a_run_can_be_steered_when_the_system_has_no_file_watch_left(
 
     await until(run.done, seconds=30)
     assert run.result().reason == "It was stopped."
+
+
+async def test_rejecting_a_saved_plan_with_feedback_has_it_revised_not_dropped(project, model):
+    team = make_team(project)
+    model.on(lead(), call("TaskCreate", id="a", title="A", body="body-of-a."), say("Planned."))
+    await team.run("a goal", plan_only=True)
+
+    team.steering.decide_plan(False, "Do nothing.")
+
+    assert team.board.get("a").status == "pending"
+    model.on(lead(), call("TaskUpdate", id="a", action="cancel"), say("Dropped."))
+    assert (await team.run()).exit_code == 0
+    assert "Do nothing." in requests_of(model, lead())[2].last_message

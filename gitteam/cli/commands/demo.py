@@ -54,7 +54,7 @@ def command(
             team = stage.enter_context(scripted_team(root, pace, sandbox))
         run = ApprovalScreen(team, ask=False).during(team.run(GOAL))
         result = run_with_view(team.events, run)
-    show_result(result)
+    show_result(result, team.config)
     if not live:
         show("The model was scripted, so nothing was charged.")
     show(f"\nThe repository is {root}. To look around:\n  cd {shlex.quote(str(root))}")

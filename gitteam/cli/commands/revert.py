@@ -22,4 +22,4 @@ def command(
     from gitteam.cli.session import finish_submission, run_with_view
 
     crew = Team(name=team, target=target, ci=ci, sandbox=sandbox)
-    finish_submission(*run_with_view(crew.events, crew.revert(task_id)), as_json)
+    finish_submission(*run_with_view(crew.events, crew.revert(task_id)), crew.config, as_json)

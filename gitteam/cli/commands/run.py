@@ -73,5 +73,5 @@ def command(
         )
     run = crew.run(goal, approve=yes, attended=attended or asks, stay=stay, fix_ci=fix_ci)
     result = run_with_view(crew.events, ApprovalScreen(crew, ask=asks).during(run))
-    show_result(result, as_json)
+    show_result(result, crew.config, as_json)
     raise typer.Exit(result.exit_code)

@@ -27,4 +27,4 @@ def command(
     crew = Team(
         name=team, target=target, land=land, ci=ci, sandbox=sandbox, agent=agent, budget_usd=budget
     )
-    finish_submission(*run_with_view(crew.events, crew.submit(branch)), as_json)
+    finish_submission(*run_with_view(crew.events, crew.submit(branch)), crew.config, as_json)
