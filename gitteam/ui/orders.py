@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from gitteam.board.task import Task
-from gitteam.config import LEAD, USER
+from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
@@ -43,14 +43,12 @@ class Orders:
         if task:
             return self._decide(task, False, why)
         planned = self._waiting_plan()
-        if self._steering.active_run():
+        if why or self._steering.active_run():
             self._steering.decide_plan(False, why)
-            if not self._is_taken():
-                return _BUSY
-        elif why:
-            self._steering.say(LEAD, f"I reject the plan. Revise its tasks to answer this:\n{why}")
         else:
             apply_plan_decision(self._steering.board, False, planned)
+        if not self._is_taken():
+            return _BUSY
         if why:
             return f"The lead will revise the plan.{self._hint_to_run()}"
         # Only what the lead has just planned is cancelled, not what was imported or added by hand.
