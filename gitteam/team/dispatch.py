@@ -162,7 +162,7 @@ class Dispatcher:
 
     async def _deliver(self, task: Task) -> None:
         match await deliver(self.context, task, self._objection):
-            case Held(cause="checkout" | "merge"):
+            case Held(cause="checkout" | "merge" | "mail"):
                 delay = self._delays.get(task.id, _FIRST_RETRY_SECONDS)
                 self._delays[task.id] = min(2 * delay, _LONGEST_RETRY_SECONDS)
                 self.held_until[task.id] = time.monotonic() + delay
@@ -191,6 +191,7 @@ class Dispatcher:
         if delivery := self.jobs.on(task.id, "gate"):
             delivery.cancel()
             return task
+        self.held_until.pop(task.id, None)
         with suppress(Refused):
             if not await settle(self.context, task):
                 asked = None if task.awaits_decision else task.decision
