@@ -65,7 +65,7 @@ class Memory:
 
     def _from_claude_code(self, role: Role) -> str:
         folder = "agent-memory-local" if role.memory == "local" else "agent-memory"
-        path = f".claude/{folder}/{role.name}/MEMORY.md"
+        path = f".claude/{folder}/{role.written_name or role.name}/MEMORY.md"
         if role.memory != "user":
             return self._project.read(path) or ""
         own = Path.home() / path

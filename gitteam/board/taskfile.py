@@ -22,6 +22,7 @@ FOLDER = "tasks"
 MAX_TITLE = 1000
 MAX_TEXT = 256_000
 MAX_FILE_BYTES = 4_000_000
+_DEEPEST = 10
 
 _ID = re.compile(r"(?!.*(\.\.|\.$|\.lock$))[a-z0-9][\w.-]{0,63}", re.ASCII | re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[^\S\n]*(\n.*?)\n---[^\S\n]*(?:\n|\Z)", re.DOTALL)
@@ -130,11 +131,17 @@ def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
         return None if node is None or node.tag.endswith(":null") else node.value
 
     try:
-        # An alias repeats a node, so a few lines of them could fill the memory.
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(front)):
-            raise yaml.YAMLError("a value starts with `*`")
+        depth = 0
+        for event in yaml.parse(front):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            # An alias repeats a node, so a few lines of them could fill the memory.
+            if isinstance(event, yaml.AliasEvent):
+                raise yaml.YAMLError("a value starts with `*`")
+            if depth > _DEEPEST:
+                raise yaml.YAMLError("it is nested too deeply")
         values = plain(yaml.compose(front, yaml.SafeLoader))
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"Line {first_line + mark.line}" if mark else "The front matter"
         raise GitteamError(

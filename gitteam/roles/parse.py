@@ -46,6 +46,8 @@ def parse_role(text: str, source: str) -> ParsedRole:
     for required in ("name", "description"):
         if not values.get(required):
             raise GitteamError(f"It has no `{required}`.", "Add one to its front matter.")
+    if (spelt := _text(written["name"])) != values["name"] and "/" not in spelt:
+        values["written_name"] = spelt
     if any(entry.lower() in _EVERY_TOOL for entry in values.get("tools", ())):
         del values["tools"]
     for attribute in ("tools", "disallowed_tools"):

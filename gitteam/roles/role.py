@@ -10,6 +10,8 @@ BUILT_IN = "built-in"
 @dataclass(frozen=True, kw_only=True)
 class Role:
     name: str
+    written_name: str = ""
+    """Its file's spelling, where that differs. Claude Code names the memory folder by it."""
     description: str
     prompt: str
     source: str = BUILT_IN

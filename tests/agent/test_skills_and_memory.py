@@ -3,6 +3,7 @@ import asyncio
 from gitteam.board.board import Board
 from gitteam.demo.script import anyone, call, say
 from gitteam.events import Notice
+from gitteam.roles.parse import parse_role
 from tests.support.agent_bench import role
 
 RELEASE = "\ufeff---\r\nname: release\r\ndescription: Use for: releases\r\n---\r\nTag $ARGUMENTS."
@@ -58,3 +59,12 @@ async def test_a_role_with_memory_learns_from_one_run_to_the_next(bench, project
     assert "Dates are UTC." in system and "Trap 200." in system and "Trap 201." not in system
     await bench.refusal(remember)
     assert "Trap" not in model.requests[-1].system
+
+
+async def test_memory_is_found_under_a_name_with_a_space(bench, project, model):
+    project.write({".claude/agent-memory/DB Expert/MEMORY.md": "Never drop a table."})
+    text = "---\nname: DB Expert\ndescription: Knows SQL.\nmemory: project\n---\nHelp."
+
+    await bench.result(call("Glob", pattern="*"), role=parse_role(text, "db.md").role)
+
+    assert "Never drop a table." in model.requests[-1].system

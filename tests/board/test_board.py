@@ -13,7 +13,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Decision, Landing, Task
 from gitteam.board.transitions import TRANSITIONS, advance
 from gitteam.errors import GitteamError, Refused
-from tests.support.project import Project
+from tests.support.project import Project, use_git_for
 
 LANDING = Landing(
     commit="c" * 40,
@@ -342,13 +342,15 @@ def test_the_reading_process_is_replaced_when_killed_and_ends_with_the_board(pro
 
 
 @pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
-def test_works_with_no_commit_no_identity_and_a_signer_that_fails(tmp_path, home, option):
+def test_works_with_no_commit_no_identity_and_a_signer_that_fails(
+    tmp_path, home, monkeypatch, option
+):
+    use_git_for([option], monkeypatch)
     (home / ".gitconfig").write_text(
         "[user]\nuseConfigOnly = true\n[commit]\ngpgSign = true\n[gpg]\nprogram = false\n"
     )
     project = Project(tmp_path / "é repo")
-    if subprocess.run(["git", "init", "-q", option, project.root]).returncode:
-        pytest.skip(f"this git has no {option}")
+    subprocess.run(["git", "init", "-q", option, project.root], check=True)
     board = Board(project.paths)
     board.add(task("a"))
     assert board.tasks()["a"].status == "pending"

@@ -152,7 +152,8 @@ async def test_a_task_and_its_ci_outlive_their_nodes(cluster, project, model):
     assert "restored from its last checkpoint" in requests_of(model, coder_of("a"))[2].last_message
     events = read_events(project.paths.events)[0]
     outcomes = [event.outcome for event in events if isinstance(event, CIFinished)]
-    assert outcomes == ["green", "killed", "green"]
+    # A second try may reach the dead node before Ray has declared it dead.
+    assert outcomes in (["green", "killed", "green"], ["green", "killed", "killed", "green"])
     assert not any(isinstance(event, ChangeReturned) for event in events)
     assert team.board.get("a").rounds == 1
 

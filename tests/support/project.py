@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gitteam.git import Repo
+from gitteam.git import Git, Repo
 from gitteam.paths import TeamPaths
 
 GITTEAM = [sys.executable, "-m", "gitteam"]
@@ -19,6 +19,14 @@ def need(available, what):
     """Skip on a user's machine when a real component is missing; fail in CI."""
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def use_git_for(options, monkeypatch):
+    """reftable needs a newer git than many systems have. `.ci/run` installs one."""
+    if "--ref-format=reftable" in options:
+        newer = Path(__file__).parents[2] / ".tools/git/bin"
+        monkeypatch.setenv("PATH", str(newer), prepend=os.pathsep)
+        need(Git(Path()).version() >= (2, 45), "git 2.45")
 
 
 @dataclass

@@ -1,16 +1,13 @@
 """Bad input gets one clear message, calls no model and changes nothing."""
 
-from pathlib import Path
-
 import pytest
 
 from gitteam.api import Team
 from gitteam.demo.script import reviewer, ship
 from gitteam.errors import GitteamError
-from gitteam.git import Git
 from gitteam.storage import private_dir
 from gitteam.team.record import RunInfo, only_run
-from tests.support.project import Project
+from tests.support.project import Project, use_git_for
 from tests.support.team import add_task, coder_of, landed_files, make_team, submit, write
 
 
@@ -127,14 +124,11 @@ def shallow(project, tmp_path):
         ((), in_linked_worktree),
         ((), shallow),
         (("--object-format=sha256",), with_index_v4),
-        pytest.param(
-            ("--ref-format=reftable",),
-            in_linked_worktree,
-            marks=pytest.mark.skipif(Git(Path()).version() < (2, 45), reason="needs git 2.45"),
-        ),
+        (("--ref-format=reftable",), in_linked_worktree),
     ],
 )
-async def test_odd_repositories_land_a_task(tmp_path, model, options, arrange):
+async def test_odd_repositories_land_a_task(tmp_path, model, monkeypatch, options, arrange):
+    use_git_for(options, monkeypatch)
     project = Project.create(tmp_path / "mön projet", init_options=("-b", "trunk", *options))
     team = Team(arrange(project, tmp_path), ci="test -e README.md")
     add_task(team, "a")
