@@ -37,6 +37,7 @@ class Tally:
     boards: int = 0
     landed: int = 0
     model_calls: int = 0
+    repeated: int = 0
     paid_twice: int = 0
     broken: list[str] = field(default_factory=list)
 
@@ -157,6 +158,7 @@ def soak(scratch: Path, kills: int, seed: int, sandbox: str = "auto") -> Tally:
         paid = len(read_records(workload.paths.ledger)[0])
         distinct = len({request.prefixes[-1].digest for request in model.requests})
         tally.model_calls += paid
+        tally.repeated += len(model.requests) - distinct
         tally.paid_twice += max(0, paid - distinct)
         tally.landed += len(verify(workload.paths.repo, "main"))
         tally.broken += [f"{root.name}: {p}" for p in broken_promises(workload, model, config)]
@@ -175,7 +177,8 @@ def main() -> None:
     tally = soak(scratch, asked.kills, asked.seed, asked.sandbox)
     print(
         f"{tally.kills} kills on {tally.boards} boards; {tally.landed} tasks landed; "
-        f"{tally.paid_twice} of {tally.model_calls} model calls paid twice; "
+        f"{tally.paid_twice} of {tally.model_calls} finished calls made again; "
+        f"{tally.repeated} requests repeated in all; "
         f"{len(tally.broken)} promises broken."
     )
     if tally.broken or tally.paid_twice:

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -46,13 +47,19 @@ class ModelClient:
         if "sdk" in vars(self):
             await self.sdk.close()
 
-    async def ask(self, job: Assignment, setup: Setup, messages: list[Message]) -> Reply:
-        """A whole reply, or a ModelError."""
+    async def ask(
+        self,
+        job: Assignment,
+        setup: Setup,
+        messages: list[Message],
+        keep: Callable[[Reply], None] = lambda _: None,
+    ) -> Reply:
+        """A whole reply, or a ModelError. `keep` stores it before a crash could waste it."""
         body = _request_body(setup, messages, self.model(setup.model), job.role.effort)
         waited, stalls, replies = 0.0, 0, self._replies
         for attempt in itertools.count():
             try:
-                return await self._attempt(job, setup, body)
+                return await self._attempt(job, setup, body, keep)
             except Passing as trouble:
                 if isinstance(trouble, RateLimited) and replies != self._replies:
                     # Teammates are getting through: this is a queue, not an outage.
@@ -73,8 +80,10 @@ class ModelClient:
         else:
             await asyncio.sleep(delay)
 
-    async def _attempt(self, job: Assignment, setup: Setup, body: dict[str, Any]) -> Reply:
-        reply, started = Reply(), time.monotonic()
+    async def _attempt(
+        self, job: Assignment, setup: Setup, body: dict[str, Any], keep: Callable[[Reply], None]
+    ) -> Reply:
+        reply, started, whole = Reply(), time.monotonic(), False
         try:
             async with self._pacer.starting(setup.cache_key):
                 if shortfall := self._budget.shortfall:
@@ -90,7 +99,8 @@ class ModelClient:
             async with stream:
                 async for event in stream:
                     reply.take(event)
-            reply.finish()
+                reply.finish()
+                whole = True
         except ModelError:
             raise
         except Exception as error:
@@ -98,13 +108,20 @@ class ModelClient:
         finally:
             # A reply that broke off or was cancelled is billed too.
             if reply.usage.total or reply.stop_reason:
-                self._charge(job, self.model(setup.model), reply, time.monotonic() - started)
+                call = self._bill(job, self.model(setup.model), reply, time.monotonic() - started)
+                reply.cost_usd = call.cost_usd or 0
+                try:
+                    if whole:
+                        keep(reply)
+                finally:
+                    self._budget.record(call)
+                    self._events.emit(call)
         self._replies += 1
         return reply
 
-    def _charge(self, job: Assignment, model: Model, reply: Reply, seconds: float) -> None:
+    def _bill(self, job: Assignment, model: Model, reply: Reply, seconds: float) -> ModelCalled:
         usage = reply.usage
-        call = ModelCalled(
+        return ModelCalled(
             role=job.role.name,
             model=model.id,
             input_tokens=usage.input_tokens,
@@ -115,9 +132,6 @@ class ModelClient:
             seconds=seconds,
             **job.labels,
         )
-        reply.cost_usd = call.cost_usd or 0
-        self._budget.record(call)
-        self._events.emit(call)
 
 
 def _delay(attempt: int, trouble: Passing) -> float:

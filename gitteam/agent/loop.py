@@ -14,6 +14,7 @@ from gitteam.agent.base import Assignment, Ending, Outcome, ToolResult
 from gitteam.agent.client import ModelClient
 from gitteam.agent.failures import BudgetSpent, ContextFull, ModelError
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
+from gitteam.agent.reply import Reply
 from gitteam.agent.toolbox import Toolbox
 from gitteam.agent.transcript import (
     Block,
@@ -161,18 +162,21 @@ class Turn:
         await self._deliver()
         self._requests += 1
         try:
-            reply = await self.client.ask(self.job, self._frozen, transcript.messages)
+            reply = await self.client.ask(self.job, self._frozen, transcript.messages, self._keep)
         except ContextFull as full:
             if len(transcript.messages) == 1:
                 raise ModelError(f"The prompt alone is too long for the model. {full}") from None
             await self._renew_context()
             return None
         content, stop_reason = reply.content, str(reply.stop_reason)
-        transcript.add_reply(content, stop_reason, reply.usage.total, reply.cost_usd)
         if text := text_in(content) or reply.explanation:
             self.events.emit(AgentSaid(text=text, **self.job.labels))
         self._count_repeats(content, stop_reason)
         return None
+
+    def _keep(self, reply: Reply) -> None:
+        stop_reason = str(reply.stop_reason)
+        self.transcript.add_reply(reply.content, stop_reason, reply.usage.total, reply.cost_usd)
 
     def _check_caps(self) -> Outcome | None:
         if self._requests >= self.max_turns:

@@ -131,3 +131,18 @@ async def test_a_transcript_from_a_newer_gitteam_is_refused(bench):
     (bench.paths.transcripts / "talk.jsonl").write_text('{"version": 2}\n')
     with pytest.raises(GitteamError, match="Upgrade"):
         await bench.run()
+
+
+async def test_a_reply_is_stored_before_its_cost_is(bench, model, monkeypatch):
+    stored, record = [], bench.budget.record
+
+    def look_then_record(call):
+        stored.extend(path.read_text() for path in bench.paths.transcripts.glob("*.jsonl"))
+        record(call)
+
+    monkeypatch.setattr(bench.budget, "record", look_then_record)
+    model.on(anyone(), say("Worth keeping."))
+
+    await bench.run("Speak.")
+
+    assert "Worth keeping." in stored[0]
