@@ -1,6 +1,7 @@
 """Every test gets a cleaned environment, a scratch home, a dummy key and a loopback base URL."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -14,6 +15,9 @@ pytest_plugins = [
 ]
 
 KEPT_VARIABLES = ("PATH", "CI", "TMPDIR", "PYENV_ROOT", "PYTEST_CURRENT_TEST")
+
+# A shell starts a background job with SIGINT ignored, and the processes under test inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
