@@ -1,5 +1,7 @@
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,8 @@ from gitteam.errors import GitteamError
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.pool import open_workspaces
+from gitteam.workspace.sandbox.bubblewrap import Bubblewrap
+from tests.support.project import need
 from tests.support.workspaces import attempt, ci, sh, task, under
 
 PACKAGE = '{"scripts": {"test": "node t.js"}, "dependencies": {"left": "1"}}'
@@ -31,6 +35,16 @@ def fake_npm(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def overlays(monkeypatch):
+    """Lending needs a newer bubblewrap than Debian 12 came with. `.ci/run` installs one."""
+    monkeypatch.setenv("PATH", str(Path(__file__).parents[2] / ".tools/bubblewrap/bin"), ":")
+    try:
+        need(Bubblewrap.find().lends, "bubblewrap 0.11, for overlays")
+    except GitteamError as error:
+        need(False, f"the bubblewrap sandbox: {error}")
+
+
+@pytest.fixture
 def node_project(project, fake_npm):
     project.commit({"package.json": PACKAGE, "package-lock.json": "{}"})
     project.write({"node_modules/left": "lent", "node_modules/.package-lock.json": "{}"})
@@ -44,6 +58,7 @@ async def prepared(pool, lease):
     return workspace, result.output.strip()
 
 
+@pytest.mark.usefixtures("overlays")
 async def test_dependency_folders_are_lent_copy_on_write_and_never_saved(open_pool, node_project):
     pool = await open_pool()
     for lease in (task(node_project), ci(node_project), ci(node_project)):
@@ -57,6 +72,7 @@ async def test_dependency_folders_are_lent_copy_on_write_and_never_saved(open_po
     assert (node_project.root / "node_modules/left").read_text() == "lent"
 
 
+@pytest.mark.usefixtures("overlays")
 async def test_other_manifests_get_their_own_set_up_even_after_they_land(open_pool, node_project):
     pool = await open_pool()
     workspace, _ = await prepared(pool, task(node_project))
@@ -72,6 +88,15 @@ async def test_other_manifests_get_their_own_set_up_even_after_they_land(open_po
     node_project.write({"node_modules/.package-lock.json": "installed again"})
     run, _ = await prepared(await open_pool(), ci(node_project))
     assert await sh(run, "cat node_modules/left") == "lent"
+
+
+async def test_a_bubblewrap_without_overlays_runs_set_up_instead(open_pool, node_project, tmp_path):
+    need(program := shutil.which("bwrap"), "bubblewrap")
+    old = tmp_path / "bin/bwrap"
+    old.write_text(f'#!/bin/sh\ncase "$*" in *--overlay-src*) exit 1;; esac\nexec {program} "$@"\n')
+    old.chmod(0o755)
+    workspace, _ = await prepared(await open_pool(), ci(node_project))
+    assert await sh(workspace, "cat node_modules/left") == "own"
 
 
 @under("bubblewrap", "kernel")
@@ -216,6 +241,7 @@ async def test_granting_a_folder_reveals_no_checkout_or_credential_inside_it(
     assert output.startswith("fine") and "hunter2" not in output
 
 
+@pytest.mark.usefixtures("overlays")
 async def test_a_loan_leaves_no_empty_folder_that_passes_for_set_ups_output(
     open_pool, node_project
 ):
@@ -228,6 +254,7 @@ async def test_a_loan_leaves_no_empty_folder_that_passes_for_set_ups_output(
         await workspace.close()
 
 
+@pytest.mark.usefixtures("overlays")
 async def test_a_loan_does_not_cover_files_of_the_commit(open_pool, node_project):
     pool = await open_pool()
     node_project.commit({"node_modules/committed": ""})
