@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.loopback_cluster import ADDRESS, NEEDS, LoopbackCluster, is_available, isolated
 from benchmarks.workload import Workload, submit, task, write
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
@@ -19,7 +20,6 @@ from gitteam.git import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
-from gitteam.workspace.pool import open_workspaces
 
 TASKS, TEAMMATES, SLOTS_A_NODE, CI_SECONDS = 8, 4, 1, 20
 REACH = 1.7

@@ -19,6 +19,15 @@ def one_line(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def clipped(text: str, limit: int) -> str:
+    """Shorten `text` to about `limit` characters by leaving out its middle."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    omitted = len(text) - 2 * half
+    return f"{text[:half]}\n[{omitted:,} characters left out]\n{text[half + omitted :]}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 

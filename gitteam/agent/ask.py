@@ -10,6 +10,7 @@ from gitteam.agent.base import Assignment, Note
 from gitteam.agent.budget import Budget
 from gitteam.agent.errand import Report, SubagentId, Worktree, run_errand, unknown_subagent
 from gitteam.agent.permissions import Permissions
+from gitteam.agent.wiring import open_workspaces
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -21,7 +22,6 @@ from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.commit_files import CommitFiles
 from gitteam.workspace.detect import with_detected
-from gitteam.workspace.pool import open_workspaces
 
 
 async def ask(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gitteam.agent.project_files import ProjectFiles
-from gitteam.agent.tools.output import clipped
+from gitteam.text import clipped
 
 LONGEST_INSTRUCTIONS = 100_000
 DEEPEST_IMPORT = 5

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gitteam.agent.tools.output import clipped
 from gitteam.agent.transcript import Step
+from gitteam.text import clipped
 
 SUMMARY_REQUEST = (
     "Your context is nearly full and is about to be replaced. Call no tool. Write the notes you "

@@ -13,13 +13,12 @@ from pydantic import ValidationError
 from gitteam.agent.base import Assignment, Tool, ToolResult
 from gitteam.agent.permissions import Permissions, relative_path
 from gitteam.agent.tool_hooks import ToolHooks
-from gitteam.agent.tools.output import clipped
 from gitteam.agent.tools.schema import definition
 from gitteam.agent.transcript import Block
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
-from gitteam.text import one_line
+from gitteam.text import clipped, one_line
 from gitteam.workspace.base import WorkspaceLost
 
 LONGEST_RESULT = 100_000

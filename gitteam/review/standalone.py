@@ -10,6 +10,7 @@ from typing import Any
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.budget import Budget
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import CONFIG_FILE, Config, load_config, parse_config
 from gitteam.events import EventLog, Notice
 from gitteam.git import Repo
@@ -25,7 +26,6 @@ from gitteam.secrets import Secrets
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.commit_files import CommitFiles
-from gitteam.workspace.pool import open_workspaces
 
 _NOTHING_NEW = "The base has all of this already. To review the last commit, name HEAD~1..HEAD."
 

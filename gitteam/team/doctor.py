@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.budget import Budget
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
@@ -24,7 +25,6 @@ from gitteam.team.record import active_run, last_run
 from gitteam.team.session import Parts, team_cast
 from gitteam.text import plural
 from gitteam.workspace.detect import with_detected
-from gitteam.workspace.pool import open_workspaces
 
 _LEAST_FREE_BYTES = 500 * 2**20
 

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from gitteam.agent.budget import Budget
+from gitteam.agent.wiring import open_workspaces
 from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
 from gitteam.events import EventLog, Notice
@@ -26,7 +27,6 @@ from gitteam.team.brake import PausableAgents
 from gitteam.team.context import Context, Session
 from gitteam.team.record import RunInfo
 from gitteam.workspace.detect import with_detected
-from gitteam.workspace.pool import open_workspaces
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from gitteam.config import Config
@@ -11,7 +10,8 @@ from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.access import Access
-from gitteam.workspace.base import Lease, Workspaces
+from gitteam.workspace.base import Lease
+from gitteam.workspace.dependencies import INPUTS
 from gitteam.workspace.host import Host
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.sandbox.choice import choose_sandbox
@@ -21,21 +21,11 @@ from gitteam.workspace.waiting import in_thread, to_its_end
 from gitteam.workspace.work import Work
 
 
-async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) -> Workspaces:
-    if not config.cluster:
-        return await open_pool(paths, config, secrets)
-    if not find_spec("ray"):
-        raise GitteamError("A cluster needs Ray.", "Install gitteam with its `ray` extra.")
-    from gitteam.workspace.cluster.pool import ClusterPool
-
-    return await ClusterPool.join(paths, config, secrets, config.cluster)
-
-
 async def open_pool(
     paths: TeamPaths, config: Config, secrets: Secrets, seen_at: Path | None = None
 ) -> "Pool":
     """`seen_at` is where worktrees are mounted, if not at the path of the checkout."""
-    kind = await asyncio.to_thread(choose_sandbox, paths, config)
+    kind = await asyncio.to_thread(choose_sandbox, paths, config, INPUTS)
     return Pool(await asyncio.to_thread(Host.find, paths, config, secrets, kind, seen_at))
 
 

@@ -9,13 +9,13 @@ import pytest
 import ray
 
 from benchmarks.loopback_cluster import ADDRESS, HEAD, LoopbackCluster
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
 from gitteam.events import ChangeReturned, CIFinished, read_events
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import PathRefused, Search, WorkspaceLost
-from gitteam.workspace.pool import open_workspaces
 from tests.support.project import GITTEAM, Project
 from tests.support.team import (
     add_task,

@@ -42,7 +42,7 @@ from gitteam.git import Repo
 from gitteam.paths import TeamPaths
 
 async def main():
-    kind = Docker.find(TeamPaths(Repo.discover()), Config(image=sys.argv[1]))
+    kind = Docker.find(TeamPaths(Repo.discover()), Config(image=sys.argv[1]), ())
     frozen, running = [await kind.start(Spec(cwd="/", mounts=())) for _ in range(2)]
     async with frozen.paused():
         print(flush=True)
@@ -113,7 +113,7 @@ async def test_files_belong_to_the_user_who_has_a_name_there(
     with monkeypatch.context() as as_another_user:
         as_another_user.setattr(os, "getuid", lambda: 4242)
         as_another_user.setattr(os, "getgid", lambda: 4343)
-        kind = Docker.find(project.paths, Config(**docker_settings))
+        kind = Docker.find(project.paths, Config(**docker_settings), ())
     sandbox = await kind.start(Spec(cwd=folder, mounts=(Mount(folder, folder, "write"),)))
     try:
         command = await Command.start(sandbox, ["sh", "-c", "whoami > made"], {}, Secrets())
@@ -229,7 +229,7 @@ async def test_a_paused_container_does_not_outlive_its_run(project, containers, 
     argv = [sys.executable, "-c", FROZEN_RUN, IMAGE]
     with subprocess.Popen(argv, cwd=project.root, stdin=-1, stdout=-1) as run:
         run.stdout.readline()
-        Docker.find(project.paths, Config(image=IMAGE))
+        Docker.find(project.paths, Config(image=IMAGE), ())
         assert sorted(each["State"] for each in containers()) == ["paused", "running"]
         if watchdogs_die_too:
             for thread in os.listdir(f"/proc/{run.pid}/task"):
@@ -239,7 +239,7 @@ async def test_a_paused_container_does_not_outlive_its_run(project, containers, 
         run.kill()
     if watchdogs_die_too:
         await until(lambda: [each["State"] for each in containers()] == ["paused"])
-        Docker.find(project.paths, Config(image=IMAGE))
+        Docker.find(project.paths, Config(image=IMAGE), ())
     await until(lambda: not containers())
 
 
@@ -270,7 +270,7 @@ def test_what_keeps_containers_from_starting_is_named(
         docker_engine.api.import_image_from_data(busybox_root(["ls"]), "no-shell")
     project.write(files)
     with pytest.raises(GitteamError, match=complaint):
-        Docker.find(project.paths, Config(**settings))
+        Docker.find(project.paths, Config(**settings), ())
     assert containers() == []
 
 

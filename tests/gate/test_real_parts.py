@@ -7,6 +7,7 @@ import pytest
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.budget import Budget
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import Reply, call, http_error, reviewer, say, ship
 from gitteam.events import CIFinished, EventLog
@@ -15,7 +16,6 @@ from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
-from gitteam.workspace.pool import open_workspaces
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note, Tool, ToolResult
 from gitteam.agent.budget import Budget
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import say
 from gitteam.events import EventLog, read_events
@@ -16,7 +17,6 @@ from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
 from gitteam.workspace.commit_files import CommitFiles
-from gitteam.workspace.pool import open_workspaces
 
 
 class Words(BaseModel):

@@ -25,7 +25,7 @@ def sandbox_settings(request, sandbox):
 @pytest.fixture
 async def open_pool(project, sandbox_settings):
     """`await open_pool(**settings)` gives a pool for `project`, closed after the test."""
-    from gitteam.workspace.pool import open_workspaces
+    from gitteam.agent.wiring import open_workspaces
 
     pools = []
 

@@ -66,9 +66,9 @@ def test_no_weaker_sandbox_is_used_in_silence(project, monkeypatch):
     paths = project.paths
     monkeypatch.setattr(Bubblewrap, "find", missing)
     monkeypatch.setattr(Kernel, "find", Kernel)
-    assert choose_sandbox(paths, Config()).name == "kernel"
+    assert choose_sandbox(paths, Config(), ()).name == "kernel"
     with pytest.raises(GitteamError, match="It is missing"):
-        choose_sandbox(paths, Config(sandbox="bubblewrap"))
+        choose_sandbox(paths, Config(sandbox="bubblewrap"), ())
     monkeypatch.setattr(Kernel, "find", missing)
     with pytest.raises(GitteamError, match="No sandbox works here"):
-        choose_sandbox(paths, Config())
+        choose_sandbox(paths, Config(), ())

@@ -6,15 +6,6 @@ LONGEST_LINE = 2_000
 LONGEST_PAGE = 60_000
 
 
-def clipped(text: str, limit: int) -> str:
-    """The start and the end, where causes and conclusions are."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    omitted = len(text) - 2 * half
-    return f"{text[:half]}\n[{omitted:,} characters left out]\n{text[half + omitted :]}"
-
-
 def page(lines: Sequence[str]) -> list[str]:
     """As many of the first lines as fit, each cut to a readable length."""
     shown, room = [], LONGEST_PAGE

@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
-from gitteam.agent.tools.output import clipped
+from gitteam.text import clipped
 from gitteam.workspace.base import Workspace
 
 LONGEST_OUTPUT = 30_000

@@ -1,5 +1,7 @@
 """Which sandbox the config asks for. Nothing weaker is ever used in its place."""
 
+from collections.abc import Sequence
+
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
@@ -9,7 +11,8 @@ from gitteam.workspace.sandbox.kernel import Kernel
 from gitteam.workspace.sandbox.unconfined import Unconfined
 
 
-def choose_sandbox(paths: TeamPaths, config: Config) -> SandboxKind:
+def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -> SandboxKind:
+    """`manifests` are the names of the files that the build of a Docker image may read."""
     match config.sandbox:
         case "none":
             return Unconfined()
@@ -20,7 +23,7 @@ def choose_sandbox(paths: TeamPaths, config: Config) -> SandboxKind:
         case "docker":
             from gitteam.workspace.sandbox.docker.sandbox import Docker
 
-            return Docker.find(paths, config)
+            return Docker.find(paths, config, manifests)
         case "auto":
             return _first_that_works()
 

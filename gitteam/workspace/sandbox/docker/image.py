@@ -5,6 +5,7 @@ import io
 import os
 import re
 import tarfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from docker import DockerClient
@@ -12,13 +13,12 @@ from docker.errors import BuildError, ImageNotFound
 
 from gitteam.errors import GitteamError
 from gitteam.git import Repo
-from gitteam.workspace.dependencies import INPUTS
 
 _DOCKERFILES = (".gitteam/Dockerfile", "Dockerfile")
 _LAST_LINES = 20
 
 
-def find_image(client: DockerClient, repo: Repo, name: str | None) -> str:
+def find_image(client: DockerClient, repo: Repo, name: str | None, manifests: Sequence[str]) -> str:
     """Its id, so that a tag that moves changes nothing during a run."""
     if name:
         try:
@@ -29,17 +29,17 @@ def find_image(client: DockerClient, repo: Repo, name: str | None) -> str:
             ) from None
     for dockerfile in _DOCKERFILES:
         if (repo.root / dockerfile).is_file():
-            return _build(client, repo, dockerfile)
+            return _build(client, repo, dockerfile, manifests)
     raise GitteamError(
         "The Docker sandbox needs an image, and the project has no Dockerfile.",
         'Name one in .gitteam/config.toml, as in image = "python:3.13".',
     )
 
 
-def _build(client: DockerClient, repo: Repo, dockerfile: str) -> str:
+def _build(client: DockerClient, repo: Repo, dockerfile: str, manifests: Sequence[str]) -> str:
     try:
         image, _ = client.images.build(
-            fileobj=_context(repo, dockerfile),
+            fileobj=_context(repo, dockerfile, manifests),
             custom_context=True,
             dockerfile=dockerfile,
             tag=f"gitteam:{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:12]}",
@@ -55,15 +55,15 @@ def _build(client: DockerClient, repo: Repo, dockerfile: str) -> str:
     return str(image.id)
 
 
-def _context(repo: Repo, dockerfile: str) -> io.BytesIO:
+def _context(repo: Repo, dockerfile: str, manifests: Sequence[str]) -> io.BytesIO:
     """Without the source, so that CI cannot pass on a stale copy of it in the image."""
     words = re.findall(r"[\w.][\w./-]*", (repo.root / dockerfile).read_text("utf-8", "replace"))
     named = {str(Path(word)) for word in words}.intersection(repo.git.fields("ls-files", "-z"))
-    manifests = repo.git.fields("ls-files", "-z", "--", *(f":(glob)**/{each}" for each in INPUTS))
+    found = repo.git.fields("ls-files", "-z", "--", *(f":(glob)**/{each}" for each in manifests))
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
         archive.add((repo.root / dockerfile).resolve(), dockerfile)
-        for name in sorted({*named, *manifests} - {dockerfile}):
+        for name in sorted({*named, *found} - {dockerfile}):
             if (repo.root / name).is_file():
                 archive.add(repo.root / name, name)
     context.seek(0)

@@ -40,11 +40,11 @@ class Docker:
     uses_host_tools = False
 
     @classmethod
-    def find(cls, paths: TeamPaths, config: Config) -> Self:
+    def find(cls, paths: TeamPaths, config: Config, manifests: Sequence[str]) -> Self:
         engine = Engine.connect(config)
         with explained("The Docker engine refused"):
             engine.remove_abandoned()
-            image = find_image(engine.client, paths.repo, config.image)
+            image = find_image(engine.client, paths.repo, config.image, manifests)
         with explained(
             f"No container starts from {config.image or 'the Dockerfile'}",
             "The image needs `sh` and `cat`, and the engine must accept the container_* limits.",
