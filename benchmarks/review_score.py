@@ -28,7 +28,7 @@ from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.text import printable
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 JUDGE = Role(
     name="judge",

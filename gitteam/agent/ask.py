@@ -20,8 +20,8 @@ from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
-from gitteam.workspace.commit_files import CommitFiles
-from gitteam.workspace.detect import with_detected
+from gitteam.workspace.environment.detect import with_detected
+from gitteam.workspace.files.commit_files import CommitFiles
 
 
 async def ask(

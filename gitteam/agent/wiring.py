@@ -15,6 +15,6 @@ async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) ->
         return await open_pool(paths, config, secrets)
     if not find_spec("ray"):
         raise GitteamError("A cluster needs Ray.", "Install gitteam with its `ray` extra.")
-    from gitteam.workspace.cluster.pool import ClusterPool
+    from gitteam.cluster.pool import ClusterPool
 
     return await ClusterPool.join(paths, config, secrets, config.cluster)

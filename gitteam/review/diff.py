@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from gitteam.git import Repo
 from gitteam.review.base import Skipped
-from gitteam.workspace.commit_files import objects_git
+from gitteam.workspace.files.commit_files import objects_git
 
 PART_CHARS = 150_000
 """About 40,000 tokens, which leaves a reviewer most of its context for reading around."""

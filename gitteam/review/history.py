@@ -11,7 +11,7 @@ from gitteam.errors import GitteamError
 from gitteam.git import Repo
 from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import read_changes
-from gitteam.workspace.commit_files import CommitFiles, objects_git
+from gitteam.workspace.files.commit_files import CommitFiles, objects_git
 
 PAGE_CHARS = 40_000
 _SECONDS = 60

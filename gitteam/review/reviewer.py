@@ -23,7 +23,7 @@ from gitteam.review.verdict import FindingChecker, VerdictArguments
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Lease, Workspace, Workspaces
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 VERDICT = "Verdict"
 _READERS_AT_ONCE = 6

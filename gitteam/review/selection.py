@@ -9,7 +9,7 @@ from gitteam.errors import GitteamError
 from gitteam.git import Repo
 from gitteam.review.base import ReviewRequest, Skipped
 from gitteam.review.scratch import ScratchRepo
-from gitteam.workspace.commit_files import objects_git
+from gitteam.workspace.files.commit_files import objects_git
 
 _RANGE = re.compile(r"(.*?)\.{2,3}(.*)")
 _MESSAGES = 50

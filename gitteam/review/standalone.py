@@ -25,7 +25,7 @@ from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 _NOTHING_NEW = "The base has all of this already. To review the last commit, name HEAD~1..HEAD."
 

@@ -13,7 +13,7 @@ from gitteam.git import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest, Severity, Verdict
 from gitteam.review.diff import FileChange
 from gitteam.workspace.base import PathRefused
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 
 class FindingArguments(BaseModel):

@@ -24,7 +24,7 @@ from gitteam.team import preflight
 from gitteam.team.record import active_run, last_run
 from gitteam.team.session import Parts, team_cast
 from gitteam.text import plural
-from gitteam.workspace.detect import with_detected
+from gitteam.workspace.environment.detect import with_detected
 
 _LEAST_FREE_BYTES = 500 * 2**20
 

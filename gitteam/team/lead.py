@@ -18,7 +18,7 @@ from gitteam.team.teammate import conversation_of
 from gitteam.team.tools.board import BoardTools
 from gitteam.team.tools.mail import Sender
 from gitteam.team.tools.update import Updater
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 MAX_CHECKS = 3
 

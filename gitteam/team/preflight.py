@@ -4,7 +4,7 @@ from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 from gitteam.gate.ci import CIRun
 from gitteam.git import MINIMUM_VERSION, Repo
-from gitteam.workspace.denials import explain_denial
+from gitteam.workspace.environment.denials import explain_denial
 
 
 def check_git(repo: Repo) -> None:

@@ -26,7 +26,7 @@ from gitteam.team.board_sync import kept_in_sync
 from gitteam.team.brake import PausableAgents
 from gitteam.team.context import Context, Session
 from gitteam.team.record import RunInfo
-from gitteam.workspace.detect import with_detected
+from gitteam.workspace.environment.detect import with_detected
 
 
 @dataclass(frozen=True, kw_only=True)

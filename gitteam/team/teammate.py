@@ -22,7 +22,7 @@ from gitteam.team.tools.board import BoardTools
 from gitteam.team.tools.mail import Sender, mail_cap_reason
 from gitteam.team.tools.work import WorkTools
 from gitteam.workspace.base import Workspace, WorkspaceLost
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 _LOST_WORKSPACES = 3
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from gitteam.sandbox.base import Child, Sandbox
 from gitteam.secrets import Secrets
 from gitteam.storage import write_atomically
 from gitteam.workspace.base import CommandResult
-from gitteam.workspace.sandbox.base import Child, Sandbox
 
 OUTPUT_LIMIT = 30_000
 _LOG_LIMIT = 2 << 20

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from gitteam.workspace import commit_hooks
-from gitteam.workspace.access import Access
+from gitteam.sandbox.base import Child, Sandbox, Stdio
+from gitteam.sandbox.idle import Shelf
+from gitteam.waiting import in_thread, to_its_end, turn
 from gitteam.workspace.base import (
     CommandResult,
     PathRefused,
@@ -18,14 +19,13 @@ from gitteam.workspace.base import (
     WorkspaceLost,
 )
 from gitteam.workspace.commands import Command, Conversation
-from gitteam.workspace.files import WorkspaceFiles
-from gitteam.workspace.furnishing import copy_granted_files, furnish_home, make_places
-from gitteam.workspace.git_view import visible_refs, write_git_view
-from gitteam.workspace.sandbox.base import Child, Sandbox, Stdio
-from gitteam.workspace.sandbox.shelf import Shelf
+from gitteam.workspace.environment.access import Access
+from gitteam.workspace.environment.extra_files import copy_granted_files, furnish_home, make_places
+from gitteam.workspace.environment.git_view import visible_refs, write_git_view
+from gitteam.workspace.files import commit_hooks
+from gitteam.workspace.files.worktree_files import WorkspaceFiles
 from gitteam.workspace.services import start_services
 from gitteam.workspace.setup import Setup
-from gitteam.workspace.waiting import in_thread, to_its_end, turn
 from gitteam.workspace.work import Work
 
 _T = TypeVar("_T")

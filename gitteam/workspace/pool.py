@@ -8,16 +8,16 @@ from pathlib import Path
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
+from gitteam.sandbox.choice import choose_sandbox
+from gitteam.sandbox.idle import Shelf
 from gitteam.secrets import Secrets
-from gitteam.workspace.access import Access
+from gitteam.waiting import in_thread, to_its_end
 from gitteam.workspace.base import Lease
-from gitteam.workspace.dependencies import INPUTS
-from gitteam.workspace.host import Host
+from gitteam.workspace.environment.access import Access
+from gitteam.workspace.environment.dependencies import INPUTS
+from gitteam.workspace.environment.host import Host
+from gitteam.workspace.files.slots import Slots
 from gitteam.workspace.local import LocalWorkspace
-from gitteam.workspace.sandbox.choice import choose_sandbox
-from gitteam.workspace.sandbox.shelf import Shelf
-from gitteam.workspace.slots import Slots
-from gitteam.workspace.waiting import in_thread, to_its_end
 from gitteam.workspace.work import Work
 
 

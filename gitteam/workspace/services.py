@@ -6,9 +6,9 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from gitteam.waiting import POLL_SECONDS
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
-from gitteam.workspace.waiting import POLL_SECONDS
 
 _LONGEST_WAIT = 60
 _SETTLING_SECONDS = 1

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from gitteam.workspace.access import Access
+from gitteam.waiting import in_thread, to_its_end
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
-from gitteam.workspace.dependencies import (
+from gitteam.workspace.environment.access import Access
+from gitteam.workspace.environment.dependencies import (
     INSTALLED,
     digest_of_inputs,
     is_set_up,
@@ -13,9 +14,8 @@ from gitteam.workspace.dependencies import (
     record_setup,
     untracked,
 )
-from gitteam.workspace.furnishing import setup_credentials
-from gitteam.workspace.waiting import in_thread, to_its_end
-from gitteam.workspace.worktree import Worktree
+from gitteam.workspace.environment.extra_files import setup_credentials
+from gitteam.workspace.files.worktree import Worktree
 
 
 class Setup:

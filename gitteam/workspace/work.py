@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 from gitteam.errors import GitteamError, Refused
 from gitteam.git import GitError, Repo
 from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
-from gitteam.workspace.dependencies import kept_between_leases, left_out
-from gitteam.workspace.detect import LOCK_FILES
-from gitteam.workspace.slots import Slot
-from gitteam.workspace.submodules import check_out_with_submodules, filled_submodules
-from gitteam.workspace.worktree import Worktree
+from gitteam.workspace.environment.dependencies import kept_between_leases, left_out
+from gitteam.workspace.environment.detect import LOCK_FILES
+from gitteam.workspace.files.slots import Slot
+from gitteam.workspace.files.submodules import check_out_with_submodules, filled_submodules
+from gitteam.workspace.files.worktree import Worktree
 
 UNFINISHED = "Save unfinished work"
 

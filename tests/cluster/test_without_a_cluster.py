@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from gitteam.agent.wiring import open_workspaces
+from gitteam.cluster.branch import Branch, save_abandoned_work
+from gitteam.cluster.mirror import Checkout, Mirror
+from gitteam.cluster.packs import pack
 from gitteam.config import Config
 from gitteam.errors import GitteamError, Refused
 from gitteam.secrets import Secrets
-from gitteam.workspace.cluster.branch import Branch, save_abandoned_work
-from gitteam.workspace.cluster.mirror import Checkout, Mirror
-from gitteam.workspace.cluster.packs import pack
 from tests.support.workspaces import task
 
 ABANDON = """

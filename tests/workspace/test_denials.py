@@ -4,10 +4,10 @@ import pytest
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.workspace.denials import explain_denial
-from gitteam.workspace.sandbox.bubblewrap import Bubblewrap
-from gitteam.workspace.sandbox.choice import choose_sandbox
-from gitteam.workspace.sandbox.kernel import Kernel
+from gitteam.sandbox.bubblewrap import Bubblewrap
+from gitteam.sandbox.choice import choose_sandbox
+from gitteam.sandbox.kernel import Kernel
+from gitteam.workspace.environment.denials import explain_denial
 from tests.support.workspaces import attempt, ci, sh, under
 
 

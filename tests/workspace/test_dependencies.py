@@ -8,9 +8,9 @@ import pytest
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.sandbox.bubblewrap import Bubblewrap
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import PathRefused
-from gitteam.workspace.sandbox.bubblewrap import Bubblewrap
 from tests.support.project import need
 from tests.support.workspaces import attempt, ci, sh, task, under
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gitteam.config import Config
-from gitteam.workspace.detect import with_detected
+from gitteam.workspace.environment.detect import with_detected
 
 PYTEST_LOCK = '[[package]]\nname = "pytest"\n'
 PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"

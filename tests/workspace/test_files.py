@@ -1,7 +1,7 @@
 import pytest
 
 from gitteam.workspace.base import PathRefused, Search
-from gitteam.workspace.tree import Tree
+from gitteam.workspace.files.tree import Tree
 from tests.support.workspaces import sh, task
 
 

@@ -11,7 +11,7 @@ import pytest
 from gitteam.errors import Refused
 from gitteam.workspace.base import WorkspaceLost
 from gitteam.workspace.cleanup import remove_idle_workspaces
-from gitteam.workspace.worktree import Worktree
+from gitteam.workspace.files.worktree import Worktree
 from tests.support.project import Project, need
 from tests.support.workspaces import attempt, ci, is_running, sh, sleeper, task, under, until
 

@@ -23,7 +23,7 @@ def command(
 
     Example: gitteam init
     """
-    from gitteam.workspace.detect import with_detected
+    from gitteam.workspace.environment.detect import with_detected
 
     root = Repo.discover().root
     config = with_detected(load_config(root), root)

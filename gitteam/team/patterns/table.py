@@ -20,7 +20,7 @@ from gitteam.team.session import Parts, open_session
 from gitteam.team.stopping import forget_old_orders, stoppable
 from gitteam.team.tools.mail import Sender
 from gitteam.workspace.base import Lease, Workspace
-from gitteam.workspace.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles
 
 
 @dataclass

@@ -1,0 +1,145 @@
+"""The one doorway to Ray, which places workers, carries calls and notices dead nodes."""
+
+import asyncio
+import logging
+import os
+import socket
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from urllib.parse import urlsplit
+
+import ray
+from ray._private import auto_init_hook
+from ray._raylet import IMPLICIT_RESOURCE_PREFIX  # type: ignore[attr-defined]
+from ray.exceptions import RayTaskError
+
+from gitteam.cluster.worker import Worker
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.text import printable
+from gitteam.waiting import in_thread
+from gitteam.workspace.base import WorkspaceLost
+
+_T = TypeVar("_T")
+_P = ParamSpec("_P")
+_CONNECT_SECONDS = 10
+_LOOK_SECONDS = 5
+_NO_NODE_SECONDS = 300
+# Every node has exactly one of an implicit resource, without being told.
+_NODES_CI = f"{IMPLICIT_RESOURCE_PREFIX}gitteam_ci"
+_RESOURCE_STEPS = 10_000
+
+
+@cache
+def connect(address: str) -> None:
+    """Once for a process, as Ray wants it. Blocks."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Once the connection is lost, a call would otherwise start a cluster on this machine.
+    auto_init_hook.enable_auto_connect = False
+    try:
+        if address != "auto":
+            # Ray takes minutes to give up on an address, and for some words starts a cluster.
+            place = urlsplit(address if "://" in address else f"//{address}")
+            if not (place.hostname and place.port):
+                raise ValueError("it needs a host and a port")
+            socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
+        join = partial(ray.init, address, log_to_driver=False, logging_level=logging.ERROR)
+        try:
+            join()
+        except ConnectionAbortedError:
+            # Now and then, the process that the head starts for a client dies at birth.
+            join()
+    except Exception as error:
+        raise GitteamError(
+            f"gitteam cannot join the Ray cluster at {address}: {_gist(error)}",
+            "Give ray://HOST:10001, or `auto` on one of its nodes. It needs the same Python and "
+            "Ray as here, and its token in ~/.ray/auth_token.",
+        ) from None
+
+
+def nodes() -> dict[str, bool]:
+    """The live nodes, and whether each takes work. A head without CPUs does not. Blocks."""
+    alive = (node for node in ray.nodes() if node["Alive"])  # type: ignore[no-untyped-call]
+    return {node["NodeID"]: "CPU" in node["Resources"] for node in alive}
+
+
+class Actor:
+    def __init__(self) -> None:
+        self._handle: Any = None
+
+    async def place(self, config: Config, *, for_ci: bool) -> str:
+        """Waits for room, and returns the node's id."""
+        await in_thread(self._create, config.ci_parallel if for_ci else None)
+        placed = asyncio.ensure_future(self.call(_node_id))
+        began = last_node = time.monotonic()
+        try:
+            while not (await asyncio.wait([placed], timeout=_LOOK_SECONDS))[0]:
+                now = time.monotonic()
+                if any((await asyncio.to_thread(nodes)).values()):
+                    last_node = now
+                if now - last_node > _NO_NODE_SECONDS or now - began > config.ci_timeout * 2:
+                    raise GitteamError(
+                        f"The cluster had no room for {now - began:.0f} s.",
+                        "See `ray status`, and add a node that has a free CPU.",
+                    )
+            return placed.result()
+        finally:
+            placed.cancel()
+
+    async def call(
+        self,
+        method: Callable[Concatenate[Worker, _P], Awaitable[_T]],
+        *args: _P.args,
+        **options: _P.kwargs,
+    ) -> _T:
+        """Cancelling the call cancels it on the node."""
+        sent: list[Any] = []
+        try:
+            await in_thread(lambda: sent.append(self._handle.call.remote(method, *args, **options)))
+            reply: Future[_T] = sent[0].future()
+            reply.set_running_or_notify_cancel()  # Ray fills it in, cancelled or not.
+            return await asyncio.wrap_future(reply)
+        except asyncio.CancelledError:
+            with suppress(Exception):
+                await in_thread(ray.cancel, sent[0])
+            raise
+        except RayTaskError as error:
+            raise error.cause from error
+        except Exception as error:
+            # Ray's client also lets the errors of its transport through.
+            raise WorkspaceLost(f"A node of the cluster is lost: {_gist(error)}") from error
+
+    async def end(self) -> None:
+        """Its sandbox ends with it, and Ray gives its share of the node to the next."""
+        with suppress(Exception):
+            await in_thread(ray.kill, self._handle)
+
+    def _create(self, ci_slots: int | None) -> None:
+        options: dict[str, Any] = {"num_cpus": 0, "scheduling_strategy": "SPREAD"}
+        if ci_slots:
+            share = _RESOURCE_STEPS // ci_slots / _RESOURCE_STEPS
+            options |= {"num_cpus": 1, "resources": {_NODES_CI: share}}
+        try:
+            if idle := [node for node, works in nodes().items() if not works]:
+                options["label_selector"] = {"ray.io/node-id": f"!in({','.join(idle)})"}
+            self._handle = _remote_class().options(**options).remote()
+        except Exception as error:
+            raise WorkspaceLost(f"The cluster does not answer: {_gist(error)}") from error
+
+
+def _gist(error: Exception) -> str:
+    """Ray's messages end with their cause, after a traceback or a list of ids."""
+    return printable(str(error)).strip().rpartition("\n")[2]
+
+
+@cache
+def _remote_class() -> Any:
+    return ray.remote(Worker)
+
+
+async def _node_id(_: Worker) -> str:
+    return str(ray.get_runtime_context().get_node_id())

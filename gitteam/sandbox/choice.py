@@ -1,0 +1,42 @@
+"""Which sandbox the config asks for. Nothing weaker is ever used in its place."""
+
+from collections.abc import Sequence
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+from gitteam.paths import TeamPaths
+from gitteam.sandbox.base import SandboxKind
+from gitteam.sandbox.bubblewrap import Bubblewrap
+from gitteam.sandbox.kernel import Kernel
+from gitteam.sandbox.unconfined import Unconfined
+
+
+def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -> SandboxKind:
+    """`manifests` are the names of the files that the build of a Docker image may read."""
+    match config.sandbox:
+        case "none":
+            return Unconfined()
+        case "bubblewrap":
+            return Bubblewrap.find()
+        case "kernel":
+            return Kernel.find()
+        case "docker":
+            from gitteam.sandbox.docker.sandbox import Docker
+
+            return Docker.find(paths, config, manifests)
+        case "auto":
+            return _first_that_works()
+
+
+def _first_that_works() -> SandboxKind:
+    try:
+        return Bubblewrap.find()
+    except GitteamError as no_bubblewrap:
+        try:
+            return Kernel.find()
+        except GitteamError as no_kernel:
+            raise GitteamError(
+                f"No sandbox works here. {no_bubblewrap.problem} {no_kernel.problem}",
+                f'{no_bubblewrap.fix} Or set sandbox = "docker" in .gitteam/config.toml, '
+                'or sandbox = "none" to let agents run with all your rights.',
+            ) from None

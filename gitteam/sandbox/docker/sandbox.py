@@ -1,0 +1,148 @@
+"""A `Spec` as a container."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from docker.types import Mount
+
+from gitteam.config import Config
+from gitteam.paths import TeamPaths, data_home
+from gitteam.sandbox.base import Child, Sandbox, Spec, Stdio
+from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, explained
+from gitteam.sandbox.docker.execution import Execution
+from gitteam.sandbox.docker.image import find_image
+from gitteam.sandbox.docker.listeners import listen_inside
+from gitteam.sandbox.network.ports import forward
+from gitteam.storage import write_atomically
+from gitteam.waiting import in_thread, to_its_end
+
+# Official images point these at system folders. Without them, what set-up fetches goes to $HOME.
+_CACHE_VARIABLES = ("CARGO_HOME", "GOPATH", "GEM_HOME", "BUNDLE_APP_CONFIG")
+_PROBE = "command -v bash || command -v sh; cat /dev/null && { cat /etc/passwd 2>&- || :; }"
+
+
+@dataclass(frozen=True)
+class Docker:
+    engine: Engine
+    image: str
+    shell: str
+    passwd: Path
+    unset: tuple[str, ...]
+    name = "docker"
+    mounts = True
+    lends = False
+    uses_host_tools = False
+
+    @classmethod
+    def find(cls, paths: TeamPaths, config: Config, manifests: Sequence[str]) -> Self:
+        engine = Engine.connect(config)
+        with explained("The Docker engine refused"):
+            engine.remove_abandoned()
+            image = find_image(engine.client, paths.repo, config.image, manifests)
+        with explained(
+            f"No container starts from {config.image or 'the Dockerfile'}",
+            "The image needs `sh` and `cat`, and the engine must accept the container_* limits.",
+        ):
+            shell, *users = Container(engine, image).run_once(_PROBE).splitlines()
+        unset = () if config.setup == "" else _CACHE_VARIABLES
+        return cls(engine, image, shell, _passwd(engine, users, shell), unset)
+
+    async def start(self, spec: Spec) -> Sandbox:
+        mounts = [Mount("/etc/passwd", str(self.passwd), "bind", read_only=True), *_mounts(spec)]
+        network = "default" if spec.network else "none"
+        container = Container(self.engine, self.image, mounts, network, self.unset)
+        sandbox = DockerSandbox(container, spec.cwd, self.shell)
+        try:
+            await to_its_end(sandbox.start(spec.ports))
+        except BaseException:
+            await sandbox.stop()
+            raise
+        return sandbox
+
+
+class DockerSandbox:
+    def __init__(self, container: Container, cwd: Path, shell: str) -> None:
+        self.shell = shell
+        self._container = container
+        self._cwd = cwd
+        self._forwards: list[asyncio.Server] = []
+        self._turn = asyncio.Lock()
+        """The engine runs nothing in a paused container."""
+
+    async def start(self, ports: Sequence[int]) -> None:
+        with explained("The container did not start"):
+            await asyncio.to_thread(self._container.start)
+        if ports:
+            listeners = await asyncio.to_thread(listen_inside, self._container, ports)
+            self._forwards = [await forward(each, each.getsockname()[1]) for each in listeners]
+
+    @property
+    def alive(self) -> bool:
+        return self._container.alive
+
+    async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:
+        execution = Execution(self._container, self._turn)
+        try:
+            await execution.start(argv, env, stdio, self._cwd)
+        except asyncio.CancelledError:
+            await execution.kill()
+            raise
+        return execution
+
+    @asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        async with self._turn:
+            try:
+                await self._or_else_stop(self._container.api.pause)
+                yield
+            finally:
+                await self._or_else_stop(self._container.api.unpause)
+
+    async def reset(self) -> bool:
+        await self.stop()
+        return False
+
+    async def stop(self) -> None:
+        for server in self._forwards:
+            server.close()
+        await in_thread(self._container.remove)
+
+    async def _or_else_stop(self, call: Callable[[str], None]) -> None:
+        try:
+            await in_thread(call, self._container.name)
+        except ENGINE_ERRORS:
+            await self.stop()
+
+
+def _mounts(spec: Spec) -> Iterator[Mount]:
+    sources = {path: (path, True) for path in spec.host_tools}
+    sources |= {each.target: (each.source, each.mode == "read") for each in spec.mounts}
+    for target, (source, read_only) in sources.items():
+        yield Mount(str(target), str(source), "bind", read_only)
+    for path in set(spec.hidden) - set(sources):
+        around = next(
+            (each for each in path.parents if each in sources or each in spec.hidden), None
+        )
+        if around not in sources or sources[around][0] != around:
+            continue  # It is out of sight already.
+        if path.is_dir():
+            yield Mount(str(path), None, "tmpfs")
+        else:
+            yield Mount(str(path), os.devnull, "bind", read_only=True)
+
+
+def _passwd(engine: Engine, users: list[str], shell: str) -> Path:
+    """git, ssh and PostgreSQL refuse to work for a user id that has no name."""
+    if not any(line.split(":")[2:3] == [str(engine.uid)] for line in users):
+        users = [*users, f"gitteam:x:{engine.uid}:{engine.gid}::/gitteam/home:{shell}"]
+    content = os.fsencode("".join(f"{line}\n" for line in users))
+    path = data_home() / "docker" / f"passwd-{hashlib.sha256(content).hexdigest()[:12]}"
+    if not path.exists():
+        write_atomically(path, content)
+    return path

@@ -1,0 +1,1 @@
+"""A sandbox's own loopback, and the host's ports and sockets that it may reach."""

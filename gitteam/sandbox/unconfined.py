@@ -1,0 +1,14 @@
+"""`sandbox = "none"`: a clean environment and no stray processes, but no confinement."""
+
+from gitteam.sandbox.base import Sandbox, Spec
+from gitteam.sandbox.supervised import PYTHON, SUPERVISOR, SupervisedSandbox
+
+
+class Unconfined:
+    name = "none"
+    mounts = False
+    lends = False
+    uses_host_tools = True
+
+    async def start(self, spec: Spec) -> Sandbox:
+        return await SupervisedSandbox.start([*PYTHON, str(SUPERVISOR)], spec.cwd)

@@ -1,0 +1,1 @@
+"""What a workspace's commands get: tools, dependencies, variables and mounts."""

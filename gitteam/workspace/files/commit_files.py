@@ -1,0 +1,83 @@
+"""The files of one commit, read through git objects: nothing untracked, and no way to write."""
+
+import asyncio
+import os
+import posixpath
+
+from gitteam.git import Git, Repo
+from gitteam.workspace.base import PathRefused, Search
+from gitteam.workspace.files.search import git_grep, glob_matcher
+
+_UNREADABLE = {
+    "tree": "is a folder. List it with Glob",
+    "symlink": "is a link that leads out of the repository",
+    "dangling": "is a link to nothing",
+    "loop": "is a link to itself",
+}
+
+
+def objects_git(repo: Repo) -> Git:
+    """git without the checkout or its index, whose attributes could pass code off as binary."""
+    git_dir = repo.common_dir
+    return repo.git.at(git_dir).with_env(
+        GIT_DIR=str(git_dir),
+        GIT_WORK_TREE=str(git_dir),
+        GIT_INDEX_FILE=str(git_dir / "gitteam-no-index"),
+        GIT_LITERAL_PATHSPECS="1",
+    )
+
+
+class CommitFiles:
+    def __init__(self, repo: Repo, commit: str) -> None:
+        self.commit = commit
+        self._root = str(repo.root)
+        self._git = objects_git(repo)
+
+    @property
+    def root(self) -> str:
+        return self._root
+
+    def relative(self, path: str) -> str:
+        """`path` as git names it, or "." for the root."""
+        inside = posixpath.relpath(posixpath.join(self._root, path), self._root)
+        if "\0" in path or inside.partition("/")[0] == "..":
+            raise PathRefused(f"{path} is outside the repository.", f"Stay under {self._root}.")
+        return inside
+
+    async def read(self, path: str) -> bytes:
+        return await asyncio.to_thread(self._read, path)
+
+    async def glob(self, pattern: str, path: str = ".") -> list[str]:
+        folder = self.relative(path)
+        wanted = glob_matcher(pattern, folder, self._root)
+        return list(filter(wanted, await asyncio.to_thread(self._files_under, folder)))
+
+    async def grep(self, search: Search) -> list[str]:
+        return await asyncio.to_thread(self._grep, search)
+
+    def _read(self, path: str) -> bytes:
+        inside = self.relative(path)
+        name = os.fsencode(f"{self.commit}:{'' if inside == '.' else inside}\0")
+        answer = self._git.raw(
+            "cat-file", "--batch=%(objecttype) ", "--follow-symlinks", "-z", stdin=name
+        )
+        header, _, content = answer.partition(b"\n")
+        kind = os.fsdecode(header).partition(" ")[0]
+        if kind != "blob":
+            raise PathRefused(f"{path} {_UNREADABLE.get(kind, 'does not exist in this commit')}.")
+        return content[:-1]
+
+    def _files_under(self, folder: str) -> list[str]:
+        names = self._git.fields("ls-tree", "-r", "-z", "--name-only", self.commit, "--", folder)
+        if not names and folder != ".":
+            raise PathRefused(f"{folder} does not exist in this commit.")
+        return names
+
+    def _grep(self, search: Search) -> list[str]:
+        folder = self.relative(search.path)
+        names = self._files_under(folder)
+        paths = [folder]
+        if search.glob:
+            paths = list(filter(glob_matcher(search.glob, folder, self._root), names))
+        lines = git_grep(self._git, search, [self.commit], paths)
+        return [line.removeprefix(f"{self.commit}:") for line in lines]
