@@ -15,7 +15,7 @@ from statistics import median
 from benchmarks.figure import Figure
 from gitteam.board.board import Board
 from gitteam.board.task import Task
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 RIVAL = "clawteam==0.2.0"

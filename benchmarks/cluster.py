@@ -16,7 +16,7 @@ from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease

@@ -13,12 +13,13 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note, Tool, ToolResult
-from gitteam.agent.budget import Budget
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.git import Git, Repo
+from gitteam.git.command import Git
+from gitteam.git.repo import Repo
 from gitteam.github.pull_request import REMOTE, fetch, fetch_change
+from gitteam.model.budget import Budget
 from gitteam.paths import data_home
 from gitteam.review.base import Finding, Review
 from gitteam.review.scratch import ScratchRepo, scratch_view

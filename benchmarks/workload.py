@@ -16,7 +16,7 @@ from gitteam.board.task import Task
 from gitteam.demo.script import Reply, call
 from gitteam.demo.server import ScriptedModel
 from gitteam.events import ChangeLanded, Event, read_events
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 _E = TypeVar("_E", bound=Event)

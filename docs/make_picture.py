@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from gitteam.demo.stage import create_sample, scripted_team
+from gitteam.demo.sample import create_sample, scripted_team
 from gitteam.demo.story import GOAL
 from gitteam.ui.app.app import TeamApp
 from gitteam.ui.app.frame import Frame

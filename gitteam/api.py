@@ -19,7 +19,7 @@ from gitteam.config import Config, load_config, load_template
 from gitteam.errors import GitteamError
 from gitteam.events import Event, EventLog
 from gitteam.gate.base import Failed, GateOutcome, Held, Landed, Lander, Returned
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import DEFAULT_TEAM, TeamPaths
 from gitteam.review.base import Finding, Review
@@ -241,8 +241,8 @@ class Team:
         )
 
     def _lander(self, config: Config, target: str) -> Lander:
-        from gitteam.gate.local import LocalLander
-        from gitteam.gate.push import PushLander
+        from gitteam.gate.landers.local import LocalLander
+        from gitteam.gate.landers.push import PushLander
 
         if config.land == "pr":
             from gitteam.github.pull_lander import pull_lander

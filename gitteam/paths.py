@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 
 DEFAULT_TEAM = "default"
 

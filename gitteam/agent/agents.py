@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.agent.base import Assignment, Note, Outcome, Tool
-from gitteam.agent.budget import Budget
 from gitteam.agent.client import ModelClient
-from gitteam.agent.equipment import Equipment
 from gitteam.agent.loop import Turn
-from gitteam.agent.memory import Memory
 from gitteam.agent.outside.agents import OutsideAgents
-from gitteam.agent.project_files import ProjectFiles
-from gitteam.agent.sandboxes import Sandboxes
+from gitteam.agent.prompt.memory import Memory
+from gitteam.agent.prompt.project_files import ProjectFiles
+from gitteam.agent.prompt_and_tools import Equipment
 from gitteam.agent.subagents import Subagents
+from gitteam.agent.tools.sandboxes import Sandboxes
 from gitteam.agent.transcript import Setup, Transcript
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.events import EventLog
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.hooks.runner import Hooks
+from gitteam.model.budget import Budget
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note
-from gitteam.agent.budget import Budget
-from gitteam.agent.errand import Report, SubagentId, Worktree, run_errand, unknown_subagent
-from gitteam.agent.permissions import Permissions
+from gitteam.agent.subagent_run import Report, SubagentId, Worktree, run_errand, unknown_subagent
+from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.wiring import open_workspaces
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice
 from gitteam.hooks.runner import load_hooks
+from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role

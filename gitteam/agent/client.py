@@ -11,15 +11,15 @@ from typing import Any
 from anthropic import AsyncStream
 
 from gitteam.agent.base import Assignment
-from gitteam.agent.budget import Budget
 from gitteam.agent.failures import BudgetSpent, ModelError, Passing, RateLimited, Stalled, classify
-from gitteam.agent.models import Model
 from gitteam.agent.pacing import Pacer
 from gitteam.agent.providers import Sdk, connect
 from gitteam.agent.reply import Reply
 from gitteam.agent.transcript import Message, Setup
 from gitteam.config import Config
 from gitteam.events import EventLog, ModelCalled, Notice
+from gitteam.model.budget import Budget
+from gitteam.model.prices import Model
 
 FIRST_DELAY_SECONDS = 0.5
 LONGEST_DELAY_SECONDS = 15

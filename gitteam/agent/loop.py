@@ -15,7 +15,7 @@ from gitteam.agent.client import ModelClient
 from gitteam.agent.failures import BudgetSpent, ContextFull, ModelError
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
 from gitteam.agent.reply import Reply
-from gitteam.agent.toolbox import Toolbox
+from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.transcript import (
     Block,
     Setup,

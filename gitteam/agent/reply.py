@@ -9,8 +9,8 @@ from collections import defaultdict
 from itertools import takewhile
 from typing import Any
 
-from gitteam.agent.models import Usage
 from gitteam.agent.transcript import Block
+from gitteam.model.prices import Usage
 
 _THINKING = ("thinking", "redacted_thinking")
 _DISCARDED = ("refusal", "schema_enforcement_failed", "model_context_window_exceeded")

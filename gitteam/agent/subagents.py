@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from gitteam.agent.base import Agent, Assignment, Note, Tool, ToolResult
-from gitteam.agent.errand import Report, SubagentId, Worktree, run_errand, unknown_subagent
-from gitteam.agent.permissions import Permissions
-from gitteam.agent.toolbox import current_call
+from gitteam.agent.subagent_run import Report, SubagentId, Worktree, run_errand, unknown_subagent
+from gitteam.agent.tools.permissions import Permissions
+from gitteam.agent.tools.toolbox import current_call
 from gitteam.agent.transcript import Block, Transcript, calls_in, extended, result_block
 from gitteam.errors import GitteamError
 from gitteam.roles.library import Roles

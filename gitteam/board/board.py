@@ -12,7 +12,7 @@ from gitteam.board.approval import Sealer, words
 from gitteam.board.branch import Branch
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
-from gitteam.board.sharing import Exchange, Sharing
+from gitteam.board.sharing.sync import Exchange, Sharing
 from gitteam.board.task import Task
 from gitteam.board.transitions import Action, advance, refusal
 from gitteam.paths import TeamPaths

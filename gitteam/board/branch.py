@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import IO
 
-from gitteam.git import Git, GitError
+from gitteam.git.command import Git, GitError
 
 Files = Mapping[str, bytes | None]
 """Contents by path; None for a file that is gone."""

@@ -12,7 +12,7 @@ from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 
 if TYPE_CHECKING:
-    from gitteam.ui.orders import Orders
+    from gitteam.ui.user_commands import Orders
 
 
 def complete_task(context: typer.Context, incomplete: str) -> list[str]:
@@ -53,7 +53,7 @@ LastOption = Annotated[bool, typer.Option("--last", help="Leave out runs before 
 
 
 def give(order: Callable[["Orders"], str], team: str, as_json: bool) -> None:
-    from gitteam.ui.orders import Orders
+    from gitteam.ui.user_commands import Orders
 
     confirm(lambda: order(Orders(team_paths(team))), as_json)
 

@@ -12,7 +12,7 @@ from gitteam.agent.base import Tool, ToolResult
 from gitteam.api import Team
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Landed
-from gitteam.review.render import to_json
+from gitteam.review.output.text import to_json
 from gitteam.team.prompts import board_line, describe, shared_notes
 from gitteam.team.tools.board import NoArguments, TaskCreate, TaskGet, WriteNote
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 TeamOption = Annotated[

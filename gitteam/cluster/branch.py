@@ -3,7 +3,7 @@
 from contextlib import ExitStack, suppress
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.workspace.base import WorkspaceLost
 from gitteam.workspace.files.slots import Slots

@@ -11,7 +11,7 @@ from typing import Self
 from gitteam.cluster.packs import unpack
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.storage import file_lock, private_dir, write_atomically
 from gitteam.workspace.files.commit_hooks import find_hooks, place_in_tree
 

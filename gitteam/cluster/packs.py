@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gitteam.git import Git
+from gitteam.git.command import Git
 
 _FEWEST_KEPT_PACKED = 100
 

@@ -12,7 +12,7 @@ from gitteam.cluster.actors import Actor
 from gitteam.cluster.branch import Branch
 from gitteam.cluster.packs import unpack
 from gitteam.cluster.worker import Checkpoint, Worker
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
 from gitteam.storage import write_atomically
 from gitteam.waiting import to_its_end

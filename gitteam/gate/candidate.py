@@ -7,7 +7,8 @@ from functools import cached_property
 from gitteam.errors import GitteamError
 from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
-from gitteam.git import GitError, Repo
+from gitteam.git.command import GitError
+from gitteam.git.repo import Repo
 
 SIGNING_SECONDS = 60.0
 

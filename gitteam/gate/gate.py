@@ -9,15 +9,15 @@ from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.base import Clearance, Failed, GateOutcome, Held, Lander, Returned, Submission
 from gitteam.gate.candidate import Candidates, Change, Misfit
-from gitteam.gate.car import Car, Exit, NoShip, Red
 from gitteam.gate.ci import CI, CIRun
-from gitteam.gate.lock import TargetLock
 from gitteam.gate.screen import Screen, listed
-from gitteam.gate.train import Train
+from gitteam.gate.train.entry import Car, Exit, NoShip, Red
+from gitteam.gate.train.lock import TargetLock
+from gitteam.gate.train.train import Train
 from gitteam.gate.verdicts import Verdicts
 from gitteam.paths import TeamPaths
 from gitteam.review.base import Review, Reviewer
-from gitteam.review.render import feedback_text
+from gitteam.review.output.text import feedback_text
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Workspaces
 

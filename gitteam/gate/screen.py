@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from gitteam.config import Config
 from gitteam.gate.candidate import Change
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
 from gitteam.text import one_line
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from gitteam.events import EventLog, ReviewFinished, ReviewStarted
 from gitteam.gate.candidate import Change
 from gitteam.review.base import Review, Reviewer, ReviewRequest
-from gitteam.review.render import from_json, to_json
+from gitteam.review.output.text import from_json, to_json
 from gitteam.storage import check_version, write_json
 
 VERSION = 1

@@ -13,7 +13,8 @@ from typing import Any
 
 from gitteam.errors import ExitCode, GitteamError
 from gitteam.events import Event, EventLog, Notice
-from gitteam.git import Git, Repo
+from gitteam.git.command import Git
+from gitteam.git.repo import Repo
 from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.comments import Comments
@@ -21,8 +22,8 @@ from gitteam.github.pull_request import base_tip, described, fetch, fetch_change
 from gitteam.github.trigger import Declined, Subject, subject_of
 from gitteam.review.base import VERDICTS, Review, ReviewRequest
 from gitteam.review.diff import read_changes
-from gitteam.review.markdown import review_blocks, within
-from gitteam.review.render import headline, to_json
+from gitteam.review.output.markdown import review_blocks, within
+from gitteam.review.output.text import headline, to_json
 from gitteam.review.scratch import scratch_view
 from gitteam.review.standalone import review_change
 from gitteam.storage import write_json

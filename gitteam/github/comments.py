@@ -17,9 +17,9 @@ from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.threads import resolve_threads
 from gitteam.review.base import Finding, Review
 from gitteam.review.diff import FileChange
-from gitteam.review.markdown import comment_markdown, finding_line, review_blocks, within
+from gitteam.review.output.markdown import comment_markdown, finding_line, review_blocks, within
+from gitteam.review.output.text import from_json, to_json
 from gitteam.review.panel import pair_up
-from gitteam.review.render import from_json, to_json
 from gitteam.text import plural
 
 LONGEST_BODY = 65_000

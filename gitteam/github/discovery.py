@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.github.client import GitHub
 
 _PUBLIC_HOST = "github.com"

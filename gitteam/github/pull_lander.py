@@ -10,8 +10,8 @@ from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice
 from gitteam.gate.base import Held, Landed, TargetMoved
 from gitteam.gate.candidate import Candidates
+from gitteam.gate.landers.push import LandResult, PushLander
 from gitteam.gate.message import TASK_TRAILER
-from gitteam.gate.push import LandResult, PushLander
 from gitteam.github.discovery import connect
 from gitteam.github.pull_text import describe
 from gitteam.github.pulls import Pull, Pulls, Push

@@ -7,7 +7,8 @@ from typing import Any
 
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.git import Git, Repo
+from gitteam.git.command import Git
+from gitteam.git.repo import Repo
 from gitteam.github.discovery import connect
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.scratch import scratch_view

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gitteam.board.task import Task
 from gitteam.gate.message import defuse
-from gitteam.review.markdown import prose
+from gitteam.review.output.markdown import prose
 from gitteam.storage import read_records
 from gitteam.text import one_line, plural
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gitteam.board.remote import Remote
+from gitteam.board.sharing.remote import Remote
 from gitteam.errors import GitteamError
 from gitteam.github.client import GitHub
 from gitteam.paths import TeamPaths

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import FileChange
-from gitteam.review.render import finding_text
+from gitteam.review.output.text import finding_text
 
 RULES = """\
 # Giving a verdict

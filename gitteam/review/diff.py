@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.review.base import Skipped
 from gitteam.workspace.files.commit_files import objects_git
 

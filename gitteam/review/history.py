@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Arguments, Tool, ToolResult
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import read_changes
 from gitteam.workspace.files.commit_files import CommitFiles, objects_git

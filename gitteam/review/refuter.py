@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Outcome, Tool, ToolResult
 from gitteam.review.base import Finding, Review
-from gitteam.review.render import finding_text
+from gitteam.review.output.text import finding_text
 
 ROLE = "refuter"
 BRIEFING = """\

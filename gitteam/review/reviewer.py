@@ -11,7 +11,7 @@ from typing import Any
 from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool, ToolResult
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message

@@ -10,7 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from gitteam.errors import GitteamError
-from gitteam.git import Git, Repo
+from gitteam.git.command import Git
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest, Skipped
 from gitteam.review.scratch import ScratchRepo
 from gitteam.workspace.files.commit_files import objects_git

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.budget import Budget
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import CONFIG_FILE, Config, load_config, parse_config
 from gitteam.events import EventLog, Notice
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
+from gitteam.model.budget import Budget
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.diff import changed_paths
 from gitteam.review.panel import panel_roles

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pydantic import BaseModel, Field
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest, Severity, Verdict
 from gitteam.review.diff import FileChange
 from gitteam.workspace.base import PathRefused

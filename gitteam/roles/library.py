@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path, PurePath
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import template
 from gitteam.roles.parse import parse_role, role_name
 from gitteam.roles.role import BUILT_IN, Role

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.budget import Budget
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.board.transitions import Action
@@ -15,6 +14,7 @@ from gitteam.gate.base import Lander
 from gitteam.gate.gate import Gate
 from gitteam.hooks.runner import Hooks
 from gitteam.mailbox.mailbox import Mailbox
+from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.budget import Budget
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -17,6 +16,7 @@ from gitteam.events import EventLog
 from gitteam.gate.candidate import check_signing
 from gitteam.gate.ci import CI
 from gitteam.hooks.runner import load_hooks
+from gitteam.model.budget import Budget
 from gitteam.review.panel import panel_roles
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir

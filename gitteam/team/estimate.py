@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gitteam.agent.models import Model, Usage
 from gitteam.board.graph import depth_of_dependants
 from gitteam.board.task import Task
 from gitteam.config import Config
+from gitteam.model.prices import Model, Usage
 from gitteam.paths import TeamPaths
 from gitteam.storage import read_records
 

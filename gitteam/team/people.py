@@ -14,7 +14,7 @@ from gitteam.board.transitions import Action
 from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Failed, GateOutcome, Returned
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
 from gitteam.team.context import Context

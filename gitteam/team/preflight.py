@@ -3,7 +3,8 @@
 from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 from gitteam.gate.ci import CIRun
-from gitteam.git import MINIMUM_VERSION, Repo
+from gitteam.git.command import MINIMUM_VERSION
+from gitteam.git.repo import Repo
 from gitteam.workspace.environment.denials import explain_denial
 
 

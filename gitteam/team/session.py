@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 
-from gitteam.agent.budget import Budget
 from gitteam.agent.wiring import open_workspaces
 from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
@@ -15,6 +14,7 @@ from gitteam.gate.candidate import check_signing
 from gitteam.gate.gate import Gate
 from gitteam.hooks.runner import load_hooks
 from gitteam.mailbox.mailbox import Mailbox
+from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer

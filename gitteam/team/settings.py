@@ -1,6 +1,6 @@
 """What a person is shown before they let a run begin."""
 
-from gitteam.agent.mcp_settings import servers_of
+from gitteam.agent.tools.mcp.settings import servers_of
 from gitteam.config import Config
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role

@@ -6,7 +6,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Landing
 from gitteam.errors import GitteamError
 from gitteam.gate.message import TASK_TRAILER
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 _GREEN = ("green", "flaky", "remembered")

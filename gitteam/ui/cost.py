@@ -7,7 +7,7 @@ from typing import Any
 
 from gitteam import events as ev
 from gitteam.text import one_line, plural
-from gitteam.ui.words import columns, dollars
+from gitteam.ui.formatting import columns, dollars
 
 HEADINGS = ("COST", "CALLS", "TOKENS IN", "TOKENS OUT", "CACHED")
 NO_TASK = "(no task)"

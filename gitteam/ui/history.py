@@ -10,12 +10,13 @@ from typing import TypeVar
 from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
-from gitteam.git import GitError, Repo
+from gitteam.git.command import GitError
+from gitteam.git.repo import Repo
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.review.diff import read_changes
 from gitteam.text import plural
-from gitteam.ui.words import is_headline
+from gitteam.ui.formatting import is_headline
 
 _E = TypeVar("_E", bound=ev.Event)
 _MILESTONES = (

@@ -4,8 +4,8 @@ from rich.text import Text
 
 from gitteam import events as ev
 from gitteam.text import one_line
-from gitteam.ui.picture import Change, Member, Picture
-from gitteam.ui.words import Tone, clock, sentence, tone_of
+from gitteam.ui.formatting import Tone, clock, sentence, tone_of
+from gitteam.ui.run_view import Change, Member, Picture
 
 STYLES: dict[Tone, str] = {
     "plain": "",

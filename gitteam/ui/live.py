@@ -14,9 +14,9 @@ from rich.text import Text
 
 from gitteam import events as ev
 from gitteam.text import one_line
+from gitteam.ui.formatting import clock, duration, is_headline, sentence, spend
 from gitteam.ui.lines import change_step, event_line, member_name, member_step
-from gitteam.ui.picture import Feed, Picture
-from gitteam.ui.words import clock, duration, is_headline, sentence, spend
+from gitteam.ui.run_view import Feed, Picture
 
 
 def live_view(events: ev.EventLog) -> AbstractContextManager[None]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam import events as ev
-from gitteam.ui.picture import latest_run_offset
-from gitteam.ui.words import sentence
+from gitteam.ui.formatting import sentence
+from gitteam.ui.run_view import latest_run_offset
 
 _POLL_SECONDS = 0.2
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from gitteam.config import USER
 from gitteam.text import one_line, plural
-from gitteam.ui.situation import Situation
-from gitteam.ui.words import columns, duration, spend
+from gitteam.ui.formatting import columns, duration, spend
+from gitteam.ui.team_status import Situation
 
 _MOST_TASKS_PER_STAGE = 12
 

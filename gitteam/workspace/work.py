@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from gitteam.errors import GitteamError, Refused
-from gitteam.git import GitError, Repo
+from gitteam.git.command import GitError
+from gitteam.git.repo import Repo
 from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
 from gitteam.workspace.environment.dependencies import kept_between_leases, left_out
 from gitteam.workspace.environment.detect import LOCK_FILES

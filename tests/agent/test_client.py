@@ -5,11 +5,11 @@ import threading
 import pytest
 
 from gitteam.agent import pacing
-from gitteam.agent.budget import Budget
-from gitteam.agent.models import Model, Usage
 from gitteam.demo.script import Reply, anyone, call, cut_stream, http_error, say, stream_error
 from gitteam.errors import GitteamError
 from gitteam.events import ModelCalled, Notice
+from gitteam.model.budget import Budget
+from gitteam.model.prices import Model, Usage
 from tests.support.agent_bench import FINISH, role, until
 
 SPEND_CAP = Reply(

@@ -1,7 +1,7 @@
 import pytest
 
-from gitteam.agent.instructions import project_instructions
-from gitteam.agent.project_files import ProjectFiles
+from gitteam.agent.prompt.instructions import project_instructions
+from gitteam.agent.prompt.project_files import ProjectFiles
 from gitteam.demo.script import anyone, say
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from gitteam.agent.permissions import Permissions
+from gitteam.agent.tools.permissions import Permissions
 from gitteam.demo.script import anyone, call, say
 from gitteam.errors import GitteamError
 from gitteam.events import Notice

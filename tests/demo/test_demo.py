@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from gitteam.demo.sample import create_sample
 from gitteam.demo.script import lead, say
-from gitteam.demo.stage import create_sample
 from gitteam.errors import GitteamError
 from gitteam.events import ChangeLanded, ChangeReturned, MailSent, read_events
 from tests.support.project import Project

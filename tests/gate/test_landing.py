@@ -10,7 +10,7 @@ import pytest
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import Held, Landed, TargetMoved
-from gitteam.gate.checkout import Checkout
+from gitteam.gate.landers.checkout import Checkout
 from tests.support.gate_rig import Rig
 from tests.support.project import Project
 

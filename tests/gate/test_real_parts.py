@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.budget import Budget
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import Reply, call, http_error, reviewer, say, ship
 from gitteam.events import CIFinished, EventLog
 from gitteam.gate.base import Failed, Landed
+from gitteam.model.budget import Budget
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from gitteam.agent.budget import Budget
 from gitteam.agent.outside.agents import OutsideAgents
 from gitteam.config import Config
 from gitteam.demo.script import lead, say
 from gitteam.errors import GitteamError
+from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
 from tests.support.team import add_task, make_team
 

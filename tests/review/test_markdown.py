@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gitteam.review.base import Finding, Review, Skipped
-from gitteam.review.markdown import comment_markdown, prose, review_markdown, within
+from gitteam.review.output.markdown import comment_markdown, prose, review_markdown, within
 
 PIECES = [
     *("`", "``", "```", "\\", "\n", "\n\n", " ", "    ", "~~~", "a", "*", "-->", "<!--", "&#64;b"),

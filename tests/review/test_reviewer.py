@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.budget import Budget
 from gitteam.config import Config
 from gitteam.demo.script import (
     call,
@@ -17,8 +16,9 @@ from gitteam.demo.script import (
     ship,
 )
 from gitteam.events import EventLog
+from gitteam.model.budget import Budget
 from gitteam.review.base import ReviewRequest
-from gitteam.review.render import feedback_text, from_json, to_json
+from gitteam.review.output.text import feedback_text, from_json, to_json
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets

@@ -36,9 +36,9 @@ slow = pytest.mark.slow
 FROZEN_RUN = """
 import asyncio, sys
 from gitteam.config import Config
-from gitteam.workspace.sandbox.base import Spec
-from gitteam.workspace.sandbox.docker.sandbox import Docker
-from gitteam.git import Repo
+from gitteam.sandbox.base import Spec
+from gitteam.sandbox.docker.sandbox import Docker
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 async def main():

@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note, Tool, ToolResult
-from gitteam.agent.budget import Budget
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import say
 from gitteam.events import EventLog, read_events
+from gitteam.model.budget import Budget
 from gitteam.roles.library import load_roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets

@@ -3,7 +3,7 @@
 import pytest
 
 from gitteam.board.board import Board
-from gitteam.git import Git
+from gitteam.git.command import Git
 from tests.support.project import Project
 
 

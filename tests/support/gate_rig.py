@@ -9,7 +9,7 @@ from gitteam.config import Config
 from gitteam.events import EventLog, TrainChanged
 from gitteam.gate.base import Submission
 from gitteam.gate.gate import Gate
-from gitteam.gate.local import LocalLander
+from gitteam.gate.landers.local import LocalLander
 from gitteam.review.base import Review
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import CommandResult

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from gitteam.git import Git, Repo
+from gitteam.git.command import Git
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 GITTEAM = [sys.executable, "-m", "gitteam"]

@@ -8,7 +8,7 @@ import pytest
 from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
 from gitteam.errors import Refused
 from gitteam.events import Notice, PlanProposed, RunPaused, TaskChanged, ToolStarted, read_events
-from gitteam.gate.local import LocalLander
+from gitteam.gate.landers.local import LocalLander
 from gitteam.team import narrator, watch
 from tests.support.team import (
     add_easy_task,

@@ -11,8 +11,8 @@ from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import write_atomically
 from gitteam.ui.app.page import transcript_blocks
 from gitteam.ui.app.prompt import COMMANDS, parse_command
-from gitteam.ui.orders import Orders
 from gitteam.ui.report.page import render_report
+from gitteam.ui.user_commands import Orders
 from tests.support.app_driver import sit_at
 from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
 from tests.support.stage import ask, busy_team, run_is_live

@@ -18,7 +18,7 @@ from gitteam.demo.script import call, lead, say
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.ui.log import Filter, log_line, read_log
-from gitteam.ui.orders import Orders
+from gitteam.ui.user_commands import Orders
 from tests.support.project import GITTEAM
 from tests.support.sample_events import HOSTILE, called, started, submitted, write_log
 from tests.support.stage import ask, busy_team

@@ -4,8 +4,8 @@ from gitteam import events as ev
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.ui.situation import Observer
 from gitteam.ui.status import status_json, status_text
+from gitteam.ui.team_status import Observer
 from tests.support.sample_events import HOSTILE, started, working, write_log
 from tests.support.stage import ask, busy_team, run_is_live
 

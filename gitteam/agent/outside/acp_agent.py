@@ -15,8 +15,8 @@ from pydantic import ValidationError
 
 from gitteam.agent.base import ToolResult
 from gitteam.agent.failures import ModelError
-from gitteam.agent.models import ALIASES
 from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
+from gitteam.model.prices import ALIASES
 from gitteam.workspace.base import Process
 
 _T = TypeVar("_T")

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from gitteam.agent.base import Assignment, Outcome
-from gitteam.agent.budget import Budget
 from gitteam.agent.failures import ModelError
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.driver import Driver, Launch
@@ -18,7 +17,8 @@ from gitteam.agent.outside.session import Session
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
+from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Grants, Lease, Workspace, WorkspaceLost, Workspaces
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from gitteam.agent.base import ToolResult
 from gitteam.agent.failures import ModelError
-from gitteam.agent.models import Usage
 from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
 from gitteam.agent.outside.programs import A_DAY_IN_MS
+from gitteam.model.prices import Usage
 from gitteam.workspace.base import Process
 
 Json = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol
 
 from gitteam.agent.base import ToolResult
 from gitteam.agent.failures import ModelError
-from gitteam.agent.models import Usage
 from gitteam.agent.outside.programs import Program
+from gitteam.model.prices import Usage
 from gitteam.workspace.base import Process, Workspace
 
 Stop = Literal["end_turn", "refusal", "interrupted", "forgotten"]

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gitteam.agent.base import Tool, ToolResult
-from gitteam.agent.toolbox import Toolbox, current_call
+from gitteam.agent.tools.toolbox import Toolbox, current_call
 
 FILE_AND_SHELL_TOOLS = ("Read", "Grep", "Glob", "Write", "Edit", "Bash")
 WEB_TOOLS = ("WebSearch", "WebFetch")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gitteam.agent.base import Assignment
-from gitteam.agent.budget import Budget
-from gitteam.agent.models import Usage
 from gitteam.agent.transcript import Transcript
 from gitteam.events import EventLog, ModelCalled
+from gitteam.model.budget import Budget
+from gitteam.model.prices import Usage
 from gitteam.storage import check_version, write_json
 
 VERSION = 1

@@ -15,12 +15,12 @@ from typing import Any
 from gitteam.agent.base import Outcome, ToolResult
 from gitteam.agent.failures import BudgetSpent
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, Turn
-from gitteam.agent.models import Model, Usage
 from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
 from gitteam.agent.outside.session import Session
 from gitteam.agent.transcript import Block, text_block
 from gitteam.events import AgentSaid, ToolFinished, ToolStarted
+from gitteam.model.prices import Model, Usage
 from gitteam.text import one_line
 
 _CARRY_ON = "You were interrupted. Check that your last step took effect, then carry on."

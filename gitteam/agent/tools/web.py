@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gitteam.agent.permissions import Permissions, patterns_for
+from gitteam.agent.tools.permissions import Permissions, patterns_for
 
 MOST_USES_PER_CALL = 10
 _SERVER_TOOLS: dict[str, dict[str, Any]] = {

@@ -5,7 +5,7 @@ import typer
 
 from gitteam.cli.options import JsonOption
 from gitteam.cli.output import show, show_json, warn
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.roles.explain import explain, summarise
 from gitteam.roles.library import load_roles
 

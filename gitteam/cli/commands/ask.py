@@ -12,7 +12,7 @@ from gitteam.events import Event, EventLog, Notice, ToolStarted
 from gitteam.paths import DEFAULT_TEAM
 
 if TYPE_CHECKING:
-    from gitteam.agent.errand import Report
+    from gitteam.agent.subagent_run import Report
 
 
 def command(

@@ -28,7 +28,7 @@ def command(
     from gitteam.api import Team
     from gitteam.config import USER
     from gitteam.events import Event, MailSent, Notice, RunFinished
-    from gitteam.ui.words import dollars
+    from gitteam.ui.formatting import dollars
 
     def hear(event: Event) -> None:
         if isinstance(event, MailSent) and event.recipient == USER:

@@ -26,8 +26,8 @@ def command(
     Example: gitteam debate "why does the app exit after one message?" -n 5
     """
     from gitteam.api import Team
-    from gitteam.cli.session import run_with_view
-    from gitteam.ui.words import dollars
+    from gitteam.cli.running import run_with_view
+    from gitteam.ui.formatting import dollars
 
     crew = Team(name=team, budget_usd=budget, model=model, sandbox=sandbox)
     debate = run_with_view(crew.events, crew.debate(question, agents, rounds, role))

@@ -40,8 +40,8 @@ def command(
     """
     from gitteam.api import Team
     from gitteam.cli.approval import ApprovalScreen
-    from gitteam.cli.session import run_with_view, show_result
-    from gitteam.demo.stage import sample, scripted_team
+    from gitteam.cli.running import run_with_view, show_result
+    from gitteam.demo.sample import sample, scripted_team
     from gitteam.demo.story import GOAL
 
     pace = _SECONDS_PER_REPLY if sys.stderr.isatty() else 0

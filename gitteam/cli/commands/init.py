@@ -8,7 +8,7 @@ import typer
 
 from gitteam.cli.output import show
 from gitteam.config import CONFIG_FILE, Config, load_config
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import template
 
 WORKFLOW_FILE = ".github/workflows/gitteam-review.yml"

@@ -39,8 +39,8 @@ def command(
     Example: gitteam log --task csv --follow
     """
     from gitteam.events import to_record
+    from gitteam.ui.formatting import is_headline
     from gitteam.ui.log import Filter, log_line, read_log
-    from gitteam.ui.words import is_headline
 
     wanted = Filter(task, member, trace)
     every_step = verbose or as_json or wanted != Filter()

@@ -27,9 +27,9 @@ def command(
     """
     from gitteam.api import Team
     from gitteam.cli.approval import plan_lines
-    from gitteam.cli.session import run_with_view
+    from gitteam.cli.running import run_with_view
     from gitteam.team.estimate import estimate
-    from gitteam.ui.words import dollars
+    from gitteam.ui.formatting import dollars
 
     crew = Team(
         name=team,

@@ -19,7 +19,7 @@ def command(
     Example: gitteam revert csv-export
     """
     from gitteam.api import Team
-    from gitteam.cli.session import finish_submission, run_with_view
+    from gitteam.cli.running import finish_submission, run_with_view
 
     crew = Team(name=team, target=target, ci=ci, sandbox=sandbox)
     finish_submission(*run_with_view(crew.events, crew.revert(task_id)), crew.config, as_json)

@@ -9,7 +9,7 @@ import typer
 from gitteam.cli.options import AgentOption, BudgetOption, JsonOption, ModelOption
 from gitteam.cli.output import show, show_json, warn
 from gitteam.errors import ExitCode, GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 
 if TYPE_CHECKING:
     from gitteam.events import Event
@@ -119,9 +119,9 @@ def _show_progress(event: "Event") -> None:
 
 
 def _print(review: "Review", output: Format) -> None:
-    from gitteam.review.markdown import review_markdown
-    from gitteam.review.render import terminal_text, to_json
-    from gitteam.review.sarif import to_sarif
+    from gitteam.review.output.markdown import review_markdown
+    from gitteam.review.output.sarif import to_sarif
+    from gitteam.review.output.text import terminal_text, to_json
 
     match output:
         case Format.text:

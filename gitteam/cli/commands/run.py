@@ -49,7 +49,7 @@ def command(
     """
     from gitteam.api import Team
     from gitteam.cli.approval import ApprovalScreen
-    from gitteam.cli.session import run_with_view, show_result
+    from gitteam.cli.running import run_with_view, show_result
 
     crew = Team(
         name=team,

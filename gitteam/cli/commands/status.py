@@ -10,8 +10,8 @@ def command(team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> Non
 
     Example: gitteam status --json
     """
-    from gitteam.ui.situation import Observer
     from gitteam.ui.status import status_json, status_text
+    from gitteam.ui.team_status import Observer
 
     situation, _ = Observer(team_paths(team)).look()
     if as_json:

@@ -22,7 +22,7 @@ def command(
     Example: gitteam submit my-feature
     """
     from gitteam.api import Team
-    from gitteam.cli.session import finish_submission, run_with_view
+    from gitteam.cli.running import finish_submission, run_with_view
 
     crew = Team(
         name=team, target=target, land=land, ci=ci, sandbox=sandbox, agent=agent, budget_usd=budget

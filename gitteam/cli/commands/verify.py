@@ -6,7 +6,7 @@ import typer
 from gitteam.cli import options
 from gitteam.cli.output import show, show_json
 from gitteam.errors import ExitCode
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.text import one_line, plural
 
 

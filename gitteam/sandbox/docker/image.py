@@ -12,7 +12,7 @@ from docker import DockerClient
 from docker.errors import BuildError, ImageNotFound
 
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 
 _DOCKERFILES = (".gitteam/Dockerfile", "Dockerfile")
 _LAST_LINES = 20

@@ -37,8 +37,8 @@ from gitteam.ui.app.widgets import (
     Sidebar,
     TabBar,
 )
-from gitteam.ui.orders import Orders
-from gitteam.ui.words import columns
+from gitteam.ui.formatting import columns
+from gitteam.ui.user_commands import Orders
 
 _POLL_SECONDS = 0.5
 _NARROW = 120

@@ -12,7 +12,7 @@ from gitteam.ui.app.prompt import Addressee
 from gitteam.ui.app.rows import Row, header_row, sidebar_rows
 from gitteam.ui.app.task_pages import task_page
 from gitteam.ui.history import History
-from gitteam.ui.situation import Observer, Situation
+from gitteam.ui.team_status import Observer, Situation
 
 
 @dataclass(frozen=True)

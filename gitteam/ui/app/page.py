@@ -12,8 +12,8 @@ from rich.text import Text
 from gitteam import events as ev
 from gitteam.agent.transcript import Step
 from gitteam.text import one_line, plural, printable
+from gitteam.ui.formatting import clock, sentence
 from gitteam.ui.lines import STYLES
-from gitteam.ui.words import clock, sentence
 
 MOST_ENTRIES = 200
 _EDITS = {"old_string": ("-", "red"), "new_string": ("+", "green"), "content": ("+", "green")}

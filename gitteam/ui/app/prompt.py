@@ -10,8 +10,8 @@ from gitteam.errors import GitteamError, Refused
 from gitteam.text import did_you_mean, one_line
 from gitteam.ui.app.launcher import Launcher
 from gitteam.ui.app.page import PLAN, Selection
-from gitteam.ui.orders import Orders
-from gitteam.ui.situation import Need, Situation
+from gitteam.ui.team_status import Need, Situation
+from gitteam.ui.user_commands import Orders
 
 
 @dataclass(frozen=True)

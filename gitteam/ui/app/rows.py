@@ -9,10 +9,10 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.text import one_line, plural
 from gitteam.ui.app.page import HOME, PLAN, Selection
+from gitteam.ui.formatting import duration, spend, tone_of
 from gitteam.ui.lines import STYLES, member_name, member_step
-from gitteam.ui.picture import Change
-from gitteam.ui.situation import Situation
-from gitteam.ui.words import duration, spend, tone_of
+from gitteam.ui.run_view import Change
+from gitteam.ui.team_status import Situation
 
 _METER_CELLS = 10
 _MEMBER_MARKS = {"working": ("●", "green"), "waiting": ("◐", "yellow")}

@@ -10,10 +10,10 @@ from gitteam.board.task import Task
 from gitteam.paths import TeamPaths
 from gitteam.ui.app.page import GAP, Block, Page, event_block, facts, section, transcript_blocks
 from gitteam.ui.cost import Bill
+from gitteam.ui.formatting import clock, duration, place, tone_of
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.lines import STYLES
-from gitteam.ui.situation import Situation
-from gitteam.ui.words import clock, duration, place, tone_of
+from gitteam.ui.team_status import Situation
 
 _DIFF_STYLES = {"file": "bold", "meta": "dim", "hunk": "cyan", "added": "green", "removed": "red"}
 

@@ -19,9 +19,9 @@ from gitteam.ui.app.page import (
     transcript_blocks,
 )
 from gitteam.ui.app.prompt import COMMANDS, in_app_words
+from gitteam.ui.formatting import clock, duration
 from gitteam.ui.history import History
-from gitteam.ui.situation import Situation
-from gitteam.ui.words import clock, duration
+from gitteam.ui.team_status import Situation
 
 _WELCOME = (
     "Type a goal below. The lead reads the repository and proposes tasks, and nothing changes "

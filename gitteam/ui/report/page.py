@@ -13,12 +13,12 @@ from gitteam.config import load_config
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.text import one_line, plural, printable
-from gitteam.ui import cost, words
+from gitteam.ui import cost, formatting
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.log import read_log
 from gitteam.ui.report import graph
 from gitteam.ui.report.timeline import timelines
-from gitteam.ui.situation import Observer
+from gitteam.ui.team_status import Observer
 
 
 def render_report(paths: TeamPaths, *, last: bool = False) -> str:
@@ -63,11 +63,11 @@ def _environment(paths: TeamPaths) -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: secrets.redact(printable(value)) if type(value) is str else value,
     )
-    environment.globals.update(ev=ev, words=words, cost=cost, graph=graph, plural=plural)
+    environment.globals.update(ev=ev, formatting=formatting, cost=cost, graph=graph, plural=plural)
     environment.filters.update(
         short=lambda text, limit: one_line(secrets.redact(text), limit),
         date=lambda moment: time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)),
         line_kind=diff_line_kind,
-        sentence=lambda event: words.sentence(replace(event, task_id=None), limit=1000),
+        sentence=lambda event: formatting.sentence(replace(event, task_id=None), limit=1000),
     )
     return environment

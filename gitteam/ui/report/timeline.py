@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gitteam import events as ev
 from gitteam.config import LEAD
-from gitteam.ui.words import duration, tone_of
+from gitteam.ui.formatting import duration, tone_of
 
 CI, REVIEW, LANDED = "gate: CI", "gate: review", "landed"
 _GATE_LANES = (CI, REVIEW, LANDED)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gitteam.config import CONFIG_FILE, Config
-from gitteam.git import Git
+from gitteam.git.command import Git
 from gitteam.sandbox.network.sockets import servers_on
 from gitteam.workspace.environment.dependencies import FOLDERS
 from gitteam.workspace.environment.toolchains import find_toolchains

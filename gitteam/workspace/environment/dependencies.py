@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from gitteam.config import Config
-from gitteam.git import Git
+from gitteam.git.command import Git
 from gitteam.paths import TeamPaths
 from gitteam.storage import write_json
 from gitteam.workspace.environment.detect import LOCK_FILES, detect

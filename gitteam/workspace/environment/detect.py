@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from gitteam.config import Config
-from gitteam.git import Git
+from gitteam.git.command import Git
 
 LOCK_FILES = (
     *("uv.lock", "poetry.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),

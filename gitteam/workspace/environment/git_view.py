@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.workspace.environment.dependencies import left_out
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree

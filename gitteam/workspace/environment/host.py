@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
 from gitteam.secrets import Secrets

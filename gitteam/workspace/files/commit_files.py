@@ -4,7 +4,8 @@ import asyncio
 import os
 import posixpath
 
-from gitteam.git import Git, Repo
+from gitteam.git.command import Git
+from gitteam.git.repo import Repo
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.search import git_grep, glob_matcher
 

@@ -5,7 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.workspace.files.tree import remove_folder
 
 _NAMES = ("pre-commit", "commit-msg")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pathspec import GitIgnoreSpec
 
-from gitteam.git import Git
+from gitteam.git.command import Git
 from gitteam.workspace.base import PathRefused, Search
 
 _SEARCH_SECONDS = 60

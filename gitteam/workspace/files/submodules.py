@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.workspace.files.worktree import Worktree
 
 

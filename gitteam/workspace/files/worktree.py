@@ -15,7 +15,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from gitteam.git import Git, GitError, Repo
+from gitteam.git.command import Git, GitError
+from gitteam.git.repo import Repo
 from gitteam.workspace.files.tree import Tree
 
 # A FIFO named .gitignore would hold git for ever.

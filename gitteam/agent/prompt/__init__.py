@@ -1,0 +1,1 @@
+"""What goes into a system prompt: the project's instructions, skills and memory."""

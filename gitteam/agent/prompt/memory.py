@@ -1,0 +1,76 @@
+"""What a role with `memory` keeps from one run to the next."""
+
+import asyncio
+import threading
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from gitteam.agent.base import Assignment, Tool, ToolResult
+from gitteam.agent.prompt.project_files import ProjectFiles, as_text
+from gitteam.board.board import Board
+from gitteam.roles.role import Role
+from gitteam.secrets import Secrets
+
+MOST_LINES = 200
+LONGEST_LESSON = 400
+
+
+class RememberArguments(BaseModel):
+    lesson: str = Field(min_length=1, max_length=LONGEST_LESSON)
+
+
+class Memory:
+    def __init__(self, project: ProjectFiles, board: Board | None, secrets: Secrets) -> None:
+        self._project = project
+        self._board = board
+        self._secrets = secrets
+        self._writing = threading.Lock()
+
+    def recall(self, role: Role) -> str:
+        if not role.memory:
+            return ""
+        lines = [*self._from_claude_code(role).splitlines()[:MOST_LINES], *self._lessons(role)]
+        heading = "# Your notes from earlier work (check them before you rely on them)\n"
+        return "\n".join([heading, *lines]) if lines else ""
+
+    def tools(self, job: Assignment) -> list[Tool[RememberArguments]]:
+        if not (job.role.memory and job.may_remember and self._board):
+            return []
+        description = (
+            "Keep one lesson about this project for your later runs: a trap or a convention that "
+            f"the code does not show. At most {LONGEST_LESSON} characters."
+        )
+        run = partial(self._remember, self._board, job)
+        return [
+            Tool("Remember", description, RememberArguments, run, repeatable=True, essential=True)
+        ]
+
+    async def _remember(self, board: Board, job: Assignment, said: RememberArguments) -> ToolResult:
+        # The board may be pushed, so nothing that looks like a credential goes there.
+        line = f"- {' '.join(self._secrets.redact(said.lesson).split())}"
+
+        def append() -> None:
+            with self._writing:
+                lines = [*(old for old in self._lessons(job.role) if old != line), line]
+                text = "\n".join(lines[-MOST_LINES:]) + "\n"
+                board.write_note(_note_name(job.role), text, by=job.member)
+
+        await asyncio.to_thread(append)
+        return ToolResult("Kept.")
+
+    def _lessons(self, role: Role) -> list[str]:
+        return self._board.notes().get(_note_name(role), "").splitlines() if self._board else []
+
+    def _from_claude_code(self, role: Role) -> str:
+        folder = "agent-memory-local" if role.memory == "local" else "agent-memory"
+        path = f".claude/{folder}/{role.written_name or role.name}/MEMORY.md"
+        if role.memory != "user":
+            return self._project.read(path) or ""
+        own = Path.home() / path
+        return as_text(own.read_bytes()) if own.is_file() else ""
+
+
+def _note_name(role: Role) -> str:
+    return f"memory/{role.name}"

@@ -1,0 +1,1 @@
+"""Sharing a board with other clones through a git remote."""

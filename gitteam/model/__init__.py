@@ -1,0 +1,1 @@
+"""Calls to a model: retries, pacing, prices and the budget."""

@@ -1,0 +1,160 @@
+"""A person's decisions. The commands and the app both give them here, and show the answer."""
+
+import time
+from collections.abc import Callable
+
+from gitteam.board.task import Task
+from gitteam.config import USER
+from gitteam.errors import GitteamError, Refused
+from gitteam.mailbox.message import RUN
+from gitteam.paths import TeamPaths
+from gitteam.team.steering import Steering, apply_plan_decision
+from gitteam.ui.formatting import dollars
+from gitteam.ui.team_status import Observer
+
+PATIENCE_SECONDS = 30.0
+_BUSY = "The run is busy. It has your order, and carries it out when it is free."
+
+
+class Orders:
+    """Each call blocks until the run has taken the order, so the next look shows its effect."""
+
+    def __init__(self, paths: TeamPaths) -> None:
+        self._paths = paths
+        self._steering = Steering(paths)
+
+    def approve(self, task: str = "", note: str = "") -> str:
+        if task:
+            return self._decide(task, True, note)
+        if note:
+            raise GitteamError(
+                "The approval of a plan takes no note.",
+                "Mail the lead, or reject the plan with it.",
+            )
+        planned = self._waiting_plan()
+        self._steering.decide_plan(True)
+        if not self._is_taken():
+            return _BUSY
+        if changed := [t.id for t in planned if not self._steering.board.get(t.id).approved]:
+            return f"Changed since the plan was proposed: {', '.join(changed)}. Look at it again."
+        return f"The plan is approved.{self._hint_to_run()}"
+
+    def reject(self, task: str = "", why: str = "") -> str:
+        if task:
+            return self._decide(task, False, why)
+        planned = self._waiting_plan()
+        if why or self._steering.active_run():
+            self._steering.decide_plan(False, why)
+        else:
+            apply_plan_decision(self._steering.board, False, planned)
+        if not self._is_taken():
+            return _BUSY
+        if why:
+            return f"The lead will revise the plan.{self._hint_to_run()}"
+        # Only what the lead has just planned is cancelled, not what was imported or added by hand.
+        if kept := [t.id for t in planned if not self._steering.board.get(t.id).finished]:
+            return f"Rejected. Still on the board, for `gitteam task cancel`: {', '.join(kept)}."
+        return "The plan is dropped."
+
+    def answer(self, task: str, text: str) -> str:
+        if not text.strip():
+            raise GitteamError("The answer is empty.", "Say what the teammate should know.")
+        return f"Answered {self._steering.answer(task, text).id}.{self._hint_to_run()}"
+
+    def assign(self, task: str, to: str) -> str:
+        return f"{self._steering.assign(task, to).id} is assigned to {to}."
+
+    def add(self, title: str) -> str:
+        return f"Added {self._steering.board.add(Task(id='', title=title))[0].id}."
+
+    def retry(self, task: str) -> str:
+        task = self._steering.board.apply(task, "retry", by=USER).id
+        return f"{task} is pending again.{self._hint_to_run()}"
+
+    def cancel(self, task: str) -> str:
+        task = self._steering.board.apply(task, "cancel", by=USER).id
+        return f"{task} is cancelled. Its work stays on its branch."
+
+    def say(self, to: str, text: str) -> str:
+        if to in (RUN, USER):
+            raise GitteamError(
+                f"`{to}` takes no mail from you.", "Write to the lead or a teammate."
+            )
+        self._steering.say(to, text)
+        return "" if self._steering.active_run() else f"{to} will read it in the next run."
+
+    def pause(self) -> str:
+        self._steering.pause()
+        return self._once_taken(
+            "Paused. Steps under way finish; no model is called, nothing lands."
+        )
+
+    def resume(self) -> str:
+        self._steering.resume()
+        return self._once_taken("Resumed.")
+
+    def stop(self) -> str:
+        self._steering.stop()
+        if self._wait_until(lambda: not self._steering.active_run()):
+            return "Stopped. All work is saved, and `gitteam run` carries on."
+        return "The run is still saving its work, and stops when that is done."
+
+    def budget(self, usd: str) -> str:
+        try:
+            limit = float(usd.strip().removeprefix("$"))
+        except ValueError:
+            raise GitteamError(
+                f"`{usd}` is no amount.", "Give dollars, such as 40 or 7.50."
+            ) from None
+        self._steering.set_budget(limit)
+        return self._once_taken(f"The budget is now {dollars(limit)}.")
+
+    def hire(self, role: str = "") -> str:
+        self._steering.add_teammate(role or None)
+        return self._once_taken(f"One more {role or 'teammate'} joins the team.")
+
+    def interrupt(self, member: str, text: str = "") -> str:
+        self._steering.interrupt(member, text)
+        return self._once_taken(f"Interrupted {member}.")
+
+    def shutdown(self, member: str) -> str:
+        self._steering.shutdown(member)
+        return self._once_taken(f"Asked {member} to shut down. It may decline once.")
+
+    def dismiss(self, member: str) -> str:
+        self._steering.shutdown(member, force=True)
+        return self._once_taken(f"{member} is stopped. Its work is saved for the next teammate.")
+
+    def _decide(self, task_id: str, granted: bool, reply: str) -> str:
+        task = self._steering.decide(task_id, granted, reply)
+        kind = task.decision.kind if task.decision else "change"
+        proof = " It still needs green CI and SHIP." if granted and kind == "change" else ""
+        verb = "Approved" if granted else "Rejected"
+        hint = "" if task.claimed_by == "person" else self._hint_to_run()
+        return f"{verb} the {kind} of {task.id}.{proof}{hint}"
+
+    def _waiting_plan(self) -> list[Task]:
+        situation, _ = Observer(self._paths).look()
+        if not situation.need_of(None):
+            others = [f"{need.headline}: {need.commands[0]}" for need in situation.needs]
+            raise Refused(
+                "No plan of the lead's waits for a decision.",
+                "\n".join(others) or "`gitteam status` shows how things stand.",
+            )
+        return situation.planned
+
+    def _hint_to_run(self) -> str:
+        return "" if self._steering.active_run() else " No run is active; `gitteam run` goes on."
+
+    def _once_taken(self, confirmation: str) -> str:
+        return confirmation if self._is_taken() else _BUSY
+
+    def _is_taken(self) -> bool:
+        run, mailbox = self._steering.active_run, self._steering.mailbox
+        return self._wait_until(lambda: not (run() and mailbox.unread(RUN)))
+
+    def _wait_until(self, done: Callable[[], bool]) -> bool:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not done() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return done()
