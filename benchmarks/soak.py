@@ -22,7 +22,7 @@ from gitteam.demo.script import Reply, call, fix_first, reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import read_records
-from gitteam.team.verify import verify
+from gitteam.team.user.verify import verify
 
 FLAWS = {0: "", 1: "sloppy", 2: "broken", 3: "", 4: "", 5: ""}
 SHARE_A_FILE = (3, 4)

@@ -25,15 +25,15 @@ from gitteam.paths import DEFAULT_TEAM, TeamPaths
 from gitteam.review.base import Finding, Review
 from gitteam.roles.library import Roles, load_roles
 from gitteam.roles.role import Role
-from gitteam.team.record import RunInfo
-from gitteam.team.result import RunResult
-from gitteam.team.steering import Steering
+from gitteam.team.run.result import RunResult
+from gitteam.team.state.run_info import RunInfo
+from gitteam.team.user.steering import Steering
 
 if TYPE_CHECKING:
-    from gitteam.team.doctor import Check
     from gitteam.team.patterns.debate import Debate
-    from gitteam.team.people import Offer
-    from gitteam.team.session import Parts
+    from gitteam.team.run.wiring import Parts
+    from gitteam.team.submissions.branches import Offer
+    from gitteam.team.user.doctor import Check
 
 __all__ = [
     "Config",
@@ -105,8 +105,8 @@ class Team:
         Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
         Cancelling saves everything, and the next call carries on.
         """
-        from gitteam.team.launch import launch
-        from gitteam.team.run import Manner
+        from gitteam.team.run.launch import launch
+        from gitteam.team.run.loop import Manner
 
         manner = Manner(
             approve=approve,
@@ -177,14 +177,14 @@ class Team:
 
     async def diagnose(self, *, run_ci: bool = True) -> list[Check]:
         """Everything that preflight checks, and the team's state, each with its fix."""
-        from gitteam.team.doctor import diagnose
+        from gitteam.team.user.doctor import diagnose
 
         return await diagnose(self._parts(self.config), run_ci=run_ci)
 
     def start_task(self, task_id: str, name: str) -> Path:
         """Claim a task for a person, and return an ordinary worktree to do it in. It blocks."""
-        from gitteam.team.people import start_task
-        from gitteam.team.preflight import start_of
+        from gitteam.team.run.preflight import start_of
+        from gitteam.team.submissions.branches import start_task
 
         target = self._default_target()
         if self.config.land == "local":
@@ -195,14 +195,14 @@ class Team:
 
     async def submit(self, branch: str | None = None) -> tuple[Task, GateOutcome]:
         """Send a branch, by default the one checked out, through the gate."""
-        from gitteam.team.people import branch_offer
+        from gitteam.team.submissions.branches import branch_offer
 
         offer = partial(branch_offer, self.paths, self.board, self._here, branch)
         return await self._offer(offer, self._default_target())
 
     async def revert(self, task_id: str) -> tuple[Task, GateOutcome]:
         """Take a landed task back out, through the gate."""
-        from gitteam.team.people import revert_offer
+        from gitteam.team.submissions.branches import revert_offer
 
         landing = self.board.get(task_id).landing
         target = self.config.target or (landing.target if landing else self._default_target())
@@ -213,8 +213,8 @@ class Team:
     async def _offer(
         self, offer_on: Callable[[str], Offer], target: str
     ) -> tuple[Task, GateOutcome]:
-        from gitteam.team.people import submit_offer
-        from gitteam.team.session import open_context
+        from gitteam.team.run.wiring import open_context
+        from gitteam.team.submissions.branches import submit_offer
 
         parts = self._parts(replace(self.config, target=target))
         async with open_context(parts, RunInfo(), []) as context:
@@ -228,7 +228,7 @@ class Team:
         return target
 
     def _parts(self, config: Config) -> Parts:
-        from gitteam.team.session import Parts
+        from gitteam.team.run.wiring import Parts
 
         return Parts(
             paths=self.paths,

@@ -25,7 +25,7 @@ def complete_task(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def complete_member(context: typer.Context, incomplete: str) -> list[str]:
-    from gitteam.team.steering import Steering
+    from gitteam.team.user.steering import Steering
 
     with suppress(GitteamError):
         mailbox = Steering(team_paths(context.params.get("team") or DEFAULT_TEAM)).mailbox

@@ -13,8 +13,8 @@ from gitteam.api import Team
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Landed
 from gitteam.review.output.text import to_json
-from gitteam.team.prompts import board_line, describe, shared_notes
-from gitteam.team.tools.board import NoArguments, TaskCreate, TaskGet, WriteNote
+from gitteam.team.members.prompts import board_line, describe, shared_notes
+from gitteam.team.members.tools.board import NoArguments, TaskCreate, TaskGet, WriteNote
 
 INSTRUCTIONS = (
     "You are `{member}` on a gitteam team, which shares one task board. To do a task: "

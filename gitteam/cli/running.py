@@ -13,7 +13,7 @@ from gitteam.config import Config
 from gitteam.errors import ExitCode
 from gitteam.events import EventLog
 from gitteam.gate.base import GateOutcome, Held, Landed
-from gitteam.team.result import RunResult
+from gitteam.team.run.result import RunResult
 from gitteam.ui.formatting import columns, dollars
 from gitteam.ui.live import live_view
 

@@ -11,7 +11,7 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
-from gitteam.team.steering import RunInfo, Steering, proposable
+from gitteam.team.user.steering import RunInfo, Steering, proposable
 from gitteam.ui.run_view import Feed, Picture
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]

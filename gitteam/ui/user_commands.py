@@ -8,7 +8,7 @@ from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
-from gitteam.team.steering import Steering, apply_plan_decision
+from gitteam.team.user.steering import Steering, apply_plan_decision
 from gitteam.ui.formatting import dollars
 from gitteam.ui.team_status import Observer
 

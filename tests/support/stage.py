@@ -6,7 +6,7 @@ from gitteam import events as ev
 from gitteam.board.board import Board
 from gitteam.board.task import Decision, Task
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.team.record import RunInfo, only_run
+from gitteam.team.state.run_info import RunInfo, only_run
 from tests.support.sample_events import called, started, submitted, working, write_log
 
 

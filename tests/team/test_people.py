@@ -8,7 +8,7 @@ import pytest
 from gitteam.api import Held, Landed, Returned, Team
 from gitteam.demo.script import fix_first, reviewer, ship
 from gitteam.errors import GitteamError
-from gitteam.team.record import RunInfo, only_run
+from gitteam.team.state.run_info import RunInfo, only_run
 from tests.support.project import Project
 from tests.support.team import add_easy_task, add_task, landed_files, make_team
 

@@ -6,7 +6,7 @@ from gitteam.api import Team
 from gitteam.demo.script import reviewer, ship
 from gitteam.errors import GitteamError
 from gitteam.storage import private_dir
-from gitteam.team.record import RunInfo, only_run
+from gitteam.team.state.run_info import RunInfo, only_run
 from tests.support.project import Project, use_git_for
 from tests.support.team import add_task, coder_of, landed_files, make_team, submit, write
 

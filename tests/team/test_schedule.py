@@ -3,7 +3,7 @@ import pytest
 from gitteam.board.task import Task
 from gitteam.demo.script import reviewer, ship
 from gitteam.events import ChangeLanded, TaskChanged
-from gitteam.team.schedule import ready_tasks, scopes_overlap
+from gitteam.team.lifecycle.schedule import ready_tasks, scopes_overlap
 from tests.support.team import add_task, coder_of, make_team, submit, write
 
 

@@ -9,7 +9,7 @@ from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
 from gitteam.errors import Refused
 from gitteam.events import Notice, PlanProposed, RunPaused, TaskChanged, ToolStarted, read_events
 from gitteam.gate.landers.local import LocalLander
-from gitteam.team import narrator, watch
+from gitteam.team.run import progress, watch
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -138,7 +138,7 @@ async def test_a_paused_run_calls_no_model_until_it_is_resumed(project, model, s
 async def test_a_stalled_teammate_is_noticed_and_can_be_interrupted(
     project, model, start, monkeypatch
 ):
-    monkeypatch.setattr(narrator, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(progress, "STALL_SECONDS", 0.3)
     team = make_team(project)
     add_task(team, "a")
     model.on(coder_of("a"), call("Bash", command="sleep 500"), write("a") + submit())

@@ -14,7 +14,7 @@ import pytest
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
-from gitteam.team.record import active_run
+from gitteam.team.state.run_info import active_run
 from tests.support.app_driver import sit_at
 from tests.support.project import GITTEAM, need
 from tests.support.team import add_task, coder_of, landed_files, make_team, submit, until, write

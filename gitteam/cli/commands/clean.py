@@ -16,7 +16,7 @@ def command(
 
     Example: gitteam clean
     """
-    from gitteam.team.clean import clean
+    from gitteam.team.user.clean import clean
 
     cleaning = clean(options.team_paths(team), days)
     for workspace in cleaning.workspaces:

@@ -28,7 +28,7 @@ def command(
     from gitteam.api import Team
     from gitteam.cli.approval import plan_lines
     from gitteam.cli.running import run_with_view
-    from gitteam.team.estimate import estimate
+    from gitteam.team.user.estimate import estimate
     from gitteam.ui.formatting import dollars
 
     crew = Team(

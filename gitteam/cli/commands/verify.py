@@ -18,7 +18,7 @@ def command(
 
     Example: gitteam verify v1.0..main
     """
-    from gitteam.team.verify import verify
+    from gitteam.team.user.verify import verify
 
     results = verify(Repo.discover(), revisions)
     mismatches = sum(bool(result.mismatch) for result in results)

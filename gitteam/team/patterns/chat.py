@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
-from gitteam.team.patterns.table import open_table
-from gitteam.team.prompts import note
-from gitteam.team.session import Parts
+from gitteam.team.members.prompts import note
+from gitteam.team.patterns.discussion import open_table
+from gitteam.team.run.wiring import Parts
 
 _BRIEFING = (
     "This is a discussion, not a coding job: no file that you change is kept. Your reply goes to "

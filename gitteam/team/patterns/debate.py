@@ -10,10 +10,10 @@ from gitteam.agent.base import Tool, ToolResult
 from gitteam.board.task import Task
 from gitteam.config import LEAD
 from gitteam.errors import GitteamError, Refused
-from gitteam.team.patterns.table import Table, open_table
-from gitteam.team.prompts import note
-from gitteam.team.session import Parts
-from gitteam.team.tools.work import end_turn
+from gitteam.team.members.prompts import note
+from gitteam.team.members.tools.work import end_turn
+from gitteam.team.patterns.discussion import Table, open_table
+from gitteam.team.run.wiring import Parts
 from gitteam.text import one_line
 
 Standing = Literal["survived", "refuted", "undecided"]

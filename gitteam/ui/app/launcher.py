@@ -6,7 +6,7 @@ import sys
 from gitteam.errors import ExitCode, Refused
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
-from gitteam.team.record import active_run
+from gitteam.team.state.run_info import active_run
 
 _FAILURE_LINES = 25
 

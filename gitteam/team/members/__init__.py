@@ -1,0 +1,1 @@
+"""The lead and the teammates: their prompts, tools and turns."""

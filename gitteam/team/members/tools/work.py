@@ -1,0 +1,194 @@
+"""The tools that end a teammate's turn, and Setup.
+
+They only check and answer. The board changes after the turn, from its outcome, which a
+conversation gives again after a crash.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gitteam.agent.base import Tool, ToolResult
+from gitteam.board.task import Task
+from gitteam.errors import GitteamError
+from gitteam.gate.message import defuse
+from gitteam.team.lifecycle.schedule import ready_tasks
+from gitteam.team.members.tools.board import NoArguments
+from gitteam.team.state.context import Context
+from gitteam.team.state.roster import Seats
+from gitteam.team.state.task_hooks import fire_task_hook
+from gitteam.workspace.base import Snapshot, Workspace
+
+_LONGEST_SUBJECT = 100
+_HOOK_REFUSALS = 5
+
+
+class Submit(BaseModel):
+    summary: str = Field(description="The commit message, or the report of a research task")
+
+
+class GiveUp(BaseModel):
+    reason: str
+
+
+class AskHuman(BaseModel):
+    question: str
+
+
+class ProposePlan(BaseModel):
+    plan: str
+
+
+class Handoff(BaseModel):
+    role: str
+    summary: str
+
+
+class Shutdown(BaseModel):
+    agree: bool
+    reason: str = ""
+
+
+class HookObjects(GitteamError):
+    pass
+
+
+@dataclass(frozen=True)
+class Work:
+    summary: str
+    snapshot: Snapshot | None = None
+    """Research has none."""
+
+
+@dataclass
+class WorkTools:
+    context: Context
+    seats: Seats
+    member: str
+    task: Task
+    workspace: Workspace
+    accepted: Work | None = field(default=None, init=False)
+    hook_refusals: int = field(default=0, init=False)
+
+    def tools(self) -> list[Tool[Any]]:
+        ending: dict[str, Any] = {"repeatable": True, "essential": True}
+        tools: list[Tool[Any]] = [
+            Tool("Submit", "Hand in your finished work.", Submit, self._submit, **ending),
+            Tool("GiveUp", "Stop on a task that cannot be done.", GiveUp, end_turn, **ending),
+            Tool(
+                "AskHuman",
+                "Ask what only the person can decide. The task waits for the answer.",
+                AskHuman,
+                end_turn,
+                repeatable=True,
+            ),
+            Tool(
+                "Handoff",
+                "Pass the task and its worktree to a role that suits it better.",
+                Handoff,
+                self._handoff,
+                repeatable=True,
+            ),
+            Tool(
+                "Setup",
+                "After editing a manifest: install dependencies and refresh the lock file.",
+                NoArguments,
+                self._setup,
+                repeatable=True,
+            ),
+            Tool("Shutdown", "Answer a request to shut down.", Shutdown, self._shutdown, **ending),
+        ]
+        if self.task.plan_first:
+            description = "Put your plan up for approval."
+            tools.append(Tool("ProposePlan", description, ProposePlan, end_turn, **ending))
+        return tools
+
+    def write_refusal(self) -> str | None:
+        if self.task.plan_first:
+            return "You are read-only until your plan is approved. Call ProposePlan."
+        return None
+
+    async def _submit(self, submit: Submit) -> ToolResult:
+        try:
+            await self.accept(submit.summary)
+        except HookObjects as objection:
+            self.hook_refusals += 1
+            return ToolResult(str(objection), True, ends_turn=self.hook_refusals >= _HOOK_REFUSALS)
+        return ToolResult("Submitted.", ends_turn=True)
+
+    async def accept(self, summary: str) -> Work:
+        """The work as it is handed in, or a GitteamError that says why it cannot be."""
+        self.accepted = self.accepted or await self._checked(summary)
+        return self.accepted
+
+    async def _checked(self, summary: str) -> Work:
+        if self.task.type == "research":
+            if not summary.strip():
+                raise GitteamError("The summary is your report, and it is empty.")
+            await self._ask_team_hooks()
+            return Work(summary)
+        if refusal := self.write_refusal():
+            raise GitteamError(refusal)
+        await self._ask_team_hooks()
+        hooks, message = await self.workspace.run_commit_hooks(
+            defuse(commit_message(self.task, summary))
+        )
+        if not hooks.ok:
+            raise GitteamError(f"The repository's commit hooks refused:\n{hooks.output}")
+        snapshot = await self.workspace.snapshot(message)
+        if snapshot.problems:
+            raise GitteamError("Not submitted:\n" + "\n".join(snapshot.problems))
+        if not snapshot.changed:
+            raise GitteamError(
+                "No file has changed.", "Do the work, or call GiveUp and say why not."
+            )
+        return Work(message, snapshot)
+
+    async def _ask_team_hooks(self) -> None:
+        context = self.context
+        events = ["TaskCompleted"]
+        has_idle_hook = context.hooks.for_role(context.role(self.task)).has("TeammateIdle")
+        if has_idle_hook and not any(ready_tasks(await context.tasks())):
+            events.append("TeammateIdle")
+        for event in events:
+            if why := await fire_task_hook(context, event, self.task, self.member, self.workspace):
+                raise HookObjects(f"Not submitted. A {event} hook says: {why}")
+
+    async def _handoff(self, handoff: Handoff) -> ToolResult:
+        names = [role.name for role in self.context.roles.all() if role.mode == "teammate"]
+        if handoff.role not in names or handoff.role == self.context.role_name(self.task):
+            raise GitteamError(f"Hand it to another of these roles: {', '.join(names)}.")
+        return ToolResult("Handed off.", ends_turn=True)
+
+    async def _setup(self, _: NoArguments) -> ToolResult:
+        if refusal := self.write_refusal():
+            raise GitteamError(refusal)
+        result = await self.workspace.prepare(refresh=True)
+        return ToolResult(result.output or "Set-up is done.", is_error=not result.ok)
+
+    async def _shutdown(self, answer: Shutdown) -> ToolResult:
+        if self.member not in self.seats.asked_to_leave:
+            raise GitteamError("Nobody has asked you to shut down.", "Carry on with your task.")
+        if answer.agree:
+            return ToolResult("Your work is saved.", ends_turn=True)
+        self.seats.asked_to_leave.discard(self.member)
+        self.seats.declined_to_leave.add(self.member)
+        self.context.notice(
+            f"{self.member} declines to shut down: {answer.reason} Asking again stops it.",
+            self.task.id,
+            self.member,
+        )
+        return ToolResult("The person has been told. Carry on.")
+
+
+async def end_turn(_: BaseModel) -> ToolResult:
+    return ToolResult("Recorded.", ends_turn=True)
+
+
+def commit_message(task: Task, summary: str) -> str:
+    """The summary, under the task's title when it does not open with a subject line."""
+    summary = summary.strip()
+    if 0 < len(summary.partition("\n")[0]) <= _LONGEST_SUBJECT:
+        return summary
+    return f"{task.title}\n\n{summary}".strip()

@@ -1,0 +1,1 @@
+"""A run from start to end: preflight, wiring, the loop and its result."""

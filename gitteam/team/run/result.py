@@ -1,0 +1,63 @@
+"""How a run ended, and why each task that remains could not move."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gitteam.board.board import Board
+from gitteam.board.graph import blockers
+from gitteam.board.task import Task
+from gitteam.errors import ExitCode
+from gitteam.team.lifecycle.schedule import follower_of
+from gitteam.team.user.steering import is_elsewhere
+
+
+@dataclass(frozen=True)
+class Remaining:
+    task: Task
+    why: str
+    way_on: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    exit_code: ExitCode
+    target: str
+    completed: tuple[Task, ...] = ()
+    """Those that completed in this run."""
+    remaining: tuple[Remaining, ...] = ()
+    cost_usd: float = 0
+    reason: str = ""
+    """Why the run ended early, if it did."""
+    lead_says: str = ""
+
+
+def remaining_tasks(board: Board, tasks: Mapping[str, Task]) -> tuple[Remaining, ...]:
+    return tuple(Remaining(t, *_explain(t, board, tasks)) for t in tasks.values() if not t.finished)
+
+
+def _explain(task: Task, board: Board, tasks: Mapping[str, Task]) -> tuple[str, str]:
+    if is_elsewhere(task, board):
+        return f"{task.owner} has it in another clone.", ""
+    if task.decision and task.awaits_decision:
+        if task.decision.kind == "question":
+            return f"It asks: {task.decision.text}", f'gitteam answer {task.id} "..."'
+        why = f"Its {task.decision.kind} waits for a person. {task.decision.text}"
+        return why, f"gitteam approve {task.id}"
+    if task.status == "parked":
+        return task.reason, f"gitteam task retry {task.id}"
+    if not task.approved:
+        return "It is not approved yet.", "gitteam run"
+    if task.status == "pending" and (waits := blockers(task, tasks)):
+        states = (
+            f"{name} ({tasks[name].status.replace('_', ' ') if name in tasks else 'missing'})"
+            for name in waits
+        )
+        return f"It waits for {', '.join(states)}.", ""
+    if task.claimed_by == "person" and task.status != "pending":
+        why = f"{task.owner} has it, and lands it with `gitteam submit`."
+        return why, f"gitteam task release {task.id}"
+    if follower := task.status == "in_review" and follower_of(task, tasks):
+        return f"It lands with {follower.id}.", ""
+    if task.status == "pending":
+        return "It has not been started.", "gitteam run"
+    return task.reason or "Its work so far is saved.", "gitteam run"

@@ -1,0 +1,134 @@
+"""Opens the parts that a run works with, and closes them again."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+
+from gitteam.agent.wiring import open_workspaces
+from gitteam.board.board import Board
+from gitteam.config import LEAD, Config
+from gitteam.events import EventLog, Notice
+from gitteam.gate.base import Lander
+from gitteam.gate.candidate import check_signing
+from gitteam.gate.gate import Gate
+from gitteam.hooks.runner import load_hooks
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.model.budget import Budget
+from gitteam.paths import TeamPaths
+from gitteam.review.panel import panel_roles
+from gitteam.review.reviewer import AgentReviewer
+from gitteam.roles.library import Roles
+from gitteam.roles.role import Role
+from gitteam.secrets import Secrets
+from gitteam.team.run import preflight
+from gitteam.team.run.board_sync import kept_in_sync
+from gitteam.team.state.context import Context, Session
+from gitteam.team.state.pause import PausableAgents
+from gitteam.team.state.run_info import RunInfo
+from gitteam.workspace.environment.detect import with_detected
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """What exists before a run does."""
+
+    paths: TeamPaths
+    config: Config
+    board: Board
+    mailbox: Mailbox
+    roles: Roles
+    events: EventLog
+    lander_for: Callable[[Config, str], Lander]
+
+
+@asynccontextmanager
+async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Session]:
+    """`cast` is who will be called, so whose credentials must be there."""
+    paths, repo, events = parts.paths, parts.paths.repo, parts.events
+    await asyncio.to_thread(preflight.check_git, repo)
+    config = await asyncio.to_thread(with_detected, parts.config, repo.root)
+    secrets = await asyncio.to_thread(Secrets.granted, config, repo.root)
+    events.run, events.redact = run.id, secrets.redact
+    budget = await asyncio.to_thread(Budget, paths.ledger, run.id, config)
+    budget.limit_usd = run.budget_usd or config.budget_usd
+    hooks = replace(
+        load_hooks(repo.root),
+        on_failure=lambda text: events.emit(Notice(text=text, level="warning")),
+    )
+    async with AsyncExitStack() as opened:
+        workspaces = await open_workspaces(paths, config, secrets)
+        opened.push_async_callback(workspaces.close)
+        config = replace(config, ci_parallel=config.ci_parallel * workspaces.machines)
+        agents = PausableAgents(
+            repo=repo,
+            config=config,
+            roles=parts.roles,
+            budget=budget,
+            events=events,
+            transcripts=paths.transcripts,
+            secrets=secrets,
+            workspaces=workspaces,
+            board=parts.board,
+            hooks=hooks,
+        )
+        opened.push_async_callback(agents.close)
+        await asyncio.to_thread(agents.check_credentials, cast)
+        yield Session(
+            paths=paths,
+            config=config,
+            run=run,
+            board=parts.board,
+            mailbox=parts.mailbox,
+            roles=parts.roles,
+            hooks=hooks,
+            events=events,
+            secrets=secrets,
+            budget=budget,
+            brake=agents.brake,
+            agents=agents,
+            workspaces=workspaces,
+        )
+
+
+@asynccontextmanager
+async def open_context(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
+    """A session with a gate. The repository does not change until every check has passed."""
+    repo = parts.paths.repo
+    target = await asyncio.to_thread(preflight.choose_target, repo, parts.config)
+    reviewers = panel_roles(parts.roles, parts.config.lenses)
+    async with open_session(parts, run, [*cast, *reviewers]) as session:
+        config, workspaces = session.config, session.workspaces
+        preflight.check_ci_is_known(config)
+        await asyncio.to_thread(check_signing, repo)
+        lander = await asyncio.to_thread(parts.lander_for, config, target)
+        await asyncio.to_thread(preflight.create_target, repo, target)
+        reviewer = AgentReviewer(
+            repo=repo,
+            config=config,
+            agents=session.agents,
+            roles=parts.roles,
+            workspaces=workspaces,
+        )
+        gate = Gate(
+            paths=parts.paths,
+            config=config,
+            workspaces=workspaces,
+            reviewer=reviewer,
+            lander=lander,
+            events=parts.events,
+            secrets=session.secrets,
+        )
+        try:
+            async with kept_in_sync(session):
+                yield Context(**vars(session), lander=lander, gate=gate)
+        finally:
+            await gate.close()
+
+
+def team_cast(parts: Parts) -> list[Role]:
+    """The lead, the configured roles and every role that an open task names."""
+    config, roles = parts.config, parts.roles
+    cast = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]
+    named = {task.role for task in parts.board.tasks().values() if not task.finished}
+    return cast + [role for role in roles.all() if role.name in named and role not in cast]

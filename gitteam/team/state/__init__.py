@@ -1,0 +1,1 @@
+"""What the parts of a run share: the board, the roster, mail and workspaces."""

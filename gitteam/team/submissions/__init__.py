@@ -1,0 +1,1 @@
+"""Sending work through the gate: a teammate's task, or a person's branch."""
