@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task
 from gitteam.demo.request import Request
-from gitteam.demo.script import Reply, call, reviewer, ship, teammate
+from gitteam.demo.script import ScriptedReply, call, reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
 
 FILES = 50
@@ -60,7 +60,7 @@ def _workload(root: Path, tasks: int) -> Workload:
     return Workload(root, files, map(task, range(tasks)), ci="true", teammates=1, budget_usd=1000)
 
 
-def _edit(request: Request) -> Reply:
+def _edit(request: Request) -> ScriptedReply:
     number = int(re.findall(r"Job <(\d+)>", request.first_message)[0])
     old, new = f"todo {number};", f"done {number};"
     return call("Edit", file_path=_file_of(number), old_string=old, new_string=new)

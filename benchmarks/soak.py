@@ -18,7 +18,7 @@ from benchmarks.__main__ import isolate
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.board.board import Board
 from gitteam.demo.request import Request
-from gitteam.demo.script import Reply, call, fix_first, reviewer, ship, teammate
+from gitteam.demo.script import ScriptedReply, call, fix_first, reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import read_records
@@ -42,7 +42,7 @@ class Tally:
     broken: list[str] = field(default_factory=list)
 
 
-def coder(number: int, root: Path, request: Request) -> Reply:
+def coder(number: int, root: Path, request: Request) -> ScriptedReply:
     """No step is repeated unasked, so a step whose effect is lost shows in what lands."""
     name, heard = f"t{number}", request.last_message
     if request.turn == 0:
@@ -60,7 +60,7 @@ def coder(number: int, root: Path, request: Request) -> Reply:
     return submit()
 
 
-def review(request: Request) -> Reply:
+def review(request: Request) -> ScriptedReply:
     sloppy = "\n+sloppy" in request.first_message
     return fix_first("t1-second.txt", "sloppy", "It is sloppy.") if sloppy else ship()
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from gitteam.board.board import Board
 from gitteam.board.task import Task
-from gitteam.demo.script import Reply, call
+from gitteam.demo.script import ScriptedReply, call
 from gitteam.demo.server import ScriptedModel
 from gitteam.events import ChangeLanded, Event, read_events
 from gitteam.git.repo import Repo
@@ -75,9 +75,9 @@ def task(number: int, after: tuple[str, ...] = ()) -> Task:
     return Task(id=f"t{number}", title=f"Task {number}", body=f"Job <{number}>.", after=after)
 
 
-def write(name: str, content: str = "done\n") -> Reply:
+def write(name: str, content: str = "done\n") -> ScriptedReply:
     return call("Write", file_path=name, content=content)
 
 
-def submit() -> Reply:
+def submit() -> ScriptedReply:
     return call("Submit", summary="Do the job")

@@ -31,8 +31,8 @@ from gitteam.team.user.steering import Steering
 
 if TYPE_CHECKING:
     from gitteam.team.patterns.debate import Debate
-    from gitteam.team.run.wiring import Parts
-    from gitteam.team.submissions.branches import Offer
+    from gitteam.team.run.wiring import TeamParts
+    from gitteam.team.submissions.branches import BranchSubmission
     from gitteam.team.user.doctor import Check
 
 __all__ = [
@@ -106,9 +106,9 @@ class Team:
         Cancelling saves everything, and the next call carries on.
         """
         from gitteam.team.run.launch import launch
-        from gitteam.team.run.loop import Manner
+        from gitteam.team.run.loop import RunOptions
 
-        manner = Manner(
+        manner = RunOptions(
             approve=approve,
             attended=attended,
             stay=stay,
@@ -211,7 +211,7 @@ class Team:
         )
 
     async def _offer(
-        self, offer_on: Callable[[str], Offer], target: str
+        self, offer_on: Callable[[str], BranchSubmission], target: str
     ) -> tuple[Task, GateOutcome]:
         from gitteam.team.run.wiring import open_context
         from gitteam.team.submissions.branches import submit_offer
@@ -227,10 +227,10 @@ class Team:
             raise GitteamError("No branch is main, master or trunk.", "Name one with --target.")
         return target
 
-    def _parts(self, config: Config) -> Parts:
-        from gitteam.team.run.wiring import Parts
+    def _parts(self, config: Config) -> TeamParts:
+        from gitteam.team.run.wiring import TeamParts
 
-        return Parts(
+        return TeamParts(
             paths=self.paths,
             config=config,
             board=self.board,

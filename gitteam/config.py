@@ -15,7 +15,7 @@ CONFIG_FILE = ".gitteam/config.toml"
 LEAD = "lead"
 USER = "user"
 
-Sandbox = Literal["auto", "bubblewrap", "kernel", "docker", "none"]
+SandboxName = Literal["auto", "bubblewrap", "kernel", "docker", "none"]
 _MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
 
 
@@ -51,7 +51,7 @@ class Config:
     roles: tuple[str, ...] = ()
     lenses: tuple[str, ...] = ()
 
-    sandbox: Sandbox = "auto"
+    sandbox: SandboxName = "auto"
     image: str | None = None
     container_memory: str = "4g"
     container_cpus: float = 2

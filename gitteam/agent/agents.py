@@ -13,10 +13,10 @@ from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
 from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_files import ProjectFiles
-from gitteam.agent.prompt_and_tools import Equipment
+from gitteam.agent.prompt_and_tools import PromptAndTools
 from gitteam.agent.subagents import Subagents
 from gitteam.agent.tools.sandboxes import Sandboxes
-from gitteam.agent.transcript import Setup, Transcript
+from gitteam.agent.transcript import PromptPrefix, Transcript
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.events import EventLog
@@ -55,7 +55,7 @@ class Agents:
         self._client = ModelClient(config, budget, events)
         self._outside = OutsideAgents(repo, config, budget, workspaces)
         project = ProjectFiles(repo, instructions_from)
-        self._equipment = Equipment(
+        self._equipment = PromptAndTools(
             config=config,
             project=project,
             memory=Memory(project, board, secrets),
@@ -122,7 +122,7 @@ class Agents:
         tools = [*toolbox.definitions(), *self._equipment.web_tools(job)]
         turn = Turn(
             job=replace(job, inbox=subagents),
-            setup=Setup(model=model, system=system, tools=tools),
+            setup=PromptPrefix(model=model, system=system, tools=tools),
             transcript=transcript,
             toolbox=toolbox,
             client=self._client,

@@ -7,7 +7,13 @@ from dataclasses import replace
 
 from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note
-from gitteam.agent.subagent_run import Report, SubagentId, Worktree, run_errand, unknown_subagent
+from gitteam.agent.subagent_run import (
+    Report,
+    SubagentId,
+    WorktreeSource,
+    run_subagent,
+    unknown_subagent,
+)
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.wiring import open_workspaces
 from gitteam.board.board import Board
@@ -69,8 +75,8 @@ async def ask(
             prompts=[Note(run_id, prompt)],
             files=CommitFiles(repo, head),
         )
-        worktree = Worktree(workspaces, head) if subagent.isolated else None
-        return await run_errand(agents, job, subagent, worktree)
+        worktree = WorktreeSource(workspaces, head) if subagent.isolated else None
+        return await run_subagent(agents, job, subagent, worktree)
 
 
 def _new(role: Role, run_id: str) -> SubagentId:

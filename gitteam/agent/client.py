@@ -11,11 +11,18 @@ from typing import Any
 from anthropic import AsyncStream
 
 from gitteam.agent.base import Assignment
-from gitteam.agent.failures import BudgetSpent, ModelError, Passing, RateLimited, Stalled, classify
+from gitteam.agent.failures import (
+    BudgetSpent,
+    ModelError,
+    RateLimited,
+    RetryableError,
+    Stalled,
+    classify,
+)
 from gitteam.agent.pacing import Pacer
 from gitteam.agent.providers import Sdk, connect
 from gitteam.agent.reply import Reply
-from gitteam.agent.transcript import Message, Setup
+from gitteam.agent.transcript import ModelMessage, PromptPrefix
 from gitteam.config import Config
 from gitteam.events import EventLog, ModelCalled, Notice
 from gitteam.model.budget import Budget
@@ -50,8 +57,8 @@ class ModelClient:
     async def ask(
         self,
         job: Assignment,
-        setup: Setup,
-        messages: list[Message],
+        setup: PromptPrefix,
+        messages: list[ModelMessage],
         keep: Callable[[Reply], None] = lambda _: None,
     ) -> Reply:
         """A whole reply, or a ModelError. `keep` stores it before a crash could waste it."""
@@ -60,7 +67,7 @@ class ModelClient:
         for attempt in itertools.count():
             try:
                 return await self._attempt(job, setup, body, keep)
-            except Passing as trouble:
+            except RetryableError as trouble:
                 if isinstance(trouble, RateLimited) and replies != self._replies:
                     # Teammates are getting through: this is a queue, not an outage.
                     waited, replies = 0, self._replies
@@ -72,7 +79,7 @@ class ModelClient:
                 await self._back_off(job, trouble, delay)
         raise AssertionError
 
-    async def _back_off(self, job: Assignment, trouble: Passing, delay: float) -> None:
+    async def _back_off(self, job: Assignment, trouble: RetryableError, delay: float) -> None:
         text = f"{trouble} Trying again in {delay:.1f} s."
         self._events.emit(Notice(text=text, level="warning", **job.labels))
         if isinstance(trouble, RateLimited):
@@ -81,7 +88,11 @@ class ModelClient:
             await asyncio.sleep(delay)
 
     async def _attempt(
-        self, job: Assignment, setup: Setup, body: dict[str, Any], keep: Callable[[Reply], None]
+        self,
+        job: Assignment,
+        setup: PromptPrefix,
+        body: dict[str, Any],
+        keep: Callable[[Reply], None],
     ) -> Reply:
         reply, started, whole = Reply(), time.monotonic(), False
         try:
@@ -134,24 +145,24 @@ class ModelClient:
         )
 
 
-def _delay(attempt: int, trouble: Passing) -> float:
+def _delay(attempt: int, trouble: RetryableError) -> float:
     backoff = min(FIRST_DELAY_SECONDS * 2.0 ** min(attempt, 10), LONGEST_DELAY_SECONDS)
     return max(trouble.retry_after, backoff * random.uniform(0.75, 1))
 
 
-def _patience(trouble: Passing) -> float:
+def _patience(trouble: RetryableError) -> float:
     """A server that says when to come back is alive, and is given longer."""
     return PATIENCE_SECONDS + min(2 * trouble.retry_after, LONGEST_RETRY_AFTER_SECONDS)
 
 
-def _given_up(trouble: Passing, attempts: int) -> str:
+def _given_up(trouble: RetryableError, attempts: int) -> str:
     if trouble.retry_after > PATIENCE_SECONDS:
         return f"{trouble} It asks for a wait of {trouble.retry_after:.0f} s; try again then."
     return f"{trouble} That was try {attempts}; try again when the model is back."
 
 
 def _request_body(
-    setup: Setup, messages: list[Message], model: Model, effort: str | None
+    setup: PromptPrefix, messages: list[ModelMessage], model: Model, effort: str | None
 ) -> dict[str, Any]:
     body = {
         "model": model.id,
@@ -165,7 +176,7 @@ def _request_body(
     return {key: value for key, value in body.items() if value}
 
 
-def _with_cache_marks(messages: list[Message]) -> list[Message]:
+def _with_cache_marks(messages: list[ModelMessage]) -> list[ModelMessage]:
     """Mark this request's end, and the last one's: a mark looks back only 20 blocks."""
     marked = list(messages)
     for index in [i for i, message in enumerate(messages) if message["role"] == "user"][-2:]:

@@ -30,7 +30,7 @@ class ContextFull(ModelError):
     pass
 
 
-class Passing(ModelError):
+class RetryableError(ModelError):
     """Trouble that may be over by the next try."""
 
     def __init__(self, text: str, retry_after: float = 0) -> None:
@@ -38,11 +38,11 @@ class Passing(ModelError):
         self.retry_after = retry_after
 
 
-class RateLimited(Passing):
+class RateLimited(RetryableError):
     pass
 
 
-class Stalled(Passing):
+class Stalled(RetryableError):
     pass
 
 
@@ -53,9 +53,11 @@ def classify(error: Exception) -> ModelError:
     if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
         return Stalled("The model sent nothing for too long. If it is slow, raise `model_timeout`.")
     if isinstance(error, anthropic.APIConnectionError):
-        return Passing(f"The model at {error.request.url.host} cannot be reached: {cause!r}.")
+        return RetryableError(
+            f"The model at {error.request.url.host} cannot be reached: {cause!r}."
+        )
     if isinstance(error, httpx2.TransportError | ValueError | LookupError):
-        return Passing(f"The model's reply was broken: {error}.")
+        return RetryableError(f"The model's reply was broken: {error}.")
     return ModelError(f"The model call failed: {error}")
 
 
@@ -72,7 +74,7 @@ def _from_status(error: anthropic.APIStatusError) -> ModelError:
         return ContextFull(text)
     passing = status >= 500 or status in (408, 409) or error.type in _PASSING_TYPES
     if passing and headers.get("x-should-retry") != "false":
-        return Passing(text, _retry_after(headers))
+        return RetryableError(text, _retry_after(headers))
     return ModelError(f"{text} {_FIXES.get(status, '')}".strip())
 
 

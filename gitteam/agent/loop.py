@@ -17,8 +17,8 @@ from gitteam.agent.recap import SUMMARY_REQUEST, recap
 from gitteam.agent.reply import Reply
 from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.transcript import (
-    Block,
-    Setup,
+    ContentBlock,
+    PromptPrefix,
     Transcript,
     calls_in,
     extended,
@@ -50,7 +50,7 @@ _REPEATING = (
 @dataclass(kw_only=True)
 class Turn:
     job: Assignment
-    setup: Setup
+    setup: PromptPrefix
     """For a new context. One that has begun keeps its own."""
     transcript: Transcript
     toolbox: Toolbox
@@ -119,7 +119,7 @@ class Turn:
     async def _run_tools(self) -> None:
         transcript = self.transcript
 
-        async def answer(call: Block) -> None:
+        async def answer(call: ContentBlock) -> None:
             if transcript.closing_call:
                 result = ToolResult("Not run: an earlier call ended the turn.", is_error=True)
             else:
@@ -129,7 +129,7 @@ class Turn:
         for batch in self._batches():
             await _together([answer(call) for call in batch])
 
-    def _batches(self) -> Iterator[list[Block]]:
+    def _batches(self) -> Iterator[list[ContentBlock]]:
         """The call that hands the work in goes last, so that it includes the others."""
         calls = sorted(self.transcript.unanswered, key=lambda c: c["name"] == self.job.must_call)
         return self.toolbox.batches(calls)
@@ -191,7 +191,7 @@ class Turn:
             self.transcript.add_note(_REPEATING)
         return None
 
-    def _count_repeats(self, content: list[Block], stop_reason: str) -> None:
+    def _count_repeats(self, content: list[ContentBlock], stop_reason: str) -> None:
         calls = [f"{call['name']} {json.dumps(call['input'])}" for call in calls_in(content)]
         action = "; ".join(calls) or f"a reply that ended with {stop_reason}"
         answered_mail = not calls and stop_reason == "end_turn"
@@ -218,7 +218,7 @@ class Turn:
         return bool(new)
 
     @property
-    def _frozen(self) -> Setup:
+    def _frozen(self) -> PromptPrefix:
         return self.transcript.setup or self.setup
 
     def _context_is_nearly_full(self) -> bool:

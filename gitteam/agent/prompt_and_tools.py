@@ -36,7 +36,7 @@ _TOOL_USE = (
 
 
 @dataclass(kw_only=True)
-class Equipment:
+class PromptAndTools:
     config: Config
     project: ProjectFiles
     memory: Memory

@@ -9,7 +9,7 @@ from collections import defaultdict
 from itertools import takewhile
 from typing import Any
 
-from gitteam.agent.transcript import Block
+from gitteam.agent.transcript import ContentBlock
 from gitteam.model.prices import Usage
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -28,7 +28,7 @@ class Reply:
         """Stays None when the stream closes early."""
         self.explanation = ""
         self.cost_usd = 0.0
-        self._blocks: dict[int, Block] = {}
+        self._blocks: dict[int, ContentBlock] = {}
         self._pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
         self._usage: dict[str, Any] = {}
 
@@ -68,7 +68,7 @@ class Reply:
         )
 
     @property
-    def content(self) -> list[Block]:
+    def content(self) -> list[ContentBlock]:
         """The blocks that the API will accept back, without tool calls that must not run."""
         if self.stop_reason in _DISCARDED:
             return []

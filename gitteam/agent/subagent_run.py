@@ -48,7 +48,7 @@ def unknown_subagent(text: str) -> GitteamError:
 
 
 @dataclass(frozen=True)
-class Worktree:
+class WorktreeSource:
     """Where an isolated subagent's own worktree comes from."""
 
     workspaces: Workspaces
@@ -73,8 +73,8 @@ class Report:
         return f"id: {self.id}, {self.outcome.tokens:,} tokens, {uses}, {self.seconds:.1f} s"
 
 
-async def run_errand(
-    agent: Agent, job: Assignment, subagent: SubagentId, worktree: Worktree | None
+async def run_subagent(
+    agent: Agent, job: Assignment, subagent: SubagentId, worktree: WorktreeSource | None
 ) -> Report:
     started = time.monotonic()
     job = replace(job, briefing=BRIEFING)

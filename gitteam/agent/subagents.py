@@ -8,10 +8,16 @@ from typing import Literal
 from pydantic import BaseModel
 
 from gitteam.agent.base import Agent, Assignment, Note, Tool, ToolResult
-from gitteam.agent.subagent_run import Report, SubagentId, Worktree, run_errand, unknown_subagent
+from gitteam.agent.subagent_run import (
+    Report,
+    SubagentId,
+    WorktreeSource,
+    run_subagent,
+    unknown_subagent,
+)
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.tools.toolbox import current_call
-from gitteam.agent.transcript import Block, Transcript, calls_in, extended, result_block
+from gitteam.agent.transcript import ContentBlock, Transcript, calls_in, extended, result_block
 from gitteam.errors import GitteamError
 from gitteam.roles.library import Roles
 from gitteam.roles.role import BUILT_IN, Role
@@ -154,7 +160,7 @@ class Subagents:
         if call_id not in self._background:
             self._background[call_id] = asyncio.create_task(report())
 
-    def _unreported_calls(self) -> list[Block]:
+    def _unreported_calls(self) -> list[ContentBlock]:
         blocks = [block for message in self.transcript.messages for block in message["content"]]
         started = {
             block["tool_use_id"]
@@ -187,18 +193,18 @@ class Subagents:
         self._busy.add(subagent)
         try:
             worktree = await self._worktree() if subagent.isolated else None
-            return _result(await run_errand(self.agent, job, subagent, worktree), worktree)
+            return _result(await run_subagent(self.agent, job, subagent, worktree), worktree)
         finally:
             self._busy.remove(subagent)
 
-    async def _worktree(self) -> Worktree:
+    async def _worktree(self) -> WorktreeSource:
         if not (self.workspaces and self.caller.workspace):
             raise GitteamError("No separate worktree can be made here.")
         saved = await self.caller.workspace.snapshot("Save work for a subagent")
-        return Worktree(self.workspaces, saved.commit)
+        return WorktreeSource(self.workspaces, saved.commit)
 
 
-def _result(report: Report, worktree: Worktree | None) -> ToolResult:
+def _result(report: Report, worktree: WorktreeSource | None) -> ToolResult:
     text = report.outcome.text
     parts: list[str] = [text if report.finished else f"It did not finish. {text}"]
     if report.change and worktree:

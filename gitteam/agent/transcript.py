@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 VERSION = 1
 
-Block = dict[str, Any]
-Message = dict[str, Any]
+ContentBlock = dict[str, Any]
+ModelMessage = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class PromptPrefix:
     """What precedes the messages. Thinking blocks are bound to it, so it never changes."""
 
     model: str
@@ -45,12 +45,12 @@ class Tally:
 @dataclass
 class Transcript:
     path: Path
-    setup: Setup | None = None
-    messages: list[Message] = field(default_factory=list)
+    setup: PromptPrefix | None = None
+    messages: list[ModelMessage] = field(default_factory=list)
     note_ids: set[str] = field(default_factory=set)
-    unanswered: list[Block] = field(default_factory=list)
+    unanswered: list[ContentBlock] = field(default_factory=list)
     """The last reply's tool calls that have no result yet."""
-    closing_call: Block | None = None
+    closing_call: ContentBlock | None = None
     """The call that ended the turn, until something new is said."""
     last_reply: dict[str, Any] | None = None
     """Its record, until something new is said."""
@@ -80,7 +80,7 @@ class Transcript:
         started = {block["id"] for block in blocks if block["type"] == "server_tool_use"}
         return bool(started - {block.get("tool_use_id") for block in blocks})
 
-    def start(self, setup: Setup, messages: list[Message], summary: str = "") -> None:
+    def start(self, setup: PromptPrefix, messages: list[ModelMessage], summary: str = "") -> None:
         """Begin a context: the first, or a new one in place of the last."""
         prefix = {"model": setup.model, "system": setup.system, "tools": setup.tools}
         self._add("start", setup=prefix, messages=messages, summary=summary)
@@ -90,7 +90,7 @@ class Transcript:
         self._add("note", id=note_id, text=sendable(text), reminder=reminder)
 
     def add_reply(
-        self, content: list[Block], stop_reason: str, tokens: int = 0, cost_usd: float = 0
+        self, content: list[ContentBlock], stop_reason: str, tokens: int = 0, cost_usd: float = 0
     ) -> None:
         self._add(
             "reply", content=content, stop_reason=stop_reason, tokens=tokens, cost_usd=cost_usd
@@ -112,7 +112,7 @@ class Transcript:
             self.closing_call = self.last_reply = self.outcome = None
         match record["type"]:
             case "start":
-                self.setup = Setup(**record["setup"])
+                self.setup = PromptPrefix(**record["setup"])
                 self.messages, self.unanswered = list(record["messages"]), []
                 self.context_tokens = 0
             case "note":
@@ -145,27 +145,29 @@ class Transcript:
         self.messages = extended(self.messages, "user", [block])
 
 
-def extended(messages: list[Message], role: str, blocks: list[Block]) -> list[Message]:
+def extended(
+    messages: list[ModelMessage], role: str, blocks: list[ContentBlock]
+) -> list[ModelMessage]:
     """`messages` and then `blocks`, with roles that alternate and no empty message."""
     if messages and messages[-1]["role"] == role:
         return [*messages[:-1], {"role": role, "content": messages[-1]["content"] + blocks}]
     return [*messages, {"role": role, "content": blocks}] if blocks else messages
 
 
-def text_block(text: str) -> Block:
+def text_block(text: str) -> ContentBlock:
     return {"type": "text", "text": text}
 
 
-def result_block(call: Block, text: str, *, is_error: bool = False) -> Block:
+def result_block(call: ContentBlock, text: str, *, is_error: bool = False) -> ContentBlock:
     block = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
     return block | {"is_error": True} if is_error else block
 
 
-def calls_in(content: list[Block]) -> list[Block]:
+def calls_in(content: list[ContentBlock]) -> list[ContentBlock]:
     return [block for block in content if block["type"] == "tool_use"]
 
 
-def text_in(content: list[Block]) -> str:
+def text_in(content: list[ContentBlock]) -> str:
     return "".join(block["text"] for block in content if block["type"] == "text").strip()
 
 

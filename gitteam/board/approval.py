@@ -47,7 +47,7 @@ class Sealer:
         return task if task.approved == approved else replace(task, approved=approved)
 
     def _task_seal(self, task: Task) -> str:
-        return f"{self.clone_id}:{self._digest(words(task))}"
+        return f"{self.clone_id}:{self._digest(approved_fields(task))}"
 
     def _grant_seal(self, task: Task) -> str:
         return f"{self.clone_id}:{self._digest((task.id, task.decision))}"
@@ -56,7 +56,7 @@ class Sealer:
         return hashlib.blake2b(ascii(value).encode(), key=self._key, digest_size=12).hexdigest()
 
 
-def words(task: Task) -> list[object]:
+def approved_fields(task: Task) -> list[object]:
     """What an approval is about."""
     return [getattr(task, name) for name in _SEALED]
 

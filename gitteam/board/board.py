@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from gitteam.board import graph, notes
-from gitteam.board.approval import Sealer, words
+from gitteam.board.approval import Sealer, approved_fields
 from gitteam.board.branch import Branch
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
@@ -114,10 +114,10 @@ class Board:
 
     def approve(self, shown: Iterable[Task], *, by: str) -> list[Task]:
         """Approve those that still say what the person was shown."""
-        seen = {task.id: words(task) for task in shown}
+        seen = {task.id: approved_fields(task) for task in shown}
 
         def change(draft: Draft) -> list[Task]:
-            same = (t for t in map(draft.find, seen) if t and words(t) == seen[t.id])
+            same = (t for t in map(draft.find, seen) if t and approved_fields(t) == seen[t.id])
             return [draft.put(replace(task, approved=True)) for task in same]
 
         return self._write(change, _subject("approve", list(seen)), by)

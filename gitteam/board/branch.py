@@ -12,7 +12,7 @@ from typing import IO
 
 from gitteam.git.command import Git, GitError
 
-Files = Mapping[str, bytes | None]
+FileChanges = Mapping[str, bytes | None]
 """Contents by path; None for a file that is gone."""
 
 
@@ -30,7 +30,7 @@ class Branch:
         found = commit and self._reader.read(f"{commit}:{path}")
         return found[1] if found else None
 
-    def changes(self, old: str | None, new: str | None, folder: str = ".") -> Files:
+    def changes(self, old: str | None, new: str | None, folder: str = ".") -> FileChanges:
         """What differs in `new`. None stands for a branch that does not exist."""
         if old == new:
             return {}
@@ -48,7 +48,7 @@ class Branch:
         objects = io.BytesIO(self.git.raw("cat-file", "--batch", "--buffer", stdin=wanted))
         return {path: found[1] if (found := _next_object(objects)) else None for path in ids}
 
-    def commit(self, parent: str | None, files: Files, message: str, by: str) -> str | None:
+    def commit(self, parent: str | None, files: FileChanges, message: str, by: str) -> str | None:
         """Commit on the branch, in one process. None if another writer got there first."""
         # fast-import swaps the ref only from a commit that the new one contains.
         script = _commit_script(self.ref, [parent] if parent else [], files, message, by)
@@ -59,7 +59,7 @@ class Branch:
                 return None
             raise
 
-    def draft(self, parents: Sequence[str], files: Files, message: str, by: str) -> str:
+    def draft(self, parents: Sequence[str], files: FileChanges, message: str, by: str) -> str:
         """Make a commit and leave the branch where it is."""
         script = _commit_script(self.ref, parents, files, message, by)
         return self._import(script + f"reset {self.ref}\n".encode())
@@ -72,7 +72,9 @@ class Branch:
         return self.git.run("fast-import", "--quiet", "--done", stdin=script + b"done\n")
 
 
-def _commit_script(ref: str, parents: Sequence[str], files: Files, message: str, by: str) -> bytes:
+def _commit_script(
+    ref: str, parents: Sequence[str], files: FileChanges, message: str, by: str
+) -> bytes:
     name = re.sub(r"[<>\x00-\x1f]", "", by)
     head = f"commit {ref}\nmark :1\ncommitter {name} <gitteam@localhost> {int(time.time())} +0000\n"
     parts = [head.encode(errors="replace"), _data(f"{message}\n".encode(errors="replace"))]

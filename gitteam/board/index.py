@@ -4,7 +4,7 @@ import threading
 
 from gitteam.board import graph, notes, taskfile
 from gitteam.board.approval import Sealer
-from gitteam.board.branch import Branch, Files
+from gitteam.board.branch import Branch, FileChanges
 from gitteam.board.draft import Draft, parse
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
@@ -52,7 +52,7 @@ class Index:
         if (tip := self._branch.tip()) != self._commit:
             self._absorb(tip, self._branch.changes(self._commit, tip))
 
-    def _absorb(self, commit: str | None, files: Files) -> None:
+    def _absorb(self, commit: str | None, files: FileChanges) -> None:
         arrived = []
         for path, data in files.items():
             folder, _, name = path.removesuffix(".md").partition("/")

@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
 
 from gitteam.api import Team
-from gitteam.board.approval import words
+from gitteam.board.approval import approved_fields
 from gitteam.board.task import Task
 from gitteam.cli.output import warn
 from gitteam.errors import GitteamError
@@ -61,7 +61,9 @@ class ApprovalScreen:
                 self._stop_reading()
 
     def _words(self) -> list[object]:
-        return [words(self.team.board.get(task_id)) for task_id in self._proposal.task_ids]
+        return [
+            approved_fields(self.team.board.get(task_id)) for task_id in self._proposal.task_ids
+        ]
 
     def _show(self) -> None:
         board, ids = self.team.board.tasks(), self._proposal.task_ids

@@ -12,7 +12,7 @@ from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 
 if TYPE_CHECKING:
-    from gitteam.ui.user_commands import Orders
+    from gitteam.ui.user_commands import UserCommands
 
 
 def complete_task(context: typer.Context, incomplete: str) -> list[str]:
@@ -52,10 +52,10 @@ DecidedArgument = Annotated[
 LastOption = Annotated[bool, typer.Option("--last", help="Leave out runs before the latest.")]
 
 
-def give(order: Callable[["Orders"], str], team: str, as_json: bool) -> None:
-    from gitteam.ui.user_commands import Orders
+def give(order: Callable[["UserCommands"], str], team: str, as_json: bool) -> None:
+    from gitteam.ui.user_commands import UserCommands
 
-    confirm(lambda: order(Orders(team_paths(team))), as_json)
+    confirm(lambda: order(UserCommands(team_paths(team))), as_json)
 
 
 def confirm(decide: Callable[[], str], as_json: bool) -> None:

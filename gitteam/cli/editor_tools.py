@@ -29,12 +29,12 @@ class Mail(BaseModel):
     task_id: str | None = Field(None, description="The recipient's task that this is about")
 
 
-class Submit(BaseModel):
+class SubmitArguments(BaseModel):
     id: str | None = Field(None, description="A task that you started")
     branch: str | None = Field(None, description="Or a branch; by default the one checked out")
 
 
-class Review(BaseModel):
+class ReviewArguments(BaseModel):
     base: str | None = Field(None, description="By default, the main branch")
 
 
@@ -56,8 +56,18 @@ class EditorTools:
             Tool("Inbox", "Read your unread mail.", NoArguments, _threaded(self._inbox)),
             Tool("Notes", "Read the team's notes.", NoArguments, _threaded(self._notes)),
             Tool("WriteNote", "Record a decision for all.", WriteNote, _threaded(self._write_note)),
-            Tool("Submit", "Send work through CI and review, and land it.", Submit, self._submit),
-            Tool("Review", "Review the checked-out branch. Nothing lands.", Review, self._review),
+            Tool(
+                "Submit",
+                "Send work through CI and review, and land it.",
+                SubmitArguments,
+                self._submit,
+            ),
+            Tool(
+                "Review",
+                "Review the checked-out branch. Nothing lands.",
+                ReviewArguments,
+                self._review,
+            ),
         ]
 
     async def answer(self, name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -117,7 +127,7 @@ class EditorTools:
         self.team.board.write_note(note.name, note.text, by=self.member)
         return "Noted."
 
-    async def _submit(self, work: Submit) -> ToolResult:
+    async def _submit(self, work: SubmitArguments) -> ToolResult:
         branch = work.branch
         if work.id:
             branch = self.team.paths.task_branch(await asyncio.to_thread(self._own, work.id))
@@ -127,7 +137,7 @@ class EditorTools:
             return ToolResult(f"Landed {place} as {outcome.landing.commit}.")
         return ToolResult(f"Not landed. {outcome.text}", is_error=True)
 
-    async def _review(self, wanted: Review) -> ToolResult:
+    async def _review(self, wanted: ReviewArguments) -> ToolResult:
         review = await self.team.review(wanted.base)
         return ToolResult(json.dumps(to_json(review), indent=2), is_error=not review.verdict)
 

@@ -11,7 +11,7 @@ from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.work import Work, refuse_if_checked_out
 
 
-class Branch:
+class LeaseBranch:
     def __init__(self, repo: Repo, name: str, start: str) -> None:
         refuse_if_checked_out(repo, name)
         self._repo = repo

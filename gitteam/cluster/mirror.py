@@ -22,7 +22,7 @@ _IN_GIT = (".git/hooks/**/*", ".git/info/*", ".git/shallow")
 
 
 @dataclass(frozen=True)
-class Checkout:
+class CheckoutCopy:
     """What workspaces take from the user's checkout, as it was when the run began."""
 
     head: str
@@ -85,7 +85,7 @@ class Mirror:
         with file_lock(self._lock):
             self._set(refs)
 
-    def furnish(self, pack: bytes, checkout: Checkout) -> None:
+    def furnish(self, pack: bytes, checkout: CheckoutCopy) -> None:
         repo = self.repo
         with file_lock(self._lock):
             self._stamp.unlink(missing_ok=True)

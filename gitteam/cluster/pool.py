@@ -11,8 +11,8 @@ from typing import Self
 
 from gitteam.board.board import Board
 from gitteam.cluster.actors import Actor, connect, nodes
-from gitteam.cluster.branch import Branch, save_abandoned_work
-from gitteam.cluster.mirror import Checkout
+from gitteam.cluster.branch import LeaseBranch, save_abandoned_work
+from gitteam.cluster.mirror import CheckoutCopy
 from gitteam.cluster.packs import pack
 from gitteam.cluster.remote import RemoteWorkspace
 from gitteam.cluster.worker import Project, Worker
@@ -31,7 +31,7 @@ class ClusterPool:
         """Blocks."""
         self._repo = repo = paths.repo
         self._secrets = secrets
-        self._checkout = Checkout.of(repo, config)
+        self._checkout = CheckoutCopy.of(repo, config)
         granted = (*config.env, *config.setup_env)
         self._project = Project(
             version=version("gitteam"),
@@ -84,7 +84,7 @@ class ClusterPool:
         if lease.base:
             refs["refs/gitteam/base"] = lease.base
         if lease.branch:
-            branch = await asyncio.to_thread(Branch, self._repo, lease.branch, lease.commit)
+            branch = await asyncio.to_thread(LeaseBranch, self._repo, lease.branch, lease.commit)
             # A new name each time, so that no node resumes files that it kept from before.
             lease = replace(lease, branch=f"{lease.branch}-{os.urandom(4).hex()}")
             refs |= {f"refs/heads/{lease.branch}": branch.tip} if branch.tip else {}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from gitteam.cluster.actors import Actor
-from gitteam.cluster.branch import Branch
+from gitteam.cluster.branch import LeaseBranch
 from gitteam.cluster.packs import unpack
 from gitteam.cluster.worker import Checkpoint, Worker
 from gitteam.git.repo import Repo
@@ -30,7 +30,7 @@ class RemoteWorkspace:
     actor: Actor
     repo: Repo
     secrets: Secrets
-    branch: Branch | None
+    branch: LeaseBranch | None
     shared: list[str]
     """Commits that both the node and the user have."""
     send: Callable[[str], Awaitable[None]]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.cluster.branch import save_abandoned_work
-from gitteam.cluster.mirror import Checkout, Mirror
+from gitteam.cluster.mirror import CheckoutCopy, Mirror
 from gitteam.cluster.packs import pack
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -64,7 +64,7 @@ class Worker:
     async def is_furnished(self, digest: bytes) -> bool:
         return self._mirror.is_furnished(digest)
 
-    async def furnish(self, objects: bytes, checkout: Checkout) -> None:
+    async def furnish(self, objects: bytes, checkout: CheckoutCopy) -> None:
         await asyncio.to_thread(self._mirror.furnish, objects, checkout)
 
     async def commits(self) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gitteam.demo.request import Block, Request, Turn, blocks_of
+from gitteam.demo.request import Block, Request, RequestMessage, blocks_of
 
 TOOL_ID_PREFIX = "toolu_scripted"
 MAX_BREAKPOINTS = 4
@@ -115,7 +115,7 @@ def _content(request: Request) -> Iterator[str]:
         yield from _block(block, "system.")
 
 
-def _was_paused(turn: Turn) -> bool:
+def _was_paused(turn: RequestMessage) -> bool:
     """A turn that stopped with `pause_turn` goes back as it is."""
     return bool(turn.values("server_tool_use", "id"))
 

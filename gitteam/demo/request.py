@@ -12,7 +12,7 @@ Block = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Turn:
+class RequestMessage:
     role: str
     blocks: list[Block]
 
@@ -40,12 +40,12 @@ class Request:
     time: float = field(default_factory=time.time)
 
     @cached_property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[RequestMessage]:
         """Messages of one role in a row count as one turn."""
-        turns: list[Turn] = []
+        turns: list[RequestMessage] = []
         for message in self.body["messages"]:
             if not turns or turns[-1].role != message["role"]:
-                turns.append(Turn(message["role"], []))
+                turns.append(RequestMessage(message["role"], []))
             turns[-1].blocks.extend(blocks_of(message["content"]))
         return turns
 

@@ -11,7 +11,7 @@ Who = Callable[[Request], bool]
 
 
 @dataclass(frozen=True)
-class Reply:
+class ScriptedReply:
     blocks: tuple[Block, ...] = ()
     stop_reason: str | None = None
     """By default `tool_use` if it calls a tool, else `end_turn`."""
@@ -26,37 +26,37 @@ class Reply:
     """The body of an HTTP error; with status 200, an event in the middle of the stream."""
     cut: bool = False
 
-    def __add__(self, other: "Reply") -> "Reply":
+    def __add__(self, other: "ScriptedReply") -> "ScriptedReply":
         return replace(self, blocks=self.blocks + other.blocks)
 
-    def after(self, seconds: float) -> "Reply":
+    def after(self, seconds: float) -> "ScriptedReply":
         return replace(self, delay=seconds)
 
-    def once(self, condition: threading.Event | Callable[[], object]) -> "Reply":
+    def once(self, condition: threading.Event | Callable[[], object]) -> "ScriptedReply":
         """Hold the reply until the event is set or the predicate is true."""
         ready = condition.is_set if isinstance(condition, threading.Event) else condition
         return replace(self, condition=ready)
 
-    def stopping(self, stop_reason: str) -> "Reply":
+    def stopping(self, stop_reason: str) -> "ScriptedReply":
         return replace(self, stop_reason=stop_reason)
 
-    def using(self, **usage: Any) -> "Reply":
+    def using(self, **usage: Any) -> "ScriptedReply":
         return replace(self, usage=usage)
 
 
-Line = Reply | Callable[[Request], Reply]
+Line = ScriptedReply | Callable[[Request], ScriptedReply]
 
 
-def say(text: str) -> Reply:
+def say(text: str) -> ScriptedReply:
     """With no text, the reply has no content at all, as a small model's can."""
-    return Reply(({"type": "text", "text": text},)) if text else Reply(thinks=False)
+    return ScriptedReply(({"type": "text", "text": text},)) if text else ScriptedReply(thinks=False)
 
 
-def call(tool: str, /, **arguments: Any) -> Reply:
-    return Reply(({"type": "tool_use", "name": tool, "input": arguments},))
+def call(tool: str, /, **arguments: Any) -> ScriptedReply:
+    return ScriptedReply(({"type": "tool_use", "name": tool, "input": arguments},))
 
 
-def ship(summary: str = "It does what the task asks.") -> Reply:
+def ship(summary: str = "It does what the task asks.") -> ScriptedReply:
     return call("Verdict", verdict="SHIP", summary=summary, findings=[])
 
 
@@ -69,7 +69,7 @@ def fix_first(
     fix: str = "Correct it.",
     severity: str = "major",
     verdict: str = "FIX FIRST",
-) -> Reply:
+) -> ScriptedReply:
     place = {"file": file, "line": line, "quote": quote}
     finding = {"severity": severity, **place, "problem": problem, "fix": fix}
     return call("Verdict", verdict=verdict, summary=problem, findings=[finding])
@@ -80,15 +80,19 @@ def http_error(
     kind: str = "api_error",
     message: str = "A scripted failure.",
     headers: Mapping[str, str] | None = None,
-) -> Reply:
-    return Reply(status=status, error={"type": kind, "message": message}, headers=headers or {})
+) -> ScriptedReply:
+    return ScriptedReply(
+        status=status, error={"type": kind, "message": message}, headers=headers or {}
+    )
 
 
-def stream_error(kind: str = "overloaded_error", message: str = "A scripted failure.") -> Reply:
-    return Reply(error={"type": kind, "message": message})
+def stream_error(
+    kind: str = "overloaded_error", message: str = "A scripted failure."
+) -> ScriptedReply:
+    return ScriptedReply(error={"type": kind, "message": message})
 
 
-def cut_stream(reply: Reply) -> Reply:
+def cut_stream(reply: ScriptedReply) -> ScriptedReply:
     """The stream closes in the middle of the reply's last block."""
     return replace(reply, cut=True)
 
@@ -141,7 +145,7 @@ class Script:
         with self._lock:
             self._parts.append(_Part(who, lines, repeat, by_turn))
 
-    def answer(self, request: Request) -> Reply | None:
+    def answer(self, request: Request) -> ScriptedReply | None:
         line = self._next_line(request)
         if line is None and request.offered("Objections"):
             # Unless it has a part, the refuter lets every finding stand.

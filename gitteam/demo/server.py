@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from gitteam.demo.api_rules import violation
 from gitteam.demo.request import Block, Request
-from gitteam.demo.script import Reply, Script, http_error
+from gitteam.demo.script import Script, ScriptedReply, http_error
 from gitteam.demo.stream import PromptCache, events
 from gitteam.text import one_line
 
@@ -44,7 +44,7 @@ class ScriptedModel(Script):
         self._server.shutdown()
         self._server.server_close()
 
-    def reply_to(self, path: str, request: Request) -> Reply:
+    def reply_to(self, path: str, request: Request) -> ScriptedReply:
         if not urlsplit(path).path.endswith("/v1/messages"):
             return self._refuse(f"Nothing is served at {path}.", 404, "not_found_error")
         if not (request.headers.get("x-api-key") or request.headers.get("authorization")):
@@ -62,7 +62,7 @@ class ScriptedModel(Script):
             return self._refuse(f"A reply's condition never came true {_describe(request)}")
         return reply
 
-    def _hold(self, reply: Reply) -> bool:
+    def _hold(self, reply: ScriptedReply) -> bool:
         """Wait until the reply is due. False when its condition never comes true."""
         deadline = time.monotonic() + _LONGEST_HOLD_SECONDS
         while reply.condition and not reply.condition() and not self._closed.wait(_POLL_SECONDS):
@@ -71,7 +71,9 @@ class ScriptedModel(Script):
         self._closed.wait(reply.delay)
         return True
 
-    def _refuse(self, why: str, status: int = 400, kind: str = "invalid_request_error") -> Reply:
+    def _refuse(
+        self, why: str, status: int = 400, kind: str = "invalid_request_error"
+    ) -> ScriptedReply:
         self.failures.append(why)
         return http_error(status, kind, why)
 
@@ -124,7 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
         pass
 
-    def _send(self, reply: Reply, content_type: str, body: str) -> None:
+    def _send(self, reply: ScriptedReply, content_type: str, body: str) -> None:
         self.send_response(reply.status)
         sizes = {"content-type": content_type, "content-length": str(len(body))}
         for name, value in {**sizes, **reply.headers}.items():

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.demo.script import (
-    Reply,
     Script,
+    ScriptedReply,
     Who,
     call,
     fix_first,
@@ -98,7 +98,7 @@ def write_story(script: Script, board: Board, mailbox: Mailbox, pace: float) -> 
     def csv_has_mail() -> bool:
         return bool(mailbox.messages(board.get("csv").owner or ""))
 
-    def part(who: Who, *replies: Reply, repeat: bool = False) -> None:
+    def part(who: Who, *replies: ScriptedReply, repeat: bool = False) -> None:
         script.on(who, *(reply.after(pace) for reply in replies), repeat=repeat)
 
     part(lead(), *_planning(), *_final_check())
@@ -127,20 +127,20 @@ def _gave_up(task: Task) -> bool:
     return task.status in ("parked", "cancelled")
 
 
-def _read(path: str) -> Reply:
+def _read(path: str) -> ScriptedReply:
     return call("Read", file_path=path)
 
 
-def _write(path: str, content: str) -> Reply:
+def _write(path: str, content: str) -> ScriptedReply:
     return call("Write", file_path=path, content=content)
 
 
-def _edit(path: str, old: str, new: str) -> Reply:
+def _edit(path: str, old: str, new: str) -> ScriptedReply:
     return call("Edit", file_path=path, old_string=old, new_string=new)
 
 
-def _planning() -> list[Reply]:
-    def task(id: str, title: str, body: str, criterion: str, *after: str) -> Reply:
+def _planning() -> list[ScriptedReply]:
+    def task(id: str, title: str, body: str, criterion: str, *after: str) -> ScriptedReply:
         return call(
             "TaskCreate", id=id, title=title, body=body, acceptance=[criterion], after=after
         )
@@ -154,14 +154,14 @@ def _planning() -> list[Reply]:
     ]
 
 
-def _final_check() -> list[Reply]:
+def _final_check() -> list[ScriptedReply]:
     return [
         _read(_CLI) + _read("README.md"),
         say("`--since` and `--csv` are in, tested and documented, and they work together."),
     ]
 
 
-def _first_since_attempt() -> list[Reply]:
+def _first_since_attempt() -> list[ScriptedReply]:
     heads_up = (
         "I filter `expenses` in cli.run. Export that list, and --since will apply to CSV too."
     )
@@ -175,16 +175,16 @@ def _first_since_attempt() -> list[Reply]:
     ]
 
 
-def _submit_since() -> Reply:
+def _submit_since() -> ScriptedReply:
     return call("Submit", summary="Add a --since filter")
 
 
-def _boundary_finding() -> Reply:
+def _boundary_finding() -> ScriptedReply:
     problem = "`--since 2026-03-01` drops the rent paid on that very day."
     return fix_first(_CLI, _AFTER, problem, line=16, fix="Compare with `>=`, and test that day.")
 
 
-def _since_fix() -> list[Reply]:
+def _since_fix() -> list[ScriptedReply]:
     return [
         _edit(_CLI, _AFTER, _FROM)
         + _edit("tests/test_since.py", _SINCE_TEST, _SINCE_TEST + _BOUNDARY_TEST),
@@ -193,7 +193,7 @@ def _since_fix() -> list[Reply]:
     ]
 
 
-def _first_csv_attempt() -> list[Reply]:
+def _first_csv_attempt() -> list[ScriptedReply]:
     """Its author does not run the tests, so CI is the first to see the CRLF line ends."""
     return [
         _write("spend/export.py", _EXPORT)
@@ -204,22 +204,22 @@ def _first_csv_attempt() -> list[Reply]:
     ]
 
 
-def _submit_csv() -> Reply:
+def _submit_csv() -> ScriptedReply:
     return call("Submit", summary="Add CSV export")
 
 
-def _csv_fix() -> list[Reply]:
+def _csv_fix() -> list[ScriptedReply]:
     return [
         _edit("spend/export.py", "writer(text)", 'writer(text, lineterminator="\\n")'),
         _RUN_TESTS,
     ]
 
 
-def _csv_merge() -> list[Reply]:
+def _csv_merge() -> list[ScriptedReply]:
     return [_read(_CLI), _write(_CLI, _MERGED_CLI), _RUN_TESTS, _submit_csv()]
 
 
-def _documenting() -> list[Reply]:
+def _documenting() -> list[ScriptedReply]:
     return [
         _read("README.md"),
         _edit("README.md", _README_END, _README_END + _README_OPTIONS),

@@ -7,7 +7,7 @@ from typing import Any
 
 from gitteam.demo.api_rules import TOOL_ID_PREFIX, breakpoints, sign
 from gitteam.demo.request import Block, Request, count_tokens
-from gitteam.demo.script import Reply
+from gitteam.demo.script import ScriptedReply
 
 _THOUGHT = "Following the script."
 _CACHE_LOOKBACK = 20
@@ -33,7 +33,7 @@ class PromptCache:
         }
 
 
-def events(request: Request, reply: Reply, counted: dict[str, int]) -> Iterator[Block]:
+def events(request: Request, reply: ScriptedReply, counted: dict[str, int]) -> Iterator[Block]:
     blocks = _content(request, reply)
     usage = {**counted, "output_tokens": count_tokens(json.dumps(blocks)), **reply.usage}
     message = {
@@ -70,7 +70,7 @@ def events(request: Request, reply: Reply, counted: dict[str, int]) -> Iterator[
     yield {"type": "message_stop"}
 
 
-def _content(request: Request, reply: Reply) -> list[Block]:
+def _content(request: Request, reply: ScriptedReply) -> list[Block]:
     signature = sign(_THOUGHT, request.prefixes[-1].digest)
     thinking = {"type": "thinking", "thinking": _THOUGHT, "signature": signature}
     blocks = [thinking] if reply.thinks else []

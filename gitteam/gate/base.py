@@ -65,7 +65,7 @@ class Failed:
 
 GateOutcome = Landed | Returned | Held | Failed
 
-Clearance = Callable[[Landing], Awaitable[Held | None]]
+BeforeLanding = Callable[[Landing], Awaitable[Held | None]]
 """Awaited just before the target moves, to record the proof or to hold the change."""
 
 

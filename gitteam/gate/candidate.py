@@ -21,7 +21,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Misfit:
+class MergeProblem:
     """The change conflicts with `parent` in these files or, if there are none, adds nothing."""
 
     parent: str
@@ -34,7 +34,7 @@ class Change:
 
     submission: Submission
     fork: str
-    merges: dict[str, str | Misfit] = field(default_factory=dict)
+    merges: dict[str, str | MergeProblem] = field(default_factory=dict)
 
 
 class Candidates:
@@ -61,16 +61,16 @@ class Candidates:
             )
         return Change(submission, fork)
 
-    def merge(self, change: Change, onto: str) -> str | Misfit:
+    def merge(self, change: Change, onto: str) -> str | MergeProblem:
         """The tree of `onto` with the change in it."""
         if onto not in change.merges:
             merged = self._merge(change, onto)
-            change.merges[onto] = Misfit(onto) if merged == self.tree_of(onto) else merged
+            change.merges[onto] = MergeProblem(onto) if merged == self.tree_of(onto) else merged
         return change.merges[onto]
 
-    def build(self, change: Change, onto: str) -> Candidate | Misfit:
+    def build(self, change: Change, onto: str) -> Candidate | MergeProblem:
         tree = self.merge(change, onto)
-        if isinstance(tree, Misfit):
+        if isinstance(tree, MergeProblem):
             return tree
         commit = self.commit(tree, commit_message(change.submission), onto)
         self._trees[commit] = tree
@@ -105,7 +105,7 @@ class Candidates:
         setting = self._repo.git.run("config", "--type=bool", "--default=false", "commit.gpgSign")
         return setting == "true"
 
-    def _merge(self, change: Change, onto: str) -> str | Misfit:
+    def _merge(self, change: Change, onto: str) -> str | MergeProblem:
         if onto == change.fork:
             return self.tree_of(change.submission.commit)
         # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
@@ -118,7 +118,7 @@ class Candidates:
             raise GitError(f"`git merge-tree` failed: {os.fsdecode(result.stderr).strip()}")
         if result.returncode == 0:
             return tree
-        return Misfit(onto, tuple(conflicts) or ("a renamed folder",))
+        return MergeProblem(onto, tuple(conflicts) or ("a renamed folder",))
 
     def _stand_in(self, commit: str, *parents: str) -> str:
         """The files of `commit` with another history. It never lands."""

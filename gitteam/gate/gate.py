@@ -7,11 +7,11 @@ from functools import partial
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.gate.base import Clearance, Failed, GateOutcome, Held, Lander, Returned, Submission
-from gitteam.gate.candidate import Candidates, Change, Misfit
+from gitteam.gate.base import BeforeLanding, Failed, GateOutcome, Held, Lander, Returned, Submission
+from gitteam.gate.candidate import Candidates, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun
 from gitteam.gate.screen import Screen, listed
-from gitteam.gate.train.entry import Car, Exit, NoShip, Red
+from gitteam.gate.train.entry import Exit, NoShip, Red, TrainEntry
 from gitteam.gate.train.lock import TargetLock
 from gitteam.gate.train.train import Train
 from gitteam.gate.verdicts import Verdicts
@@ -51,7 +51,7 @@ class Gate:
             events=events,
         )
 
-    async def submit(self, submission: Submission, clearance: Clearance) -> GateOutcome:
+    async def submit(self, submission: Submission, clearance: BeforeLanding) -> GateOutcome:
         """Cancelling withdraws the submission, but waits for a landing that is under way."""
         try:
             outcome = await self._still_held(submission) or await self._submit(
@@ -78,7 +78,7 @@ class Gate:
         lasts = await asyncio.to_thread(held.lasts)
         return held if lasts else None
 
-    async def _submit(self, submission: Submission, clearance: Clearance) -> GateOutcome:
+    async def _submit(self, submission: Submission, clearance: BeforeLanding) -> GateOutcome:
         tip = await self._lander.tip()
         change = await asyncio.to_thread(self._candidates.change, submission, tip)
         screening = await asyncio.to_thread(self._screen.inspect, change)
@@ -88,7 +88,7 @@ class Gate:
                 f"The change was stopped because {'; '.join(screening.leaks)}. Remove that. Read "
                 "secrets from the environment, and generate a test's keys when it runs.",
             )
-        car = Car(change, clearance, partial(self._verdicts.review, change, screening.notes))
+        car = TrainEntry(change, clearance, partial(self._verdicts.review, change, screening.notes))
         try:
             if screening.needs_approval:
                 end = await self._rehearse(car, tip, " ".join(screening.needs_approval))
@@ -99,16 +99,16 @@ class Gate:
             if car.review and car.review.cancel():
                 await asyncio.wait([car.review])
 
-    async def _ride(self, car: Car) -> Exit:
+    async def _ride(self, car: TrainEntry) -> Exit:
         end = await self._train.ride(car)
         if isinstance(end, NoShip) and (await car.start_review()).verdict == "SHIP":
             return await self._train.ride(car)
         return end
 
-    async def _rehearse(self, car: Car, tip: str, reasons: str) -> Exit:
+    async def _rehearse(self, car: TrainEntry, tip: str, reasons: str) -> Exit:
         """Test and review beside the train, so that a person is asked only about a good change."""
         built = await asyncio.to_thread(self._candidates.build, car.change, tip)
-        if isinstance(built, Misfit):
+        if isinstance(built, MergeProblem):
             return built
         reviewing = car.start_review()
         run = await self._ci.run(built.commit, built.tree, car.task_id)
@@ -118,11 +118,11 @@ class Gate:
             return NoShip()
         return Held("approval", f"{reasons} CI is green and the reviewer said SHIP.")
 
-    async def _conclude(self, car: Car, end: Exit) -> GateOutcome:
-        if not isinstance(end, Misfit | Red | NoShip):
+    async def _conclude(self, car: TrainEntry, end: Exit) -> GateOutcome:
+        if not isinstance(end, MergeProblem | Red | NoShip):
             return end
         fault: Returned | Failed | None = None
-        if isinstance(end, Misfit):
+        if isinstance(end, MergeProblem):
             fault = await self._explain_misfit(car.change, end)
         elif isinstance(end, Red):
             fault = await self._explain_red(car.change, end)
@@ -132,7 +132,7 @@ class Gate:
             self._verdicts.keep_ci_report(car.task_id, end.run.report)
         return _with_review(fault, review)
 
-    async def _explain_misfit(self, change: Change, misfit: Misfit) -> Returned:
+    async def _explain_misfit(self, change: Change, misfit: MergeProblem) -> Returned:
         target = self._lander.target
         merge = await asyncio.to_thread(self._candidates.catch_up, change, misfit.parent)
         if not misfit.conflicts:

@@ -43,7 +43,7 @@ class ShowArguments(Paged):
     file_path: str = Field("", description="Show this file as it was then, instead of the patch.")
 
 
-class History:
+class HistoryTools:
     """It reaches only the reviewed commit and its ancestors: no stash, board or other branch."""
 
     def __init__(self, repo: Repo, request: ReviewRequest) -> None:

@@ -16,7 +16,7 @@ from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message
 from gitteam.review.diff import FileChange, read_changes, skipped_files, split
-from gitteam.review.history import History
+from gitteam.review.history import HistoryTools
 from gitteam.review.panel import combine, panel_roles
 from gitteam.review.signals import weakened_checks
 from gitteam.review.verdict import FindingChecker, VerdictArguments
@@ -160,7 +160,7 @@ class _Reading:
             conversation=f"review-{hashlib.sha256(identity.encode()).hexdigest()[:20]}",
             prompts=[Note("change", message)],
             files=CommitFiles(repo, request.head),
-            tools=[*History(repo, request).tools(), tool],
+            tools=[*HistoryTools(repo, request).tools(), tool],
             default_model=self.reviewer.config.review_model,
             task_id=request.task_id,
             # Only in the gate: a stranger's change must not write what later reviews believe.

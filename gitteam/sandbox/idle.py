@@ -5,7 +5,7 @@ import asyncio
 from gitteam.sandbox.base import Sandbox, SandboxKind, Spec
 
 
-class Shelf:
+class IdleSandboxes:
     def __init__(self, kind: SandboxKind) -> None:
         self._kind = kind
         self._in_use: dict[Sandbox, tuple[str, Spec]] = {}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from gitteam import events as ev
 from gitteam.review.base import Finding
 from gitteam.text import one_line, plural, printable
-from gitteam.ui.run_view import Picture
+from gitteam.ui.run_view import RunView
 
 Tone = Literal["plain", "quiet", "good", "bad", "attention"]
 
@@ -48,7 +48,7 @@ def dollars(usd: float) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
 
 
-def spend(picture: Picture) -> str:
+def spend(picture: RunView) -> str:
     text = f"{dollars(picture.spent_usd)} of {dollars(picture.budget_usd)}"
     unpriced = picture.unpriced_calls
     return f"{text} + {plural(unpriced, 'unpriced call')}" if unpriced else text

@@ -5,7 +5,7 @@ from rich.text import Text
 from gitteam import events as ev
 from gitteam.text import one_line
 from gitteam.ui.formatting import Tone, clock, sentence, tone_of
-from gitteam.ui.run_view import Change, Member, Picture
+from gitteam.ui.run_view import GateProgress, Member, RunView
 
 STYLES: dict[Tone, str] = {
     "plain": "",
@@ -31,7 +31,7 @@ def event_line(event: ev.Event) -> Text:
     return Text.assemble((clock(event.time), "dim"), " ", (text, STYLES[tone]))
 
 
-def member_name(member: Member, picture: Picture) -> Text:
+def member_name(member: Member, picture: RunView) -> Text:
     colour = picture.started.colors.get(member.role, "") if picture.started else ""
     return Text(one_line(member.name), _ROLE_COLOURS.get(colour.lower(), ""))
 
@@ -40,7 +40,7 @@ def member_step(member: Member) -> Text:
     return Text(one_line(member.step), STYLES[tone_of(member.state)])
 
 
-def change_step(change: Change) -> Text:
+def change_step(change: GateProgress) -> Text:
     if change.held:
         return Text(one_line(f"held: {change.held}"), STYLES["attention"])
     return Text.assemble("CI ", toned(change.ci), ", review ", toned(change.review))

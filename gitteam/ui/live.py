@@ -16,7 +16,7 @@ from gitteam import events as ev
 from gitteam.text import one_line
 from gitteam.ui.formatting import clock, duration, is_headline, sentence, spend
 from gitteam.ui.lines import change_step, event_line, member_name, member_step
-from gitteam.ui.run_view import Feed, Picture
+from gitteam.ui.run_view import Feed, RunView
 
 
 def live_view(events: ev.EventLog) -> AbstractContextManager[None]:
@@ -38,7 +38,7 @@ class _Panel:
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._picture = Picture()
+        self._picture = RunView()
         self._picture_lock = threading.Lock()
         self._live: Live | None = None
         self._held_back: list[ev.Event] = []
@@ -98,7 +98,7 @@ class _Panel:
             return draw_panel(self._picture, time.time(), self._console.height - 3)
 
 
-def draw_panel(picture: Picture, now: float, height: int) -> Group:
+def draw_panel(picture: RunView, now: float, height: int) -> Group:
     rows = [
         (member_name(member, picture), member.task_id or "", member_step(member), member.since)
         for member in picture.members.values()
@@ -117,7 +117,7 @@ def draw_panel(picture: Picture, now: float, height: int) -> Group:
     return Group(Text(), table, _summary(picture, now))
 
 
-def _summary(picture: Picture, now: float) -> Text:
+def _summary(picture: RunView, now: float) -> Text:
     counts = Counter(picture.statuses.values())
     wanted = counts.total() - counts["cancelled"]
     parts = [

@@ -33,7 +33,7 @@ class Member:
 
 
 @dataclass
-class Change:
+class GateProgress:
     """A submission on its way through the gate."""
 
     task_id: str
@@ -45,7 +45,7 @@ class Change:
 
 
 @dataclass
-class Picture:
+class RunView:
     started: ev.RunStarted | None = None
     finished: ev.RunFinished | None = None
     paused: bool = False
@@ -54,7 +54,7 @@ class Picture:
     budget_usd: float = 0
     members: dict[str, Member] = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)
-    _changes: dict[str, Change] = field(default_factory=dict)
+    _changes: dict[str, GateProgress] = field(default_factory=dict)
     _train: list[str] = field(default_factory=list)
     _usd_by_run: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     _unpriced_by_run: Counter[str] = field(default_factory=Counter)
@@ -72,7 +72,7 @@ class Picture:
         return self._unpriced_by_run[self.run]
 
     @property
-    def gate(self) -> list[Change]:
+    def gate(self) -> list[GateProgress]:
         """The train in landing order, then the changes that wait outside it."""
         order = dict.fromkeys([*self._train, *self._changes])
         return [self._changes[task_id] for task_id in order if task_id in self._changes]
@@ -138,12 +138,12 @@ class Picture:
                 member.since = max((t.time for t in member.tools.values()), default=event.time)
 
     def _apply_to_gate(self, task_id: str, event: ev.Event) -> None:
-        def change() -> Change:
-            return self._changes.setdefault(task_id, Change(task_id, event.time))
+        def change() -> GateProgress:
+            return self._changes.setdefault(task_id, GateProgress(task_id, event.time))
 
         match event:
             case ev.Submitted():
-                self._changes[task_id] = Change(task_id, event.time)
+                self._changes[task_id] = GateProgress(task_id, event.time)
             case ev.CIStarted():
                 change().ci, change().held, change().candidate = "running", "", event.candidate
             case ev.CIFinished(outcome="cancelled"):
@@ -184,7 +184,7 @@ class Feed:
     """Keeps a picture up to date with an event log that another process writes."""
 
     def __init__(self, log: Path, *, earlier_runs: bool = False) -> None:
-        self.picture = Picture()
+        self.picture = RunView()
         self._log = log
         self._offset = 0 if earlier_runs else latest_run_offset(log)
 

@@ -6,12 +6,12 @@ from typing import Any
 from gitteam.config import USER
 from gitteam.text import one_line, plural
 from gitteam.ui.formatting import columns, duration, spend
-from gitteam.ui.team_status import Situation
+from gitteam.ui.team_status import TeamStatus
 
 _MOST_TASKS_PER_STAGE = 12
 
 
-def status_text(situation: Situation, now: float) -> str:
+def status_text(situation: TeamStatus, now: float) -> str:
     sections = {
         "": _run(situation, now),
         "Needs you": _needs(situation),
@@ -28,7 +28,7 @@ def status_text(situation: Situation, now: float) -> str:
     return "\n\n".join(blocks)
 
 
-def _run(situation: Situation, now: float) -> Iterator[str]:
+def _run(situation: TeamStatus, now: float) -> Iterator[str]:
     picture = situation.picture
     if situation.state == "starting":
         yield "A run is starting: it checks the sandbox, and CI on the target."
@@ -54,13 +54,13 @@ def _run(situation: Situation, now: float) -> Iterator[str]:
         yield 'The board is empty. Start with `gitteam run "GOAL"` or `gitteam task add TITLE`.'
 
 
-def _needs(situation: Situation) -> Iterator[str]:
+def _needs(situation: TeamStatus) -> Iterator[str]:
     for need in situation.needs:
         yield f"{need.headline}: {one_line(need.text, 400)}"
         yield "  " + "  or  ".join(need.commands)
 
 
-def _members(situation: Situation, now: float) -> Iterator[Sequence[str]]:
+def _members(situation: TeamStatus, now: float) -> Iterator[Sequence[str]]:
     for member in situation.picture.members.values() if situation.run else ():
         unread = situation.unread.get(member.name)
         mail = f", {plural(unread, 'unread message')}" if unread else ""
@@ -68,13 +68,13 @@ def _members(situation: Situation, now: float) -> Iterator[Sequence[str]]:
         yield member.name, member.task_id or "", step
 
 
-def _gate(situation: Situation, now: float) -> Iterator[Sequence[str]]:
+def _gate(situation: TeamStatus, now: float) -> Iterator[Sequence[str]]:
     for change in situation.picture.gate:
         step = f"held: {change.held}" if change.held else f"CI {change.ci}, review {change.review}"
         yield change.task_id, f"{one_line(step, 300)} ({duration(now - change.since)})"
 
 
-def _tasks(situation: Situation) -> Iterator[Sequence[str]]:
+def _tasks(situation: TeamStatus) -> Iterator[Sequence[str]]:
     for stage, tasks in situation.by_stage().items():
         for task in tasks[:_MOST_TASKS_PER_STAGE]:
             yield stage, task.id, one_line(task.title, 50), situation.note(task)
@@ -82,7 +82,7 @@ def _tasks(situation: Situation) -> Iterator[Sequence[str]]:
             yield stage, "…", f"{more} more: gitteam task list", ""
 
 
-def status_json(situation: Situation) -> dict[str, Any]:
+def status_json(situation: TeamStatus) -> dict[str, Any]:
     picture = situation.picture
     return {
         "version": 1,

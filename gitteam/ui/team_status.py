@@ -12,7 +12,7 @@ from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
 from gitteam.team.user.steering import RunInfo, Steering, proposable
-from gitteam.ui.run_view import Feed, Picture
+from gitteam.ui.run_view import Feed, RunView
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
 STAGES = (
@@ -50,8 +50,8 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Situation:
-    picture: Picture
+class TeamStatus:
+    picture: RunView
     run: RunInfo | None
     tasks: dict[str, Task]
     planned: list[Task]
@@ -150,7 +150,7 @@ class Observer:
         self.steering = Steering(paths)
         self._feed = Feed(paths.events, earlier_runs=earlier_runs)
 
-    def look(self) -> tuple[Situation, list[ev.Event]]:
+    def look(self) -> tuple[TeamStatus, list[ev.Event]]:
         """The situation, and the events that are new since the last look."""
         # Ask on both sides of the read: a run that starts or ends meanwhile has not crashed.
         run = self.steering.active_run()
@@ -167,4 +167,4 @@ class Observer:
             name: sum(message.kind != "notice" for message in self.mailbox.unread(name))
             for name in sorted(names)
         }
-        return Situation(picture, run, tasks, planned, unread, self.board.problems), events
+        return TeamStatus(picture, run, tasks, planned, unread, self.board.problems), events

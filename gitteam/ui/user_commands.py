@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 30.0
 _BUSY = "The run is busy. It has your order, and carries it out when it is free."
 
 
-class Orders:
+class UserCommands:
     """Each call blocks until the run has taken the order, so the next look shows its effect."""
 
     def __init__(self, paths: TeamPaths) -> None:

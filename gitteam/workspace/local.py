@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from gitteam.sandbox.base import Child, Sandbox, Stdio
-from gitteam.sandbox.idle import Shelf
+from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.waiting import in_thread, to_its_end, turn
 from gitteam.workspace.base import (
     CommandResult,
@@ -33,7 +33,7 @@ _DONE = CommandResult(exit_code=0, output="")
 
 
 class LocalWorkspace:
-    def __init__(self, access: Access, shelf: Shelf) -> None:
+    def __init__(self, access: Access, shelf: IdleSandboxes) -> None:
         self._access = access
         self._host, self._slot = access.host, access.slot
         self._shelf = shelf

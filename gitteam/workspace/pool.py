@@ -9,7 +9,7 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.sandbox.choice import choose_sandbox
-from gitteam.sandbox.idle import Shelf
+from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.secrets import Secrets
 from gitteam.waiting import in_thread, to_its_end
 from gitteam.workspace.base import Lease
@@ -35,7 +35,7 @@ class Pool:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._slots = Slots(host.paths)
-        self._shelf = Shelf(host.kind)
+        self._shelf = IdleSandboxes(host.kind)
         self._open: list[LocalWorkspace] = []
         self._spare: asyncio.Task[None] | None = None
 

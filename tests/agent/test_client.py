@@ -5,14 +5,22 @@ import threading
 import pytest
 
 from gitteam.agent import pacing
-from gitteam.demo.script import Reply, anyone, call, cut_stream, http_error, say, stream_error
+from gitteam.demo.script import (
+    ScriptedReply,
+    anyone,
+    call,
+    cut_stream,
+    http_error,
+    say,
+    stream_error,
+)
 from gitteam.errors import GitteamError
 from gitteam.events import ModelCalled, Notice
 from gitteam.model.budget import Budget
 from gitteam.model.prices import Model, Usage
 from tests.support.agent_bench import FINISH, role, until
 
-SPEND_CAP = Reply(
+SPEND_CAP = ScriptedReply(
     status=429,
     error={
         "type": "rate_limit_error",

@@ -6,7 +6,7 @@ import pytest
 from gitteam.agent.base import Note, Tool, ToolResult
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING
 from gitteam.agent.transcript import read_steps
-from gitteam.demo.script import Reply, anyone, call, http_error, say
+from gitteam.demo.script import ScriptedReply, anyone, call, http_error, say
 from gitteam.events import AgentSaid, ModelCalled, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import WorkspaceLost
@@ -149,9 +149,9 @@ async def test_a_paused_server_tool_goes_on_before_any_mail_enters(bench, model)
 
     def pause(_):
         inbox.notes.append(Note("m1", "Hello."))
-        return Reply((SEARCH,), "pause_turn")
+        return ScriptedReply((SEARCH,), "pause_turn")
 
-    model.on(anyone(), pause, Reply((FOUND,), thinks=False) + say("Found."), say("Hi."))
+    model.on(anyone(), pause, ScriptedReply((FOUND,), thinks=False) + say("Found."), say("Hi."))
     assert (await bench.run(inbox=inbox)).text == "Hi."
     assert model.requests[1].turns[-1].blocks[-1] == SEARCH
     assert model.requests[2].last_message == "Hello."

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from gitteam.agent.wiring import open_workspaces
-from gitteam.cluster.branch import Branch, save_abandoned_work
-from gitteam.cluster.mirror import Checkout, Mirror
+from gitteam.cluster.branch import LeaseBranch, save_abandoned_work
+from gitteam.cluster.mirror import CheckoutCopy, Mirror
 from gitteam.cluster.packs import pack
 from gitteam.config import Config
 from gitteam.errors import GitteamError, Refused
@@ -38,7 +38,7 @@ def test_only_what_the_other_side_lacks_travels(project, tmp_path):
     large = os.urandom(200_000)
     project.commit({"large": large})
     git, mirror = project.repo.git, Mirror(tmp_path / "node", "sha1")
-    checkout = Checkout.of(project.repo, Config())
+    checkout = CheckoutCopy.of(project.repo, Config())
     mirror.furnish(pack(git, [checkout.head], mirror.commits()), checkout)
     assert (mirror.repo.root / "large").read_bytes() == large
 
@@ -58,7 +58,7 @@ def test_a_node_forgets_a_file_that_is_no_longer_granted(project, tmp_path):
     project.write({".env": "TOKEN=1", "other": ""})
     mirror = Mirror(tmp_path / "node", "sha1")
     for copy in ((".env",), ()):
-        checkout = Checkout.of(project.repo, Config(copy=copy))
+        checkout = CheckoutCopy.of(project.repo, Config(copy=copy))
         assert not mirror.is_furnished(checkout.digest)
         mirror.furnish(pack(project.repo.git, [checkout.head], mirror.commits()), checkout)
         assert mirror.is_furnished(checkout.digest)
@@ -67,19 +67,19 @@ def test_a_node_forgets_a_file_that_is_no_longer_granted(project, tmp_path):
 
 def test_content_that_would_not_reach_the_nodes_is_refused(project):
     project.commit({"art/.gitattributes": "# *.png filter=lfs\n"})
-    assert Checkout.of(project.repo, Config()).head == project.git("rev-parse", "HEAD")
+    assert CheckoutCopy.of(project.repo, Config()).head == project.git("rev-parse", "HEAD")
     head = project.commit({"art/.gitattributes": "*.psd filter=lfs\n"})
     with pytest.raises(GitteamError, match="LFS"):
-        Checkout.of(project.repo, Config())
+        CheckoutCopy.of(project.repo, Config())
     project.commit({"art/.gitattributes": None})
     project.git("update-index", "--add", "--cacheinfo", f"160000,{head},module")
     with pytest.raises(GitteamError, match="Submodules"):
-        Checkout.of(project.repo, Config())
+        CheckoutCopy.of(project.repo, Config())
 
 
 def test_a_branch_that_a_person_has_checked_out_is_not_moved(project):
     lease = task(project)
-    branch, later = Branch(project.repo, lease.branch, lease.commit), project.commit({"a": ""})
+    branch, later = LeaseBranch(project.repo, lease.branch, lease.commit), project.commit({"a": ""})
     project.git("switch", "-qc", lease.branch, lease.commit)
     with pytest.raises(Refused, match="is checked out"):
         branch.move_to(later)

@@ -8,7 +8,7 @@ import pytest
 from gitteam.agent.agents import Agents
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
-from gitteam.demo.script import Reply, call, http_error, reviewer, say, ship
+from gitteam.demo.script import ScriptedReply, call, http_error, reviewer, say, ship
 from gitteam.events import CIFinished, EventLog
 from gitteam.gate.base import Failed, Landed
 from gitteam.model.budget import Budget
@@ -54,7 +54,7 @@ async def reviewed(rig, model):
     "reply",
     [
         say("Verdict: SHIP"),
-        Reply(),
+        ScriptedReply(),
         http_error(400, "invalid_request_error"),
         call("Read", file_path="a"),
     ],

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 from textual import events
 
 from gitteam.ui.app.app import TeamApp
-from gitteam.ui.app.widgets import Line
+from gitteam.ui.app.widgets import InputLine
 
 
 class Seat:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.line = self.app.query_one(Line)
+        self.line = self.app.query_one(InputLine)
 
     @property
     def screen(self):

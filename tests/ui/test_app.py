@@ -12,7 +12,7 @@ from gitteam.storage import write_atomically
 from gitteam.ui.app.page import transcript_blocks
 from gitteam.ui.app.prompt import COMMANDS, parse_command
 from gitteam.ui.report.page import render_report
-from gitteam.ui.user_commands import Orders
+from gitteam.ui.user_commands import UserCommands
 from tests.support.app_driver import sit_at
 from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
 from tests.support.stage import ask, busy_team, run_is_live
@@ -218,7 +218,7 @@ def test_a_transcript_shows_edits_and_copes_with_any_tool_name():
 
 
 def test_every_command_of_the_app_is_an_order_or_the_apps_own():
-    assert {name for name in COMMANDS if not hasattr(Orders, name)} == {
+    assert {name for name in COMMANDS if not hasattr(UserCommands, name)} == {
         "run",
         "edit",
         "help",

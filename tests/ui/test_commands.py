@@ -18,7 +18,7 @@ from gitteam.demo.script import call, lead, say
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.ui.log import Filter, log_line, read_log
-from gitteam.ui.user_commands import Orders
+from gitteam.ui.user_commands import UserCommands
 from tests.support.project import GITTEAM
 from tests.support.sample_events import HOSTILE, called, started, submitted, write_log
 from tests.support.stage import ask, busy_team
@@ -97,12 +97,12 @@ def test_a_bare_approve_never_approves_a_held_change(project):
     board = busy_team(project.paths)
     ask(board, "since", "change", "It edits the workflow.")
     with pytest.raises(GitteamError, match="gitteam approve since"):
-        Orders(project.paths).approve()
+        UserCommands(project.paths).approve()
     assert board.get("since").awaits_decision
 
 
 def test_words_that_nobody_would_read_are_refused_and_the_plan_stays(project):
-    board, orders = Board(project.paths), Orders(project.paths)
+    board, orders = Board(project.paths), UserCommands(project.paths)
     board.add(Task(id="a", title="A", approved=False), by="lead")
     with pytest.raises(GitteamError, match="takes no note"):
         orders.approve(note="but smaller")
@@ -114,7 +114,7 @@ def test_words_that_nobody_would_read_are_refused_and_the_plan_stays(project):
 async def test_feedback_between_runs_is_answered_before_any_task_starts(project, model):
     team = make_team(project)
     team.board.add(Task(id="a", title="A", approved=False, created_by="lead"))
-    assert "`gitteam run`" in Orders(project.paths).reject(why="We need none of it")
+    assert "`gitteam run`" in UserCommands(project.paths).reject(why="We need none of it")
     model.on(lead("We need none of it"), call("TaskUpdate", id="a", action="cancel"), say("Gone."))
     await team.run()
     assert (team.board.get("a").status, team.board.get("a").attempt) == ("cancelled", 0)
@@ -122,7 +122,7 @@ async def test_feedback_between_runs_is_answered_before_any_task_starts(project,
 
 def test_rejecting_a_plan_names_the_tasks_that_stay(project):
     Board(project.paths).add(Task(id="gh-41", title="Imported", approved=False))
-    assert Orders(project.paths).reject().endswith("`gitteam task cancel`: gh-41.")
+    assert UserCommands(project.paths).reject().endswith("`gitteam task cancel`: gh-41.")
 
 
 def test_the_log_filters_by_task_member_and_trace(project):

@@ -5,7 +5,7 @@ import pytest
 
 from gitteam import events as ev
 from gitteam.ui.formatting import dollars, duration, sentence, spend
-from gitteam.ui.run_view import Feed, Picture
+from gitteam.ui.run_view import Feed, RunView
 from tests.support.sample_events import (
     HOSTILE,
     called,
@@ -19,7 +19,7 @@ from tests.support.sample_events import (
 
 
 def fold(*events):
-    picture = Picture()
+    picture = RunView()
     for event in events:
         picture.apply(event)
     return picture

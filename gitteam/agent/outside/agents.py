@@ -13,7 +13,7 @@ from gitteam.agent.loop import Turn
 from gitteam.agent.outside.driver import Driver, Launch
 from gitteam.agent.outside.own_tools import FILE_AND_SHELL_TOOLS, WEB_TOOLS, OwnTools
 from gitteam.agent.outside.programs import CLAUDE_CODE, Program, program_for
-from gitteam.agent.outside.session import Session
+from gitteam.agent.outside.session import OutsideSession
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -85,7 +85,7 @@ class OutsideAgents:
         given["setup"] = replace(turn.setup, model=program.name)
         return await OutsideTurn(
             **given,
-            session=Session(turn.job, turn.transcript, self._budget, turn.events),
+            session=OutsideSession(turn.job, turn.transcript, self._budget, turn.events),
             seconds_left=self._config.agent_timeout,
             start=partial(self._start, program),
         ).run()

@@ -16,7 +16,7 @@ VERSION = 1
 
 
 @dataclass
-class Session:
+class OutsideSession:
     job: Assignment
     transcript: Transcript
     budget: Budget

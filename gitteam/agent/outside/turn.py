@@ -17,8 +17,8 @@ from gitteam.agent.failures import BudgetSpent
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, Turn
 from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
-from gitteam.agent.outside.session import Session
-from gitteam.agent.transcript import Block, text_block
+from gitteam.agent.outside.session import OutsideSession
+from gitteam.agent.transcript import ContentBlock, text_block
 from gitteam.events import AgentSaid, ToolFinished, ToolStarted
 from gitteam.model.prices import Model, Usage
 from gitteam.text import one_line
@@ -32,7 +32,7 @@ _ROUNDING_USD = 1e-6
 
 @dataclass(kw_only=True)
 class OutsideTurn(Turn):
-    session: Session
+    session: OutsideSession
     seconds_left: float
     start: Callable[["OutsideTurn"], Awaitable[Driver]]
     """Makes the driver, on the first request: a turn that is already over starts no program."""
@@ -203,7 +203,7 @@ class OutsideTurn(Turn):
         await asyncio.wait([waiting], timeout=_SECONDS_THAT_MEAN_PAUSED)
         return not waiting.done()
 
-    def _spoken(self) -> Block:
+    def _spoken(self) -> ContentBlock:
         text, self._speech = self.secrets.hide_known(self._speech.strip()), ""
         if text:
             self.events.emit(AgentSaid(text=text, **self.job.labels))

@@ -14,7 +14,7 @@ from gitteam.agent.base import Assignment, Tool, ToolResult
 from gitteam.agent.tools.permissions import Permissions, relative_path
 from gitteam.agent.tools.schema import definition
 from gitteam.agent.tools.tool_hooks import ToolHooks
-from gitteam.agent.transcript import Block
+from gitteam.agent.transcript import ContentBlock
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
@@ -47,10 +47,10 @@ class Toolbox:
     def definitions(self) -> list[dict[str, Any]]:
         return [definition(tool) for tool in self.tools.values()]
 
-    def is_repeatable(self, call: Block) -> bool:
+    def is_repeatable(self, call: ContentBlock) -> bool:
         return call["name"] in self.tools and self.tools[call["name"]].repeatable
 
-    def batches(self, calls: Sequence[Block]) -> Iterator[list[Block]]:
+    def batches(self, calls: Sequence[ContentBlock]) -> Iterator[list[ContentBlock]]:
         """The calls in order, with neighbours that change nothing grouped to run together."""
         concurrent = {name for name, tool in self.tools.items() if tool.concurrent}
         for together, group in groupby(calls, lambda call: call["name"] in concurrent):

@@ -7,7 +7,7 @@ from typing import Any
 
 from gitteam.board import taskfile
 from gitteam.board.approval import Sealer
-from gitteam.board.branch import Files
+from gitteam.board.branch import FileChanges
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 
@@ -25,13 +25,17 @@ class Merge:
     """`ours` and `theirs` are what each side changed since `base`."""
 
     def __init__(
-        self, base: Callable[[str], bytes | None], ours: Files, theirs: Files, sealer: Sealer
+        self,
+        base: Callable[[str], bytes | None],
+        ours: FileChanges,
+        theirs: FileChanges,
+        sealer: Sealer,
     ) -> None:
         self.remarks: list[str] = []
         self._base = base
         self._theirs = theirs
         self._sealer = sealer
-        self.files: Files = {
+        self.files: FileChanges = {
             path: self._file(path, data) for path, data in self._with_free_ids(ours).items()
         }
         """What to lay over their board."""
@@ -65,7 +69,7 @@ class Merge:
                 self._lost(theirs.id, f"the {group[0]}")
         return replace(theirs, **merged)
 
-    def _with_free_ids(self, ours: Files) -> Files:
+    def _with_free_ids(self, ours: FileChanges) -> FileChanges:
         """Two different tasks that were given one id both stay; the one from here is renamed."""
         names = {}
         for path in ours.keys() & self._theirs.keys():

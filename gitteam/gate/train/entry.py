@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gitteam.board.task import Landing
-from gitteam.gate.base import Clearance, Failed, Held, Landed
-from gitteam.gate.candidate import Candidate, Change, Misfit
+from gitteam.gate.base import BeforeLanding, Failed, Held, Landed
+from gitteam.gate.candidate import Candidate, Change, MergeProblem
 from gitteam.gate.ci import CIRun
 from gitteam.review.base import Review
 
@@ -25,17 +25,17 @@ class NoShip:
     """The reviewer objected, gave no verdict or has not finished."""
 
 
-Exit = Landed | Held | Failed | Misfit | Red | NoShip
+Exit = Landed | Held | Failed | MergeProblem | Red | NoShip
 _T = TypeVar("_T")
 
 
 @dataclass(eq=False)
-class Car:
+class TrainEntry:
     change: Change
-    clearance: Clearance
+    clearance: BeforeLanding
     ask_reviewer: Callable[[], Coroutine[Any, Any, Review]]
     review: asyncio.Task[Review] | None = None
-    built: Candidate | Misfit | None = None
+    built: Candidate | MergeProblem | None = None
     ci: asyncio.Task[CIRun] | None = None
     exit: asyncio.Future[Exit] = field(default_factory=asyncio.Future)
     withdrawn: bool = False

@@ -12,9 +12,9 @@ from typing import Any
 from gitteam.board.task import Landing
 from gitteam.events import EventLog, Notice, TrainChanged
 from gitteam.gate.base import Failed, Lander, TargetMoved
-from gitteam.gate.candidate import Candidate, Candidates, Misfit
+from gitteam.gate.candidate import Candidate, Candidates, MergeProblem
 from gitteam.gate.ci import CI, CIRun
-from gitteam.gate.train.entry import Car, Exit, NoShip, Red
+from gitteam.gate.train.entry import Exit, NoShip, Red, TrainEntry
 from gitteam.gate.train.lock import TargetLock
 
 LOCK_POLL_SECONDS = 0.1
@@ -38,16 +38,16 @@ class Train:
         self._lander = lander
         self._lock = lock
         self._events = events
-        self._platform: list[Car] = []
-        self._cars: list[Car] = []
-        self._landing: Car | None = None
+        self._platform: list[TrainEntry] = []
+        self._cars: list[TrainEntry] = []
+        self._landing: TrainEntry | None = None
         self._tip: str | None = None
         self._closed = False
         self._news = asyncio.Event()
         self._conductor: asyncio.Task[None] | None = None
         self._runs: set[asyncio.Task[CIRun]] = set()
 
-    async def ride(self, car: Car) -> Exit:
+    async def ride(self, car: TrainEntry) -> Exit:
         """Wait until `car` leaves the train. Cancelling withdraws it, unless it is landing."""
         if self._closed:
             return _STOPPED
@@ -119,9 +119,9 @@ class Train:
         else:
             await self._news.wait()
 
-    async def _line_up(self, tip: str) -> list[Car]:
+    async def _line_up(self, tip: str) -> list[TrainEntry]:
         """Give each car a candidate on the one before it. Returns those that may land as built."""
-        line: list[Car] = []
+        line: list[TrainEntry] = []
         onto = tip
         for car in list(self._cars):
             with self._failing_alone(car):
@@ -135,7 +135,7 @@ class Train:
                         car.drop_candidate()
                     else:
                         await self._rebuild(car, onto)
-                if not (car.review or car.exit.done() or isinstance(car.built, Misfit)):
+                if not (car.review or car.exit.done() or isinstance(car.built, MergeProblem)):
                     car.start_review().add_done_callback(self._wake)
                 if isinstance(car.built, Candidate) and (not car.run or car.run.ok):
                     line.append(car)
@@ -144,7 +144,7 @@ class Train:
                     await self._blame_if_alone(car, tip)
         return line
 
-    async def _rebuild(self, car: Car, onto: str) -> None:
+    async def _rebuild(self, car: TrainEntry, onto: str) -> None:
         old = car.built
         new = await asyncio.to_thread(self._candidates.build, car.change, onto)
         if car.exit.done():
@@ -158,14 +158,14 @@ class Train:
             car.ci.add_done_callback(self._runs.discard)
             car.ci.add_done_callback(self._wake)
 
-    async def _blame_if_alone(self, car: Car, tip: str) -> None:
+    async def _blame_if_alone(self, car: TrainEntry, tip: str) -> None:
         """A car that is red or conflicts on top of others waits to see whether they land."""
         fault: Exit | str | None = None
-        if isinstance(car.built, Misfit):
+        if isinstance(car.built, MergeProblem):
             fault = await asyncio.to_thread(self._candidates.merge, car.change, tip)
         elif car.built and car.built.parent == tip and car.run:
             fault = Red(car.run, tip)
-        if not isinstance(fault, Misfit | Red):
+        if not isinstance(fault, MergeProblem | Red):
             return
         if await self._lander.tip() == tip:
             self._leave(car, fault)
@@ -184,7 +184,7 @@ class Train:
             async with asyncio.timeout(10 * LOCK_POLL_SECONDS):
                 await self._news.wait()
 
-    async def _land(self, car: Car, proof: Landing) -> None:
+    async def _land(self, car: TrainEntry, proof: Landing) -> None:
         self._landing = car
         self._tip = None
         with self._failing_alone(car):
@@ -197,7 +197,7 @@ class Train:
                 self._leave(car, outcome)
         self._landing = None
 
-    def _leave(self, car: Car, why: Exit | Exception) -> None:
+    def _leave(self, car: TrainEntry, why: Exit | Exception) -> None:
         if car.exit.done():
             return
         if isinstance(why, Exception):
@@ -210,7 +210,7 @@ class Train:
         self._news.set()
 
     @contextmanager
-    def _failing_alone(self, car: Car) -> Iterator[None]:
+    def _failing_alone(self, car: TrainEntry) -> Iterator[None]:
         """An error about one car goes to whoever submitted it, and the train goes on."""
         try:
             yield

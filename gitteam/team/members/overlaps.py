@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gitteam.board.task import Task
-from gitteam.team.state.mail_router import GITTEAM, QUIET, Post
+from gitteam.team.state.mail_router import GITTEAM, QUIET, MailRouter
 
 
 class Overlaps:
-    def __init__(self, post: Post) -> None:
+    def __init__(self, post: MailRouter) -> None:
         self.post = post
         self._writers: defaultdict[str, set[str]] = defaultdict(set)
         self._told: set[tuple[str, frozenset[str]]] = set()

@@ -5,13 +5,13 @@ from typing import Any
 from gitteam.agent.base import Outcome
 from gitteam.board.task import Task
 from gitteam.config import LEAD
-from gitteam.team.state.mail_router import GITTEAM, Post
+from gitteam.team.state.mail_router import GITTEAM, MailRouter
 
 _ERRORS_OF_AN_OUTAGE = 3
 
 
 class Parking:
-    def __init__(self, post: Post) -> None:
+    def __init__(self, post: MailRouter) -> None:
         self.post = post
         self.for_budget: set[str] = set()
         self._errors: list[str] = []

@@ -18,9 +18,9 @@ from gitteam.team.members.tools.board import BoardTools
 from gitteam.team.members.tools.mail import Sender, mail_cap_reason
 from gitteam.team.members.tools.work import WorkTools
 from gitteam.team.state.context import Context
-from gitteam.team.state.mail_router import MailInbox, Post
+from gitteam.team.state.mail_router import MailInbox, MailRouter
 from gitteam.team.state.roster import role_of
-from gitteam.team.state.task_workspaces import Desks
+from gitteam.team.state.task_workspaces import TaskWorkspaces
 from gitteam.workspace.base import Workspace, WorkspaceLost
 from gitteam.workspace.files.commit_files import CommitFiles
 
@@ -34,8 +34,8 @@ def conversation_of(task: Task) -> str:
 @dataclass
 class Teammates:
     context: Context
-    post: Post
-    desks: Desks
+    post: MailRouter
+    desks: TaskWorkspaces
     overlaps: Overlaps
     parking: Parking
     briefing: str

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.team.members.prompts import note
-from gitteam.team.patterns.discussion import open_table
-from gitteam.team.run.wiring import Parts
+from gitteam.team.patterns.discussion import open_discussion
+from gitteam.team.run.wiring import TeamParts
 
 _BRIEFING = (
     "This is a discussion, not a coding job: no file that you change is kept. Your reply goes to "
@@ -16,7 +16,7 @@ _BRIEFING = (
 
 
 async def chat(
-    parts: Parts,
+    parts: TeamParts,
     topic: str,
     roles: Sequence[str],
     person: Callable[[], Awaitable[str | None]],
@@ -26,7 +26,7 @@ async def chat(
         raise GitteamError("A chat needs a role to talk to.", "`gitteam agents` lists the roles.")
     chosen = [parts.roles.get(name) for name in roles]
     cast = {f"{role.name}-{chosen[: n + 1].count(role)}": role for n, role in enumerate(chosen)}
-    async with open_table(parts, topic, cast, _BRIEFING) as table:
+    async with open_discussion(parts, topic, cast, _BRIEFING) as table:
         await table.tell(USER, list(cast), topic)
         for number in range(1, rounds + 1):
             for member in cast:

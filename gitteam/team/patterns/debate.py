@@ -12,8 +12,8 @@ from gitteam.config import LEAD
 from gitteam.errors import GitteamError, Refused
 from gitteam.team.members.prompts import note
 from gitteam.team.members.tools.work import end_turn
-from gitteam.team.patterns.discussion import Table, open_table
-from gitteam.team.run.wiring import Parts
+from gitteam.team.patterns.discussion import Discussion, open_discussion
+from gitteam.team.run.wiring import TeamParts
 from gitteam.text import one_line
 
 Standing = Literal["survived", "refuted", "undecided"]
@@ -64,12 +64,12 @@ class Debate:
     cost_usd: float
 
 
-async def debate(parts: Parts, question: str, agents: int, rounds: int, role: str) -> Debate:
+async def debate(parts: TeamParts, question: str, agents: int, rounds: int, role: str) -> Debate:
     if agents < 2 or rounds < 1:
         raise GitteamError("A debate needs two agents and one round.", "Raise -n or --rounds.")
     debaters = [f"debater-{number}" for number in range(1, agents + 1)]
     cast = {LEAD: parts.roles.get(LEAD), **dict.fromkeys(debaters, parts.roles.get(role))}
-    async with open_table(parts, question, cast, _BRIEFING) as table:
+    async with open_discussion(parts, question, cast, _BRIEFING) as table:
         texts = await _frame(table, question, agents)
         held = [
             Hypothesis(debater=name, text=text) for name, text in zip(debaters, texts, strict=True)
@@ -92,7 +92,7 @@ async def debate(parts: Parts, question: str, agents: int, rounds: int, role: st
     return Debate(question=question, hypotheses=tuple(held), conclusion=conclusion, cost_usd=cost)
 
 
-async def _frame(table: Table, question: str, count: int) -> list[str]:
+async def _frame(table: Discussion, question: str, count: int) -> list[str]:
     async def accept(given: Hypotheses) -> ToolResult:
         if len(given.hypotheses) != count or len({*filter(str.strip, given.hypotheses)}) != count:
             raise GitteamError(f"Give exactly {count} different hypotheses.")
@@ -110,7 +110,7 @@ async def _frame(table: Table, question: str, count: int) -> list[str]:
     return Hypotheses.model_validate(outcome.arguments).hypotheses
 
 
-def _put_on_board(parts: Parts, held: list[Hypothesis]) -> dict[str, Task]:
+def _put_on_board(parts: TeamParts, held: list[Hypothesis]) -> dict[str, Task]:
     drafts = [Task(id="", title=one_line(h.text), body=h.text, type="research") for h in held]
     return {
         h.debater: parts.board.apply(task.id, "claim", by=LEAD, owner=h.debater, claimed_by="run")
@@ -119,7 +119,7 @@ def _put_on_board(parts: Parts, held: list[Hypothesis]) -> dict[str, Task]:
 
 
 async def _argue(
-    table: Table, question: str, held: Hypothesis, task: Task, number: int, rounds: int
+    table: Discussion, question: str, held: Hypothesis, task: Task, number: int, rounds: int
 ) -> Hypothesis:
     if number == 1:
         text = (
@@ -141,7 +141,7 @@ async def _argue(
 
 
 async def _rule(
-    table: Table, question: str, held: list[Hypothesis]
+    table: Discussion, question: str, held: list[Hypothesis]
 ) -> tuple[str | None, list[Hypothesis]]:
     positions = "\n\n".join(f"## {h.debater}\n{_stated(h)}" for h in held)
     prompt = note(f"{question}\n\nThe debate is over. Judge by the evidence alone.\n\n{positions}")

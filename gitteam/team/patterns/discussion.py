@@ -14,19 +14,19 @@ from gitteam.mailbox.message import Message
 from gitteam.roles.role import Role
 from gitteam.team.members.tools.mail import Sender
 from gitteam.team.run.stopping import forget_old_orders, stoppable
-from gitteam.team.run.wiring import Parts, open_session
+from gitteam.team.run.wiring import TeamParts, open_session
 from gitteam.team.state.context import Session
-from gitteam.team.state.mail_router import MailInbox, Post
-from gitteam.team.state.roster import Seats
+from gitteam.team.state.mail_router import MailInbox, MailRouter
+from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_info import RunInfo, only_run
 from gitteam.workspace.base import Lease, Workspace
 from gitteam.workspace.files.commit_files import CommitFiles
 
 
 @dataclass
-class Table:
+class Discussion:
     session: Session
-    post: Post
+    post: MailRouter
     cast: Mapping[str, Role]
     """By member."""
     commit: str
@@ -82,9 +82,9 @@ class Table:
 
 
 @asynccontextmanager
-async def open_table(
-    parts: Parts, subject: str, cast: Mapping[str, Role], briefing: str
-) -> AsyncIterator[Table]:
+async def open_discussion(
+    parts: TeamParts, subject: str, cast: Mapping[str, Role], briefing: str
+) -> AsyncIterator[Discussion]:
     commit = await asyncio.to_thread(parts.paths.repo.git.commit_of, "HEAD")
     if not commit:
         raise GitteamError("The repository has no commit yet.", "Make the first commit.")
@@ -109,8 +109,8 @@ async def open_table(
             )
             exit_code = ExitCode.INTERRUPTED
             try:
-                yield Table(
-                    session, Post(session, Seats(len(cast))), cast, commit, briefing, cleanup
+                yield Discussion(
+                    session, MailRouter(session, Roster(len(cast))), cast, commit, briefing, cleanup
                 )
                 exit_code = ExitCode.OK
             finally:

@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Mapping
 
-from gitteam.board.approval import words
+from gitteam.board.approval import approved_fields
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.events import PlanDecided, PlanProposed
-from gitteam.team.state.mail_router import Post
+from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.user.steering import apply_plan_decision, proposable, rejection
 
 
 class Approval:
-    def __init__(self, post: Post, *, given_beforehand: bool) -> None:
+    def __init__(self, post: MailRouter, *, given_beforehand: bool) -> None:
         self.post = post
         self.context = post.context
         self.given_beforehand = given_beforehand
@@ -31,7 +31,9 @@ class Approval:
         ids = [task.id for task in due]
         if not ids or (self.rejected and set(ids) <= {task.id for task in self._shown}):
             return
-        if self.waiting and list(map(words, due)) == list(map(words, self._shown)):
+        if self.waiting and list(map(approved_fields, due)) == list(
+            map(approved_fields, self._shown)
+        ):
             return
         self.waiting, self._shown = True, due
         self.context.events.emit(PlanProposed(task_ids=ids, summary=summary))

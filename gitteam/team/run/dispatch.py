@@ -17,7 +17,7 @@ from gitteam.team.members.teammate import Teammates
 from gitteam.team.run.jobs import Jobs
 from gitteam.team.state.context import LIVE
 from gitteam.team.state.mail_router import QUIET
-from gitteam.team.submissions.delivery import deliver, sent_back, settle
+from gitteam.team.submissions.delivery import complete_if_landed, deliver, sent_back
 
 _FIRST_RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 10.0
@@ -47,7 +47,7 @@ class Dispatcher:
             if job.kind == "gate" and job.task and job.running.cancelled():
                 # It may have been withdrawn too late, in the instant of its landing.
                 with suppress(GitteamError):
-                    await settle(self.context, await self.context.task(job.task.id))
+                    await complete_if_landed(self.context, await self.context.task(job.task.id))
 
     def withdraw(self, tasks: Mapping[str, Task]) -> None:
         """Stop work that the board no longer wants, and free the workspaces that it held."""
@@ -193,7 +193,7 @@ class Dispatcher:
             return task
         self.held_until.pop(task.id, None)
         with suppress(Refused):
-            if not await settle(self.context, task):
+            if not await complete_if_landed(self.context, task):
                 asked = None if task.awaits_decision else task.decision
                 return await self.context.apply(task, "send_back", reason="", decision=asked)
         return await self.context.task(task.id)

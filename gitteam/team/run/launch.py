@@ -8,19 +8,19 @@ from gitteam.events import Notice, RunFinished, RunStarted
 from gitteam.roles.role import Role
 from gitteam.team.members.prompts import teammate_briefing
 from gitteam.team.run import preflight
-from gitteam.team.run.loop import Manner, Run
+from gitteam.team.run.loop import Run, RunOptions
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.settings import describe_settings
 from gitteam.team.run.stopping import forget_old_orders, stoppable
-from gitteam.team.run.wiring import Parts, open_context, team_cast
+from gitteam.team.run.wiring import TeamParts, needed_roles, open_context
 from gitteam.team.state.context import LIVE, Context
 from gitteam.team.state.run_info import RunInfo, only_run, resumed_or_new
 from gitteam.text import plural
 
 
-async def launch(parts: Parts, goal: str | None, manner: Manner) -> RunResult:
+async def launch(parts: TeamParts, goal: str | None, manner: RunOptions) -> RunResult:
     paths = parts.paths
-    cast = await asyncio.to_thread(team_cast, parts)
+    cast = await asyncio.to_thread(needed_roles, parts)
     with only_run(paths):
         info = resumed_or_new(paths, goal)
         if manner.new_budget:
@@ -35,7 +35,7 @@ async def launch(parts: Parts, goal: str | None, manner: Manner) -> RunResult:
             return await _work(context, parts, cast, manner, red_base)
 
 
-def _with_target_kept(parts: Parts, info: RunInfo) -> Parts:
+def _with_target_kept(parts: TeamParts, info: RunInfo) -> TeamParts:
     """Work that was cut short lands where it was going, whatever has been checked out since."""
     if parts.config.target or not (info.target and parts.paths.repo.branch_tip(info.target)):
         return parts
@@ -44,7 +44,7 @@ def _with_target_kept(parts: Parts, info: RunInfo) -> Parts:
     return replace(parts, config=replace(parts.config, target=info.target))
 
 
-async def _check_base(context: Context, manner: Manner) -> str:
+async def _check_base(context: Context, manner: RunOptions) -> str:
     """The report of a red base when mending it is the job, else nothing."""
     open_tasks = any(
         task.status != "parked" and not task.finished for task in (await context.tasks()).values()
@@ -74,7 +74,7 @@ async def _mention_problems(context: Context) -> None:
 
 
 async def _work(
-    context: Context, parts: Parts, cast: list[Role], manner: Manner, red_base: str
+    context: Context, parts: TeamParts, cast: list[Role], manner: RunOptions, red_base: str
 ) -> RunResult:
     info, events = context.run, context.events
     briefing = await asyncio.to_thread(teammate_briefing, context, await context.lander.tip())

@@ -18,18 +18,18 @@ from gitteam.team.members.teammate import Teammates
 from gitteam.team.run.approval import Approval
 from gitteam.team.run.control import Control
 from gitteam.team.run.dispatch import Dispatcher
-from gitteam.team.run.progress import Narrator
+from gitteam.team.run.progress import ProgressReporter
 from gitteam.team.run.result import RunResult, remaining_tasks
 from gitteam.team.run.watch import watch_for_changes
 from gitteam.team.state.context import Context
-from gitteam.team.state.mail_router import Post
-from gitteam.team.state.roster import Seats
-from gitteam.team.state.task_workspaces import Desks
-from gitteam.team.submissions.delivery import settle
+from gitteam.team.state.mail_router import MailRouter
+from gitteam.team.state.roster import Roster
+from gitteam.team.state.task_workspaces import TaskWorkspaces
+from gitteam.team.submissions.delivery import complete_if_landed
 
 
 @dataclass(frozen=True, kw_only=True)
-class Manner:
+class RunOptions:
     approve: bool = True
     """Approve the plan without waiting for `Steering.decide_plan`."""
     attended: bool = False
@@ -44,14 +44,14 @@ class Manner:
 
 
 class Run:
-    def __init__(self, context: Context, manner: Manner, briefing: str, red_base: str) -> None:
+    def __init__(self, context: Context, manner: RunOptions, briefing: str, red_base: str) -> None:
         self.context = context
         self.manner = manner
         self.red_base = red_base
-        self.seats = Seats(context.config.teammates)
-        self.post = Post(context, self.seats)
+        self.seats = Roster(context.config.teammates)
+        self.post = MailRouter(context, self.seats)
         self.parking = Parking(self.post)
-        self.desks = Desks(context)
+        self.desks = TaskWorkspaces(context)
         self.lead = Lead(context, self.parking, person_approves=not manner.approve)
         teammates = Teammates(
             context,
@@ -67,7 +67,7 @@ class Run:
         self.control = Control(
             self.dispatcher, self.approval, partial(self._halt, "It was stopped.")
         )
-        self.narrator = Narrator(self.post)
+        self.narrator = ProgressReporter(self.post)
         self.halted = ""
         self._finished_before: set[str] = set()
         self._checked: set[str] = set()
@@ -116,7 +116,7 @@ class Run:
         await self.post.drop_old_notices()
         for task in tasks.values():
             if task.landing and task.status != "completed":
-                await settle(self.context, task)
+                await complete_if_landed(self.context, task)
             if task.owner and self.context.is_ours(task):
                 self.seats.latest[task.owner] = task.id
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.events import Event, MemberChanged, ModelCalled, TaskChanged, ToolFinished, ToolStarted
-from gitteam.team.state.mail_router import QUIET, Post
+from gitteam.team.state.mail_router import QUIET, MailRouter
 from gitteam.team.state.roster import role_of
 
 STALL_SECONDS = 300.0
 _SIGNS_OF_LIFE = (MemberChanged, ModelCalled, ToolStarted, ToolFinished)
 
 
-class Narrator:
-    def __init__(self, post: Post) -> None:
+class ProgressReporter:
+    def __init__(self, post: MailRouter) -> None:
         self.post = post
         self.context = post.context
         self._tasks: Mapping[str, Task] | None = None

@@ -30,7 +30,7 @@ from gitteam.workspace.environment.detect import with_detected
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parts:
+class TeamParts:
     """What exists before a run does."""
 
     paths: TeamPaths
@@ -43,7 +43,7 @@ class Parts:
 
 
 @asynccontextmanager
-async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Session]:
+async def open_session(parts: TeamParts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Session]:
     """`cast` is who will be called, so whose credentials must be there."""
     paths, repo, events = parts.paths, parts.paths.repo, parts.events
     await asyncio.to_thread(preflight.check_git, repo)
@@ -92,7 +92,7 @@ async def open_session(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
 
 
 @asynccontextmanager
-async def open_context(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
+async def open_context(parts: TeamParts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
     """A session with a gate. The repository does not change until every check has passed."""
     repo = parts.paths.repo
     target = await asyncio.to_thread(preflight.choose_target, repo, parts.config)
@@ -126,7 +126,7 @@ async def open_context(parts: Parts, run: RunInfo, cast: list[Role]) -> AsyncIte
             await gate.close()
 
 
-def team_cast(parts: Parts) -> list[Role]:
+def needed_roles(parts: TeamParts) -> list[Role]:
     """The lead, the configured roles and every role that an open task names."""
     config, roles = parts.config, parts.roles
     cast = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]

@@ -19,7 +19,7 @@ from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
-from gitteam.team.state.pause import Brake
+from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import role_of
 from gitteam.team.state.run_info import RunInfo
 from gitteam.workspace.base import Workspaces
@@ -41,7 +41,7 @@ class Session:
     events: EventLog
     secrets: Secrets
     budget: Budget
-    brake: Brake
+    brake: PauseSwitch
     agents: Agents
     workspaces: Workspaces
     changed: asyncio.Event = field(default_factory=asyncio.Event)

@@ -11,7 +11,7 @@ from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.mailbox.message import Message
 from gitteam.team.state.context import Session
-from gitteam.team.state.roster import Seats
+from gitteam.team.state.roster import Roster
 
 GITTEAM = "gitteam"
 """The sender of what code, not a member, has to say."""
@@ -20,8 +20,8 @@ QUIET = "notice"
 """The kind of mail that is worth knowing but not worth a model call of its own."""
 
 
-class Post:
-    def __init__(self, context: Session, seats: Seats) -> None:
+class MailRouter:
+    def __init__(self, context: Session, seats: Roster) -> None:
         self.context = context
         self.seats = seats
         self.sent: Counter[str] = Counter()
@@ -96,7 +96,7 @@ class Post:
 
 @dataclass
 class MailInbox:
-    post: Post
+    post: MailRouter
     accepts: Callable[[Message], bool]
     delivered: list[Message] = field(default_factory=list)
     _offered: dict[str, Message] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Outcome
 
 
-class Brake:
+class PauseSwitch:
     def __init__(self) -> None:
         self._released = asyncio.Event()
         self._released.set()
@@ -29,8 +29,8 @@ class Brake:
 
 class PausableAgents(Agents):
     @cached_property
-    def brake(self) -> Brake:
-        return Brake()
+    def brake(self) -> PauseSwitch:
+        return PauseSwitch()
 
     async def run(self, assignment: Assignment) -> Outcome:
         async def before_request() -> None:

@@ -7,7 +7,7 @@ def role_of(member: str) -> str:
     return member.rpartition("-")[0]
 
 
-class Seats:
+class Roster:
     """At most `size` members work at once. A member is named by its role: `coder-1`."""
 
     def __init__(self, size: int) -> None:

@@ -8,7 +8,7 @@ from gitteam.team.state.context import Context
 from gitteam.workspace.base import Lease, Workspace
 
 
-class Desks:
+class TaskWorkspaces:
     def __init__(self, context: Context) -> None:
         self.context = context
         self._open: dict[str, Workspace] = {}

@@ -23,7 +23,7 @@ from gitteam.team.submissions.delivery import deliver, sent_back
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offer:
+class BranchSubmission:
     """A commit that a person wants landed."""
 
     task_id: str
@@ -50,7 +50,9 @@ def start_task(paths: TeamPaths, board: Board, task_id: str, name: str, tip: str
     return folder
 
 
-def branch_offer(paths: TeamPaths, board: Board, here: Repo, branch: str | None, tip: str) -> Offer:
+def branch_offer(
+    paths: TeamPaths, board: Board, here: Repo, branch: str | None, tip: str
+) -> BranchSubmission:
     """In a task's worktree, uncommitted work is part of the offer; elsewhere, only commits are."""
     name = branch or here.current_branch() or "HEAD"
     commit = here.git.commit_of(name)
@@ -67,11 +69,11 @@ def branch_offer(paths: TeamPaths, board: Board, here: Repo, branch: str | None,
         )
     message = _squashed_message(here, tip, commit, task.title if task else None)
     if task:
-        return Offer(task_id=task.id, commit=commit, message=message, own_task=False)
-    return Offer(task_id=_open_id(board, name), commit=commit, message=message)
+        return BranchSubmission(task_id=task.id, commit=commit, message=message, own_task=False)
+    return BranchSubmission(task_id=_open_id(board, name), commit=commit, message=message)
 
 
-def revert_offer(repo: Repo, board: Board, task_id: str, tip: str) -> Offer:
+def revert_offer(repo: Repo, board: Board, task_id: str, tip: str) -> BranchSubmission:
     task = board.get(task_id)
     if not (task.status == "completed" and task.landing):
         raise GitteamError(f"Task {task.id} has not landed.", "`gitteam task list` shows what has.")
@@ -86,12 +88,12 @@ def revert_offer(repo: Repo, board: Board, task_id: str, tip: str) -> Offer:
     # With a fixed date it is the same commit each time, so a verdict or an approval holds.
     git = repo.git.with_env(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
     commit = git.run("commit-tree", f"{landed}^^{{tree}}", "-p", landed, "-m", message)
-    return Offer(
+    return BranchSubmission(
         task_id=_open_id(board, f"revert-{task.id}"), commit=commit, message=message, base=landed
     )
 
 
-async def submit_offer(context: Context, offer: Offer) -> tuple[Task, GateOutcome]:
+async def submit_offer(context: Context, offer: BranchSubmission) -> tuple[Task, GateOutcome]:
     task = await asyncio.to_thread(_put_in_review, context.paths, context.board, offer)
     outcome: GateOutcome
     if why := await fire_task_hook(context, "TaskCompleted", task, USER, commit=offer.commit):
@@ -105,7 +107,7 @@ async def submit_offer(context: Context, offer: Offer) -> tuple[Task, GateOutcom
     return await context.task(task.id), outcome
 
 
-def _put_in_review(paths: TeamPaths, board: Board, offer: Offer) -> Task:
+def _put_in_review(paths: TeamPaths, board: Board, offer: BranchSubmission) -> Task:
     title, _, body = offer.message.partition("\n")
     task = board.tasks().get(offer.task_id)
     task = task or board.add(Task(id=offer.task_id, title=title, body=body))[0]

@@ -16,12 +16,12 @@ from gitteam.team.state.context import Context
 
 _literal = GitIgnoreBasicPattern.escape
 
-Objection = Callable[[Task], Awaitable[Held | None]]
+HoldCheck = Callable[[Task], Awaitable[Held | None]]
 
 
-async def deliver(context: Context, task: Task, objection: Objection | None = None) -> GateOutcome:
+async def deliver(context: Context, task: Task, objection: HoldCheck | None = None) -> GateOutcome:
     """Landed and Held are recorded here. What follows Returned or Failed is the caller's choice."""
-    if landed := await settle(context, task):
+    if landed := await complete_if_landed(context, task):
         return landed
     if verdict := _persons_verdict(task):
         return verdict
@@ -45,7 +45,7 @@ async def deliver(context: Context, task: Task, objection: Objection | None = No
     )
     if isinstance(outcome, Landed):
         await _complete(context, group, outcome.landing)
-    elif landed := await settle(context, task):
+    elif landed := await complete_if_landed(context, task):
         # A landing that an earlier, killed run had begun has finished in the meantime.
         return landed
     elif isinstance(outcome, Held):
@@ -53,7 +53,7 @@ async def deliver(context: Context, task: Task, objection: Objection | None = No
     return outcome
 
 
-async def settle(context: Context, task: Task) -> Landed | None:
+async def complete_if_landed(context: Context, task: Task) -> Landed | None:
     """Complete a task whose recorded candidate is on the target."""
     if not (task.landing and await context.lander.contains(task.landing.commit)):
         return None

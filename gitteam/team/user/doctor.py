@@ -21,7 +21,7 @@ from gitteam.review.panel import panel_roles
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.team.run import preflight
-from gitteam.team.run.wiring import Parts, team_cast
+from gitteam.team.run.wiring import TeamParts, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.text import plural
 from gitteam.workspace.environment.detect import with_detected
@@ -37,10 +37,10 @@ class Check:
     fix: str = ""
 
 
-async def diagnose(parts: Parts, *, run_ci: bool) -> list[Check]:
+async def diagnose(parts: TeamParts, *, run_ci: bool) -> list[Check]:
     config = await asyncio.to_thread(with_detected, parts.config, parts.paths.repo.root)
 
-    def blocking(check: Callable[[Parts], str]) -> Callable[[], Awaitable[str]]:
+    def blocking(check: Callable[[TeamParts], str]) -> Callable[[], Awaitable[str]]:
         return partial(asyncio.to_thread, check, parts)
 
     checks: dict[str, Callable[[], Awaitable[str]]] = {
@@ -66,29 +66,29 @@ async def _attempt(name: str, check: Callable[[], Awaitable[str]]) -> Check:
         return Check(name, False, str(error), "Check that folder's owner, rights and free space.")
 
 
-def _git(parts: Parts) -> str:
+def _git(parts: TeamParts) -> str:
     preflight.check_git(parts.paths.repo)
     return parts.paths.repo.git.run("version")
 
 
-def _target(parts: Parts) -> str:
+def _target(parts: TeamParts) -> str:
     return preflight.choose_target(parts.paths.repo, parts.config)
 
 
-def _identity(parts: Parts) -> str:
+def _identity(parts: TeamParts) -> str:
     check_signing(parts.paths.repo)
     return parts.paths.repo.git.run("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
 
 
-def _roles(parts: Parts) -> str:
-    team_cast(parts)
+def _roles(parts: TeamParts) -> str:
+    needed_roles(parts)
     hooks = load_hooks(parts.paths.repo.root)
     if problems := [*parts.roles.problems, *hooks.problems]:
         raise GitteamError("\n".join(problems), "Mend those files; the others still load.")
     return f"{plural(len(parts.roles.all()), 'role')}, {plural(len(hooks.hooks), 'hook')}"
 
 
-async def _credentials(parts: Parts) -> str:
+async def _credentials(parts: TeamParts) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         agents = Agents(
             repo=parts.paths.repo,
@@ -101,20 +101,20 @@ async def _credentials(parts: Parts) -> str:
         )
         try:
             agents.check_credentials(
-                [*team_cast(parts), *panel_roles(parts.roles, parts.config.lenses)]
+                [*needed_roles(parts), *panel_roles(parts.roles, parts.config.lenses)]
             )
         finally:
             await agents.close()
     return "found; no model was called to try them"
 
 
-async def _sandbox(parts: Parts, config: Config) -> str:
+async def _sandbox(parts: TeamParts, config: Config) -> str:
     workspaces = await open_workspaces(parts.paths, config, Secrets())
     await workspaces.close()
     return workspaces.sandbox
 
 
-async def _ci(parts: Parts, config: Config, run_ci: bool) -> str:
+async def _ci(parts: TeamParts, config: Config, run_ci: bool) -> str:
     preflight.check_ci_is_known(config)
     if not run_ci:
         return f"`{config.ci}` (not run)"
@@ -131,7 +131,7 @@ async def _ci(parts: Parts, config: Config, run_ci: bool) -> str:
     return f"`{config.ci}` is green on {target}"
 
 
-def _state(parts: Parts) -> str:
+def _state(parts: TeamParts) -> str:
     tasks = parts.board.tasks()
     for member in parts.mailbox.members():
         parts.mailbox.unread(member)
@@ -145,7 +145,7 @@ def _state(parts: Parts) -> str:
     return summary
 
 
-def _disk(parts: Parts) -> str:
+def _disk(parts: TeamParts) -> str:
     folders = (parts.paths.repo.common_dir, private_dir(parts.paths.workspaces))
     free, folder = min((shutil.disk_usage(folder).free, folder) for folder in folders)
     if free < _LEAST_FREE_BYTES:

@@ -18,7 +18,7 @@ from gitteam.paths import TeamPaths
 from gitteam.text import one_line, printable
 from gitteam.ui.app.frame import Frame, FrameMaker
 from gitteam.ui.app.launcher import Launcher
-from gitteam.ui.app.page import HOME, PLAN, TABS, Selection
+from gitteam.ui.app.page import HOME, PLAN, TABS, SelectedRow
 from gitteam.ui.app.prompt import (
     COMMANDS,
     Addressee,
@@ -30,15 +30,15 @@ from gitteam.ui.app.prompt import (
 from gitteam.ui.app.widgets import (
     PALETTE,
     Header,
+    InputLine,
     LeaveDialog,
     Leaving,
-    Line,
     Pane,
     Sidebar,
     TabBar,
 )
 from gitteam.ui.formatting import columns
-from gitteam.ui.user_commands import Orders
+from gitteam.ui.user_commands import UserCommands
 
 _POLL_SECONDS = 0.5
 _NARROW = 120
@@ -73,13 +73,13 @@ class TeamApp(App[str]):
         self._paths = paths
         self._edit_task = edit_task
         self._launcher = Launcher(paths)
-        self._interpreter = Interpreter(Orders(paths), self._launcher)
+        self._interpreter = Interpreter(UserCommands(paths), self._launcher)
         self._wanted = HOME, "Chat"
         self._addressee = Addressee("", "")
         self._goal = ""
         self._stale = asyncio.Event()
         self._one_order_at_a_time = asyncio.Lock()
-        self._line = Line(compact=True, select_on_focus=False)
+        self._line = InputLine(compact=True, select_on_focus=False)
         self._header, self._sidebar, self._tabs = Header(), Sidebar(), TabBar()
         self._title, self._body = Static(id="title"), Static("Reading the history…")
         self._pane = Pane(self._body)
@@ -162,7 +162,7 @@ class TeamApp(App[str]):
             self._label.update(Text(f"{one_line(addressee.label)} >"))
             self._line.placeholder = one_line(addressee.placeholder)
 
-    def _select(self, selection: Selection, tab: str = "") -> None:
+    def _select(self, selection: SelectedRow, tab: str = "") -> None:
         self._wanted = selection, tab or TABS[selection.kind][0]
         self._stale.set()
 
@@ -208,11 +208,11 @@ class TeamApp(App[str]):
     def on_tab_bar_picked(self, picked: TabBar.Picked) -> None:
         self._select(self._wanted[0], picked.tab)
 
-    def on_input_changed(self, changed: Line.Changed) -> None:
+    def on_input_changed(self, changed: InputLine.Changed) -> None:
         if changed.value or self._notice.has_class("hint"):
             self._tell(_hint(changed.value))
 
-    def on_input_submitted(self, submitted: Line.Submitted) -> None:
+    def on_input_submitted(self, submitted: InputLine.Submitted) -> None:
         if (line := submitted.value.strip()) and self.frame:
             self._line.clear()
             self._tell("")
@@ -228,7 +228,7 @@ class TeamApp(App[str]):
                 if line.startswith("@") or not (to.need or frame.selection.kind == "member"):
                     self._select(HOME)
         except (GitteamError, OSError) as error:
-            with self._line.prevent(Line.Changed):
+            with self._line.prevent(InputLine.Changed):
                 self._line.value = self._line.value or line
             self._line.action_end()
             self._tell(in_app_words(str(error)), "error")

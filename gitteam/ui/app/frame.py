@@ -7,21 +7,21 @@ from gitteam.config import USER
 from gitteam.paths import TeamPaths
 from gitteam.ui.app import team_pages
 from gitteam.ui.app.launcher import Launcher
-from gitteam.ui.app.page import HOME, Page, Selection
+from gitteam.ui.app.page import HOME, Page, SelectedRow
 from gitteam.ui.app.prompt import Addressee
 from gitteam.ui.app.rows import Row, header_row, sidebar_rows
 from gitteam.ui.app.task_pages import task_page
 from gitteam.ui.history import History
-from gitteam.ui.team_status import Observer, Situation
+from gitteam.ui.team_status import Observer, TeamStatus
 
 
 @dataclass(frozen=True)
 class Frame:
-    situation: Situation
+    situation: TeamStatus
     running: bool
     header: Row
     rows: list[Row]
-    selection: Selection
+    selection: SelectedRow
     tab: str
     page: Page
     addressee: Addressee
@@ -37,7 +37,7 @@ class FrameMaker:
         self._observer = Observer(paths, earlier_runs=True)
         self._history = History()
 
-    def make(self, selection: Selection, tab: str) -> Frame:
+    def make(self, selection: SelectedRow, tab: str) -> Frame:
         situation, events = self._observer.look()
         self._history.add(events)
         now = time.time()
@@ -60,7 +60,7 @@ class FrameMaker:
             failure=failure,
         )
 
-    def _page(self, selection: Selection, tab: str, situation: Situation, failure: str) -> Page:
+    def _page(self, selection: SelectedRow, tab: str, situation: TeamStatus, failure: str) -> Page:
         match selection.kind, tab:
             case "task", _:
                 task = situation.tasks[selection.name]

@@ -19,13 +19,13 @@ MOST_ENTRIES = 200
 _EDITS = {"old_string": ("-", "red"), "new_string": ("+", "green"), "content": ("+", "green")}
 
 
-class Selection(NamedTuple):
+class SelectedRow(NamedTuple):
     kind: Literal["home", "plan", "member", "task"]
     name: str = ""
 
 
-HOME = Selection("home")
-PLAN = Selection("plan")
+HOME = SelectedRow("home")
+PLAN = SelectedRow("plan")
 TABS = {
     "home": ("Chat", "Activity", "Mail", "Help"),
     "plan": ("Plan",),
@@ -35,7 +35,7 @@ TABS = {
 
 
 @dataclass(frozen=True)
-class Block:
+class Paragraph:
     """A paragraph that hangs from its label. It is never markup and holds no terminal control."""
 
     text: str = ""
@@ -57,56 +57,56 @@ class Block:
 @dataclass(frozen=True)
 class Page:
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Paragraph]
     follows: bool = False
     """It grows at its end, and the pane stays there."""
 
 
-GAP = Block()
+GAP = Paragraph()
 
 
-def section(heading: str, text: str, style: str = "bold") -> list[Block]:
-    return [Block(heading, style), Block(text, label="  "), GAP] if text.strip() else []
+def section(heading: str, text: str, style: str = "bold") -> list[Paragraph]:
+    return [Paragraph(heading, style), Paragraph(text, label="  "), GAP] if text.strip() else []
 
 
-def facts(values: dict[str, str | None]) -> list[Block]:
+def facts(values: dict[str, str | None]) -> list[Paragraph]:
     width = max(map(len, values), default=0) + 2
-    return [Block(text, label=name.ljust(width)) for name, text in values.items() if text]
+    return [Paragraph(text, label=name.ljust(width)) for name, text in values.items() if text]
 
 
-def event_block(event: ev.Event) -> Block:
+def event_block(event: ev.Event) -> Paragraph:
     text, tone = sentence(event, limit=400)
-    return Block(text, STYLES[tone], label=f"{clock(event.time)} ")
+    return Paragraph(text, STYLES[tone], label=f"{clock(event.time)} ")
 
 
-def transcript_blocks(steps: Sequence[Step]) -> Iterator[Block]:
+def transcript_blocks(steps: Sequence[Step]) -> Iterator[Paragraph]:
     if earlier := len(steps[:-MOST_ENTRIES]):
-        yield Block(f"… {plural(earlier, 'earlier step')}", "dim")
+        yield Paragraph(f"… {plural(earlier, 'earlier step')}", "dim")
     for step in steps[-MOST_ENTRIES:]:
         match step.kind:
             case "call":
                 yield from _call_blocks(step.text)
             case "result":
-                yield Block(_opening(step.text, 3), "dim", label="  ")
+                yield Paragraph(_opening(step.text, 3), "dim", label="  ")
             case "error" | "end":
-                yield Block(_opening(step.text, 8), "red", label="✗ ", label_style="red")
+                yield Paragraph(_opening(step.text, 8), "red", label="✗ ", label_style="red")
             case "said":
-                yield from (Block(step.text, label="● ", label_style=""), GAP)
+                yield from (Paragraph(step.text, label="● ", label_style=""), GAP)
             case _:
-                yield from (Block(_opening(step.text, 12), "italic", label="> "), GAP)
+                yield from (Paragraph(_opening(step.text, 12), "italic", label="> "), GAP)
 
 
-def _call_blocks(call: str) -> Iterator[Block]:
+def _call_blocks(call: str) -> Iterator[Paragraph]:
     tool, brace, rest = call.partition(" {")
     try:
         arguments = json.loads(brace + rest)
     except ValueError:  # An outside agent may name its tools anything.
         tool, arguments = call, {}
     subject = arguments.get("file_path") or ", ".join(map(str, arguments.values()))
-    yield Block(one_line(f"{tool} {subject}", 240), "cyan", label="» ", label_style="cyan")
+    yield Paragraph(one_line(f"{tool} {subject}", 240), "cyan", label="» ", label_style="cyan")
     for name, (sign, colour) in _EDITS.items():
         for line in _opening(str(arguments.get(name, "")), 6).splitlines():
-            yield Block(f"{sign} {line}", colour, label="  ")
+            yield Paragraph(f"{sign} {line}", colour, label="  ")
 
 
 def _opening(text: str, lines: int) -> str:

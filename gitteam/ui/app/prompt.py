@@ -9,13 +9,13 @@ from gitteam.config import LEAD
 from gitteam.errors import GitteamError, Refused
 from gitteam.text import did_you_mean, one_line
 from gitteam.ui.app.launcher import Launcher
-from gitteam.ui.app.page import PLAN, Selection
-from gitteam.ui.team_status import Need, Situation
-from gitteam.ui.user_commands import Orders
+from gitteam.ui.app.page import PLAN, SelectedRow
+from gitteam.ui.team_status import Need, TeamStatus
+from gitteam.ui.user_commands import UserCommands
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     usage: str
     help: str
 
@@ -36,25 +36,25 @@ class Command:
 COMMANDS = {
     command.name: command
     for command in (
-        Command("/run [OPTIONS]", "work the board, or carry on"),
-        Command("/pause", "hold model calls and landings"),
-        Command("/resume", "go on after a pause"),
-        Command("/stop", "end the run; work is saved"),
-        Command("/budget USD", "change the run's budget"),
-        Command("/approve [TASK] [TEXT]", "the plan, or what a task asks"),
-        Command("/reject [TASK] [TEXT]", "the same, with your reason"),
-        Command("/answer TASK TEXT", "answer a task's question"),
-        Command("/add TITLE", "add a task"),
-        Command("/edit TASK", "open a task in your editor"),
-        Command("/assign TASK TO", "give it to a teammate or role"),
-        Command("/retry TASK", "let a parked task go on"),
-        Command("/cancel TASK", "drop a task"),
-        Command("/hire [ROLE]", "add a teammate"),
-        Command("/interrupt NAME [TEXT]", "break off a member's step"),
-        Command("/shutdown NAME", "ask a teammate to leave"),
-        Command("/dismiss NAME", "stop a teammate now"),
-        Command("/help", "show keys and commands"),
-        Command("/quit", "leave the app"),
+        SlashCommand("/run [OPTIONS]", "work the board, or carry on"),
+        SlashCommand("/pause", "hold model calls and landings"),
+        SlashCommand("/resume", "go on after a pause"),
+        SlashCommand("/stop", "end the run; work is saved"),
+        SlashCommand("/budget USD", "change the run's budget"),
+        SlashCommand("/approve [TASK] [TEXT]", "the plan, or what a task asks"),
+        SlashCommand("/reject [TASK] [TEXT]", "the same, with your reason"),
+        SlashCommand("/answer TASK TEXT", "answer a task's question"),
+        SlashCommand("/add TITLE", "add a task"),
+        SlashCommand("/edit TASK", "open a task in your editor"),
+        SlashCommand("/assign TASK TO", "give it to a teammate or role"),
+        SlashCommand("/retry TASK", "let a parked task go on"),
+        SlashCommand("/cancel TASK", "drop a task"),
+        SlashCommand("/hire [ROLE]", "add a teammate"),
+        SlashCommand("/interrupt NAME [TEXT]", "break off a member's step"),
+        SlashCommand("/shutdown NAME", "ask a teammate to leave"),
+        SlashCommand("/dismiss NAME", "stop a teammate now"),
+        SlashCommand("/help", "show keys and commands"),
+        SlashCommand("/quit", "leave the app"),
     )
 }
 _YES = ("y", "yes", "ok", "approve")
@@ -72,7 +72,7 @@ def parse_command(line: str) -> tuple[str, list[str]]:
     return name, COMMANDS[name].arguments(rest)
 
 
-def completions(line: str, situation: Situation) -> list[str]:
+def completions(line: str, situation: TeamStatus) -> list[str]:
     """The whole lines that the last word of `line` could become."""
     start, space, word = line.rpartition(" ")
     members = list(situation.picture.members)
@@ -101,7 +101,7 @@ class Addressee:
     need: Need | None = None
 
     @classmethod
-    def of(cls, selection: Selection, situation: Situation, running: bool) -> "Addressee":
+    def of(cls, selection: SelectedRow, situation: TeamStatus, running: bool) -> "Addressee":
         need = situation.need_of(selection.name) if selection.kind == "task" else None
         if selection == PLAN:
             return cls("plan", _DECIDE, need=situation.need_of(None))
@@ -121,7 +121,7 @@ class Addressee:
 class Interpreter:
     """Carries lines out and says what came of them. Its calls block."""
 
-    def __init__(self, orders: Orders, launcher: Launcher) -> None:
+    def __init__(self, orders: UserCommands, launcher: Launcher) -> None:
         self._orders = orders
         self._launcher = launcher
 
@@ -129,7 +129,7 @@ class Interpreter:
         own: dict[str, Callable[..., str]] = {"run": self._run, "stop": self.stop}
         return (own.get(name) or getattr(self._orders, name))(*arguments)
 
-    def text(self, line: str, to: Addressee, situation: Situation) -> str:
+    def text(self, line: str, to: Addressee, situation: TeamStatus) -> str:
         if line.startswith("@"):
             member, _, words = line[1:].partition(" ")
             if not words.strip():
@@ -158,7 +158,7 @@ class Interpreter:
             raise GitteamError(f"{error}.", "Quote the options as you would in a shell.") from None
         return ""
 
-    def _reply(self, line: str, need: Need, situation: Situation) -> str:
+    def _reply(self, line: str, need: Need, situation: TeamStatus) -> str:
         if need not in situation.needs:
             raise Refused("What you were replying to has changed.", "Nothing was sent.")
         task, word = need.task_id or "", line.lower().rstrip(".!")

@@ -8,11 +8,11 @@ from rich.text import Text
 from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.text import one_line, plural
-from gitteam.ui.app.page import HOME, PLAN, Selection
+from gitteam.ui.app.page import HOME, PLAN, SelectedRow
 from gitteam.ui.formatting import duration, spend, tone_of
 from gitteam.ui.lines import STYLES, member_name, member_step
-from gitteam.ui.run_view import Change
-from gitteam.ui.team_status import Situation
+from gitteam.ui.run_view import GateProgress
+from gitteam.ui.team_status import TeamStatus
 
 _METER_CELLS = 10
 _MEMBER_MARKS = {"working": ("●", "green"), "waiting": ("◐", "yellow")}
@@ -24,10 +24,10 @@ _NEED_WORDS = {"question": "asks", "plan": "has a plan", "change": "is held", "p
 class Row:
     left: Text = field(default_factory=Text)
     right: Text = field(default_factory=Text)
-    selection: Selection | None = None
+    selection: SelectedRow | None = None
 
 
-def header_row(situation: Situation, state: str, project: str, now: float) -> Row:
+def header_row(situation: TeamStatus, state: str, project: str, now: float) -> Row:
     picture = situation.picture
     left = Text.assemble(("gitteam", "bold"), f"  {one_line(project, 24)}  ")
     busy = picture.gate or any(member.state == "working" for member in picture.members.values())
@@ -46,7 +46,7 @@ def header_row(situation: Situation, state: str, project: str, now: float) -> Ro
     return Row(left, Text.assemble(f"{spend(picture)} ", *meter))
 
 
-def sidebar_rows(situation: Situation, now: float) -> list[Row]:
+def sidebar_rows(situation: TeamStatus, now: float) -> list[Row]:
     """A task stands once: where it needs the person, else in the gate, else under its stage."""
     needs = {need.task_id for need in situation.needs}
     gate = [
@@ -72,7 +72,7 @@ def sidebar_rows(situation: Situation, now: float) -> list[Row]:
     return rows if situation.tasks else [*rows, Row(), Row(Text("No tasks yet", "dim"))]
 
 
-def _needs(situation: Situation) -> Iterator[Row]:
+def _needs(situation: TeamStatus) -> Iterator[Row]:
     for need in situation.needs:
         if need.task_id is None:
             tasks = plural(len(situation.planned), "task")
@@ -80,10 +80,10 @@ def _needs(situation: Situation) -> Iterator[Row]:
         else:
             text = Text(f"! {need.task_id} {_NEED_WORDS[need.kind]}", "yellow")
             text.append(f" {one_line(need.text)}", "dim")
-            yield Row(text, selection=Selection("task", need.task_id))
+            yield Row(text, selection=SelectedRow("task", need.task_id))
 
 
-def _members(situation: Situation, now: float) -> Iterator[Row]:
+def _members(situation: TeamStatus, now: float) -> Iterator[Row]:
     for name, member in sorted(situation.picture.members.items(), key=_lead_first):
         mark = _MEMBER_MARKS.get(member.state, ("○", "dim"))
         unread = situation.unread.get(name)
@@ -93,29 +93,29 @@ def _members(situation: Situation, now: float) -> Iterator[Row]:
         left = Text.assemble(
             mark, " ", member_name(member, situation.picture), " ", member_step(member)
         )
-        yield Row(left, aside, Selection("member", name))
+        yield Row(left, aside, SelectedRow("member", name))
 
 
 def _lead_first(item: tuple[str, object]) -> tuple[bool, int, str]:
     return item[0] != "lead", len(item[0]), item[0]
 
 
-def _change(change: Change, task: Task) -> Row:
+def _change(change: GateProgress, task: Task) -> Row:
     def check(name: str, word: str) -> tuple[str, str]:
         mark = _CHECK_MARKS.get(word, "✓" if word == "flaky" else "✗")
         return f" {name} {mark}", STYLES[tone_of(word)]
 
     checks = Text.assemble(check("CI", change.ci), " ", check("review", change.review))
     aside = Text("held", "yellow") if change.held else checks
-    return Row(_title(task), aside, Selection("task", task.id))
+    return Row(_title(task), aside, SelectedRow("task", task.id))
 
 
 def _title(task: Task) -> Text:
     return Text.assemble((task.id, "cyan"), " ", (one_line(task.title), "dim" * task.finished))
 
 
-def _task(task: Task, situation: Situation) -> Iterator[Row]:
-    selection = Selection("task", task.id)
+def _task(task: Task, situation: TeamStatus) -> Iterator[Row]:
+    selection = SelectedRow("task", task.id)
     title, note = _title(task), Text(one_line(situation.note(task)), "dim")
     if situation.waits_for(task):
         yield Row(title, selection=selection)

@@ -11,8 +11,8 @@ from gitteam.text import plural
 from gitteam.ui.app.page import (
     GAP,
     MOST_ENTRIES,
-    Block,
     Page,
+    Paragraph,
     event_block,
     facts,
     section,
@@ -21,7 +21,7 @@ from gitteam.ui.app.page import (
 from gitteam.ui.app.prompt import COMMANDS, in_app_words
 from gitteam.ui.formatting import clock, duration
 from gitteam.ui.history import History
-from gitteam.ui.team_status import Situation
+from gitteam.ui.team_status import TeamStatus
 
 _WELCOME = (
     "Type a goal below. The lead reads the repository and proposes tasks, and nothing changes "
@@ -38,19 +38,19 @@ _KEYS: dict[str, str | None] = {
 }
 
 
-def chat_page(situation: Situation, history: History, failure: str) -> Page:
+def chat_page(situation: TeamStatus, history: History, failure: str) -> Page:
     blocks = [block for event in history.chat[-MOST_ENTRIES:] for block in _chat_entry(event)]
     if failure:
         blocks += [GAP, *section("The run could not go on", failure, "bold red")]
     elif not blocks and not situation.run:
-        blocks = [Block(_WELCOME), GAP, Block("For example: add CSV export", "dim")]
+        blocks = [Paragraph(_WELCOME), GAP, Paragraph("For example: add CSV export", "dim")]
     if situation.advice:
-        blocks += [GAP, Block(in_app_words(situation.advice), "yellow")]
-    blocks += [Block(problem, "red") for problem in situation.problems]
+        blocks += [GAP, Paragraph(in_app_words(situation.advice), "yellow")]
+    blocks += [Paragraph(problem, "red") for problem in situation.problems]
     return Page("", blocks[1:] if blocks[:1] == [GAP] else blocks, follows=True)
 
 
-def _chat_entry(event: ev.Event) -> list[Block]:
+def _chat_entry(event: ev.Event) -> list[Paragraph]:
     match event:
         case ev.RunStarted(goal=str(goal)):
             return _speech(event, USER, LEAD, goal)
@@ -63,16 +63,19 @@ def _chat_entry(event: ev.Event) -> list[Block]:
     return [event_block(event)]
 
 
-def _speech(event: ev.Event, sender: str, recipient: str, text: str) -> list[Block]:
+def _speech(event: ev.Event, sender: str, recipient: str, text: str) -> list[Paragraph]:
     heading = " → ".join("you" if name == USER else name for name in (sender, recipient))
     about = f", about {event.task_id}" if event.task_id else ""
     style = "bold" if sender == USER else "bold cyan"
-    return [Block(heading + about, style, label=f"{clock(event.time)} "), Block(text, label="  ")]
+    return [
+        Paragraph(heading + about, style, label=f"{clock(event.time)} "),
+        Paragraph(text, label="  "),
+    ]
 
 
 def activity_page(history: History) -> Page:
     blocks = [event_block(event) for event in history.headlines[-MOST_ENTRIES:]]
-    return Page("", blocks or [Block("Nothing has happened yet.", "dim")], follows=True)
+    return Page("", blocks or [Paragraph("Nothing has happened yet.", "dim")], follows=True)
 
 
 def mail_page(history: History) -> Page:
@@ -81,7 +84,7 @@ def mail_page(history: History) -> Page:
         for mail in history.mail[-MOST_ENTRIES:]
         for block in _speech(mail, mail.member or "", mail.recipient, mail.text)
     ]
-    return Page("", blocks or [Block("No mail yet.", "dim")], follows=True)
+    return Page("", blocks or [Paragraph("No mail yet.", "dim")], follows=True)
 
 
 def help_page() -> Page:
@@ -89,27 +92,29 @@ def help_page() -> Page:
     return Page("", [*facts(_KEYS), GAP, *facts(commands)])
 
 
-def plan_page(situation: Situation) -> Page:
+def plan_page(situation: TeamStatus) -> Page:
     plan, started = situation.picture.plan, situation.picture.started
     tasks = situation.planned
-    blocks = [Block(plan.summary), GAP] if plan and plan.summary else []
+    blocks = [Paragraph(plan.summary), GAP] if plan and plan.summary else []
     if plan and started:
         blocks += [*facts(dict(started.settings)), GAP]
     for task in tasks:
-        blocks += [Block(task.title, "bold", label=f"{task.id}  ", label_style="cyan")]
-        blocks += [Block(task.body, label="  ")] if task.body else []
-        blocks += [Block(criterion, label="  ✓ ") for criterion in task.acceptance]
-        blocks += [Block(line, "dim", label="  ") for line in _terms(situation, task.id)] + [GAP]
+        blocks += [Paragraph(task.title, "bold", label=f"{task.id}  ", label_style="cyan")]
+        blocks += [Paragraph(task.body, label="  ")] if task.body else []
+        blocks += [Paragraph(criterion, label="  ✓ ") for criterion in task.acceptance]
+        blocks += [Paragraph(line, "dim", label="  ") for line in _terms(situation, task.id)] + [
+            GAP
+        ]
     return Page(f"{plural(len(tasks), 'task')} for your approval", blocks)
 
 
-def _terms(situation: Situation, task_id: str) -> Iterator[str]:
+def _terms(situation: TeamStatus, task_id: str) -> Iterator[str]:
     task = situation.tasks[task_id]
     terms = {"after": ", ".join(task.waits_on), "for": task.role, "in": ", ".join(task.scope)}
     return (f"{word} {value}" for word, value in terms.items() if value)
 
 
-def member_page(situation: Situation, name: str, paths: TeamPaths, now: float) -> Page:
+def member_page(situation: TeamStatus, name: str, paths: TeamPaths, now: float) -> Page:
     member = situation.picture.members[name]
     steps = read_steps(paths.transcripts, member.conversation) if member.conversation else []
     unread = situation.unread.get(name)
@@ -118,5 +123,5 @@ def member_page(situation: Situation, name: str, paths: TeamPaths, now: float) -
         plural(unread, "unread message") if unread else "",
         f"{member.step} ({duration(now - member.since)})",
     ]
-    blocks = list(transcript_blocks(steps)) or [Block("It has said nothing yet.", "dim")]
+    blocks = list(transcript_blocks(steps)) or [Paragraph("It has said nothing yet.", "dim")]
     return Page(" · ".join(filter(None, title)), blocks, follows=True)

@@ -18,7 +18,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from gitteam.text import printable
-from gitteam.ui.app.page import Selection
+from gitteam.ui.app.page import SelectedRow
 from gitteam.ui.app.rows import Row
 
 # The eight ANSI colours, light enough to read on the app's dark background.
@@ -57,14 +57,14 @@ class Sidebar(ScrollView, can_focus=False):
 
     @dataclass
     class Picked(Message):
-        selection: Selection
+        selection: SelectedRow
 
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[Row] = []
-        self._selection: Selection | None = None
+        self._selection: SelectedRow | None = None
 
-    def show(self, rows: list[Row], selection: Selection) -> None:
+    def show(self, rows: list[Row], selection: SelectedRow) -> None:
         if (rows, selection) == (self.rows, self._selection):
             return
         moved, self.rows, self._selection = selection != self._selection, rows, selection
@@ -74,7 +74,7 @@ class Sidebar(ScrollView, can_focus=False):
             self.scroll_to_region(Region(0, max(line - 1, 0), 1, 3), animate=False)
         self.refresh()
 
-    def neighbour(self, selection: Selection, step: int) -> Selection:
+    def neighbour(self, selection: SelectedRow, step: int) -> SelectedRow:
         order = list(dict.fromkeys(row.selection for row in self.rows if row.selection))
         return (
             order[(order.index(selection) + step) % len(order)] if selection in order else selection
@@ -120,7 +120,7 @@ class Pane(VerticalScroll, can_focus=False):
     pass
 
 
-class Line(Input):
+class InputLine(Input):
     def _on_paste(self, event: events.Paste) -> None:
         # Input itself would keep only the first line of a pasted stack trace.
         event.text = " ".join(printable(event.text).splitlines())

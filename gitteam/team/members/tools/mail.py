@@ -8,7 +8,7 @@ from gitteam.agent.base import Tool, ToolResult
 from gitteam.config import LEAD, USER
 from gitteam.errors import GitteamError
 from gitteam.mailbox.message import RUN
-from gitteam.team.state.mail_router import MailInbox, Post
+from gitteam.team.state.mail_router import MailInbox, MailRouter
 
 
 class SendMessage(BaseModel):
@@ -21,7 +21,7 @@ class SendMessage(BaseModel):
 class Sender:
     """One conversation's right to send mail. At the cap, sending ends its turn."""
 
-    post: Post
+    post: MailRouter
     member: str
     conversation: str
     inbox: MailInbox | None = None

@@ -16,7 +16,7 @@ from gitteam.gate.message import defuse
 from gitteam.team.lifecycle.schedule import ready_tasks
 from gitteam.team.members.tools.board import NoArguments
 from gitteam.team.state.context import Context
-from gitteam.team.state.roster import Seats
+from gitteam.team.state.roster import Roster
 from gitteam.team.state.task_hooks import fire_task_hook
 from gitteam.workspace.base import Snapshot, Workspace
 
@@ -55,7 +55,7 @@ class HookObjects(GitteamError):
 
 
 @dataclass(frozen=True)
-class Work:
+class AcceptedWork:
     summary: str
     snapshot: Snapshot | None = None
     """Research has none."""
@@ -64,11 +64,11 @@ class Work:
 @dataclass
 class WorkTools:
     context: Context
-    seats: Seats
+    seats: Roster
     member: str
     task: Task
     workspace: Workspace
-    accepted: Work | None = field(default=None, init=False)
+    accepted: AcceptedWork | None = field(default=None, init=False)
     hook_refusals: int = field(default=0, init=False)
 
     def tools(self) -> list[Tool[Any]]:
@@ -117,17 +117,17 @@ class WorkTools:
             return ToolResult(str(objection), True, ends_turn=self.hook_refusals >= _HOOK_REFUSALS)
         return ToolResult("Submitted.", ends_turn=True)
 
-    async def accept(self, summary: str) -> Work:
+    async def accept(self, summary: str) -> AcceptedWork:
         """The work as it is handed in, or a GitteamError that says why it cannot be."""
         self.accepted = self.accepted or await self._checked(summary)
         return self.accepted
 
-    async def _checked(self, summary: str) -> Work:
+    async def _checked(self, summary: str) -> AcceptedWork:
         if self.task.type == "research":
             if not summary.strip():
                 raise GitteamError("The summary is your report, and it is empty.")
             await self._ask_team_hooks()
-            return Work(summary)
+            return AcceptedWork(summary)
         if refusal := self.write_refusal():
             raise GitteamError(refusal)
         await self._ask_team_hooks()
@@ -143,7 +143,7 @@ class WorkTools:
             raise GitteamError(
                 "No file has changed.", "Do the work, or call GiveUp and say why not."
             )
-        return Work(message, snapshot)
+        return AcceptedWork(message, snapshot)
 
     async def _ask_team_hooks(self) -> None:
         context = self.context
