@@ -300,7 +300,7 @@ def test_threads_lose_no_write(project, board):
 
 def test_a_kill_at_any_moment_leaves_a_whole_board(project, board):
     writer = (
-        "from gitteam.board.board import *; from gitteam.git import Repo\n"
+        "from gitteam.board.board import *; from gitteam.git.repo import Repo\n"
         "board = Board(TeamPaths(Repo.discover()))\n"
         "while True: print(board.add(Task(id='', title='t'))[0].id, flush=True)"
     )

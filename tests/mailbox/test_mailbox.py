@@ -11,7 +11,7 @@ from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
 
 OPEN = (
-    "import os, sys; from gitteam.git import Repo; from gitteam.mailbox.mailbox import *\n"
+    "import os, sys; from gitteam.git.repo import Repo; from gitteam.mailbox.mailbox import *\n"
     "mailbox = Mailbox(TeamPaths(Repo.discover()), ['lead'])\n"
 )
 

@@ -20,7 +20,7 @@ EVERY_SANDBOX = under("bubblewrap", "kernel", "none")
 KILLED_RUN = """
 import asyncio, sys
 from gitteam.config import Config
-from gitteam.git import Repo
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
