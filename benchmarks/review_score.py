@@ -11,22 +11,20 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note, Tool, ToolResult
+from gitteam.agent.wiring import open_agents
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.git.command import Git
 from gitteam.git.repo import Repo
 from gitteam.github.pull_request import REMOTE, fetch, fetch_change
-from gitteam.model.budget import Budget
 from gitteam.paths import data_home
 from gitteam.review.base import Finding, Review
-from gitteam.review.scratch import ScratchRepo, scratch_view
-from gitteam.review.standalone import review_change
+from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
+from gitteam.review.standalone import Overrides, review_change
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
-from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.text import printable
 from gitteam.workspace.files.commit_files import CommitFiles
@@ -119,7 +117,7 @@ async def score(sample: Sample, options: argparse.Namespace) -> Score:
     request = fetch_change(repo, repo.git, sample.base, sample.head)
     settings = {"review_model": options.model, "lenses": options.lens, "budget_usd": options.budget}
     with scratch_view(repo) as view:
-        review = await review_change(view, request, settings, trusted=request.base)
+        review = await review_change(view, request, Overrides(settings), trusted=request.base)
         near = [
             (i, j)
             for i, finding in enumerate(review.findings)
@@ -158,16 +156,6 @@ async def judge(
         f"Pair {number}\nA: {review.findings[i].problem}\nB: {labels[j].note}"
         for number, (i, j) in enumerate(pairs, 1)
     )
-    config = Config(model=model)
-    agents = Agents(
-        repo=repo,
-        config=config,
-        roles=Roles(),
-        budget=Budget(None, JUDGE.name, config),
-        events=EventLog(),
-        transcripts=repo.folder / JUDGE.name,
-        secrets=Secrets(),
-    )
     assignment = Assignment(
         role=JUDGE,
         member=JUDGE.name,
@@ -177,10 +165,16 @@ async def judge(
         tools=[Tool("Same", "Name the pairs that agree.", SameArguments, record, essential=True)],
         must_call="Same",
     )
-    try:
-        outcome = await agents.run(assignment)
-    finally:
-        await agents.close()
+    async with open_agents(
+        ScratchPaths(repo),
+        Config(model=model),
+        Roles(),
+        EventLog(),
+        run_id=JUDGE.name,
+        needed=[JUDGE],
+        with_workspaces=False,
+    ) as opened:
+        outcome = await opened.agents.run(assignment)
     if outcome.tool != "Same":
         raise GitteamError(f"The judge gave no answer. {outcome.text}")
     agreed = SameArguments(**outcome.arguments).pairs

@@ -72,6 +72,7 @@ class Team:
         self.board = Board(self.paths)
         self.mailbox = Mailbox(self.paths, self.config.members, events=self.events)
         self._settings = settings
+        self._template = template
 
     @cached_property
     def roles(self) -> Roles:
@@ -147,10 +148,11 @@ class Team:
     ) -> Review:
         """Review this branch against `base`, as `gitteam review` does. It changes nothing."""
         from gitteam.review.selection import Selection
-        from gitteam.review.standalone import review_checkout
+        from gitteam.review.standalone import Overrides, review_checkout
 
         selection = Selection(base=base, revisions=revisions, staged=staged, paths=tuple(paths))
-        return await review_checkout(self._here, selection, **self._settings)
+        overrides = Overrides(self._settings, self._template, self.roles.added)
+        return await review_checkout(self._here, selection, overrides)
 
     async def debate(
         self, question: str, agents: int = 3, rounds: int = 3, role: str = "general-purpose"

@@ -12,6 +12,7 @@ from gitteam.paths import template
 from gitteam.text import did_you_mean
 
 CONFIG_FILE = ".gitteam/config.toml"
+_TEMPLATE_FOLDER = ".gitteam/teams"
 LEAD = "lead"
 USER = "user"
 
@@ -116,9 +117,13 @@ def load_config(root: Path, base: Config | None = None) -> Config:
     return replace(parse_config(path.read_bytes(), CONFIG_FILE, base), source=path)
 
 
-def load_template(root: Path, name: str) -> Config:
-    """A team file: the project's own in `.gitteam/teams/`, or one that gitteam ships."""
-    folders = (template("teams"), root / ".gitteam/teams")
+def template_file(name: str) -> str:
+    return f"{_TEMPLATE_FOLDER}/{name}.toml"
+
+
+def load_template(root: Path | None, name: str) -> Config:
+    """Load a team template: the one in the project at `root`, or else one that gitteam ships."""
+    folders = [template("teams"), root / _TEMPLATE_FOLDER] if root else [template("teams")]
     files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
     if name not in files:
         raise GitteamError(

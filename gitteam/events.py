@@ -228,19 +228,30 @@ class EventLog:
         self, path: Path | None = None, run: str = "", redact: Callable[[str], str] = str
     ) -> None:
         self.path = path
-        self.run = run
-        self.redact = redact
+        self._run = run
+        self._redact = redact
         self._listeners: list[Callable[[Event], None]] = []
 
     def emit(self, event: Event) -> None:
         values = {name: self._redacted(value) for name, value in vars(event).items()}
-        event = replace(event, **{**values, "run": event.run or self.run})
+        event = replace(event, **{**values, "run": event.run or self._run})
         if self.path:
             # The log is for watching: a full disk must not stop work from being parked.
             with suppress(OSError):
                 append_record(self.path, to_record(event))
         for listener in tuple(self._listeners):
             listener(event)
+
+    def warn(self, text: str, task_id: str | None = None, member: str | None = None) -> None:
+        self.emit(Notice(text=text, level="warning", task_id=task_id, member=member))
+
+    def label_with(self, run: str) -> None:
+        """Mark the events from now on as belonging to this run."""
+        self._run = run
+
+    def redact_with(self, redact: Callable[[str], str]) -> None:
+        """Pass all text through `redact` from now on."""
+        self._redact = redact
 
     @contextmanager
     def listening(self, listener: Callable[[Event], None]) -> Iterator[None]:
@@ -252,7 +263,7 @@ class EventLog:
 
     def _redacted(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self.redact(value)
+            return self._redact(value)
         if isinstance(value, list):
             return [self._redacted(item) for item in value]
         if isinstance(value, dict):

@@ -1,7 +1,7 @@
 """Runs a role's assignment, in the built-in loop or in an outside agent."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
@@ -44,8 +44,14 @@ class Agents:
         board: Board | None = None,
         hooks: Hooks | None = None,
         instructions_from: str | None = None,
+        before_request: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """CLAUDE.md, skills and memory come from the commit `instructions_from`, if given."""
+        """`board` stores the roles' memories, and `hooks` run around tool calls.
+
+        CLAUDE.md, skills and memory come from the commit `instructions_from`, if given.
+        `before_request` is awaited before every model call; a paused run waits there.
+        """
+        self._before_request = before_request
         self._config = config
         self._roles = roles
         self._events = events
@@ -87,8 +93,12 @@ class Agents:
         await self._client.close()
 
     async def run(self, assignment: Assignment) -> Outcome:
+        async def before_request() -> None:
+            for wait in filter(None, (assignment.before_request, self._before_request)):
+                await wait()
+
         try:
-            return await self._run(assignment)
+            return await self._run(replace(assignment, before_request=before_request))
         except WorkspaceLost:
             if not assignment.workspace:
                 await self._equipment.sandboxes.close()

@@ -2,10 +2,8 @@
 
 import asyncio
 import os
-from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from gitteam.agent.agents import Agents
 from gitteam.agent.base import Assignment, Note
 from gitteam.agent.subagent_run import (
     Report,
@@ -15,17 +13,15 @@ from gitteam.agent.subagent_run import (
     unknown_subagent,
 )
 from gitteam.agent.tools.permissions import Permissions
-from gitteam.agent.wiring import open_workspaces
+from gitteam.agent.wiring import open_agents
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.events import EventLog, Notice
+from gitteam.events import EventLog
 from gitteam.hooks.runner import load_hooks
-from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
-from gitteam.secrets import Secrets
 from gitteam.workspace.environment.detect import with_detected
 from gitteam.workspace.files.commit_files import CommitFiles
 
@@ -46,28 +42,11 @@ async def ask(
     if not (head := await asyncio.to_thread(repo.git.commit_of, "HEAD")):
         raise GitteamError("The repository has no commit to read.", "Make the first commit.")
     config = await asyncio.to_thread(with_detected, config, repo.root)
-    secrets = Secrets.granted(config, repo.root)
-    events.redact = secrets.redact
-    async with AsyncExitStack() as opened:
-        workspaces = await open_workspaces(paths, config, secrets)
-        opened.push_async_callback(workspaces.close)
-        agents = Agents(
-            repo=repo,
-            config=config,
-            roles=roles,
-            budget=Budget(paths.ledger, run_id, config),
-            events=events,
-            transcripts=paths.transcripts,
-            secrets=secrets,
-            workspaces=workspaces,
-            board=Board(paths),
-            hooks=replace(
-                load_hooks(repo.root),
-                on_failure=lambda text: events.emit(Notice(text=text, level="warning")),
-            ),
-        )
-        opened.push_async_callback(agents.close)
-        agents.check_credentials([role])
+    board, hooks = Board(paths), load_hooks(repo.root)
+    async with open_agents(
+        paths, config, roles, events, run_id=run_id, needed=[role], board=board, hooks=hooks
+    ) as opened:
+        assert opened.workspaces
         job = Assignment(
             role=replace(role, disallowed_tools=(*role.disallowed_tools, "Agent")),
             member=role.name,
@@ -75,8 +54,8 @@ async def ask(
             prompts=[Note(run_id, prompt)],
             files=CommitFiles(repo, head),
         )
-        worktree = WorktreeSource(workspaces, head) if subagent.isolated else None
-        return await run_subagent(agents, job, subagent, worktree)
+        worktree = WorktreeSource(opened.workspaces, head) if subagent.isolated else None
+        return await run_subagent(opened.agents, job, subagent, worktree)
 
 
 def _new(role: Role, run_id: str) -> SubagentId:

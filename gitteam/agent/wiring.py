@@ -1,16 +1,84 @@
-"""Opens the workspaces that agents work in."""
+"""Builds the agents and what they depend on. Runs, reviews, `ask` and `doctor` all start here."""
 
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
+from gitteam.agent.agents import Agents
+from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.events import EventLog
+from gitteam.hooks.runner import Hooks
+from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
+from gitteam.roles.library import Roles
+from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Workspaces
 from gitteam.workspace.pool import open_pool
 
 
+@dataclass(frozen=True)
+class AgentParts:
+    agents: Agents
+    budget: Budget
+    secrets: Secrets
+    hooks: Hooks
+    workspaces: Workspaces | None
+
+
+@asynccontextmanager
+async def open_agents(
+    paths: TeamPaths,
+    config: Config,
+    roles: Roles,
+    events: EventLog,
+    *,
+    run_id: str,
+    needed: Sequence[Role],
+    with_workspaces: bool = True,
+    board: Board | None = None,
+    hooks: Hooks | None = None,
+    instructions_from: str | None = None,
+    before_request: Callable[[], Awaitable[None]] | None = None,
+) -> AsyncIterator[AgentParts]:
+    """Open the agents, and check that the `needed` roles have credentials. No model is called.
+
+    Spending is counted under `run_id`. See `Agents` for the last four arguments.
+    """
+    secrets = await asyncio.to_thread(Secrets.granted, config, paths.repo.root)
+    events.redact_with(secrets.redact)
+    budget = await asyncio.to_thread(Budget, paths.ledger, run_id, config)
+    hooks = replace(hooks or Hooks(), on_failure=events.warn)
+    async with AsyncExitStack() as opened:
+        workspaces = None
+        if with_workspaces:
+            workspaces = await open_workspaces(paths, config, secrets)
+            opened.push_async_callback(workspaces.close)
+        agents = Agents(
+            repo=paths.repo,
+            config=config,
+            roles=roles,
+            budget=budget,
+            events=events,
+            transcripts=paths.transcripts,
+            secrets=secrets,
+            workspaces=workspaces,
+            board=board,
+            hooks=hooks,
+            instructions_from=instructions_from,
+            before_request=before_request,
+        )
+        opened.push_async_callback(agents.close)
+        await asyncio.to_thread(agents.check_credentials, needed)
+        yield AgentParts(agents, budget, secrets, hooks, workspaces)
+
+
 async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) -> Workspaces:
+    """Open the pool of workspaces: on the cluster if the config names one, else on this machine."""
     if not config.cluster:
         return await open_pool(paths, config, secrets)
     if not find_spec("ray"):

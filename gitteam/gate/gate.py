@@ -34,8 +34,7 @@ class Gate:
         events: EventLog,
         secrets: Secrets,
     ) -> None:
-        self.base_may_be_red = False
-        """The user said that fixing CI is the job, so a change that leaves it red goes back."""
+        self._base_may_be_red = False
         self._held: dict[Submission, Held] = {}
         self._lander = lander
         self._candidates = Candidates(paths.repo)
@@ -66,6 +65,10 @@ class Gate:
     async def check_base(self) -> CIRun:
         """Set-up and CI on the target's tip."""
         return await self._test(await self._lander.tip())
+
+    def allow_red_base(self) -> None:
+        """Make fixing CI the job: a change that leaves it red now goes back to its author."""
+        self._base_may_be_red = True
 
     async def close(self) -> None:
         await self._train.close()
@@ -144,7 +147,7 @@ class Gate:
         target = self._lander.target
         if red.run.outcome == "killed":
             return Failed(f"CI was killed each time it ran; is memory short? See {red.run.log}")
-        if not self.base_may_be_red and not (base := await self._test(red.base)).ok:
+        if not self._base_may_be_red and not (base := await self._test(red.base)).ok:
             return Failed(
                 f"CI fails on {target} itself, at {red.base[:12]}, so the change could not be "
                 f"judged. Fix {target} first. See {base.log}"

@@ -25,7 +25,7 @@ from gitteam.review.diff import read_changes
 from gitteam.review.output.markdown import review_blocks, within
 from gitteam.review.output.text import headline, to_json
 from gitteam.review.scratch import scratch_view
-from gitteam.review.standalone import review_change
+from gitteam.review.standalone import Overrides, review_change
 from gitteam.storage import write_json
 from gitteam.text import one_line
 
@@ -75,7 +75,9 @@ class _Job:
         tip, request = self._fetch(repo, comments.earlier if comments else None)
         events = EventLog()
         with scratch_view(repo) as view, events.listening(_log):
-            review = asyncio.run(review_change(view, request, settings, events, trusted=tip))
+            review = asyncio.run(
+                review_change(view, request, Overrides(settings), events, trusted=tip)
+            )
         _report(review)
         if comments and self._is_still_the_head(comments.number):
             comments.publish(review, read_changes(repo, request.base, request.head))

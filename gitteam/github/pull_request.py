@@ -13,7 +13,7 @@ from gitteam.github.discovery import connect
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.scratch import scratch_view
 from gitteam.review.selection import is_shallow, merge_base, request_for
-from gitteam.review.standalone import review_change
+from gitteam.review.standalone import Overrides, review_change
 
 REMOTE = "origin"
 _DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")
@@ -32,7 +32,7 @@ async def review_pull(
         tip = await asyncio.to_thread(base_tip, view.git, pull)
         request = await asyncio.to_thread(fetch_change, view, view.git, tip, pull["head"]["sha"])
         request = replace(described(request, pull), paths=paths)
-        return await review_change(view, request, settings, events)
+        return await review_change(view, request, Overrides(settings), events)
 
 
 def described(request: ReviewRequest, pull: Mapping[str, Any]) -> ReviewRequest:

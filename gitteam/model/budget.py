@@ -25,6 +25,9 @@ class Budget:
             if entry["run"] == run_id:
                 self._count(entry)
 
+    def set_limit(self, usd: float) -> None:
+        self.limit_usd = usd
+
     @property
     def exhausted(self) -> bool:
         return self.shortfall is not None

@@ -3,17 +3,22 @@
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from gitteam.agent.agents import Agents
-from gitteam.agent.wiring import open_workspaces
-from gitteam.config import CONFIG_FILE, Config, load_config, parse_config
+from gitteam.agent.wiring import open_agents
+from gitteam.config import (
+    CONFIG_FILE,
+    Config,
+    load_config,
+    load_template,
+    parse_config,
+    template_file,
+)
 from gitteam.events import EventLog, Notice
 from gitteam.git.repo import Repo
-from gitteam.model.budget import Budget
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.diff import changed_paths
 from gitteam.review.panel import panel_roles
@@ -22,7 +27,6 @@ from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
 from gitteam.review.selection import Selection, check_paths, select
 from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
 from gitteam.roles.role import Role
-from gitteam.secrets import Secrets
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.files.commit_files import CommitFiles
@@ -30,21 +34,30 @@ from gitteam.workspace.files.commit_files import CommitFiles
 _NOTHING_NEW = "The base has all of this already. To review the last commit, name HEAD~1..HEAD."
 
 
+@dataclass(frozen=True)
+class Overrides:
+    """What the caller adds to the config and roles that the repository's files define."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    template: str | None = None
+    roles: Sequence[Role] = ()
+
+
 async def review_checkout(
-    repo: Repo, selection: Selection, events: EventLog | None = None, **settings: Any
+    repo: Repo, selection: Selection, overrides: Overrides, events: EventLog | None = None
 ) -> Review:
-    """`settings` override the config. Bad input raises GitteamError before any model call."""
+    """Review the selected change. Bad input raises GitteamError before any model call."""
     with scratch_view(repo) as view:
         request = await asyncio.to_thread(select, view, selection)
         if events and request.base == request.head and not (selection.base or selection.staged):
             events.emit(Notice(text=_NOTHING_NEW))
-        return await review_change(view, request, settings, events)
+        return await review_change(view, request, overrides, events)
 
 
 async def review_change(
     repo: ScratchRepo,
     request: ReviewRequest,
-    settings: Mapping[str, Any],
+    overrides: Overrides,
     events: EventLog | None = None,
     *,
     trusted: str | None = None,
@@ -52,37 +65,35 @@ async def review_change(
     """With `trusted`, all settings come from that commit, and no program is run: not even Bash."""
     events = events or EventLog()
     await asyncio.to_thread(check_paths, repo, request)
-    config, roles = await (_locked_down(repo, trusted) if trusted else _as_on_base(repo, request))
-    config = config.override(**settings)
+    if trusted:
+        config, roles = await _locked_down(repo, trusted)
+    else:
+        config, roles = await _as_on_base(repo, request, overrides)
+    config = config.override(**overrides.settings)
     panel = panel_roles(roles, config.lenses)
     for problem in roles.problems:
-        events.emit(Notice(text=problem, level="warning"))
+        events.warn(problem)
     files = await asyncio.to_thread(changed_paths, repo, request.base, request.head, request.paths)
-    secrets = await asyncio.to_thread(Secrets.granted, config, repo.root)
-    paths = ScratchPaths(repo)
-    async with AsyncExitStack() as opened:
-        workspaces = None
-        if files and not trusted and any(_runs_programs(role, config) for role in panel):
-            workspaces = await open_workspaces(paths, config, secrets)
-            opened.push_async_callback(workspaces.close)
-        agents = Agents(
-            repo=repo,
-            config=config,
-            roles=roles,
-            budget=Budget(None, "review", config),
-            events=events,
-            transcripts=paths.transcripts,
-            secrets=secrets,
-            workspaces=workspaces,
-            instructions_from=trusted or request.base,
-        )
-        opened.push_async_callback(agents.close)
+    needed = panel if files else []
+    async with open_agents(
+        ScratchPaths(repo),
+        config,
+        roles,
+        events,
+        run_id="review",
+        needed=needed,
+        with_workspaces=not trusted and any(_runs_programs(role, config) for role in needed),
+        instructions_from=trusted or request.base,
+    ) as opened:
         if files:
-            await asyncio.to_thread(agents.check_credentials, panel)
             count = plural(len(files), "file")
             events.emit(Notice(text=f"Reviewing {count} changed since {request.base[:10]}."))
         return await AgentReviewer(
-            repo=repo, config=config, agents=agents, roles=roles, workspaces=workspaces
+            repo=repo,
+            config=config,
+            agents=opened.agents,
+            roles=roles,
+            workspaces=opened.workspaces,
         ).review(request)
 
 
@@ -91,16 +102,34 @@ def _runs_programs(role: Role, config: Config) -> bool:
     return is_outside or lists_bash(role) or bool(role.mcp_servers or role.hooks)
 
 
-async def _as_on_base(repo: Repo, request: ReviewRequest) -> tuple[Config, Roles]:
-    """The checkout's settings, except those that the change itself would choose."""
+async def _as_on_base(
+    repo: Repo, request: ReviewRequest, overrides: Overrides
+) -> tuple[Config, Roles]:
+    """Load the checkout's config and roles, but take from the base any that the change edits."""
     touched = await asyncio.to_thread(changed_paths, repo, request.base, request.head)
-    if _reaches(touched, [CONFIG_FILE], repo.root):
-        config = await _config_at(repo, request.base)
+
+    def is_edited(*places: str) -> bool:
+        return _reaches(touched, places, repo.root)
+
+    config = Config()
+    if name := overrides.template:
+        if not is_edited(template_file(name)):
+            config = load_template(repo.root, name)
+        elif on_base := await _config_at(repo, request.base, template_file(name), config):
+            config = on_base
+        else:
+            config = load_template(None, name)
+    if is_edited(CONFIG_FILE):
+        config = await _config_at(repo, request.base, CONFIG_FILE, config) or config
     else:
-        config = await asyncio.to_thread(load_config, repo.root)
+        config = await asyncio.to_thread(load_config, repo.root, config)
     roles = await asyncio.to_thread(load_roles, repo.root)
-    if _reaches(touched, [*ROLE_FOLDERS, *(role.source for role in roles.all())], repo.root):
+    if is_edited(*ROLE_FOLDERS, *(role.source for role in roles.all())):
         roles = await asyncio.to_thread(load_roles_at, repo, request.base)
+    for role in overrides.roles:
+        # A role made in code may be a copy of one that was read from an edited file.
+        if not is_edited(role.source):
+            roles.add(role)
     return config, roles
 
 
@@ -116,11 +145,12 @@ async def _locked_down(repo: Repo, commit: str) -> tuple[Config, Roles]:
     roles = await asyncio.to_thread(load_roles_at, repo, commit)
     for role in roles.all():
         roles.add(replace(role, agent=None, mcp_servers={}, hooks={}))
-    return replace(await _config_at(repo, commit), agent="builtin"), roles
+    config = await _config_at(repo, commit, CONFIG_FILE, Config()) or Config()
+    return replace(config, agent="builtin"), roles
 
 
-async def _config_at(repo: Repo, commit: str) -> Config:
+async def _config_at(repo: Repo, commit: str, path: str, defaults: Config) -> Config | None:
     with suppress(PathRefused):
-        data = await CommitFiles(repo, commit).read(CONFIG_FILE)
-        return parse_config(data, f"{CONFIG_FILE} in {commit[:10]}")
-    return Config()
+        data = await CommitFiles(repo, commit).read(path)
+        return parse_config(data, f"{path} in {commit[:10]}", defaults)
+    return None

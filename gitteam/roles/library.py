@@ -22,6 +22,8 @@ class Roles:
     """Roles by name, whatever its case. The first to claim a name keeps it."""
 
     problems: list[str] = field(default_factory=list)
+    added: list[Role] = field(default_factory=list)
+    """The roles that were defined in code, not read from a file."""
     _by_name: dict[str, Role] = field(default_factory=dict)
 
     def get(self, name: str) -> Role:
@@ -37,6 +39,7 @@ class Roles:
 
     def add(self, role: Role) -> None:
         """Define a role in code. It takes the place of any other of that name."""
+        self.added.append(role)
         self._by_name[_key(role.name)] = role
 
 
@@ -59,24 +62,25 @@ def load_roles_at(repo: Repo, commit: str) -> Roles:
 
 
 def _load(files: Iterable[_File]) -> Roles:
-    roles = Roles()
+    by_name: dict[str, Role] = {}
+    problems: list[str] = []
     holders: dict[str, _File] = {}
     for file in files:
         try:
             parsed = parse_role(_text(file), BUILT_IN if file.folder == BUILT_IN else file.source)
         except GitteamError as error:
-            roles.problems.append(f"{file.source} is not loaded. {error.problem} {error.fix}")
+            problems.append(f"{file.source} is not loaded. {error.problem} {error.fix}")
             continue
         holder = holders.setdefault(_key(parsed.role.name), file)
         if holder is file:
-            roles.add(parsed.role)
-            roles.problems += [f"{file.source}: {problem}" for problem in parsed.problems]
+            by_name[_key(parsed.role.name)] = parsed.role
+            problems += [f"{file.source}: {problem}" for problem in parsed.problems]
         elif holder.folder == file.folder:
-            roles.problems.append(
+            problems.append(
                 f"{file.source} is not loaded. {holder.source} is also named "
                 f"`{parsed.role.name}`. Rename one of them."
             )
-    return roles
+    return Roles(problems, _by_name=by_name)
 
 
 def _key(name: str) -> str:

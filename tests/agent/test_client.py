@@ -105,7 +105,7 @@ async def test_the_budget_stops_calls_survives_a_crash_and_can_be_raised(bench, 
     assert "budget_usd" in (await bench.run()).text
     assert len(model.requests) == 1
     assert Budget(bench.paths.ledger, "another-run", bench.config).spent_usd == 0
-    bench.budget.limit_usd = 100
+    bench.budget.set_limit(100)
     assert (await bench.run()).text == "Done."
 
 

@@ -253,7 +253,7 @@ async def test_a_red_base_blames_nobody_and_its_fix_lands(rig):
 
 async def test_when_fixing_ci_is_the_job_a_change_that_leaves_it_red_goes_back(rig):
     rig.project.commit({"user": "BAD\n"})
-    rig.gate.base_may_be_red = True
+    rig.gate.allow_red_base()
 
     assert (await rig.submit(rig.work("a"))).cause == "ci"
 

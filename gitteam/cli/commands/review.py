@@ -62,7 +62,7 @@ def command(
 
     from gitteam.events import EventLog
     from gitteam.review.selection import Selection
-    from gitteam.review.standalone import review_checkout
+    from gitteam.review.standalone import Overrides, review_checkout
 
     repo = Repo.discover()
     revisions, paths = _revisions_and_paths(repo, what or [])
@@ -87,7 +87,7 @@ def command(
         chosen = Selection(
             base=base, revisions=revisions, staged=staged, paths=paths, pushed=pushed
         )
-        reviewing = review_checkout(repo, chosen, events, **settings)
+        reviewing = review_checkout(repo, chosen, Overrides(settings), events)
     with events.listening(_show_progress):
         review = asyncio.run(reviewing)
     _print(review, Format.json if as_json else output)

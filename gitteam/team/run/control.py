@@ -52,7 +52,8 @@ class Control:
 
     async def _set_budget(self, usd: float) -> None:
         context, parked = self.context, self.dispatcher.parking.for_budget
-        context.budget.limit_usd = context.run.budget_usd = usd
+        context.budget.set_limit(usd)
+        context.run.budget_usd = usd
         await asyncio.to_thread(context.run.save, context.paths)
         context.events.emit(BudgetChanged(budget_usd=usd))
         while parked and not context.budget.exhausted:

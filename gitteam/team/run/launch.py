@@ -57,7 +57,7 @@ async def _check_base(context: Context, manner: RunOptions) -> str:
     if run.ok:
         return ""
     if manner.fix_ci:
-        context.gate.base_may_be_red = True
+        context.gate.allow_red_base()
         return run.report
     sandbox, target = context.workspaces.sandbox, context.lander.target
     raise preflight.red_base(context.paths.repo, context.config, sandbox, target, run)

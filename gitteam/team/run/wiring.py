@@ -2,29 +2,27 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from gitteam.agent.wiring import open_workspaces
+from gitteam.agent.wiring import open_agents
 from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
-from gitteam.events import EventLog, Notice
+from gitteam.events import EventLog
 from gitteam.gate.base import Lander
 from gitteam.gate.candidate import check_signing
 from gitteam.gate.gate import Gate
 from gitteam.hooks.runner import load_hooks
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
-from gitteam.secrets import Secrets
 from gitteam.team.run import preflight
 from gitteam.team.run.board_sync import kept_in_sync
 from gitteam.team.state.context import Context, Session
-from gitteam.team.state.pause import PausableAgents
+from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.run_info import RunInfo
 from gitteam.workspace.environment.detect import with_detected
 
@@ -48,32 +46,22 @@ async def open_session(parts: TeamParts, run: RunInfo, cast: list[Role]) -> Asyn
     paths, repo, events = parts.paths, parts.paths.repo, parts.events
     await asyncio.to_thread(preflight.check_git, repo)
     config = await asyncio.to_thread(with_detected, parts.config, repo.root)
-    secrets = await asyncio.to_thread(Secrets.granted, config, repo.root)
-    events.run, events.redact = run.id, secrets.redact
-    budget = await asyncio.to_thread(Budget, paths.ledger, run.id, config)
-    budget.limit_usd = run.budget_usd or config.budget_usd
-    hooks = replace(
-        load_hooks(repo.root),
-        on_failure=lambda text: events.emit(Notice(text=text, level="warning")),
-    )
-    async with AsyncExitStack() as opened:
-        workspaces = await open_workspaces(paths, config, secrets)
-        opened.push_async_callback(workspaces.close)
-        config = replace(config, ci_parallel=config.ci_parallel * workspaces.machines)
-        agents = PausableAgents(
-            repo=repo,
-            config=config,
-            roles=parts.roles,
-            budget=budget,
-            events=events,
-            transcripts=paths.transcripts,
-            secrets=secrets,
-            workspaces=workspaces,
-            board=parts.board,
-            hooks=hooks,
-        )
-        opened.push_async_callback(agents.close)
-        await asyncio.to_thread(agents.check_credentials, cast)
+    config = replace(config, budget_usd=run.budget_usd or config.budget_usd)
+    events.label_with(run.id)
+    pause = PauseSwitch()
+    async with open_agents(
+        paths,
+        config,
+        parts.roles,
+        events,
+        run_id=run.id,
+        needed=cast,
+        board=parts.board,
+        hooks=load_hooks(repo.root),
+        before_request=pause.wait,
+    ) as opened:
+        assert opened.workspaces
+        config = replace(config, ci_parallel=config.ci_parallel * opened.workspaces.machines)
         yield Session(
             paths=paths,
             config=config,
@@ -81,13 +69,13 @@ async def open_session(parts: TeamParts, run: RunInfo, cast: list[Role]) -> Asyn
             board=parts.board,
             mailbox=parts.mailbox,
             roles=parts.roles,
-            hooks=hooks,
+            hooks=opened.hooks,
             events=events,
-            secrets=secrets,
-            budget=budget,
-            brake=agents.brake,
-            agents=agents,
-            workspaces=workspaces,
+            secrets=opened.secrets,
+            budget=opened.budget,
+            brake=pause,
+            agents=opened.agents,
+            workspaces=opened.workspaces,
         )
 
 

@@ -1,11 +1,6 @@
 """Pausing: every agent waits before its next model call."""
 
 import asyncio
-from dataclasses import replace
-from functools import cached_property
-
-from gitteam.agent.agents import Agents
-from gitteam.agent.base import Assignment, Outcome
 
 
 class PauseSwitch:
@@ -25,17 +20,3 @@ class PauseSwitch:
 
     async def wait(self) -> None:
         await self._released.wait()
-
-
-class PausableAgents(Agents):
-    @cached_property
-    def brake(self) -> PauseSwitch:
-        return PauseSwitch()
-
-    async def run(self, assignment: Assignment) -> Outcome:
-        async def before_request() -> None:
-            if assignment.before_request:
-                await assignment.before_request()
-            await self.brake.wait()
-
-        return await super().run(replace(assignment, before_request=before_request))

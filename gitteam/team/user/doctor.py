@@ -2,21 +2,17 @@
 
 import asyncio
 import shutil
-import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from gitteam.agent.agents import Agents
-from gitteam.agent.wiring import open_workspaces
+from gitteam.agent.wiring import open_agents, open_workspaces
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.candidate import check_signing
 from gitteam.gate.ci import CI
 from gitteam.hooks.runner import load_hooks
-from gitteam.model.budget import Budget
 from gitteam.review.panel import panel_roles
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
@@ -89,23 +85,18 @@ def _roles(parts: TeamParts) -> str:
 
 
 async def _credentials(parts: TeamParts) -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        agents = Agents(
-            repo=parts.paths.repo,
-            config=parts.config,
-            roles=parts.roles,
-            budget=Budget(None, "", parts.config),
-            events=EventLog(),
-            transcripts=Path(scratch),
-            secrets=Secrets(),
-        )
-        try:
-            agents.check_credentials(
-                [*needed_roles(parts), *panel_roles(parts.roles, parts.config.lenses)]
-            )
-        finally:
-            await agents.close()
-    return "found; no model was called to try them"
+    needed = await asyncio.to_thread(needed_roles, parts)
+    needed += panel_roles(parts.roles, parts.config.lenses)
+    async with open_agents(
+        parts.paths,
+        parts.config,
+        parts.roles,
+        EventLog(),
+        run_id="doctor",
+        needed=needed,
+        with_workspaces=False,
+    ):
+        return "found; no model was called to try them"
 
 
 async def _sandbox(parts: TeamParts, config: Config) -> str:
