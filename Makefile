@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-slow lint bench soak docs
 
-demo: $(VENV)/.installed
+demo: $(VENV)/.installed-demo
 	$(BIN)/gitteam demo
 
 test: $(VENV)/.installed
@@ -27,11 +28,17 @@ bench: $(VENV)/.installed
 soak: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.soak --kills 200
 
-$(VENV)/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
-	touch $@
-
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_commands.py
 	$(BIN)/python docs/make_picture.py
+
+# The demo needs no extras.
+$(VENV)/.installed-demo: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) '.[$(EXTRAS)]'
+	touch $@ $(VENV)/.installed-demo
