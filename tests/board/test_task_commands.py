@@ -115,7 +115,7 @@ def test_everyday_commands_load_no_heavy_library(project, board, args):
     result = project.gitteam(*args, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"pydantic", "yaml", "asyncio", "rich", "anthropic"}
+    assert not imported & {"pydantic", "yaml", "asyncio", "rich", "anthropic", "git"}
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -7,10 +8,10 @@ from gitteam.demo.sample import create_sample
 from gitteam.demo.script import lead, say
 from gitteam.errors import GitteamError
 from gitteam.events import ChangeLanded, ChangeReturned, MailSent, read_events
-from tests.support.project import Project
+from tests.support.project import Project, use_git_for
 
 
-def test_the_demo_tells_its_story_with_no_key_identity_or_network(tmp_path, home, monkeypatch):
+def test_the_demo_runs_to_its_end_with_no_key_identity_or_network(tmp_path, home, monkeypatch):
     (home / ".gitconfig").write_text("[commit]\ngpgsign = true\n[core]\nautocrlf = true\n")
     own_coder = "---\nname: coder\ndescription: Mine.\ntools: Read\n---\n"
     Project(home).write({".claude/agents/coder.md": own_coder})
@@ -22,12 +23,12 @@ def test_the_demo_tells_its_story_with_no_key_identity_or_network(tmp_path, home
 
     assert "scripted" in result.stdout and str(sample.root) in result.stdout
     events, _ = read_events(sample.paths.events)
-    story = [
+    outcomes = [
         (event.task_id, getattr(event, "cause", "landed"))
         for event in events
         if isinstance(event, ChangeReturned | ChangeLanded)
     ]
-    assert story == [
+    assert outcomes == [
         *(("csv", "ci"), ("since", "findings"), ("since", "landed")),
         *(("csv", "conflict"), ("csv", "landed"), ("docs", "landed")),
     ]
@@ -61,3 +62,40 @@ def test_live_with_no_key_says_so_and_leaves_the_folder_empty(tmp_path, monkeypa
     result = Project(tmp_path).gitteam("demo", "--live", "--directory", ".", expect=2)
     assert "ANTHROPIC_API_KEY" in result.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("git_with", [(), ("--ref-format=reftable",)], ids=["system", "newer"])
+def test_the_sample_ignores_the_users_git_settings(project, tmp_path, home, monkeypatch, git_with):
+    use_git_for(git_with, monkeypatch)
+    Project(home).write({"template/hooks/pre-commit": "#!/bin/sh\nexit 1\n", "ignore": "*.py\n"})
+    (home / "template/hooks/pre-commit").chmod(0o755)
+    (home / ".gitconfig").write_text(
+        f"[init]\ndefaultBranch = trunk\ntemplateDir = {home}/template\n"
+        "defaultObjectFormat = sha256\ndefaultRefFormat = reftable\n"
+        f"[core]\nhooksPath = {home}/template/hooks\nexcludesFile = {home}/ignore\n"
+        "autocrlf = true\n[commit]\ngpgsign = true\n[index]\nversion = 4\n"
+        "[i18n]\ncommitEncoding = utf-16\n"
+    )
+
+    with monkeypatch.context() as inherited:
+        inherited.setenv("GIT_DIR", str(project.root / ".git"))
+        inherited.setenv("GIT_INDEX_FILE", str(project.root / ".git/index"))
+        inherited.setenv("GIT_OBJECT_DIRECTORY", str(project.root / ".git/objects"))
+        inherited.setenv("GIT_DEFAULT_HASH", "sha256")
+        inherited.setenv("GIT_AUTHOR_NAME", "Someone Else")
+        environment = dict(os.environ)
+        sample = Project(create_sample(tmp_path / "a [new] $HOME"))
+        assert dict(os.environ) == environment
+
+    log = sample.git("log", "--encoding=utf-8", "--format=%an, %cn: %s", "main")
+    assert log == "gitteam demo, gitteam demo: Show expenses as a table"
+    assert sample.git("status", "--porcelain", "--ignored") == ""
+    assert sample.git("fsck", "--strict") == ""
+    assert not (sample.root / ".git/hooks").exists()
+    assert project.git("rev-list", "--all", "--count") == "1"
+    assert project.git("ls-files") == "README.md"
+
+
+def test_without_git_the_demo_says_to_install_it(tmp_path):
+    result = Project(tmp_path).gitteam("demo", env={"PATH": str(tmp_path)}, expect=2)
+    assert "git is not installed" in result.stderr

@@ -1,9 +1,9 @@
 """A board, and a way to change its branch behind its back."""
 
+import git
 import pytest
 
 from gitteam.board.board import Board
-from gitteam.git.command import Git
 from tests.support.project import Project
 
 
@@ -17,16 +17,18 @@ def commit_by_hand(tmp_path):
     """Commits files to a project's board branch with plain git. None deletes a file."""
 
     def commit(project, files):
-        git = Git(project.root).with_env(GIT_INDEX_FILE=str(tmp_path / "by-hand.index"))
-        ref = project.paths.board_ref
-        git.run("read-tree", ref)
+        commands = git.Git(project.root)
+        commands.update_environment(GIT_INDEX_FILE=str(tmp_path / "by-hand.index"))
+        ref, content = project.paths.board_ref, tmp_path / "by-hand.blob"
+        commands.read_tree(ref)
         for path, data in files.items():
             if data is None:
-                git.run("update-index", "--force-remove", path)
+                commands.update_index("--force-remove", path)
             else:
-                blob = git.run("hash-object", "-w", "--stdin", stdin=data)
-                git.run("update-index", "--add", "--cacheinfo", "100644", blob, path)
-        git.run("update-ref", ref, git.run("commit-tree", git.run("write-tree"), "-p", ref))
+                content.write_bytes(data)
+                blob = commands.hash_object("-w", "--no-filters", content)
+                commands.update_index("--add", "--cacheinfo", "100644", blob, path)
+        commands.update_ref(ref, commands.commit_tree(commands.write_tree(), "-p", ref))
 
     return commit
 
@@ -35,8 +37,8 @@ def commit_by_hand(tmp_path):
 def origin(project, tmp_path):
     """A bare repository, as `project`'s origin."""
     bare = Project(tmp_path / "origin.git")
-    project.git("clone", "-q", "--bare", ".", str(bare.root))
-    project.git("remote", "add", "origin", str(bare.root))
+    git.Repo.clone_from(project.root, bare.root, bare=True)
+    git.Repo(project.root).create_remote("origin", str(bare.root))
     return bare
 
 
@@ -45,7 +47,7 @@ def clone(project, tmp_path):
     """Makes another clone of `project`'s origin."""
 
     def make(name="other"):
-        project.git("clone", "-q", project.git("remote", "get-url", "origin"), str(tmp_path / name))
+        git.Repo.clone_from(project.git("remote", "get-url", "origin"), tmp_path / name)
         return Project(tmp_path / name)
 
     return make

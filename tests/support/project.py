@@ -7,9 +7,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import git
 import pytest
 
-from gitteam.git.command import Git
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
@@ -27,18 +27,20 @@ def use_git_for(options, monkeypatch):
     if "--ref-format=reftable" in options:
         newer = Path(__file__).parents[2] / ".tools/git/bin"
         monkeypatch.setenv("PATH", str(newer), prepend=os.pathsep)
-        need(Git(Path()).version() >= (2, 45), "git 2.45")
+        need(git.Git().version_info >= (2, 45), "git 2.45")
 
 
 @dataclass
 class Project:
+    """Uses GitPython's command wrapper, since its other classes fail on reftable and SHA-256."""
+
     root: Path
 
     @classmethod
     def create(cls, root, files=None, init_options=()):
         root.mkdir(parents=True)
+        git.Git(root).init(*init_options)
         project = cls(root)
-        project.git("init", "-q", *init_options)
         project.commit(files or {"README.md": "# Sample\n"}, "Start the project")
         return project
 
@@ -51,6 +53,7 @@ class Project:
         return TeamPaths(self.repo)
 
     def git(self, *args):
+        # GitPython would run the command in the current folder if a test had removed `root`.
         result = subprocess.run(["git", *args], cwd=self.root, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout.strip()
@@ -67,9 +70,10 @@ class Project:
 
     def commit(self, files, message="Change files"):
         self.write(files)
-        self.git("add", "--", *files)
-        self.git("commit", "-q", "-m", message)
-        return self.git("rev-parse", "HEAD")
+        commands = git.Git(self.root)
+        commands.add("--", *files)
+        commands.commit("-m", message)
+        return commands.rev_parse("HEAD")
 
     def configure(self, **settings):
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]

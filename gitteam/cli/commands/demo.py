@@ -1,4 +1,5 @@
 import shlex
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +9,7 @@ import typer
 
 from gitteam.cli.options import SandboxOption
 from gitteam.cli.output import show, warn
+from gitteam.errors import GitteamError
 
 _SECONDS_PER_REPLY = 0.6
 _SCRIPTED = (
@@ -38,6 +40,9 @@ def command(
 
     Example: gitteam demo
     """
+    if not shutil.which("git"):  # Importing GitPython would end in a traceback.
+        raise GitteamError("git is not installed.", "Install git 2.38 or newer.")
+
     from gitteam.api import Team
     from gitteam.cli.approval import ApprovalScreen
     from gitteam.cli.running import run_with_view, show_result
