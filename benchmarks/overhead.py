@@ -6,9 +6,9 @@ from pathlib import Path
 
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task
-from gitteam.demo.request import Request
 from gitteam.demo.script import ScriptedReply, call, reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
+from tests.support.model_request import RecordedRequest
 
 FILES = 50
 LINES = 20
@@ -60,7 +60,7 @@ def _workload(root: Path, tasks: int) -> Workload:
     return Workload(root, files, map(task, range(tasks)), ci="true", teammates=1, budget_usd=1000)
 
 
-def _edit(request: Request) -> ScriptedReply:
+def _edit(request: RecordedRequest) -> ScriptedReply:
     number = int(re.findall(r"Job <(\d+)>", request.first_message)[0])
     old, new = f"todo {number};", f"done {number};"
     return call("Edit", file_path=_file_of(number), old_string=old, new_string=new)

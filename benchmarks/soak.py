@@ -17,12 +17,12 @@ from pathlib import Path
 from benchmarks.__main__ import isolate
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.board.board import Board
-from gitteam.demo.request import Request
 from gitteam.demo.script import ScriptedReply, call, fix_first, reviewer, ship, teammate
 from gitteam.demo.server import ScriptedModel
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import read_records
 from gitteam.team.user.verify import verify
+from tests.support.model_request import RecordedRequest
 
 FLAWS = {0: "", 1: "sloppy", 2: "broken", 3: "", 4: "", 5: ""}
 SHARE_A_FILE = (3, 4)
@@ -42,7 +42,7 @@ class Tally:
     broken: list[str] = field(default_factory=list)
 
 
-def coder(number: int, root: Path, request: Request) -> ScriptedReply:
+def coder(number: int, root: Path, request: RecordedRequest) -> ScriptedReply:
     """No step is repeated unasked, so a step whose effect is lost shows in what lands."""
     name, heard = f"t{number}", request.last_message
     if request.turn == 0:
@@ -60,7 +60,7 @@ def coder(number: int, root: Path, request: Request) -> ScriptedReply:
     return submit()
 
 
-def review(request: Request) -> ScriptedReply:
+def review(request: RecordedRequest) -> ScriptedReply:
     sloppy = "\n+sloppy" in request.first_message
     return fix_first("t1-second.txt", "sloppy", "It is sloppy.") if sloppy else ship()
 

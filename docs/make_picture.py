@@ -6,8 +6,8 @@ import re
 import tempfile
 from pathlib import Path
 
+from gitteam.demo.replies import GOAL
 from gitteam.demo.sample import create_sample, scripted_team
-from gitteam.demo.story import GOAL
 from gitteam.ui.app.app import TeamApp
 from gitteam.ui.app.frame import Frame
 

@@ -1,68 +1,15 @@
-"""A request to the Messages API, read the way the API reads it."""
+"""The parts of a Messages API request that show which agent sent it."""
 
-import hashlib
-import json
-import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 Block = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class RequestMessage:
-    role: str
-    blocks: list[Block]
-
-    @property
-    def text(self) -> str:
-        return _text_of(self.blocks)
-
-    def values(self, block_type: str, key: str) -> list[Any]:
-        return [block[key] for block in self.blocks if block["type"] == block_type]
-
-
-@dataclass(frozen=True)
-class Prefix:
-    """The prompt up to and including `block`."""
-
-    block: Block
-    digest: str
-    tokens: int
-
-
-@dataclass(frozen=True)
 class Request:
     body: dict[str, Any]
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    time: float = field(default_factory=time.time)
-
-    @cached_property
-    def turns(self) -> list[RequestMessage]:
-        """Messages of one role in a row count as one turn."""
-        turns: list[RequestMessage] = []
-        for message in self.body["messages"]:
-            if not turns or turns[-1].role != message["role"]:
-                turns.append(RequestMessage(message["role"], []))
-            turns[-1].blocks.extend(blocks_of(message["content"]))
-        return turns
-
-    @cached_property
-    def prefixes(self) -> list[Prefix]:
-        """One per block, in the order of the cache: tools, system, messages."""
-        prefixes, running, tokens = [], hashlib.sha256(), 0
-        for block in self._blocks():
-            content = json.dumps(_essence(block), sort_keys=True)
-            running.update(content.encode())
-            tokens += count_tokens(content)
-            prefixes.append(Prefix(block, running.hexdigest(), tokens))
-        return prefixes
-
-    @property
-    def system(self) -> str:
-        return _text_of(blocks_of(self.body.get("system", [])))
 
     @property
     def tools(self) -> list[str]:
@@ -70,54 +17,22 @@ class Request:
 
     @property
     def first_message(self) -> str:
-        return self.turns[0].text
+        """The text of the user messages that open the conversation."""
+        opening = takewhile(lambda message: message["role"] == "user", self.body["messages"])
+        return text_of([block for message in opening for block in blocks_of(message["content"])])
 
-    @property
-    def last_message(self) -> str:
-        """All that is new since the model last spoke, tool results included."""
-        spoke = max(
-            (n for n, turn in enumerate(self.turns) if turn.role == "assistant"), default=-1
-        )
-        return "\n".join(turn.text for turn in self.turns[spoke + 1 :])
-
-    @property
-    def text(self) -> str:
-        """The text of every message, without the system prompt."""
-        return "\n".join(turn.text for turn in self.turns)
-
-    @property
-    def turn(self) -> int:
-        """How often the model has spoken in this conversation."""
-        return sum(turn.role == "assistant" for turn in self.turns)
-
-    def offered(self, tool: str) -> str | None:
-        """The name that `tool` goes by here: outside agents put their MCP server's in front."""
-        names = (tool, f"mcp__gitteam__{tool}", f"gitteam_{tool}")
-        return next((name for name in names if name in self.tools), None)
-
-    def _blocks(self) -> Iterator[Block]:
-        yield from self.body.get("tools", [])
-        yield from blocks_of(self.body.get("system", []))
-        for turn in self.turns:
-            yield from turn.blocks
+    def offers(self, tool: str) -> bool:
+        return tool in self.tools
 
 
 def blocks_of(content: str | list[Block]) -> list[Block]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def count_tokens(text: str) -> int:
-    return len(text) // 4 + 1
-
-
-def _essence(block: Block) -> Block:
-    """A block without what may differ from one request to the next."""
-    return {k: v for k, v in block.items() if k != "cache_control" and v is not None}
-
-
-def _text_of(blocks: list[Block]) -> str:
+def text_of(blocks: list[Block]) -> str:
+    """Join the text of the blocks, including the text inside tool results."""
     return "\n".join(
-        block["text"] if block["type"] == "text" else _text_of(blocks_of(block.get("content", [])))
+        block["text"] if block["type"] == "text" else text_of(blocks_of(block.get("content", [])))
         for block in blocks
         if block["type"] in ("text", "tool_result")
     )

@@ -10,8 +10,8 @@ from pathlib import Path
 import git
 
 from gitteam.api import Team
-from gitteam.demo.server import ScriptedModel
-from gitteam.demo.story import write_story
+from gitteam.demo.replies import demo_script
+from gitteam.demo.server import ScriptServer
 from gitteam.errors import GitteamError
 from gitteam.paths import template
 from gitteam.roles.library import ROLE_FOLDERS
@@ -53,9 +53,12 @@ def scripted_team(
     root: Path, seconds_per_reply: float = 0, sandbox: str | None = None
 ) -> Iterator[Team]:
     """Yield a team that talks to the scripted model. Meanwhile the process holds no real key."""
-    with ScriptedModel() as model, _replaced_environment(_with_model_at(model.url)):
+    with (
+        ScriptServer(seconds_per_reply) as server,
+        _replaced_environment(_with_model_at(server.url)),
+    ):
         team = Team(root, sandbox=sandbox)
-        write_story(model, team.board, team.mailbox, seconds_per_reply)
+        server.script = demo_script(team.board, team.mailbox)
         yield team
 
 

@@ -1,41 +1,37 @@
-"""A scripted reply as the events of a Messages stream, with the usage that the API would count."""
+"""Turns a scripted reply into the events of a Messages API stream."""
 
 import json
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from gitteam.demo.api_rules import TOOL_ID_PREFIX, breakpoints, sign
-from gitteam.demo.request import Block, Request, count_tokens
+from gitteam.demo.request import Block, Request
 from gitteam.demo.script import ScriptedReply
 
-_THOUGHT = "Following the script."
-_CACHE_LOOKBACK = 20
-_SMALLEST_CACHED_PREFIX = 1024
+
+def events(request: Request, reply: ScriptedReply) -> Iterator[Block]:
+    # In a real run, little but the newest message is missing from the prompt cache.
+    new_tokens = count_tokens(json.dumps(request.body["messages"][-1]))
+    usage = {
+        "input_tokens": new_tokens,
+        "cache_read_input_tokens": count_tokens(json.dumps(request.body)) - new_tokens,
+        "output_tokens": count_tokens(json.dumps(reply.blocks)),
+        **reply.usage,
+    }
+    yield message_start(request, usage)
+    for index, block in enumerate(reply.blocks):
+        if block["type"] == "text":
+            empty = {**block, "text": ""}
+            delta = {"type": "text_delta", "text": block["text"]}
+        else:
+            empty = {**block, "id": f"toolu_{os.urandom(8).hex()}", "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield from message_end(reply, usage)
 
 
-class PromptCache:
-    def __init__(self) -> None:
-        self._entries: set[tuple[str, str]] = set()
-
-    def usage(self, request: Request) -> dict[str, int]:
-        """Count the input tokens of `request`, and keep what it asks to have cached."""
-        model, prefixes = request.body["model"], request.prefixes
-        marks = [n for n in breakpoints(request) if prefixes[n].tokens >= _SMALLEST_CACHED_PREFIX]
-        in_reach = (p for n in marks for p in prefixes[max(0, n - _CACHE_LOOKBACK) : n + 1])
-        read = max((p.tokens for p in in_reach if (model, p.digest) in self._entries), default=0)
-        cached = prefixes[max(marks)].tokens if marks else 0
-        self._entries.update((model, prefixes[n].digest) for n in marks)
-        return {
-            "input_tokens": prefixes[-1].tokens - cached,
-            "cache_creation_input_tokens": cached - read,
-            "cache_read_input_tokens": read,
-        }
-
-
-def events(request: Request, reply: ScriptedReply, counted: dict[str, int]) -> Iterator[Block]:
-    blocks = _content(request, reply)
-    usage = {**counted, "output_tokens": count_tokens(json.dumps(blocks)), **reply.usage}
+def message_start(request: Request, usage: Mapping[str, int]) -> Block:
     message = {
         "id": f"msg_{os.urandom(12).hex()}",
         "type": "message",
@@ -46,60 +42,16 @@ def events(request: Request, reply: ScriptedReply, counted: dict[str, int]) -> I
         "stop_sequence": None,
         "usage": {**usage, "output_tokens": 1},
     }
-    yield {"type": "message_start", "message": message}
-    yield {"type": "ping"}
-    if reply.error:
-        yield {"type": "error", "error": reply.error}
-        return
-    for index, block in enumerate(blocks):
-        opening, deltas = _pieces(block)
-        is_last = block is blocks[-1]
-        unfinished = is_last and (
-            reply.cut or (reply.stop_reason == "max_tokens" and block["type"] == "tool_use")
-        )
-        yield {"type": "content_block_start", "index": index, "content_block": opening}
-        for delta in deltas[:1] if unfinished else deltas:
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        if is_last and reply.cut:
-            return
-        yield {"type": "content_block_stop", "index": index}
-    calls_tool = any(block["type"] == "tool_use" for block in blocks)
+    return {"type": "message_start", "message": message}
+
+
+def message_end(reply: ScriptedReply, usage: Mapping[str, int]) -> Iterator[Block]:
+    calls_tool = any(block["type"] == "tool_use" for block in reply.blocks)
     stop_reason = reply.stop_reason or ("tool_use" if calls_tool else "end_turn")
-    ending = {"stop_reason": stop_reason, "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": usage}
+    delta = {"stop_reason": stop_reason, "stop_sequence": None}
+    yield {"type": "message_delta", "delta": delta, "usage": usage}
     yield {"type": "message_stop"}
 
 
-def _content(request: Request, reply: ScriptedReply) -> list[Block]:
-    signature = sign(_THOUGHT, request.prefixes[-1].digest)
-    thinking = {"type": "thinking", "thinking": _THOUGHT, "signature": signature}
-    blocks = [thinking] if reply.thinks else []
-    for block in map(dict, reply.blocks):
-        if block["type"] == "tool_use":
-            prefix = TOOL_ID_PREFIX if reply.thinks else "toolu_"
-            block.setdefault("id", prefix + os.urandom(8).hex())
-            block["name"] = request.offered(block["name"]) or block["name"]
-        blocks.append(block)
-    return blocks
-
-
-def _pieces(block: Block) -> tuple[Block, list[dict[str, Any]]]:
-    """How a block opens, and the deltas that complete it."""
-    match block["type"]:
-        case "text":
-            deltas = [{"type": "text_delta", "text": half} for half in _halves(block["text"])]
-            return {**block, "text": ""}, deltas
-        case "thinking":
-            return {**block, "thinking": "", "signature": ""}, [
-                {"type": "thinking_delta", "thinking": block["thinking"]},
-                {"type": "signature_delta", "signature": block["signature"]},
-            ]
-        case "tool_use" | "server_tool_use":
-            halves = _halves(json.dumps(block["input"]))
-            deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
-            return {**block, "input": {}}, deltas
-    return block, []
-
-
-def _halves(text: str) -> tuple[str, str]:
-    return text[: len(text) // 2], text[len(text) // 2 :]
+def count_tokens(text: str) -> int:
+    return len(text) // 4 + 1

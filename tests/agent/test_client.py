@@ -6,7 +6,6 @@ import pytest
 
 from gitteam.agent import pacing
 from gitteam.demo.script import (
-    ScriptedReply,
     anyone,
     call,
     cut_stream,
@@ -19,8 +18,9 @@ from gitteam.events import ModelCalled, Notice
 from gitteam.model.budget import Budget
 from gitteam.model.prices import Model, Usage
 from tests.support.agent_bench import FINISH, role, until
+from tests.support.script import CustomReply
 
-SPEND_CAP = ScriptedReply(
+SPEND_CAP = CustomReply(
     status=429,
     error={
         "type": "rate_limit_error",

@@ -11,6 +11,7 @@ from gitteam.events import AgentSaid, ModelCalled, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import WorkspaceLost
 from tests.support.agent_bench import FINISH, FakeInbox, Words, role, until
+from tests.support.script import CustomReply
 
 MUST_FINISH = {"tools": [FINISH], "must_call": "Finish"}
 READ = call("Read", file_path="README.md")
@@ -151,7 +152,7 @@ async def test_a_paused_server_tool_goes_on_before_any_mail_enters(bench, model)
         inbox.notes.append(Note("m1", "Hello."))
         return ScriptedReply((SEARCH,), "pause_turn")
 
-    model.on(anyone(), pause, ScriptedReply((FOUND,), thinks=False) + say("Found."), say("Hi."))
+    model.on(anyone(), pause, CustomReply((FOUND,), thinks=False) + say("Found."), say("Hi."))
     assert (await bench.run(inbox=inbox)).text == "Hi."
     assert model.requests[1].turns[-1].blocks[-1] == SEARCH
     assert model.requests[2].last_message == "Hello."

@@ -11,11 +11,11 @@ from importlib.util import find_spec
 import pytest
 
 from gitteam.agent import providers
-from gitteam.demo.request import Request
 from gitteam.demo.script import say
-from gitteam.demo.stream import events
 from gitteam.errors import GitteamError
 from tests.support.agent_bench import role
+from tests.support.model_request import RecordedRequest
+from tests.support.model_stream import events
 from tests.support.project import need
 
 
@@ -39,7 +39,8 @@ def cloud():
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             server.seen = self.path, self.headers["authorization"]
-            stream = events(Request({"model": "m", **body}), say("Done."), {"input_tokens": 1000})
+            request = RecordedRequest({"model": "m", **body})
+            stream = events(request, say("Done."), {"input_tokens": 1000})
             self.send_response(200)
             self.end_headers()
             encode = aws_frame if self.path.startswith("/model/") else server_sent

@@ -124,7 +124,7 @@ def test_a_repeated_prefix_is_read_from_the_cache(model, ask):
     assert unmarked.input_tokens == second.input_tokens + second.cache_read_input_tokens
 
 
-def test_parts_are_told_apart_by_tools_and_first_message(model, ask):
+def test_agents_are_told_apart_by_tools_and_first_message(model, ask):
     model.on(anyone(), say("fallback"), repeat=True)
     model.on(teammate("Other"), say("other"))
     model.on(teammate("Hello"), say("mine"))

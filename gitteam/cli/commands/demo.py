@@ -46,17 +46,17 @@ def command(
     from gitteam.api import Team
     from gitteam.cli.approval import ApprovalScreen
     from gitteam.cli.running import run_with_view, show_result
+    from gitteam.demo.replies import GOAL
     from gitteam.demo.sample import sample, scripted_team
-    from gitteam.demo.story import GOAL
 
-    pace = _SECONDS_PER_REPLY if sys.stderr.isatty() else 0
-    with ExitStack() as stage:
-        root = stage.enter_context(sample(directory))
+    seconds_per_reply = _SECONDS_PER_REPLY if sys.stderr.isatty() else 0
+    with ExitStack() as stack:
+        root = stack.enter_context(sample(directory))
         warn(_LIVE if live else _SCRIPTED)
         if live:
             team = Team(root, sandbox=sandbox)
         else:
-            team = stage.enter_context(scripted_team(root, pace, sandbox))
+            team = stack.enter_context(scripted_team(root, seconds_per_reply, sandbox))
         run = ApprovalScreen(team, ask=False).during(team.run(GOAL))
         result = run_with_view(team.events, run)
     show_result(result, team.config)

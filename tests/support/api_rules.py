@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gitteam.demo.request import Block, Request, RequestMessage, blocks_of
+from gitteam.demo.request import Block, blocks_of
+from tests.support.model_request import RecordedRequest, RequestMessage
 
 TOOL_ID_PREFIX = "toolu_scripted"
 MAX_BREAKPOINTS = 4
@@ -31,7 +32,7 @@ _KEYWORDS = f"""{_SUBSCHEMA} {_SUBSCHEMA_LISTS} {_SUBSCHEMA_MAPS} $schema $id $r
     deprecated readOnly writeOnly examples"""
 
 
-def violation(request: Request) -> str | None:
+def violation(request: RecordedRequest) -> str | None:
     """The first rule that `request` breaks."""
     checks = (_parameters, _tools, _content, _tool_results, _thinking, _breakpoints)
     try:
@@ -46,7 +47,7 @@ def sign(thinking: str, prefix_digest: str) -> str:
     return hashlib.sha256((prefix_digest + thinking).encode()).hexdigest()
 
 
-def breakpoints(request: Request) -> list[int]:
+def breakpoints(request: RecordedRequest) -> list[int]:
     """Which of the request's prefixes it asks to have cached."""
     marked = [n for n, prefix in enumerate(request.prefixes) if prefix.block.get("cache_control")]
     return [*marked, len(request.prefixes) - 1] if request.body.get("cache_control") else marked
@@ -57,7 +58,7 @@ def _extra(found: Iterable[str], allowed: str, where: str = "") -> Iterator[str]
         yield f"{where}{key}: Extra inputs are not permitted"
 
 
-def _parameters(request: Request) -> Iterator[str]:
+def _parameters(request: RecordedRequest) -> Iterator[str]:
     body = request.body
     yield from _extra(body, _PARAMETERS)
     if not body["model"] or body["max_tokens"] < 1:
@@ -73,7 +74,7 @@ def _parameters(request: Request) -> Iterator[str]:
         yield f"output_config.effort: {effort!r} is not a level of effort"
 
 
-def _tools(request: Request) -> Iterator[str]:
+def _tools(request: RecordedRequest) -> Iterator[str]:
     if len(set(request.tools)) < len(request.tools):
         yield "tools: Tool names must be unique"
     for tool in request.body.get("tools", []):
@@ -99,7 +100,7 @@ def _keywords(schema: Any, where: str) -> Iterator[str]:
         yield from _keywords(child, where)
 
 
-def _content(request: Request) -> Iterator[str]:
+def _content(request: RecordedRequest) -> Iterator[str]:
     if not request.turns or request.turns[0].role != "user":
         yield "messages: the first message must have the user role"
     if request.turns[-1].role == "assistant" and not _was_paused(request.turns[-1]):
@@ -131,7 +132,7 @@ def _block(block: Block, where: str) -> Iterator[str]:
         yield f"{where}content: cannot be empty if is_error is true"
 
 
-def _tool_results(request: Request) -> Iterator[str]:
+def _tool_results(request: RecordedRequest) -> Iterator[str]:
     awaited: list[str] = []
     for turn in request.turns:
         results = turn.values("tool_result", "tool_use_id")
@@ -145,7 +146,7 @@ def _tool_results(request: Request) -> Iterator[str]:
         awaited = turn.values("tool_use", "id")
 
 
-def _thinking(request: Request) -> Iterator[str]:
+def _thinking(request: RecordedRequest) -> Iterator[str]:
     for before, prefix in zip(request.prefixes, request.prefixes[1:], strict=False):
         block = prefix.block
         if block.get("type") == "thinking" and block["signature"] != sign(
@@ -158,6 +159,6 @@ def _thinking(request: Request) -> Iterator[str]:
             yield "The thinking block of the latest assistant message must be sent back"
 
 
-def _breakpoints(request: Request) -> Iterator[str]:
+def _breakpoints(request: RecordedRequest) -> Iterator[str]:
     if (count := len(breakpoints(request))) > MAX_BREAKPOINTS:
         yield f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control is allowed. Found {count}."

@@ -1,15 +1,14 @@
-"""What the scripted model says in the demo. Each step that could race waits on the board."""
+"""The demo's script: what the model replies to the lead, the teammates and the reviewer."""
 
-from collections.abc import Callable
+from itertools import repeat
 
 from gitteam.board.board import Board
-from gitteam.board.task import Task
 from gitteam.demo.script import (
     Script,
     ScriptedReply,
-    Who,
     call,
     fix_first,
+    holder_of,
     lead,
     reviewer,
     say,
@@ -87,44 +86,103 @@ _README_OPTIONS = """
 """
 
 _RUN_TESTS = call("Bash", command="python3 -B -m unittest")
+_SUBMIT_SINCE = call("Submit", summary="Add a --since filter")
+_SUBMIT_CSV = call("Submit", summary="Add CSV export")
 
 
-def write_story(script: Script, board: Board, mailbox: Mailbox, pace: float) -> None:
-    """`pace` is how many seconds each reply takes."""
-
-    def when(task_id: str, test: Callable[[Task], object]) -> Callable[[], object]:
-        return lambda: test(board.get(task_id))
-
-    def csv_has_mail() -> bool:
-        return bool(mailbox.messages(board.get("csv").owner or ""))
-
-    def part(who: Who, *replies: ScriptedReply, repeat: bool = False) -> None:
-        script.on(who, *(reply.after(pace) for reply in replies), repeat=repeat)
-
-    part(lead(), *_planning(), *_final_check())
-    part(
-        teammate(_SINCE),
-        _read(_CLI).once(when("csv", lambda task: task.owner)),
-        *_first_since_attempt(),
-        _submit_since().once(when("csv", lambda task: task.feedback or _gave_up(task))),
-        *_since_fix(),
-    )
-    part(
-        teammate(_CSV),
-        _read(_CLI).once(csv_has_mail),
-        *_first_csv_attempt(),
-        _submit_csv(),
-        *_csv_fix(),
-        _submit_csv().once(when("since", lambda task: task.finished or _gave_up(task))),
-        *_csv_merge(),
-    )
-    part(teammate(_DOCS), *_documenting())
-    part(reviewer(_SINCE), _boundary_finding(), ship("The day itself is now kept, and tested."))
-    part(reviewer(), ship(), repeat=True)
+def demo_script(board: Board, mailbox: Mailbox) -> Script:
+    """Some replies wait for the other task, so that every run takes the same course."""
+    return [
+        (lead(), iter(_lead_replies())),
+        (teammate(_SINCE), iter(_since_replies(board))),
+        (teammate(_CSV), iter(_csv_replies(board, mailbox))),
+        (teammate(_DOCS), iter(_docs_replies())),
+        (reviewer(_SINCE), iter(_since_reviews())),
+        (reviewer(), repeat(ship())),
+        (holder_of("Objections"), repeat(call("Objections", objections=[]))),
+    ]
 
 
-def _gave_up(task: Task) -> bool:
-    return task.status in ("parked", "cancelled")
+def _lead_replies() -> list[ScriptedReply]:
+    def task(id: str, title: str, body: str, criterion: str, *after: str) -> ScriptedReply:
+        return call(
+            "TaskCreate", id=id, title=title, body=body, acceptance=[criterion], after=after
+        )
+
+    return [
+        call("Glob", pattern="**/*.py") + _read(_CLI),
+        task("since", "Add a --since filter", _SINCE, "An expense on that very day is kept.")
+        + task("csv", "Add CSV export", _CSV, "A note with a comma in it is quoted.")
+        + task("docs", "Document the new options", _DOCS, "The example runs.", "since", "csv"),
+        say("The filter and the export are built side by side; the README follows both."),
+        # When all tasks have landed, the lead checks the result against the goal.
+        _read(_CLI) + _read("README.md"),
+        say("`--since` and `--csv` are in, tested and documented, and they work together."),
+    ]
+
+
+def _since_replies(board: Board) -> list[ScriptedReply]:
+    def csv_failed_ci() -> bool:
+        csv = board.get("csv")
+        return bool(csv.feedback) or csv.status in ("parked", "cancelled")
+
+    message = "I filter `expenses` in cli.run. Export that list, and --since will apply to CSV too."
+    return [
+        _read(_CLI).once(lambda: board.get("csv").owner),
+        call("SendMessage", to="csv", message=message),
+        _edit(_CLI, _IMPORT_PATH, "from datetime import date\n" + _IMPORT_PATH)
+        + _edit(_CLI, _PARSE_OPTIONS, _SINCE_OPTION + _PARSE_OPTIONS)
+        + _edit(_CLI, _RETURN_TABLE, _FILTER.format(_AFTER) + _RETURN_TABLE)
+        + _write("tests/test_since.py", _TEST_FILE.format("SinceTest") + _SINCE_TEST),
+        _RUN_TESTS,
+        _SUBMIT_SINCE.once(csv_failed_ci),
+        # The reviewer finds that the filter drops the day itself.
+        _edit(_CLI, _AFTER, _FROM)
+        + _edit("tests/test_since.py", _SINCE_TEST, _SINCE_TEST + _BOUNDARY_TEST),
+        _RUN_TESTS,
+        _SUBMIT_SINCE,
+    ]
+
+
+def _since_reviews() -> list[ScriptedReply]:
+    problem = "`--since 2026-03-01` drops the rent paid on that very day."
+    return [
+        fix_first(_CLI, _AFTER, problem, line=16, fix="Compare with `>=`, and test that day."),
+        ship("The day itself is now kept, and tested."),
+    ]
+
+
+def _csv_replies(board: Board, mailbox: Mailbox) -> list[ScriptedReply]:
+    def since_has_ended() -> bool:
+        return board.get("since").status in ("completed", "parked", "cancelled")
+
+    return [
+        _read(_CLI).once(lambda: mailbox.messages(board.get("csv").owner or "")),
+        _write("spend/export.py", _EXPORT)
+        + _write("tests/test_export.py", _TEST_FILE.format("ExportTest") + _CSV_TESTS),
+        _edit(_CLI, _IMPORT_EXPENSES, _IMPORT_EXPENSES + "from spend.export import as_csv\n")
+        + _edit(_CLI, _PARSE_OPTIONS, _CSV_OPTION + _PARSE_OPTIONS)
+        + _edit(_CLI, _RETURN_TABLE, _RETURN_EITHER),
+        _SUBMIT_CSV,
+        # This teammate has not run the tests, and CI fails on the CRLF line endings.
+        _edit("spend/export.py", "writer(text)", 'writer(text, lineterminator="\\n")'),
+        _RUN_TESTS,
+        _SUBMIT_CSV.once(since_has_ended),
+        # The change now conflicts with the --since filter, which has landed.
+        _read(_CLI),
+        _write(_CLI, _MERGED_CLI),
+        _RUN_TESTS,
+        _SUBMIT_CSV,
+    ]
+
+
+def _docs_replies() -> list[ScriptedReply]:
+    return [
+        _read("README.md"),
+        _edit("README.md", _README_END, _README_END + _README_OPTIONS),
+        call("Bash", command="python3 -B -m spend expenses.txt --since 2026-03-01 --csv"),
+        call("Submit", summary="Document --since and --csv"),
+    ]
 
 
 def _read(path: str) -> ScriptedReply:
@@ -137,92 +195,3 @@ def _write(path: str, content: str) -> ScriptedReply:
 
 def _edit(path: str, old: str, new: str) -> ScriptedReply:
     return call("Edit", file_path=path, old_string=old, new_string=new)
-
-
-def _planning() -> list[ScriptedReply]:
-    def task(id: str, title: str, body: str, criterion: str, *after: str) -> ScriptedReply:
-        return call(
-            "TaskCreate", id=id, title=title, body=body, acceptance=[criterion], after=after
-        )
-
-    return [
-        call("Glob", pattern="**/*.py") + _read(_CLI),
-        task("since", "Add a --since filter", _SINCE, "An expense on that very day is kept.")
-        + task("csv", "Add CSV export", _CSV, "A note with a comma in it is quoted.")
-        + task("docs", "Document the new options", _DOCS, "The example runs.", "since", "csv"),
-        say("The filter and the export are built side by side; the README follows both."),
-    ]
-
-
-def _final_check() -> list[ScriptedReply]:
-    return [
-        _read(_CLI) + _read("README.md"),
-        say("`--since` and `--csv` are in, tested and documented, and they work together."),
-    ]
-
-
-def _first_since_attempt() -> list[ScriptedReply]:
-    heads_up = (
-        "I filter `expenses` in cli.run. Export that list, and --since will apply to CSV too."
-    )
-    return [
-        call("SendMessage", to="csv", message=heads_up),
-        _edit(_CLI, _IMPORT_PATH, "from datetime import date\n" + _IMPORT_PATH)
-        + _edit(_CLI, _PARSE_OPTIONS, _SINCE_OPTION + _PARSE_OPTIONS)
-        + _edit(_CLI, _RETURN_TABLE, _FILTER.format(_AFTER) + _RETURN_TABLE)
-        + _write("tests/test_since.py", _TEST_FILE.format("SinceTest") + _SINCE_TEST),
-        _RUN_TESTS,
-    ]
-
-
-def _submit_since() -> ScriptedReply:
-    return call("Submit", summary="Add a --since filter")
-
-
-def _boundary_finding() -> ScriptedReply:
-    problem = "`--since 2026-03-01` drops the rent paid on that very day."
-    return fix_first(_CLI, _AFTER, problem, line=16, fix="Compare with `>=`, and test that day.")
-
-
-def _since_fix() -> list[ScriptedReply]:
-    return [
-        _edit(_CLI, _AFTER, _FROM)
-        + _edit("tests/test_since.py", _SINCE_TEST, _SINCE_TEST + _BOUNDARY_TEST),
-        _RUN_TESTS,
-        _submit_since(),
-    ]
-
-
-def _first_csv_attempt() -> list[ScriptedReply]:
-    """Its author does not run the tests, so CI is the first to see the CRLF line ends."""
-    return [
-        _write("spend/export.py", _EXPORT)
-        + _write("tests/test_export.py", _TEST_FILE.format("ExportTest") + _CSV_TESTS),
-        _edit(_CLI, _IMPORT_EXPENSES, _IMPORT_EXPENSES + "from spend.export import as_csv\n")
-        + _edit(_CLI, _PARSE_OPTIONS, _CSV_OPTION + _PARSE_OPTIONS)
-        + _edit(_CLI, _RETURN_TABLE, _RETURN_EITHER),
-    ]
-
-
-def _submit_csv() -> ScriptedReply:
-    return call("Submit", summary="Add CSV export")
-
-
-def _csv_fix() -> list[ScriptedReply]:
-    return [
-        _edit("spend/export.py", "writer(text)", 'writer(text, lineterminator="\\n")'),
-        _RUN_TESTS,
-    ]
-
-
-def _csv_merge() -> list[ScriptedReply]:
-    return [_read(_CLI), _write(_CLI, _MERGED_CLI), _RUN_TESTS, _submit_csv()]
-
-
-def _documenting() -> list[ScriptedReply]:
-    return [
-        _read("README.md"),
-        _edit("README.md", _README_END, _README_END + _README_OPTIONS),
-        call("Bash", command="python3 -B -m spend expenses.txt --since 2026-03-01 --csv"),
-        call("Submit", summary="Document --since and --csv"),
-    ]

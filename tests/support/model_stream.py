@@ -1,0 +1,101 @@
+"""The stream that tests get: signed thinking, split deltas, faults and a prompt cache."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gitteam.demo.request import Block
+from gitteam.demo.script import ScriptedReply, say
+from gitteam.demo.stream import count_tokens, message_end, message_start
+from tests.support.api_rules import TOOL_ID_PREFIX, breakpoints, sign
+from tests.support.model_request import RecordedRequest
+from tests.support.script import CustomReply
+
+_THOUGHT = "Following the script."
+_CACHE_LOOKBACK = 20
+_SMALLEST_CACHED_PREFIX = 1024
+
+
+class PromptCache:
+    def __init__(self) -> None:
+        self._entries: set[tuple[str, str]] = set()
+
+    def usage(self, request: RecordedRequest) -> dict[str, int]:
+        """Count the input tokens of `request`, and keep what it asks to have cached."""
+        model, prefixes = request.body["model"], request.prefixes
+        marks = [n for n in breakpoints(request) if prefixes[n].tokens >= _SMALLEST_CACHED_PREFIX]
+        in_reach = (p for n in marks for p in prefixes[max(0, n - _CACHE_LOOKBACK) : n + 1])
+        read = max((p.tokens for p in in_reach if (model, p.digest) in self._entries), default=0)
+        cached = prefixes[max(marks)].tokens if marks else 0
+        self._entries.update((model, prefixes[n].digest) for n in marks)
+        return {
+            "input_tokens": prefixes[-1].tokens - cached,
+            "cache_creation_input_tokens": cached - read,
+            "cache_read_input_tokens": read,
+        }
+
+
+def events(
+    request: RecordedRequest, reply: ScriptedReply, counted: dict[str, int]
+) -> Iterator[Block]:
+    reply = CustomReply.of(reply)
+    blocks = _content(request, reply)
+    usage = {**counted, "output_tokens": count_tokens(json.dumps(blocks)), **reply.usage}
+    yield message_start(request, usage)
+    yield {"type": "ping"}
+    if reply.error:
+        yield {"type": "error", "error": reply.error}
+        return
+    for index, block in enumerate(blocks):
+        opening, deltas = _pieces(block)
+        is_last = block is blocks[-1]
+        unfinished = is_last and (
+            reply.cut or (reply.stop_reason == "max_tokens" and block["type"] == "tool_use")
+        )
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        for delta in deltas[:1] if unfinished else deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        if is_last and reply.cut:
+            return
+        yield {"type": "content_block_stop", "index": index}
+    yield from message_end(reply, usage)
+
+
+def _content(request: RecordedRequest, reply: CustomReply) -> list[Block]:
+    if reply.blocks[:1] == say("").blocks:
+        # `say("")` stands for no content at all, which a small model can send.
+        reply = replace(reply, blocks=reply.blocks[1:], thinks=False)
+    signature = sign(_THOUGHT, request.prefixes[-1].digest)
+    thinking = {"type": "thinking", "thinking": _THOUGHT, "signature": signature}
+    blocks = [thinking] if reply.thinks else []
+    for block in map(dict, reply.blocks):
+        if block["type"] == "tool_use":
+            prefix = TOOL_ID_PREFIX if reply.thinks else "toolu_"
+            block.setdefault("id", prefix + os.urandom(8).hex())
+            block["name"] = request.name_of(block["name"]) or block["name"]
+        blocks.append(block)
+    return blocks
+
+
+def _pieces(block: Block) -> tuple[Block, list[dict[str, Any]]]:
+    """How a block opens, and the deltas that complete it."""
+    match block["type"]:
+        case "text":
+            deltas = [{"type": "text_delta", "text": half} for half in _halves(block["text"])]
+            return {**block, "text": ""}, deltas
+        case "thinking":
+            return {**block, "thinking": "", "signature": ""}, [
+                {"type": "thinking_delta", "thinking": block["thinking"]},
+                {"type": "signature_delta", "signature": block["signature"]},
+            ]
+        case "tool_use" | "server_tool_use":
+            halves = _halves(json.dumps(block["input"]))
+            deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
+            return {**block, "input": {}}, deltas
+    return block, []
+
+
+def _halves(text: str) -> tuple[str, str]:
+    return text[: len(text) // 2], text[len(text) // 2 :]
