@@ -15,11 +15,11 @@ from benchmarks.workload import Workload, submit, task, write
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import reviewer, ship, teammate
-from gitteam.demo.server import ScriptedModel
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
+from tests.support.scripted_model import ScriptedModel
 
 TASKS, TEAMMATES, SLOTS_A_NODE, CI_SECONDS = 8, 4, 1, 20
 REACH = 1.7

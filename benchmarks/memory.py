@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.demo.script import call, reviewer, ship, teammate
-from gitteam.demo.server import ScriptedModel
+from tests.support.scripted_model import ScriptedModel
 
 TEAMMATES = 32
 WHAT = f"Memory of the gitteam process with {TEAMMATES} teammates at work"

@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task
 from gitteam.demo.script import ScriptedReply, call, reviewer, ship, teammate
-from gitteam.demo.server import ScriptedModel
 from tests.support.model_request import RecordedRequest
+from tests.support.scripted_model import ScriptedModel
 
 FILES = 50
 LINES = 20

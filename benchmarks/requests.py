@@ -6,8 +6,8 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
-from gitteam.demo.server import ScriptedModel
 from gitteam.events import CIFinished, ModelCalled, ReviewFinished
+from tests.support.scripted_model import ScriptedModel
 
 MODULES = 6
 IDLE_SECONDS = 10

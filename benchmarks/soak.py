@@ -18,11 +18,11 @@ from benchmarks.__main__ import isolate
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.board.board import Board
 from gitteam.demo.script import ScriptedReply, call, fix_first, reviewer, ship, teammate
-from gitteam.demo.server import ScriptedModel
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import read_records
 from gitteam.team.user.verify import verify
 from tests.support.model_request import RecordedRequest
+from tests.support.scripted_model import ScriptedModel
 
 FLAWS = {0: "", 1: "sloppy", 2: "broken", 3: "", 4: "", 5: ""}
 SHARE_A_FILE = (3, 4)

@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.demo.script import reviewer, ship, teammate
-from gitteam.demo.server import ScriptedModel
+from tests.support.scripted_model import ScriptedModel
 
 TASKS, TEAMMATES = 16, 4
 MODEL_SECONDS, REVIEW_SECONDS, CI_SECONDS = 4, 2, 4

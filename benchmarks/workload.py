@@ -14,10 +14,10 @@ from typing import TypeVar
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.demo.script import ScriptedReply, call
-from gitteam.demo.server import ScriptedModel
 from gitteam.events import ChangeLanded, Event, read_events
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
+from tests.support.scripted_model import ScriptedModel
 
 _E = TypeVar("_E", bound=Event)
 

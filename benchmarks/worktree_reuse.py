@@ -6,8 +6,8 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.demo.script import reviewer, ship, teammate
-from gitteam.demo.server import ScriptedModel
 from gitteam.events import TaskChanged
+from tests.support.scripted_model import ScriptedModel
 
 FILES = 20_000
 

@@ -5,20 +5,13 @@ import threading
 import pytest
 
 from gitteam.agent import pacing
-from gitteam.demo.script import (
-    anyone,
-    call,
-    cut_stream,
-    http_error,
-    say,
-    stream_error,
-)
+from gitteam.demo.script import call, say
 from gitteam.errors import GitteamError
 from gitteam.events import ModelCalled, Notice
 from gitteam.model.budget import Budget
 from gitteam.model.prices import Model, Usage
 from tests.support.agent_bench import FINISH, role, until
-from tests.support.script import CustomReply
+from tests.support.script import CustomReply, anyone, cut_stream, http_error, stream_error
 
 SPEND_CAP = CustomReply(
     status=429,

@@ -2,7 +2,8 @@ import pytest
 
 from gitteam.agent.prompt.instructions import project_instructions
 from gitteam.agent.prompt.project_files import ProjectFiles
-from gitteam.demo.script import anyone, say
+from gitteam.demo.script import say
+from tests.support.script import anyone
 
 
 @pytest.fixture(params=[None, "HEAD"], ids=["checkout", "commit"])

@@ -6,12 +6,12 @@ import pytest
 from gitteam.agent.base import Note, Tool, ToolResult
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING
 from gitteam.agent.transcript import read_steps
-from gitteam.demo.script import ScriptedReply, anyone, call, http_error, say
+from gitteam.demo.script import ScriptedReply, call, say
 from gitteam.events import AgentSaid, ModelCalled, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import WorkspaceLost
 from tests.support.agent_bench import FINISH, FakeInbox, Words, role, until
-from tests.support.script import CustomReply
+from tests.support.script import CustomReply, anyone, http_error
 
 MUST_FINISH = {"tools": [FINISH], "must_call": "Finish"}
 READ = call("Read", file_path="README.md")

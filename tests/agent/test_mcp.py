@@ -6,9 +6,10 @@ import sys
 import pytest
 
 from gitteam.agent.tools.schema import input_schema
-from gitteam.demo.script import anyone, call, say
+from gitteam.demo.script import call, say
 from gitteam.events import Notice
 from tests.support.agent_bench import role
+from tests.support.script import anyone
 
 SERVER = '''
 import os, sys

@@ -4,11 +4,12 @@ from dataclasses import replace
 import pytest
 
 from gitteam.agent.tools.permissions import Permissions
-from gitteam.demo.script import anyone, call, say
+from gitteam.demo.script import call, say
 from gitteam.errors import GitteamError
 from gitteam.events import Notice
 from gitteam.hooks.runner import load_hooks
 from tests.support.agent_bench import FINISH, role
+from tests.support.script import anyone
 
 
 def may_run(command, **fields):

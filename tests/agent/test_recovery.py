@@ -6,9 +6,10 @@ import pytest
 
 from gitteam.agent import transcript
 from gitteam.agent.base import Note, Tool, ToolResult
-from gitteam.demo.script import anyone, call, http_error, say
+from gitteam.demo.script import call, say
 from gitteam.errors import GitteamError
 from tests.support.agent_bench import FINISH, FakeInbox, Words, results_in
+from tests.support.script import anyone, http_error
 
 READ = call("Read", file_path="README.md")
 TOO_LONG = http_error(400, "invalid_request_error", "prompt is too long: 1000001 tokens > 1000000")

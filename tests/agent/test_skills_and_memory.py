@@ -1,10 +1,11 @@
 import asyncio
 
 from gitteam.board.board import Board
-from gitteam.demo.script import anyone, call, say
+from gitteam.demo.script import call, say
 from gitteam.events import Notice
 from gitteam.roles.parse import parse_role
 from tests.support.agent_bench import role
+from tests.support.script import anyone
 
 RELEASE = "\ufeff---\r\nname: release\r\ndescription: Use for: releases\r\n---\r\nTag $ARGUMENTS."
 MANUAL = "---\ndescription: Deploys.\ndisable-model-invocation: true\n---\nPush the button."

@@ -4,9 +4,10 @@ import re
 import threading
 
 from gitteam.agent.base import Note
-from gitteam.demo.script import anyone, call, http_error, say
+from gitteam.demo.script import call, say
 from gitteam.events import ModelCalled
 from tests.support.agent_bench import FINISH, FakeInbox, results_in, role, until
+from tests.support.script import anyone, http_error
 
 WRITE = call("Write", file_path="new.txt", content="new\n")
 

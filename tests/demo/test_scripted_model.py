@@ -4,16 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import anthropic
 import pytest
 
-from gitteam.demo.script import (
-    anyone,
-    call,
-    cut_stream,
-    http_error,
-    reviewer,
-    say,
-    stream_error,
-    teammate,
-)
+from gitteam.demo.script import call, reviewer, say, teammate
+from tests.support.script import anyone, cut_stream, http_error, stream_error
 
 HELLO = {"role": "user", "content": "Hello"}
 CACHED = {"cache_control": {"type": "ephemeral"}}

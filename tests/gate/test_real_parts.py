@@ -8,7 +8,7 @@ import pytest
 from gitteam.agent.agents import Agents
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
-from gitteam.demo.script import ScriptedReply, call, http_error, reviewer, say, ship
+from gitteam.demo.script import ScriptedReply, call, reviewer, say, ship
 from gitteam.events import CIFinished, EventLog
 from gitteam.gate.base import Failed, Landed
 from gitteam.model.budget import Budget
@@ -16,6 +16,7 @@ from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
+from tests.support.script import http_error
 
 
 @pytest.fixture

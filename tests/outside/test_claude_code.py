@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from gitteam.demo.script import anyone, call, fix_first, http_error, lead, reviewer, say, ship
+from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship
 from gitteam.events import (
     ModelCalled,
     RunPaused,
@@ -16,6 +16,7 @@ from gitteam.events import (
     ToolStarted,
     read_events,
 )
+from tests.support.script import anyone, http_error
 from tests.support.team import (
     add_task,
     coder_of,

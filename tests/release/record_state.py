@@ -21,7 +21,7 @@ import state_files
 import gitteam
 from gitteam.api import Team
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
-from gitteam.demo.server import ScriptedModel
+from tests.support.scripted_model import ScriptedModel
 
 GITTEAM = [sys.executable, "-m", "gitteam"]
 CONFIG = """\

@@ -6,15 +6,7 @@ import pytest
 
 from gitteam.agent.agents import Agents
 from gitteam.config import Config
-from gitteam.demo.script import (
-    call,
-    fix_first,
-    holder_of,
-    http_error,
-    reviewer,
-    say,
-    ship,
-)
+from gitteam.demo.script import call, fix_first, holder_of, reviewer, say, ship
 from gitteam.events import EventLog
 from gitteam.model.budget import Budget
 from gitteam.review.base import ReviewRequest
@@ -22,6 +14,7 @@ from gitteam.review.output.text import feedback_text, from_json, to_json
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets
+from tests.support.script import http_error
 
 BEFORE = "def mean(xs):\n    check(xs)\n    return sum(xs) / len(xs)\n"
 AFTER = "def mean(xs):\n    total = sum(xs)\n    return total / (len(xs) - 1)\n"

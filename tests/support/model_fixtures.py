@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitteam.demo.server import ScriptedModel
+from tests.support.scripted_model import ScriptedModel
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ import itertools
 
 import pytest
 
-from gitteam.demo.script import call, fix_first, http_error, lead, reviewer, say, ship, teammate
+from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
 from gitteam.events import RunStarted
+from tests.support.script import http_error
 from tests.support.team import (
     add_easy_task,
     add_task,

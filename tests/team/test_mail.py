@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
-from gitteam.demo.script import anyone, call, fix_first, lead, reviewer, say, ship
+from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship
 from gitteam.events import Notice, read_events
+from tests.support.script import anyone
 from tests.support.team import (
     add_easy_task,
     add_task,

@@ -6,9 +6,10 @@ import json
 import pytest
 
 from gitteam.api import Role
-from gitteam.demo.script import anyone, call, holder_of, lead, reviewer, say, ship, teammate
+from gitteam.demo.script import call, holder_of, lead, reviewer, say, ship, teammate
 from gitteam.hooks.runner import Hooks
 from gitteam.workspace.base import WorkspaceLost
+from tests.support.script import anyone
 from tests.support.team import (
     add_easy_task,
     add_task,

@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
-from gitteam.demo.script import anyone, call, fix_first, lead, reviewer, say, ship, teammate
+from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
 from gitteam.events import read_events
 from tests.support.project import Project
+from tests.support.script import anyone
 from tests.support.team import (
     add_easy_task,
     add_task,
