@@ -1,1 +1,1 @@
-"""Where commands run. Sandboxes know nothing of git, leases or set-up."""
+"""Sandboxes run commands in isolation. They know nothing of workspaces or their set-up."""

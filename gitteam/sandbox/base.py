@@ -1,4 +1,4 @@
-"""What a workspace needs from a sandbox."""
+"""The protocols that every kind of sandbox implements, and the `Spec` that configures one."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -13,40 +13,39 @@ Stdio = tuple[int, int, int]
 class Mount:
     source: Path
     target: Path
-    """The same as `source` in a sandbox that has no mounts."""
+    """A sandbox that cannot mount needs this to equal `source`."""
     mode: Literal["read", "write", "lend"] = "read"
-    """Writes to a lent folder succeed, and stay in the sandbox."""
+    """With `lend`, the folder is copy-on-write: writes succeed but stay in the sandbox."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """All that a sandbox may reach."""
+    """Lists the files and network access that a sandbox is given."""
 
     cwd: Path
     mounts: tuple[Mount, ...]
     host_tools: tuple[Path, ...] = ()
-    """System and toolchain folders, read-only at their own paths."""
+    """These system and toolchain folders appear read-only at their usual paths."""
     hidden: tuple[Path, ...] = ()
-    """Parts of those, or of a mount, that stay out of sight unless named themselves."""
+    """These paths inside a tool folder or a mount are hidden, unless they are listed as one."""
     network: bool = False
     ports: tuple[int, ...] = ()
-    """Ports of the host's loopback that answer on the sandbox's."""
+    """These ports on the host's loopback can be reached from the sandbox's loopback."""
 
 
 class Child(Protocol):
     async def wait(self) -> int:
-        """Its exit code, or minus the signal that ended it."""
+        """Return the exit code, or the negated number of the signal that killed the process."""
 
     async def kill(self) -> None:
-        """End it and what it started, unless it has exited. `wait` then returns."""
+        """Kill the process and its descendants, unless it has exited. `wait` then returns."""
 
 
 class Sandbox(Protocol):
-    """Its processes share one network, and none outlives it or gitteam."""
+    """Runs processes that share one network. They end when the sandbox stops or gitteam exits."""
 
-    @property
-    def shell(self) -> str:
-        """bash where there is one, else sh."""
+    shell: str
+    """This is the path of bash if the sandbox has it, and of sh otherwise."""
 
     @property
     def alive(self) -> bool: ...
@@ -55,27 +54,23 @@ class Sandbox(Protocol):
         """Start a program in `Spec.cwd`. The caller closes the descriptors once this returns."""
 
     def paused(self) -> AbstractAsyncContextManager[None]:
-        """Nothing runs meanwhile, so no folder turns into a link under git on the host."""
+        """Suspend all processes, so that none swaps a folder for a link while host git reads it."""
 
     async def reset(self) -> bool:
-        """End every process. True when the sandbox is as good as new, and can serve again."""
+        """Kill every process, and return whether the sandbox is clean enough to be reused."""
 
     async def stop(self) -> None: ...
 
 
 class SandboxKind(Protocol):
-    @property
-    def name(self) -> str: ...
+    """Starts sandboxes with one technology, such as bubblewrap or Docker."""
 
-    @property
-    def mounts(self) -> bool:
-        """Whether a folder can appear at another path than its own."""
-
-    @property
-    def lends(self) -> bool: ...
-
-    @property
-    def uses_host_tools(self) -> bool:
-        """False when programs, and `PATH`, come from an image."""
+    name: str
+    mounts: bool
+    """This is true if a folder can be mounted at a path other than its own."""
+    lends: bool
+    """This is true if a folder can be mounted copy-on-write."""
+    uses_host_tools: bool
+    """This is false if programs and `PATH` come from an image."""
 
     async def start(self, spec: Spec) -> Sandbox: ...

@@ -1,4 +1,4 @@
-"""Linux namespaces through bubblewrap: an empty root, and only what the spec mounts on it."""
+"""The bubblewrap sandbox starts from an empty root and mounts only what the spec lists."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ _ISOLATION = (
 _SUPERVISOR_INSIDE = "/gitteam/supervisor.py"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bubblewrap:
     program: str
     lends: bool
@@ -38,11 +38,11 @@ class Bubblewrap:
                 "Install it (on Debian or Ubuntu: sudo apt install bubblewrap).",
             )
         with tempfile.TemporaryDirectory() as folder:
-            if not _complaint(program, "--overlay-src", folder, "--tmp-overlay", folder):
+            if not _startup_error(program, "--overlay-src", folder, "--tmp-overlay", folder):
                 return cls(program, lends=True)
-        if complaint := _complaint(program):
+        if error := _startup_error(program):
             raise GitteamError(
-                f"bubblewrap cannot run here: {complaint}",
+                f"bubblewrap cannot run here: {error}",
                 "Allow it unprivileged user namespaces (on Ubuntu, with an AppArmor profile).",
             )
         return cls(program, lends=False)
@@ -50,10 +50,11 @@ class Bubblewrap:
     async def start(self, spec: Spec) -> Sandbox:
         argv = [self.program, *_arguments(spec), "--", *PYTHON, _SUPERVISOR_INSIDE]
         ports = () if spec.network else spec.ports
-        return await SupervisedSandbox.start(argv, Path("/"), ports=ports)
+        return await SupervisedSandbox.start(argv, Path("/"), env={}, ports=ports)
 
 
-def _complaint(program: str, *options: str) -> str:
+def _startup_error(program: str, *options: str) -> str:
+    """Run an empty command with these options. Return bubblewrap's error, or "" if it worked."""
     argv = [program, "--ro-bind", "/", "/", *_ISOLATION, *options, "/bin/sh", "-c", ":"]
     result = subprocess.run(argv, capture_output=True, env={})
     return "" if result.returncode == 0 else os.fsdecode(result.stderr).strip() or "it failed"
@@ -61,30 +62,31 @@ def _complaint(program: str, *options: str) -> str:
 
 def _arguments(spec: Spec) -> Iterator[str]:
     yield from _ISOLATION
-    # No process in the namespace can signal its first one, so `pkill python` spares the supervisor.
+    # Nothing in the namespace can signal process 1, so `pkill python` cannot kill the supervisor.
     yield "--as-pid-1"
     yield from ("--uid", str(os.getuid() or NOBODY), "--gid", str(os.getgid() or NOBODY))
     if spec.network:
         yield "--share-net"
     yield from ("--perms", "1777", "--tmpfs", "/tmp", "--tmpfs", "/run")
-    layers = [*map(_tool, spec.host_tools), *map(_cover, spec.hidden), *map(_mount, spec.mounts)]
-    for layer in sorted(layers, key=lambda layer: layer[-1].count("/")):
-        yield from layer
+    mounts = [*map(_bind_tool, spec.host_tools), *map(_hide, spec.hidden), *map(_bind, spec.mounts)]
+    # Each ends with its target. Parents go first, or they would cover what is mounted below them.
+    for options in sorted(mounts, key=lambda options: options[-1].count("/")):
+        yield from options
     yield from ("--ro-bind", str(SUPERVISOR), _SUPERVISOR_INSIDE)
     yield from ("--remount-ro", "/", "--chdir", str(spec.cwd))
 
 
-def _tool(path: Path) -> tuple[str, ...]:
+def _bind_tool(path: Path) -> tuple[str, ...]:
     if path.parent == Path("/") and path.is_symlink():
         return ("--symlink", os.readlink(path), str(path))
     return ("--ro-bind-try", str(path), str(path))
 
 
-def _cover(path: Path) -> tuple[str, ...]:
+def _hide(path: Path) -> tuple[str, ...]:
     return ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
 
 
-def _mount(mount: Mount) -> tuple[str, ...]:
+def _bind(mount: Mount) -> tuple[str, ...]:
     source, target = str(mount.source), str(mount.target)
     if mount.mode == "lend":
         return ("--overlay-src", source, "--tmp-overlay", target)

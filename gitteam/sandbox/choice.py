@@ -1,4 +1,4 @@
-"""Which sandbox the config asks for. Nothing weaker is ever used in its place."""
+"""Picks the sandbox that the config asks for. If that one does not work, it is an error."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from gitteam.sandbox.unconfined import Unconfined
 
 
 def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -> SandboxKind:
-    """`manifests` are the names of the files that the build of a Docker image may read."""
+    """Return the configured sandbox. `manifests` names the files that a Docker build may read."""
     match config.sandbox:
         case "none":
             return Unconfined()
@@ -25,10 +25,10 @@ def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -
 
             return Docker.find(paths, config, manifests)
         case "auto":
-            return _first_that_works()
+            return _bubblewrap_or_kernel()
 
 
-def _first_that_works() -> SandboxKind:
+def _bubblewrap_or_kernel() -> SandboxKind:
     try:
         return Bubblewrap.find()
     except GitteamError as no_bubblewrap:

@@ -1,4 +1,8 @@
-"""Starts a supervisor under the kernel's rules, and guards it from outside them."""
+"""Starts the kernel sandbox by forking into two processes.
+
+The child applies the rules and becomes the supervisor. The parent, the monitor, stays outside the
+rules: it makes network calls on the sandbox's behalf, and cleans up at the end.
+"""
 
 import ctypes
 import json
@@ -17,7 +21,7 @@ from gitteam.sandbox.network import namespaces, sockets
 if TYPE_CHECKING:
     import nono_py
 else:
-    # Its native module alone: the package would load pydantic into every sandbox.
+    # Only the native module is imported, because the package would load pydantic.
     import _nono_py as nono_py
 
 _CAPABILITY_VERSION = 0x20080522
@@ -33,32 +37,33 @@ def main(rules_file: str) -> None:
     os.unlink(rules_file)
     if rules["namespaces"]:
         namespaces.enter(private_network=not rules["network"])
-        rules["network"] = True  # Whatever is left of it.
-    supervisor.adopt_orphans()
-    # A command can kill the supervisor. The guard sees its end of this pair close, and cleans up.
-    guard_end, supervisor_end = socket.socketpair()
+        rules["network"] = True  # The namespace now decides what can be reached.
+    supervisor.become_subreaper()
+    # A command can kill the supervisor. The monitor then sees this socket close, and cleans up.
+    monitor_end, supervisor_end = socket.socketpair()
     pid = os.fork()
     if pid == 0:
-        guard_end.close()
+        monitor_end.close()
         _confine(rules, supervisor_end)
         supervisor.main()
         os._exit(0)
     supervisor_end.close()
     try:
-        _guard(rules, guard_end)
+        _monitor(rules, monitor_end)
     finally:
-        supervisor.send_signal(supervisor.freeze(), signal.SIGKILL)
+        supervisor.send_signal(supervisor.stop_descendants(), signal.SIGKILL)
         with suppress(ChildProcessError):
             while True:
                 os.wait()
         shutil.rmtree(rules["scratch"], ignore_errors=True)
 
 
-def _confine(rules: dict[str, Any], guard: socket.socket) -> None:
+def _confine(rules: dict[str, Any], monitor: socket.socket) -> None:
     allowed = nono_py.CapabilitySet()
     for key, mode in (("read", nono_py.AccessMode.READ), ("write", nono_py.AccessMode.READ_WRITE)):
         for path in filter(os.path.exists, rules[key]):
-            (allowed.allow_path if os.path.isdir(path) else allowed.allow_file)(path, mode)
+            allow = allowed.allow_path if os.path.isdir(path) else allowed.allow_file
+            allow(path, mode)
     if sys.platform == "darwin" and not rules["network"]:
         allowed.block_network()
         for rule in _SEATBELT_LOOPBACK:
@@ -66,26 +71,27 @@ def _confine(rules: dict[str, Any], guard: socket.socket) -> None:
     nono_py.apply(allowed)
     if sys.platform == "linux":
         _drop_capabilities()
-        sockets.hand_calls_to(guard, network=rules["network"])
+        sockets.install_filter(monitor, network=rules["network"])
 
 
 def _drop_capabilities() -> None:
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
-    sockets.checked(sockets.libc.capset(header, (ctypes.c_uint32 * 6)()))
+    sockets.check_result(sockets.libc.capset(header, (ctypes.c_uint32 * 6)()))
 
 
-def _guard(rules: dict[str, Any], supervisor_end: socket.socket) -> None:
-    """Returns when gitteam or the supervisor is gone."""
+def _monitor(rules: dict[str, Any], connection: socket.socket) -> None:
+    """Answer the sandbox's network calls until gitteam or the supervisor exits."""
     if sys.platform != "linux":
-        supervisor_end.recv(1)
+        connection.recv(1)
         return
-    _, passed, _, _ = socket.recv_fds(supervisor_end, 1, 1)
-    if not passed:
+    _, descriptors, _, _ = socket.recv_fds(connection, 1, 1)
+    if not descriptors:
         return
-    broker = sockets.Broker(passed[0], rules["network"], rules["ports"], rules["sockets"])
-    watched = select.poll()
-    watched.register(0, select.POLLHUP)
-    watched.register(supervisor_end, select.POLLHUP)
-    watched.register(passed[0], select.POLLIN)
-    while watched.poll() == [(passed[0], select.POLLIN)]:
-        broker.take_call()
+    listener = descriptors[0]
+    broker = sockets.Broker(listener, rules["network"], rules["ports"], rules["sockets"])
+    poller = select.poll()
+    poller.register(0, select.POLLHUP)  # Standard input is gitteam's control socket.
+    poller.register(connection, select.POLLHUP)
+    poller.register(listener, select.POLLIN)
+    while poller.poll() == [(listener, select.POLLIN)]:
+        broker.handle_call()

@@ -1,4 +1,4 @@
-"""Keeps sandboxes that are as good as new, since starting one costs more than most commands."""
+"""Keeps clean sandboxes for reuse, because starting one takes longer than most commands."""
 
 import asyncio
 
@@ -11,25 +11,29 @@ class IdleSandboxes:
         self._in_use: dict[Sandbox, tuple[str, Spec]] = {}
         self._idle: dict[str, tuple[Spec, Sandbox]] = {}
 
-    async def get(self, place: str, spec: Spec) -> Sandbox:
-        """`place` names the folders behind the spec, which a sandbox holds on to."""
-        its_spec, sandbox = self._idle.pop(place, (None, None))
-        if sandbox and not (its_spec == spec and sandbox.alive):
+    async def get(self, key: str, spec: Spec) -> Sandbox:
+        """Reuse the idle sandbox with this key and spec, or start one.
+
+        A sandbox keeps the folders that it mounted, so `key` must change when they are recreated.
+        """
+        idle_spec, sandbox = self._idle.pop(key, (None, None))
+        if sandbox and not (idle_spec == spec and sandbox.alive):
             await sandbox.stop()
             sandbox = None
-        sandbox = sandbox or await self._kind.start(spec)
-        self._in_use[sandbox] = (place, spec)
+        if sandbox is None:
+            sandbox = await self._kind.start(spec)
+        self._in_use[sandbox] = (key, spec)
         return sandbox
 
     async def put_back(self, sandbox: Sandbox) -> None:
-        """Ends its processes."""
+        """Kill the sandbox's processes. Keep it for reuse if it is clean, and stop it if not."""
         if sandbox not in self._in_use:
             return
-        place, spec = self._in_use.pop(sandbox)
+        key, spec = self._in_use.pop(sandbox)
         # Cleaning the worktree removes the mount points in it, and their mounts with them.
         mounts_in_tree = any(spec.cwd in mount.target.parents for mount in spec.mounts)
         if not mounts_in_tree and await sandbox.reset():
-            self._idle[place] = (spec, sandbox)
+            self._idle[key] = (spec, sandbox)
         else:
             await sandbox.stop()
 

@@ -1,4 +1,4 @@
-"""Landlock on Linux and Seatbelt on macOS: rules on the real file system, with no mounts."""
+"""The kernel sandbox limits file access with Landlock (Linux) or Seatbelt (macOS), not mounts."""
 
 import json
 import os
@@ -25,7 +25,7 @@ _LAUNCH = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Kernel:
     has_namespaces: bool = False
     name = "kernel"
@@ -50,12 +50,16 @@ class Kernel:
         return cls(has_namespaces=probe.returncode == 0)
 
     async def start(self, spec: Spec) -> Sandbox:
-        # Short, because servers put sockets here and a socket's path holds about 100 bytes.
+        import nono_py
+
+        # Servers put sockets here, and a socket's path is limited to about 100 bytes.
         scratch = os.path.realpath(tempfile.mkdtemp(prefix="gitteam-", dir="/tmp"))
-        read = [*_without((m.source for m in spec.mounts if m.mode == "read"), spec.hidden)]
+        read = list(
+            _visible_paths((m.source for m in spec.mounts if m.mode == "read"), spec.hidden)
+        )
         write = [scratch, *(str(m.source) for m in spec.mounts if m.mode == "write")]
         rules = {
-            "read": [*_READABLE, *_without(spec.host_tools, spec.hidden), *read],
+            "read": [*_READABLE, *_visible_paths(spec.host_tools, spec.hidden), *read],
             "write": [*_WRITABLE, *write],
             "sockets": [*read, *write],
             "scratch": scratch,
@@ -63,28 +67,23 @@ class Kernel:
             "network": spec.network,
             "ports": spec.ports,
         }
-        # In a file: a long command line would match all too many a `pkill -f`.
+        # The rules go in a file, because an agent's `pkill -f` could match them on a command line.
         rules_file = Path(scratch, "rules.json")
         rules_file.write_text(json.dumps(rules))
-        argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *_import_path()]
+        import_path = (str(Path(__file__).parents[2]), str(Path(nono_py.__file__).parent))
+        argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *import_path]
         ports = spec.ports if self.has_namespaces and not spec.network else ()
         return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch}, ports)
 
 
-def _import_path() -> tuple[str, str]:
-    import nono_py
-
-    return str(Path(__file__).parents[2]), str(Path(nono_py.__file__).parent)
-
-
-def _without(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:
-    """Rules can only allow, so a folder that holds something hidden is allowed piece by piece."""
+def _visible_paths(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:
+    """Split `paths` into the parts that hold nothing hidden, because a rule cannot deny a path."""
     for path in paths:
         real = path.resolve()
         if real in hidden:
             continue
         if any(secret.is_relative_to(real) for secret in hidden):
-            pieces = [child for child in real.glob("*") if not child.is_symlink()]
-            yield from _without(pieces, hidden)
+            children = [child for child in real.glob("*") if not child.is_symlink()]
+            yield from _visible_paths(children, hidden)
         else:
             yield str(real)

@@ -1,4 +1,4 @@
-"""gitteam's end of the conversation with a supervisor."""
+"""Controls a sandbox by sending requests to its first process, which runs supervisor.py."""
 
 import asyncio
 import json
@@ -19,11 +19,11 @@ from gitteam.waiting import in_thread, to_its_end
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-B")
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 class _Request:
-    """A request under way. For a command, this is the `Child`."""
+    """Awaits the supervisor's reply to one request. For a command, it serves as the `Child`."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
@@ -31,7 +31,8 @@ class _Request:
 
     async def _read_reply(self) -> int | None:
         with self._channel, suppress(OSError, ValueError, TypeError):
-            return int(json.loads(await asyncio.get_running_loop().sock_recv(self._channel, 64)))
+            line = await asyncio.get_running_loop().sock_recv(self._channel, 64)
+            return int(json.loads(line))
         return None
 
     async def wait(self) -> int:
@@ -41,7 +42,7 @@ class _Request:
     async def kill(self) -> None:
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
-        await asyncio.wait([self.reply], timeout=_PATIENCE_SECONDS)
+        await asyncio.wait([self.reply], timeout=_TIMEOUT_SECONDS)
         if not self.reply.done():
             self._channel.shutdown(socket.SHUT_RD)
 
@@ -54,23 +55,19 @@ class SupervisedSandbox:
         self._process = process
         self._control = control
         self._env = env
-        self._silent = False
-        self._forwards: list[asyncio.Server] = []
+        self._unresponsive = False
+        self._port_forwarders: list[asyncio.Server] = []
 
     @classmethod
     async def start(
-        cls,
-        argv: Sequence[str],
-        cwd: Path,
-        env: Mapping[str, str] | None = None,
-        ports: Sequence[int] = (),
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], ports: Sequence[int]
     ) -> Self:
-        """Run `argv`, which ends in a supervisor. `env` is added to each command's."""
-        starting = asyncio.create_task(cls._launch(argv, cwd, env or {}))
+        """Run `argv`, which must start a supervisor. Every command also gets `env`."""
+        starting = asyncio.create_task(cls._launch(argv, cwd, env))
         try:
             sandbox = await to_its_end(starting)
             await sandbox._wait_until_ready()
-            await sandbox._forward(ports)
+            await sandbox._forward_ports(ports)
         except BaseException:
             if not starting.cancelled() and not starting.exception():
                 await starting.result().stop()
@@ -79,14 +76,14 @@ class SupervisedSandbox:
 
     @classmethod
     async def _launch(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Self:
-        control, theirs = socket.socketpair()
+        control, supervisor_end = socket.socketpair()
         control.setblocking(False)
-        with theirs:
+        with supervisor_end:
             process = await asyncio.create_subprocess_exec(
                 *argv,
                 cwd=cwd,
                 env={"LC_ALL": "C.UTF-8", **env},
-                stdin=theirs.fileno(),
+                stdin=supervisor_end.fileno(),
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
                 start_new_session=True,
@@ -95,7 +92,7 @@ class SupervisedSandbox:
 
     @property
     def alive(self) -> bool:
-        if self._silent:
+        if self._unresponsive:
             return False
         try:
             self._control.recv(1)
@@ -105,63 +102,65 @@ class SupervisedSandbox:
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> _Request:
         request = _Request(await self._send(["spawn", list(argv), {**env, **self._env}], stdio))
-        request.reply.add_done_callback(self._note_silence)
+        request.reply.add_done_callback(self._check_reply)
         return request
 
     @asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
         try:
-            await self._ask("pause")
+            await self._call("pause")
             yield
         finally:
             (await self._send(["resume"])).close()
 
     async def reset(self) -> bool:
-        return bool(await self._ask("reset"))
+        return bool(await self._call("reset"))
 
     async def stop(self) -> None:
-        for server in self._forwards:
+        for server in self._port_forwarders:
             server.close()
         self._control.close()
         await to_its_end(self._reap())
 
-    def _note_silence(self, reply: "asyncio.Task[int | None]") -> None:
-        self._silent |= not reply.cancelled() and reply.result() is None
+    def _check_reply(self, reply: "asyncio.Task[int | None]") -> None:
+        if not reply.cancelled() and reply.result() is None:
+            self._unresponsive = True
 
     async def _reap(self) -> None:
         try:
-            await asyncio.wait_for(self._process.wait(), _PATIENCE_SECONDS)
+            await asyncio.wait_for(self._process.wait(), _TIMEOUT_SECONDS)
         except TimeoutError:
             self._process.kill()
 
     async def _wait_until_ready(self) -> None:
         if not await asyncio.get_running_loop().sock_recv(self._control, 1):
-            _, complaint = await self._process.communicate()
-            last_line = os.fsdecode(complaint).strip().rpartition("\n")[2]
+            _, stderr = await self._process.communicate()
+            last_line = os.fsdecode(stderr).strip().rpartition("\n")[2]
             raise GitteamError(f"The sandbox did not start: {last_line}")
 
-    async def _forward(self, ports: Sequence[int]) -> None:
+    async def _forward_ports(self, ports: Sequence[int]) -> None:
         for port in ports:
             with await self._send(["listen", port]) as channel:
-                channel.settimeout(_PATIENCE_SECONDS)
-                while passed := (await in_thread(socket.recv_fds, channel, 1, 1))[1]:
-                    self._forwards.append(await forward(socket.socket(fileno=passed[0]), port))
+                channel.settimeout(_TIMEOUT_SECONDS)
+                while descriptors := (await in_thread(socket.recv_fds, channel, 1, 1))[1]:
+                    listener = socket.socket(fileno=descriptors[0])
+                    self._port_forwarders.append(await forward(listener, port))
 
-    async def _ask(self, verb: str) -> int | None:
-        request = _Request(await self._send([verb]))
+    async def _call(self, action: str) -> int | None:
+        request = _Request(await self._send([action]))
         try:
-            return await asyncio.wait_for(request.reply, _PATIENCE_SECONDS)
+            return await asyncio.wait_for(request.reply, _TIMEOUT_SECONDS)
         except TimeoutError:
             await self.stop()
             return None
 
     async def _send(self, request: list[object], descriptors: Sequence[int] = ()) -> socket.socket:
-        """When the supervisor is gone, the channel that this returns is simply at its end."""
-        channel, theirs = socket.socketpair()
+        """Send a request and return the reply's socket, which reads EOF if the supervisor died."""
+        channel, supervisor_end = socket.socketpair()
         channel.setblocking(False)
         with suppress(OSError):
-            with theirs:
-                socket.send_fds(self._control, [b"?"], [theirs.fileno(), *descriptors])
+            with supervisor_end:
+                socket.send_fds(self._control, [b"?"], [supervisor_end.fileno(), *descriptors])
             line = json.dumps(request).encode() + b"\n"
             await asyncio.get_running_loop().sock_sendall(channel, line)
         return channel

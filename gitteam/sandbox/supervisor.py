@@ -1,9 +1,9 @@
-"""The first process of a sandbox: it starts commands for gitteam, and ends them when gitteam goes.
+"""Runs as a sandbox's first process. It starts gitteam's commands and kills them if gitteam exits.
 
-It runs alone, on the standard library, and imports little so as to start fast. Its standard input
-is a socket. Each request is one byte there, which carries a channel for that request and the
-descriptors that it needs. The request and its reply are one line of JSON each on the channel.
-Shutting the channel of a command kills the command.
+It is a script that imports only a little of the standard library, so that it starts fast. Its
+standard input is a socket. For each request, gitteam sends one byte there with descriptors
+attached: a new socket (the channel), then any that the request needs. The request and its reply are
+one line of JSON each on the channel. Shutting down a command's channel kills the command.
 """
 
 import json
@@ -13,13 +13,14 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 
-_SCRATCH = ("/tmp", "/run", "/dev")
+_TEMP_MOUNTS = ("/tmp", "/run", "/dev")
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def adopt_orphans() -> None:
-    """Daemons stay descendants of this process, so they can be found and ended."""
+def become_subreaper() -> None:
+    """Become the parent of orphaned processes, so that daemons can be found and killed."""
     if sys.platform == "linux" and os.getpid() != 1:
         import ctypes
 
@@ -27,50 +28,51 @@ def adopt_orphans() -> None:
 
 
 def descendants(session: int | None = None) -> set[int]:
-    """Those of this process, or only those of one session and their children."""
+    """Return the ids of this process's descendants, or of a session's processes and theirs."""
+    if sys.platform != "linux":
+        return set()
     children: dict[int, list[int]] = {}
     found = []
-    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+    for name in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
-                _, parent, _, its_session = file.read().rpartition(b")")[2].split()[:4]
+                _, parent, _, session_id = file.read().rpartition(b")")[2].split()[:4]
         except (OSError, ValueError):
             continue
         children.setdefault(int(parent), []).append(int(name))
-        if int(its_session) == session:
+        if int(session_id) == session:
             found.append(int(name))
     if session is None:
         found = list(children.get(os.getpid(), ()))
-    for pid in found:
+    for pid in found:  # The list grows during the loop, until it holds the whole tree.
         found += children.pop(pid, ())
     return set(found)
 
 
 def send_signal(targets: set[int], number: int) -> None:
     for target in targets:
-        try:  # noqa: SIM105 (contextlib is slow to import)
+        with suppress(OSError):
             os.kill(target, number)
-        except OSError:
-            pass
 
 
-def freeze(session: int | None = None) -> set[int]:
-    """Look again until nothing is new: a process may fork before its signal arrives."""
-    frozen: set[int] = set()
-    while new := descendants(session) - frozen:
+def stop_descendants(session: int | None = None) -> set[int]:
+    """Send SIGSTOP to all descendants, and return their ids."""
+    stopped: set[int] = set()
+    # A process may fork before its signal arrives, so repeat until no new one appears.
+    while new := descendants(session) - stopped:
         send_signal(new, signal.SIGSTOP)
-        frozen |= new
-    return frozen
+        stopped |= new
+    return stopped
 
 
-def _leftovers() -> object:
-    """Changes when a command leaves a temporary file."""
+def _temp_file_state() -> object:
+    """Return a value that changes when a command leaves a temporary file behind."""
     if os.getpid() == 1:
-        return [usage.f_files - usage.f_ffree for usage in map(os.statvfs, _SCRATCH)]
-    return "TMPDIR" in os.environ and os.listdir(os.environ["TMPDIR"])
+        return [usage.f_files - usage.f_ffree for usage in map(os.statvfs, _TEMP_MOUNTS)]
+    return os.listdir(os.environ["TMPDIR"]) if "TMPDIR" in os.environ else None
 
 
-def _become(argv: list[str], env: dict[str, str], stdio: list[int]) -> None:
+def _exec(argv: list[str], env: dict[str, str], stdio: list[int]) -> None:
     try:
         os.setsid()
         for number, descriptor in enumerate(stdio):
@@ -95,9 +97,9 @@ class Supervisor:
         self._running: dict[socket.socket, int] = {}
         self._killed: set[socket.socket] = set()
         self._groups: set[int] = set()
-        """All that there is to go by without /proc, on macOS."""
-        self._frozen: set[int] = set()
-        self._at_start = _leftovers()
+        """macOS has no /proc, so commands are tracked by process group. The ids are negated."""
+        self._stopped: set[int] = set()
+        self._clean_state = _temp_file_state()
 
     def serve(self) -> None:
         child_ended, notify = socket.socketpair()
@@ -115,35 +117,38 @@ class Supervisor:
                         self._reap()
                     elif ready is not self._control:
                         self._kill(ready)
-                    elif not self._take_request():
+                    elif not self._handle_request():
                         return
         finally:
-            self._end_all()
+            self._kill_all()
 
-    def _take_request(self) -> bool:
+    def _handle_request(self) -> bool:
+        """Handle one request. Return False if gitteam has closed the control socket."""
         _, descriptors, _, _ = socket.recv_fds(self._control, 1, 4)
         if not descriptors:
             return False
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
-        channel, passed = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        channel, stdio = socket.socket(fileno=descriptors[0]), descriptors[1:]
         channel.setblocking(True)
         with channel.makefile("rb") as lines:
             line = lines.readline()
         match json.loads(line) if line.endswith(b"\n") else None:
             case ["spawn", argv, env]:
-                self._spawn(channel, argv, env, passed)
+                self._spawn(channel, argv, env, stdio)
             case ["listen", port]:
-                _hand_over_listeners(channel, port)
+                _send_listeners(channel, port)
             case ["pause"]:
-                self._frozen = (freeze() | self._live_groups()) if self._reap() else set()
+                self._stopped = (
+                    (stop_descendants() | self._live_groups()) if self._reap() else set()
+                )
                 send_signal(self._groups, signal.SIGSTOP)
             case ["resume"]:
-                send_signal(self._frozen, signal.SIGCONT)
+                send_signal(self._stopped, signal.SIGCONT)
             case ["reset"]:
-                self._end_all()
-                _reply(channel, _leftovers() == self._at_start)
-        for descriptor in passed:
+                self._kill_all()
+                _reply(channel, _temp_file_state() == self._clean_state)
+        for descriptor in stdio:
             os.close(descriptor)
         if channel not in self._running:
             channel.close()
@@ -154,7 +159,7 @@ class Supervisor:
     ) -> None:
         pid = os.fork()
         if pid == 0:
-            _become(argv, env, stdio)
+            _exec(argv, env, stdio)
         self._running[channel] = pid
         if sys.platform != "linux":
             self._groups = {-pid, *self._live_groups()}
@@ -171,10 +176,10 @@ class Supervisor:
         if pid := self._running.get(channel):
             self._killed.add(channel)
             send_signal({pid}, signal.SIGSTOP)
-            send_signal({pid, -pid, *freeze(pid)}, signal.SIGKILL)
+            send_signal({pid, -pid, *stop_descendants(pid)}, signal.SIGKILL)
 
     def _reap(self) -> bool:
-        """Report the commands that ended. True if any process may be left."""
+        """Send the exit codes of finished commands. Return whether any process may be left."""
         while True:
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG)
@@ -182,37 +187,32 @@ class Supervisor:
                 return bool(self._live_groups())
             if pid == 0:
                 return True
-            for channel in [each for each, its in self._running.items() if its == pid]:
+            for channel in [each for each in self._running if self._running[each] == pid]:
                 _reply(channel, os.waitstatus_to_exitcode(status))
                 del self._running[channel]
                 self._killed.discard(channel)
                 channel.close()
 
-    def _end_all(self) -> None:
+    def _kill_all(self) -> None:
         while self._reap():
-            send_signal(freeze() | self._groups, signal.SIGKILL)
+            send_signal(stop_descendants() | self._groups, signal.SIGKILL)
             time.sleep(0.001)
 
 
 def _reply(channel: socket.socket, value: object) -> None:
-    try:  # noqa: SIM105
+    with suppress(OSError):
         channel.sendall(json.dumps(value).encode() + b"\n")
-    except OSError:
-        pass
 
 
-def _hand_over_listeners(channel: socket.socket, port: int) -> None:
-    """A socket keeps the network namespace it was made in, whoever accepts on it."""
+def _send_listeners(channel: socket.socket, port: int) -> None:
+    """Listen on `port` and pass the sockets to gitteam. They stay in this network namespace."""
     for family, host in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
-        try:
-            with socket.create_server((host, port), family=family) as listener:
-                socket.send_fds(channel, [b"!"], [listener.fileno()])
-        except OSError:
-            continue
+        with suppress(OSError), socket.create_server((host, port), family=family) as listener:
+            socket.send_fds(channel, [b"!"], [listener.fileno()])
 
 
 def main() -> None:
-    adopt_orphans()
+    become_subreaper()
     Supervisor(socket.socket(fileno=0)).serve()
 
 

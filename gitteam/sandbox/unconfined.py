@@ -1,4 +1,4 @@
-"""`sandbox = "none"`: a clean environment and no stray processes, but no confinement."""
+"""With `sandbox = "none"`, commands are not confined, but their processes are still cleaned up."""
 
 from gitteam.sandbox.base import Sandbox, Spec
 from gitteam.sandbox.supervised import PYTHON, SUPERVISOR, SupervisedSandbox
@@ -11,4 +11,4 @@ class Unconfined:
     uses_host_tools = True
 
     async def start(self, spec: Spec) -> Sandbox:
-        return await SupervisedSandbox.start([*PYTHON, str(SUPERVISOR)], spec.cwd)
+        return await SupervisedSandbox.start([*PYTHON, str(SUPERVISOR)], spec.cwd, env={}, ports=())

@@ -15,7 +15,7 @@ from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Mount, Spec
-from gitteam.sandbox.docker.execution import Reports
+from gitteam.sandbox.docker.execution import ReportParser
 from gitteam.sandbox.docker.sandbox import Docker
 from gitteam.secrets import Secrets
 from gitteam.workspace.commands import Command
@@ -33,7 +33,7 @@ from tests.support.team import (
 from tests.support.workspaces import attempt, ci, is_running, sh, sleeper, task, until
 
 slow = pytest.mark.slow
-FROZEN_RUN = """
+PAUSED_RUN = """
 import asyncio, sys
 from gitteam.config import Config
 from gitteam.sandbox.base import Spec
@@ -43,8 +43,8 @@ from gitteam.paths import TeamPaths
 
 async def main():
     kind = Docker.find(TeamPaths(Repo.discover()), Config(image=sys.argv[1]), ())
-    frozen, running = [await kind.start(Spec(cwd="/", mounts=())) for _ in range(2)]
-    async with frozen.paused():
+    paused, running = [await kind.start(Spec(cwd="/", mounts=())) for _ in range(2)]
+    async with paused.paused():
         print(flush=True)
         input()
 
@@ -81,7 +81,7 @@ def test_a_task_lands_from_an_image_without_python_or_git(project, model, contai
     assert containers() == []
 
 
-async def test_a_container_is_limited_and_only_set_ups_has_the_network(
+async def test_a_container_is_limited_and_has_the_network_only_during_set_up(
     open_pool, project, docker_engine, containers
 ):
     def only_container():
@@ -190,19 +190,19 @@ async def test_a_container_removed_from_outside_counts_as_a_kill(
 
 @slow
 async def test_a_shell_gets_a_terminal_of_the_right_size(workspace):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(ours, (31, 97))
+    primary, secondary = pty.openpty()
+    termios.tcsetwinsize(primary, (31, 97))
     script = (
         'until [ "$(stty size)" = "31 97" ]; do sleep .1; done; echo ready; read code; exit $code'
     )
-    child = await workspace.open_shell(["-c", script], (theirs,) * 3, {})
+    child = await workspace.open_shell(["-c", script], (secondary,) * 3, {})
     shown = b""
     while b"ready" not in shown:
-        shown += await asyncio.to_thread(os.read, ours, 1024)
-    os.write(ours, b"7\r")
+        shown += await asyncio.to_thread(os.read, primary, 1024)
+    os.write(primary, b"7\r")
     assert await child.wait() == 7
-    os.close(ours)
-    os.close(theirs)
+    os.close(primary)
+    os.close(secondary)
 
 
 @slow
@@ -226,7 +226,7 @@ async def test_a_killed_run_leaves_no_container_and_the_next_lands_its_task(
 
 @pytest.mark.parametrize("watchdogs_die_too", [False, pytest.param(True, marks=slow)])
 async def test_a_paused_container_does_not_outlive_its_run(project, containers, watchdogs_die_too):
-    argv = [sys.executable, "-c", FROZEN_RUN, IMAGE]
+    argv = [sys.executable, "-c", PAUSED_RUN, IMAGE]
     with subprocess.Popen(argv, cwd=project.root, stdin=-1, stdout=-1) as run:
         run.stdout.readline()
         Docker.find(project.paths, Config(image=IMAGE), ())
@@ -254,7 +254,7 @@ async def test_the_projects_dockerfile_is_built_without_its_source_or_secrets(op
 
 
 @pytest.mark.parametrize(
-    ("settings", "files", "complaint"),
+    ("settings", "files", "error"),
     [
         ({"image": "absent:1"}, {}, "no image `absent:1`.\nRun `docker pull absent:1`"),
         ({}, {}, "needs an image, and the project has no Dockerfile"),
@@ -264,12 +264,12 @@ async def test_the_projects_dockerfile_is_built_without_its_source_or_secrets(op
     ],
 )
 def test_what_keeps_containers_from_starting_is_named(
-    project, docker_engine, containers, settings, files, complaint
+    project, docker_engine, containers, settings, files, error
 ):
     if settings.get("image") == "no-shell":
         docker_engine.api.import_image_from_data(busybox_root(["ls"]), "no-shell")
     project.write(files)
-    with pytest.raises(GitteamError, match=complaint):
+    with pytest.raises(GitteamError, match=error):
         Docker.find(project.paths, Config(**settings), ())
     assert containers() == []
 
@@ -283,13 +283,13 @@ def test_without_an_engine_the_run_stops_before_any_model_call(project, model, t
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_reports_are_found_wherever_the_output_is_cut(seed):
-    dice, numbers, passed = random.Random(seed), [], bytearray()
-    before, after = (bytes(dice.choices(b"\xfftoken0\n", k=40)) + b"." for _ in range(2))
+def test_reports_are_found_however_the_output_is_split(seed):
+    rng, numbers, passed = random.Random(seed), [], bytearray()
+    before, after = (bytes(rng.choices(b"\xfftoken0\n", k=40)) + b"." for _ in range(2))
     stream = before + b"\xfftoken00000137" + after
-    reports = Reports("token", numbers.append)
+    parser = ReportParser("token", numbers.append)
     while stream:
-        size = dice.randint(1, 9)
-        reports.pass_on(stream[:size], passed.extend)
+        size = rng.randint(1, 9)
+        parser.feed(stream[:size], passed.extend)
         stream = stream[size:]
     assert (numbers, passed) == ([137], before + after)

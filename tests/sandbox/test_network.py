@@ -55,7 +55,7 @@ async def test_a_server_is_there_for_the_next_command_and_for_no_other_workspace
     assert "ConnectionRefusedError" in (await attempt(other, f"python3 fetch.py {port}")).output
 
 
-async def test_only_set_up_reaches_beyond_the_sandbox(open_pool, project, host_port):
+async def test_only_set_up_has_network_access(open_pool, project, host_port):
     fetch = f"python3 fetch.py {host_port}"
     workspace = await (await open_pool(setup=fetch)).open(task(project))
     assert (await workspace.prepare()).output == "host\n"
@@ -135,7 +135,7 @@ async def test_a_service_that_fails_says_so(open_pool, project):
 
 @under("bubblewrap")
 @pytest.mark.parametrize("share_ports", [False, True])
-async def test_commands_that_share_a_host_port_take_turns(
+async def test_commands_that_use_a_host_port_run_one_at_a_time_unless_it_is_shared(
     open_pool, project, host_port, share_ports
 ):
     pool = await open_pool(ports=(host_port,), share_ports=share_ports)

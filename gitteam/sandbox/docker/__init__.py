@@ -1,1 +1,1 @@
-"""`sandbox = "docker"`: one container for each workspace."""
+"""With `sandbox = "docker"`, each workspace runs its commands in its own container."""

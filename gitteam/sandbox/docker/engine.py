@@ -1,4 +1,4 @@
-"""The Docker engine, and containers on it that end when gitteam does. Calls block."""
+"""Connects to the Docker engine and runs containers that end when gitteam does. All calls block."""
 
 import os
 import socket
@@ -18,13 +18,13 @@ from docker.utils.socket import frames_iter
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 
-# The SDK lets the errors of `requests` through, and those are OSErrors.
+# The SDK also raises the errors of `requests`, which are OSErrors.
 ENGINE_ERRORS = (DockerException, OSError)
-_OWNER, _PID = "gitteam.owner", "gitteam.pid"
+_OWNER_LABEL, _PID_LABEL = "gitteam.owner", "gitteam.pid"
 _CONNECTIONS = 64
 _REMOVAL_SECONDS = 30
-# The first process ends with its input, which gitteam holds. Waiting for a child makes the shell
-# reap orphans, and the loop outlasts a `pkill sh`.
+# The container's first process exits when gitteam closes its input. It reads in a subshell because
+# a shell reaps orphans while it waits for a child, and in a loop so that it survives `pkill sh`.
 _UNTIL_INPUT_ENDS = "until (read -r _; :); do :; done"
 _REMOVE = (
     "import docker, sys; docker.from_env().api.remove_container(sys.argv[1], True, force=True)"
@@ -32,7 +32,8 @@ _REMOVE = (
 
 
 @contextmanager
-def explained(problem: str, fix: str = "") -> Iterator[None]:
+def translate_errors(problem: str, fix: str = "") -> Iterator[None]:
+    """Turn an error from the engine into a GitteamError."""
     try:
         yield
     except ENGINE_ERRORS as error:
@@ -40,13 +41,8 @@ def explained(problem: str, fix: str = "") -> Iterator[None]:
         raise GitteamError(f"{problem}: {cause}", fix) from None
 
 
-def frames(stream: socket.socket, tty: bool = False) -> Iterator[tuple[int, bytes]]:
-    """Pieces of output, each with the number of its descriptor."""
-    yield from frames_iter(stream, tty)  # type: ignore[no-untyped-call]
-
-
-def _stream_of(attached: Any) -> socket.socket:
-    """The SDK hands out a file that can only read; the socket beneath it goes both ways."""
+def _raw_socket(attached: Any) -> socket.socket:
+    """Return the two-way socket behind the read-only file that the SDK returns."""
     with attached._response:
         stream: socket.socket = attached._sock.dup()
     stream.setblocking(True)
@@ -56,15 +52,16 @@ def _stream_of(attached: Any) -> socket.socket:
 @dataclass(frozen=True)
 class Engine:
     client: docker.DockerClient
+    api: docker.APIClient
     uid: int
     gid: int
     limits: Mapping[str, Any]
 
     @classmethod
     def connect(cls, config: Config) -> Self:
-        with explained("`container_memory` is no size", 'Write it as "4g" or "512m".'):
+        with translate_errors("`container_memory` is no size", 'Write it as "4g" or "512m".'):
             memory = parse_bytes(config.container_memory)
-        with explained(
+        with translate_errors(
             "No Docker engine answers",
             'Start it, and check that `docker info` works for you. Or set sandbox = "auto".',
         ):
@@ -83,87 +80,97 @@ class Engine:
         }
         # A rootless engine maps the container's root to the user.
         rootless = "name=rootless" in (info["SecurityOptions"] or ())
-        return cls(client, *((0, 0) if rootless else (os.getuid(), os.getgid())), limits)
+        uid, gid = (0, 0) if rootless else (os.getuid(), os.getgid())
+        return cls(client, client.api, uid, gid, limits)
 
     def remove_abandoned(self) -> None:
-        for found in self.client.api.containers(
-            all=True, filters={"label": f"{_OWNER}={_owner()}"}
-        ):
+        """Remove this user's containers whose gitteam process no longer exists."""
+        for entry in self.api.containers(all=True, filters={"label": f"{_OWNER_LABEL}={_owner()}"}):
             try:
-                os.kill(int(found["Labels"][_PID]), 0)
+                os.kill(int(entry["Labels"][_PID_LABEL]), 0)
             except (ProcessLookupError, PermissionError):
-                self.remove(found["Id"])
+                self.remove(entry["Id"])
 
     def remove(self, name: str) -> None:
         try:
-            self.client.api.remove_container(name, v=True, force=True)
+            self.api.remove_container(name, v=True, force=True)
         except ENGINE_ERRORS:
-            with suppress(*ENGINE_ERRORS):  # It may be on its way out by itself.
-                self.client.api.wait(name, timeout=_REMOVAL_SECONDS, condition="removed")
+            with suppress(*ENGINE_ERRORS):  # The engine may already be removing it.
+                self.api.wait(name, timeout=_REMOVAL_SECONDS, condition="removed")
 
 
 @dataclass
 class Container:
-    """Confined and idle, from `start` to `remove`."""
+    """Runs shell scripts in one confined container, which exists from `start` to `remove`."""
 
     engine: Engine
     image: str
     mounts: Sequence[Mount] = ()
     network: str = "none"
     unset: Sequence[str] = ()
-    """Variables of the image that its commands go without."""
+    """These environment variables of the image are not passed to commands."""
 
     def __post_init__(self) -> None:
-        self.api = self.engine.client.api
+        self._api = self.engine.api
         self.name = f"gitteam-{os.urandom(6).hex()}"
-        self._undo = ExitStack()
+        self._cleanup = ExitStack()
 
     def start(self) -> None:
-        self._undo.enter_context(_removed_if_gitteam_dies(self.name))
-        self._undo.callback(self.engine.remove, self.name)
+        self._cleanup.enter_context(_removed_if_gitteam_dies(self.name))
+        self._cleanup.callback(self.engine.remove, self.name)
         self._create()
-        attached = self.api.attach_socket(self.name, {"stdin": 1, "stdout": 1, "stream": 1})
-        self._lifeline = self._undo.enter_context(_stream_of(attached))
-        self.api.start(self.name)
+        attached = self._api.attach_socket(self.name, {"stdin": 1, "stdout": 1, "stream": 1})
+        self._stdin = self._cleanup.enter_context(_raw_socket(attached))
+        self._api.start(self.name)
 
     def remove(self) -> None:
-        self._undo.close()
+        self._cleanup.close()
+
+    def pause(self) -> None:
+        self._api.pause(self.name)
+
+    def unpause(self) -> None:
+        self._api.unpause(self.name)
+
+    def resize_terminal(self, exec_id: str, rows: int, columns: int) -> None:
+        self._api.exec_resize(exec_id, rows, columns)
 
     def run_once(self, script: str, *args: str) -> str:
-        with self._undo:
+        with self._cleanup:
             self.start()
             return self.run(script, *args)
 
     @property
     def alive(self) -> bool:
         try:
-            return bool(self._lifeline.recv(4096, socket.MSG_DONTWAIT))
+            return bool(self._stdin.recv(4096, socket.MSG_DONTWAIT))
         except OSError as error:
             return isinstance(error, BlockingIOError)
 
     def execute(
         self, script: str, *args: str, tty: bool = False, **options: Any
     ) -> tuple[str, socket.socket]:
-        """Start a shell script. Returns the id of its execution, and its streams."""
-        # It waits for a line, because the SDK loses output that arrives with the HTTP headers.
+        """Start a shell script. Return its exec id and the socket for its input and output."""
+        # It first waits for a line, as the SDK loses output that arrives with the HTTP headers.
         argv = ["sh", "-c", f"read -r _ || exit\n{script}", "sh", *args]
-        execution = self.api.exec_create(self.name, argv, stdin=True, tty=tty, **options)["Id"]
-        stream = _stream_of(self.api.exec_start(execution, tty=tty, socket=True))
+        exec_id = self._api.exec_create(self.name, argv, stdin=True, tty=tty, **options)["Id"]
+        stream = _raw_socket(self._api.exec_start(exec_id, tty=tty, socket=True))
         with suppress(OSError):
             stream.sendall(b"\n")
-        return execution, stream
+        return exec_id, stream
 
     def run(self, script: str, *args: str) -> str:
-        """Run a short script of gitteam's own to its end, and return what it printed."""
-        execution, stream = self.execute(script, *args)
+        """Run one of gitteam's own short scripts, wait for it, and return its output."""
+        exec_id, stream = self.execute(script, *args)
         with stream:
-            output = os.fsdecode(b"".join(data for _, data in frames(stream)))
-        if self.api.exec_inspect(execution)["ExitCode"]:
+            frames = frames_iter(stream, tty=False)  # type: ignore[no-untyped-call]
+            output = os.fsdecode(b"".join(data for _, data in frames))
+        if self._api.exec_inspect(exec_id)["ExitCode"]:
             raise DockerException(output.strip())
         return output
 
     def _create(self) -> None:
-        confinement = self.api.create_host_config(
+        host_config = self._api.create_host_config(
             auto_remove=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
@@ -176,7 +183,7 @@ class Container:
             log_config=LogConfig(type="none"),
             **self.engine.limits,
         )
-        self.api.create_container(
+        self._api.create_container(
             self.image,
             name=self.name,
             entrypoint=["sh", "-c", _UNTIL_INPUT_ENDS],
@@ -185,8 +192,8 @@ class Container:
             environment=list(self.unset),
             use_config_proxy=False,  # Its URLs may hold passwords.
             healthcheck={"test": ["NONE"]},
-            labels={_OWNER: _owner(), _PID: str(os.getpid())},
-            host_config=confinement,
+            labels={_OWNER_LABEL: _owner(), _PID_LABEL: str(os.getpid())},
+            host_config=host_config,
         )
 
 
@@ -196,7 +203,7 @@ def _owner() -> str:
 
 @contextmanager
 def _removed_if_gitteam_dies(name: str) -> Iterator[None]:
-    """A container that is paused, or not yet started, cannot see its input end."""
+    """Run a watchdog, because a paused or unstarted container cannot see its input close."""
     with subprocess.Popen(
         ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", sys.executable, "-c", _REMOVE, name],
         cwd="/",

@@ -1,4 +1,4 @@
-"""The image that containers start from: the config's, or one built from a Dockerfile."""
+"""Finds the image that the config names, or builds one from the project's Dockerfile."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ _LAST_LINES = 20
 
 
 def find_image(client: DockerClient, repo: Repo, name: str | None, manifests: Sequence[str]) -> str:
-    """Its id, so that a tag that moves changes nothing during a run."""
+    """Return the image's id rather than its tag, which could move during a run."""
     if name:
         try:
             return str(client.images.get(name).id)
@@ -39,7 +39,7 @@ def find_image(client: DockerClient, repo: Repo, name: str | None, manifests: Se
 def _build(client: DockerClient, repo: Repo, dockerfile: str, manifests: Sequence[str]) -> str:
     try:
         image, _ = client.images.build(
-            fileobj=_context(repo, dockerfile, manifests),
+            fileobj=_build_context(repo, dockerfile, manifests),
             custom_context=True,
             dockerfile=dockerfile,
             tag=f"gitteam:{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:12]}",
@@ -55,8 +55,11 @@ def _build(client: DockerClient, repo: Repo, dockerfile: str, manifests: Sequenc
     return str(image.id)
 
 
-def _context(repo: Repo, dockerfile: str, manifests: Sequence[str]) -> io.BytesIO:
-    """Without the source, so that CI cannot pass on a stale copy of it in the image."""
+def _build_context(repo: Repo, dockerfile: str, manifests: Sequence[str]) -> io.BytesIO:
+    """Pack the Dockerfile, the manifests and the tracked files that the Dockerfile names.
+
+    Other source is left out, so that CI cannot pass by testing a stale copy in the image.
+    """
     words = re.findall(r"[\w.][\w./-]*", (repo.root / dockerfile).read_text("utf-8", "replace"))
     named = {str(Path(word)) for word in words}.intersection(repo.git.fields("ls-files", "-z"))
     found = repo.git.fields("ls-files", "-z", "--", *(f":(glob)**/{each}" for each in manifests))

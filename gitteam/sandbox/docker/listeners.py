@@ -1,7 +1,7 @@
-"""Sockets of gitteam's that listen on a container's loopback, for the config's `ports`.
+"""Opens listening sockets on a container's loopback, so that gitteam can forward `ports`.
 
-The image may have no program that listens. So this machine's Python runs for a moment in a second
-container on the same network, and hands the sockets over: they keep the network they were made in.
+The image may have no program that can listen. So the host's Python runs briefly in a second
+container on the same network, and passes the sockets to gitteam. They stay in that network.
 """
 
 import os
@@ -9,41 +9,43 @@ import socket
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 
 from docker.types import Mount
 
-from gitteam.sandbox.docker.engine import Container, explained
+from gitteam.sandbox.docker.engine import Container, translate_errors
 from gitteam.sandbox.supervised import PYTHON
 
 _NEEDED_BY_PYTHON = ("/usr", "/bin", "/lib", "/lib64", "/nix", os.path.realpath(sys.base_prefix))
-_MOST_SOCKETS = 253
-_HAND_OVER = """
+_SCM_MAX_FD = 253
+_SEND_LISTENERS = """
 import contextlib, socket, sys
 ports = list(map(int, sys.argv[1:]))
-made = [socket.create_server(("127.0.0.1", port)) for port in ports]
+servers = [socket.create_server(("127.0.0.1", port)) for port in ports]
 with contextlib.suppress(OSError):
-    made += [socket.create_server(("::1", port), family=socket.AF_INET6) for port in ports]
-door = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-door.connect("/gitteam/door")
-socket.send_fds(door, [b"!"], [each.fileno() for each in made])
+    servers += [socket.create_server(("::1", port), family=socket.AF_INET6) for port in ports]
+sender = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+sender.connect("/gitteam/receiver")
+socket.send_fds(sender, [b"!"], [each.fileno() for each in servers])
 """
 
 
 def listen_inside(container: Container, ports: Sequence[int]) -> list[socket.socket]:
     with (
-        explained(
+        translate_errors(
             "`ports` cannot be granted to a container here",
             "That takes an engine on this Linux kernel. With Docker Desktop, "
             "set network = true and use host.docker.internal.",
         ),
         tempfile.TemporaryDirectory(prefix="gitteam-", dir="/tmp") as folder,
-        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as door,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver,
     ):
-        door.bind(f"{folder}/door")
-        door.setblocking(False)
-        host = filter(os.path.exists, set(_NEEDED_BY_PYTHON))
-        mounts = [Mount(path, path, "bind", read_only=True) for path in host]
+        receiver.bind(f"{folder}/receiver")
+        receiver.setblocking(False)
+        host_paths = filter(os.path.exists, set(_NEEDED_BY_PYTHON))
+        mounts = [Mount(path, path, "bind", read_only=True) for path in host_paths]
         mounts.append(Mount("/gitteam", folder, "bind"))
-        helper = Container(container.engine, container.image, mounts, f"container:{container.name}")
-        helper.run_once('exec "$@"', *PYTHON, "-c", _HAND_OVER, *map(str, set(ports)))
-        return [socket.socket(fileno=each) for each in socket.recv_fds(door, 1, _MOST_SOCKETS)[1]]
+        helper = replace(container, mounts=mounts, network=f"container:{container.name}", unset=())
+        helper.run_once('exec "$@"', *PYTHON, "-c", _SEND_LISTENERS, *map(str, set(ports)))
+        _, descriptors, _, _ = socket.recv_fds(receiver, 1, _SCM_MAX_FD)
+        return [socket.socket(fileno=descriptor) for descriptor in descriptors]

@@ -1,4 +1,4 @@
-"""A `Spec` as a container."""
+"""Implements the sandbox protocols with a Docker container."""
 
 import asyncio
 import hashlib
@@ -14,7 +14,7 @@ from docker.types import Mount
 from gitteam.config import Config
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import Child, Sandbox, Spec, Stdio
-from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, explained
+from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, translate_errors
 from gitteam.sandbox.docker.execution import Execution
 from gitteam.sandbox.docker.image import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
@@ -22,12 +22,12 @@ from gitteam.sandbox.network.ports import forward
 from gitteam.storage import write_atomically
 from gitteam.waiting import in_thread, to_its_end
 
-# Official images point these at system folders. Without them, what set-up fetches goes to $HOME.
+# Official images point these at system folders. They are unset so that set-up downloads to $HOME.
 _CACHE_VARIABLES = ("CARGO_HOME", "GOPATH", "GEM_HOME", "BUNDLE_APP_CONFIG")
 _PROBE = "command -v bash || command -v sh; cat /dev/null && { cat /etc/passwd 2>&- || :; }"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Docker:
     engine: Engine
     image: str
@@ -42,16 +42,16 @@ class Docker:
     @classmethod
     def find(cls, paths: TeamPaths, config: Config, manifests: Sequence[str]) -> Self:
         engine = Engine.connect(config)
-        with explained("The Docker engine refused"):
+        with translate_errors("The Docker engine refused"):
             engine.remove_abandoned()
             image = find_image(engine.client, paths.repo, config.image, manifests)
-        with explained(
+        with translate_errors(
             f"No container starts from {config.image or 'the Dockerfile'}",
             "The image needs `sh` and `cat`, and the engine must accept the container_* limits.",
         ):
             shell, *users = Container(engine, image).run_once(_PROBE).splitlines()
         unset = () if config.setup == "" else _CACHE_VARIABLES
-        return cls(engine, image, shell, _passwd(engine, users, shell), unset)
+        return cls(engine, image, shell, _write_passwd(engine, users, shell), unset)
 
     async def start(self, spec: Spec) -> Sandbox:
         mounts = [Mount("/etc/passwd", str(self.passwd), "bind", read_only=True), *_mounts(spec)]
@@ -71,23 +71,25 @@ class DockerSandbox:
         self.shell = shell
         self._container = container
         self._cwd = cwd
-        self._forwards: list[asyncio.Server] = []
-        self._turn = asyncio.Lock()
-        """The engine runs nothing in a paused container."""
+        self._port_forwarders: list[asyncio.Server] = []
+        self._pause_lock = asyncio.Lock()
+        """Commands wait for this, because the engine cannot run them in a paused container."""
 
     async def start(self, ports: Sequence[int]) -> None:
-        with explained("The container did not start"):
+        with translate_errors("The container did not start"):
             await asyncio.to_thread(self._container.start)
         if ports:
             listeners = await asyncio.to_thread(listen_inside, self._container, ports)
-            self._forwards = [await forward(each, each.getsockname()[1]) for each in listeners]
+            self._port_forwarders = [
+                await forward(each, each.getsockname()[1]) for each in listeners
+            ]
 
     @property
     def alive(self) -> bool:
         return self._container.alive
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:
-        execution = Execution(self._container, self._turn)
+        execution = Execution(self._container, self._pause_lock)
         try:
             await execution.start(argv, env, stdio, self._cwd)
         except asyncio.CancelledError:
@@ -97,48 +99,47 @@ class DockerSandbox:
 
     @asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
-        async with self._turn:
+        async with self._pause_lock:
             try:
-                await self._or_else_stop(self._container.api.pause)
+                await self._call_or_stop(self._container.pause)
                 yield
             finally:
-                await self._or_else_stop(self._container.api.unpause)
+                await self._call_or_stop(self._container.unpause)
 
     async def reset(self) -> bool:
         await self.stop()
         return False
 
     async def stop(self) -> None:
-        for server in self._forwards:
+        for server in self._port_forwarders:
             server.close()
         await in_thread(self._container.remove)
 
-    async def _or_else_stop(self, call: Callable[[str], None]) -> None:
+    async def _call_or_stop(self, call: Callable[[], None]) -> None:
         try:
-            await in_thread(call, self._container.name)
+            await in_thread(call)
         except ENGINE_ERRORS:
             await self.stop()
 
 
 def _mounts(spec: Spec) -> Iterator[Mount]:
-    sources = {path: (path, True) for path in spec.host_tools}
-    sources |= {each.target: (each.source, each.mode == "read") for each in spec.mounts}
-    for target, (source, read_only) in sources.items():
+    binds = {path: (path, True) for path in spec.host_tools}
+    binds |= {mount.target: (mount.source, mount.mode == "read") for mount in spec.mounts}
+    for target, (source, read_only) in binds.items():
         yield Mount(str(target), str(source), "bind", read_only)
-    for path in set(spec.hidden) - set(sources):
-        around = next(
-            (each for each in path.parents if each in sources or each in spec.hidden), None
-        )
-        if around not in sources or sources[around][0] != around:
-            continue  # It is out of sight already.
+    listed = {*binds, *spec.hidden}
+    for path in set(spec.hidden) - set(binds):
+        parent = next((folder for folder in path.parents if folder in listed), None)
+        if parent not in binds or binds[parent][0] != parent:
+            continue  # The container sees it only if its parent is mounted at its host path.
         if path.is_dir():
             yield Mount(str(path), None, "tmpfs")
         else:
             yield Mount(str(path), os.devnull, "bind", read_only=True)
 
 
-def _passwd(engine: Engine, users: list[str], shell: str) -> Path:
-    """git, ssh and PostgreSQL refuse to work for a user id that has no name."""
+def _write_passwd(engine: Engine, users: list[str], shell: str) -> Path:
+    """Write an /etc/passwd that gives the user id a name, which git, ssh and PostgreSQL require."""
     if not any(line.split(":")[2:3] == [str(engine.uid)] for line in users):
         users = [*users, f"gitteam:x:{engine.uid}:{engine.gid}::/gitteam/home:{shell}"]
     content = os.fsencode("".join(f"{line}\n" for line in users))

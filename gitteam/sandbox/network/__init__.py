@@ -1,1 +1,1 @@
-"""A sandbox's own loopback, and the host's ports and sockets that it may reach."""
+"""Gives a sandbox its own loopback, and controls which host ports and sockets it can reach."""

@@ -1,6 +1,6 @@
-"""A loopback of its own for the kernel sandbox, on a Linux that lets users make namespaces.
+"""Gives the kernel sandbox its own loopback, where Linux lets users create namespaces.
 
-Run as a program, it tells by its exit code whether this Linux does.
+Run as a script, it exits with 0 if this system allows that.
 """
 
 import ctypes
@@ -9,15 +9,16 @@ import os
 import socket
 import struct
 
-_NEW_USER, _NEW_NETWORK = 0x10000000, 0x40000000
-_SET_FLAGS, _UP = 0x8914, 1
+_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 NOBODY = 65534
-"""Who root is in a sandbox. PostgreSQL, for one, refuses to run as root."""
+"""Root gets this id in a sandbox, because programs such as PostgreSQL refuse to run as root."""
 
 
 def enter(*, private_network: bool) -> None:
     uid, gid = os.getuid(), os.getgid()
-    if ctypes.CDLL(None).unshare(_NEW_USER | _NEW_NETWORK * private_network) != 0:
+    flags = (_CLONE_NEWUSER | _CLONE_NEWNET) if private_network else _CLONE_NEWUSER
+    if ctypes.CDLL(None).unshare(flags) != 0:
         raise OSError("no user namespaces")
     for name, content in {
         "setgroups": "deny",
@@ -28,7 +29,7 @@ def enter(*, private_network: bool) -> None:
             file.write(content)
     if private_network:
         with socket.socket() as any_socket:
-            fcntl.ioctl(any_socket, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+            fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
 if __name__ == "__main__":

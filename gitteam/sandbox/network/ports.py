@@ -1,4 +1,4 @@
-"""Carries connections from a sandbox's loopback to a granted port of the host's."""
+"""Forwards connections from a sandbox's loopback to a granted port on the host's loopback."""
 
 import asyncio
 import socket
