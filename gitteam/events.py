@@ -1,11 +1,11 @@
-"""Everything that happens, as typed events in one append-only log."""
+"""Records everything that happens in a run as typed events in one append-only log."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar, dataclass_transform
+from typing import Any, Literal, dataclass_transform
 
 from gitteam.storage import append_record, check_version, read_records
 
@@ -13,8 +13,10 @@ VERSION = 1
 
 MemberState = Literal["working", "idle", "waiting", "stopped"]
 CIOutcome = Literal["green", "flaky", "remembered", "red", "timeout", "killed", "cancelled"]
+_TYPES: dict[str, type["Event"]] = {}
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 @dataclass(frozen=True, kw_only=True)
 class Event:
     time: float = field(default_factory=time.time)
@@ -23,65 +25,51 @@ class Event:
     member: str | None = None
     trace_id: str | None = None
 
-
-_TYPES: dict[str, type[Event]] = {}
-_E = TypeVar("_E", bound=Event)
-
-
-@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
-def _event(cls: type[_E]) -> type[_E]:
-    _TYPES[cls.__name__] = cls
-    return dataclass(frozen=True, kw_only=True)(cls)
+    def __init_subclass__(cls) -> None:
+        """Make each subclass a frozen dataclass, and register its name for `read_events`."""
+        _TYPES[cls.__name__] = dataclass(frozen=True, kw_only=True)(cls)
 
 
-@_event
 class RunStarted(Event):
     goal: str | None
     target: str
     budget_usd: float
     teammates: int
     settings: dict[str, str]
-    """What the approval screen shows, by label."""
+    """These are the labels and values that the approval screen shows."""
     colors: dict[str, str] = field(default_factory=dict)
-    """By role."""
+    """This maps role names to colors."""
 
 
-@_event
 class RunFinished(Event):
     exit_code: int
     cost_usd: float
     reason: str = ""
 
 
-@_event
 class RunPaused(Event):
     paused: bool
 
 
-@_event
 class BudgetChanged(Event):
     budget_usd: float
 
 
-@_event
 class Notice(Event):
     text: str
     level: Literal["info", "warning"] = "info"
 
 
-@_event
 class PlanProposed(Event):
     task_ids: list[str]
     summary: str
 
 
-@_event
 class PlanDecided(Event):
     approved: bool
     feedback: str = ""
 
 
-@_event
 class TaskChanged(Event):
     title: str
     status: str
@@ -89,13 +77,11 @@ class TaskChanged(Event):
     landed: bool = False
 
 
-@_event
 class DecisionNeeded(Event):
     kind: str
     text: str
 
 
-@_event
 class MemberChanged(Event):
     state: MemberState
     role: str
@@ -103,12 +89,11 @@ class MemberChanged(Event):
     conversation: str | None = None
 
 
-@_event
 class ModelCalled(Event):
     role: str
     model: str
     input_tokens: int
-    """Only those that were neither read from the cache nor written to it."""
+    """This excludes tokens that were read from the cache or written to it."""
     output_tokens: int
     cache_read_tokens: int
     cache_write_tokens: int
@@ -116,19 +101,16 @@ class ModelCalled(Event):
     seconds: float
 
 
-@_event
 class AgentSaid(Event):
     text: str
 
 
-@_event
 class ToolStarted(Event):
     call_id: str
     tool: str
     detail: str
 
 
-@_event
 class ToolFinished(Event):
     call_id: str
     tool: str
@@ -136,7 +118,6 @@ class ToolFinished(Event):
     seconds: float
 
 
-@_event
 class MailSent(Event):
     """`member` is the sender."""
 
@@ -146,26 +127,22 @@ class MailSent(Event):
     text: str
 
 
-@_event
 class Submitted(Event):
     commit: str
     summary: str
     round: int
 
 
-@_event
 class TrainChanged(Event):
     task_ids: list[str]
 
 
-@_event
 class CIStarted(Event):
     candidate: str
     log: str
-    """A file name in the team's `ci` folder."""
+    """This names a file in the team's `ci` folder."""
 
 
-@_event
 class CIFinished(Event):
     candidate: str
     outcome: CIOutcome
@@ -173,12 +150,10 @@ class CIFinished(Event):
     log: str
 
 
-@_event
 class ReviewStarted(Event):
     commit: str
 
 
-@_event
 class ReviewFinished(Event):
     commit: str
     verdict: str | None
@@ -186,19 +161,16 @@ class ReviewFinished(Event):
     findings: list[dict[str, Any]]
 
 
-@_event
 class ChangeReturned(Event):
     cause: str
     text: str
 
 
-@_event
 class ChangeHeld(Event):
     cause: str
     text: str
 
 
-@_event
 class ChangeLanded(Event):
     commit: str
     target: str
@@ -209,15 +181,14 @@ def to_record(event: Event) -> dict[str, Any]:
 
 
 def read_events(path: Path, offset: int = 0) -> tuple[list[Event], int]:
-    """The events after `offset`, and the offset to go on from."""
+    """Return the events after byte `offset`, and the offset for the next call."""
     records, offset = read_records(path, offset)
     events = []
     for record in records:
         check_version(record.get("version"), VERSION, str(path))
-        if kind := _TYPES.get(record["type"]):
-            events.append(
-                kind(**{f.name: record[f.name] for f in fields(kind) if f.name in record})
-            )
+        if event_type := _TYPES.get(record["type"]):
+            values = {f.name: record[f.name] for f in fields(event_type) if f.name in record}
+            events.append(event_type(**values))
     return events, offset
 
 
@@ -236,7 +207,7 @@ class EventLog:
         values = {name: self._redacted(value) for name, value in vars(event).items()}
         event = replace(event, **{**values, "run": event.run or self._run})
         if self.path:
-            # The log is for watching: a full disk must not stop work from being parked.
+            # The log only informs, so a full disk must not stop the run from saving its work.
             with suppress(OSError):
                 append_record(self.path, to_record(event))
         for listener in tuple(self._listeners):
