@@ -1,5 +1,6 @@
-"""`.gitteam/config.toml`, and the flags that override it."""
+"""Reads and validates `.gitteam/config.toml`, team templates and the flags that override them."""
 
+import json
 import os
 import re
 import tomllib
@@ -22,7 +23,7 @@ _MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Every setting; docs/config.md explains them. `None` means "detect it"."""
+    """Holds every setting; docs/config.md explains them. `None` means "detect it"."""
 
     version: Literal[1] = 1
 
@@ -91,20 +92,20 @@ class Config:
 
     @property
     def members(self) -> tuple[str, ...]:
-        """Who can be mailed before a run starts."""
-        seats = range(1, self.teammates + 1)
+        """Return the names that can receive mail before a run starts."""
+        numbers = range(1, self.teammates + 1)
         roles = self.roles or (self.default_role,)
-        return (LEAD, USER, *(f"{role}-{seat}" for role in roles for seat in seats))
+        return (LEAD, USER, *(f"{role}-{number}" for role in roles for number in numbers))
 
     def landing_place(self, target: str) -> str:
-        """Where a change that has landed now is, in words."""
+        """Say where a landed change is, to complete a sentence such as "Landed on main"."""
         awaits_merge = self.land == "pr" and not self.pr_per_task
         return f"in the team's pull request for {target}" if awaits_merge else f"on {target}"
 
     def override(self, **flags: Any) -> "Config":
-        """Apply the flags that were given; `None` means that one was not."""
+        """Return a copy with these flags applied, skipping those that are `None`."""
         given = {key: value for key, value in flags.items() if value is not None}
-        return replace(self, **_validated(given, "the options", ""))
+        return replace(self, **_validate(given, "the options", ""))
 
 
 KEYS = tuple(setting.name for setting in fields(Config) if setting.name != "source")
@@ -134,7 +135,7 @@ def load_template(root: Path | None, name: str) -> Config:
 
 
 def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
-    """`base` with the settings of a TOML file laid over it."""
+    """Parse a TOML file, and return `base` with the file's settings applied."""
     try:
         text = data.decode("utf-8-sig")
         values = tomllib.loads(text)
@@ -146,22 +147,24 @@ def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
             f"{name} is not valid TOML: {str(error).replace('end of document', last_line)}.",
             'Fix that line. Text needs straight quotes, as in ci = "make test".',
         ) from None
-    return replace(base or Config(), **_validated(values, name, text))
+    return replace(base or Config(), **_validate(values, name, text))
 
 
-def _validated(values: dict[str, Any], name: str, text: str) -> dict[str, Any]:
+def _validate(values: dict[str, Any], name: str, text: str) -> dict[str, Any]:
+    """Check and convert settings. `name` and `text` are their file's, for error messages."""
     checked = {}
     for key, value in values.items():
-        found = re.search(rf"""^[ \t\["']*{re.escape(key)}\b""", text, re.MULTILINE)
-        line = text.count("\n", 0, found.start()) + 1 if found else None
-        where = f"{name}, line {line}" if line else name
+        where = name
+        if found := re.search(rf"""^[ \t\["']*{re.escape(key)}\b""", text, re.MULTILINE):
+            line = text.count("\n", 0, found.start()) + 1
+            where = f"{name}, line {line}"
         if key not in KEYS:
             raise GitteamError(
                 f"{where}: unknown key `{key}`.",
                 did_you_mean(key, KEYS) or f"The keys are: {', '.join(KEYS)}.",
             )
         try:
-            checked[key] = _typed(key, value)
+            checked[key] = _convert(key, value)
         except ValueError as error:
             raise GitteamError(
                 f"{where}: `{key}` cannot be {value!r}.", f"{error}. Change or remove it."
@@ -169,10 +172,8 @@ def _validated(values: dict[str, Any], name: str, text: str) -> dict[str, Any]:
     return checked
 
 
-def _typed(key: str, value: Any) -> Any:
-    # pydantic takes longer to import than a board command takes to run.
-    import json
-
+def _convert(key: str, value: Any) -> Any:
+    # Imported here, because importing pydantic takes longer than running a board command.
     from pydantic import TypeAdapter, ValidationError
 
     adapter: TypeAdapter[Any] = TypeAdapter(Config.__annotations__[key])

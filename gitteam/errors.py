@@ -1,4 +1,4 @@
-"""Failures that a person can act on, and the exit codes that scripts rely on."""
+"""Defines the errors that a user can act on, and the exit codes that scripts rely on."""
 
 from enum import IntEnum
 
@@ -12,7 +12,7 @@ class ExitCode(IntEnum):
 
 
 class GitteamError(Exception):
-    """An expected failure: what went wrong, and what to do about it."""
+    """Reports an expected failure: `problem` says what went wrong and `fix` what to do about it."""
 
     exit_code = ExitCode.BAD_USAGE
 

@@ -1,4 +1,4 @@
-"""Where one team keeps its files and refs."""
+"""Names the files and git refs in which a team keeps its state."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ DEFAULT_TEAM = "default"
 
 
 def template(name: str) -> Path:
-    """A file or folder of templates/, which the wheel ships inside the package."""
+    """Return a path in templates/: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).parent
     shipped = package / "templates"
     return (shipped if shipped.is_dir() else package.parent / "templates") / name
@@ -40,7 +40,7 @@ class TeamPaths:
 
     @property
     def shared(self) -> Path:
-        """What all teams of the repository share, such as the lock on a target."""
+        """Return the folder that all teams share, which holds the locks on target branches."""
         return self.repo.common_dir / "gitteam" / ".shared"
 
     @property
@@ -69,7 +69,7 @@ class TeamPaths:
 
     @property
     def workspaces(self) -> Path:
-        """Outside the checkout, so that no tool of the user's walks into a teammate's files."""
+        """Return the worktrees' folder, outside the checkout so that the user's tools skip it."""
         digest = hashlib.sha256(os.fsencode(self.repo.common_dir)).hexdigest()[:12]
         return data_home() / digest / self.team
 

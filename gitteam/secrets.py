@@ -1,4 +1,4 @@
-"""Recognising credentials, so that they reach no commit, log or model."""
+"""Finds and redacts credentials, so that they reach no commit, log or model."""
 
 import os
 import re
@@ -8,15 +8,15 @@ from pathlib import Path
 from gitteam.config import Config
 
 REDACTED = "[redacted]"
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 _SECRET_NAME = re.compile(r"key|token|secret|passw|pwd|credential|auth|private|dsn|salt", re.I)
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _ASSIGNMENT = re.compile(
     r"""^\s*(?:export\s+)?["']?([^\s="']+?)["']?\s*[=:]\s*["']?([^"'\s,]+)""", re.MULTILINE
 )
-_MODEL_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
-_SHAPES = {
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
+_PATTERNS = {
     "a private key": r"-----BEGIN (?:[A-Z]+ )*PRIVATE KEY(?: BLOCK)?-----",
     "an Anthropic API key": r"\bsk-ant-[\w-]{20,}",
     "an OpenAI API key": r"\bsk-(?:proj-[\w-]{40,}|[A-Za-z0-9]{48}\b)",
@@ -33,13 +33,13 @@ _SHAPES = {
 
 @dataclass(frozen=True)
 class Secrets:
-    """The secret values that this run knows, each with where it came from."""
-
     known: tuple[tuple[str, str], ...] = ()
+    """These are pairs of a secret value and where it came from, longest value first."""
 
     @classmethod
     def granted(cls, config: Config, root: Path) -> "Secrets":
-        variables = (*_MODEL_KEYS, *config.env, *config.setup_env)
+        """Collect the API keys, and the secrets in the variables and files that `config` grants."""
+        variables = (*_KEY_VARIABLES, *config.env, *config.setup_env)
         named = [(name, os.environ.get(name, ""), f"${name}") for name in variables]
         patterns = (pattern.strip("/") for pattern in config.copy)
         for pattern in (pattern for pattern in patterns if Path(pattern).parts):
@@ -50,35 +50,35 @@ class Secrets:
             secret: origin
             for name, value, origin in named
             for secret in _secret_parts(name, value)
-            if len(secret) >= _SHORTEST_SECRET
+            if len(secret) >= _MIN_SECRET_LENGTH
         }
         return cls(tuple(sorted(known.items(), key=lambda item: -len(item[0]))))
 
     def find(self, text: str) -> str | None:
-        """What kind of credential `text` holds, without its value."""
+        """Describe a credential in `text` without giving its value, or return None."""
         for value, origin in self.known:
             if value in text:
                 return f"the value of {origin}"
-        return next((kind for kind, shape in _SHAPES.items() if _holds(text, shape)), None)
+        return next((kind for kind, regex in _PATTERNS.items() if _contains(text, regex)), None)
 
     def hide_known(self, text: str) -> str:
-        """For what a model reads: source code that only looks like a token stays editable."""
+        """Redact only known values, so that a model can still edit code that looks like a token."""
         for value, _ in self.known:
             text = text.replace(value, REDACTED)
         return text
 
     def redact(self, text: str) -> str:
-        """For logs."""
-        return re.sub("|".join(_SHAPES.values()), REDACTED, self.hide_known(text))
+        """Redact known values and anything that looks like a credential, for logs."""
+        return re.sub("|".join(_PATTERNS.values()), REDACTED, self.hide_known(text))
 
 
-def _holds(text: str, shape: str) -> bool:
-    # Without the word boundary `re` skips ahead to the prefix, far quicker on a large file.
-    return bool(re.search(shape.removeprefix(r"\b"), text) and re.search(shape, text))
+def _contains(text: str, regex: str) -> bool:
+    # Try without the word boundary first: `re` then jumps to the prefix, which is far quicker.
+    return bool(re.search(regex.removeprefix(r"\b"), text) and re.search(regex, text))
 
 
 def _secret_parts(name: str, value: str) -> list[str]:
-    """`NODE_ENV=production` is no secret, or no change could hold the word."""
+    """Return the secret parts of a variable. An ordinary one (`NODE_ENV=production`) has none."""
     if _SECRET_NAME.search(name) or _RANDOM_LOOKING.fullmatch(value):
         return [value]
     return _URL_PASSWORD.findall(value)

@@ -1,10 +1,10 @@
-"""Plain files that stay whole when the process is killed."""
+"""Reads, writes and locks files in ways that leave them intact if the process is killed."""
 
 import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from gitteam.errors import GitteamError
 
 
 def private_dir(path: Path) -> Path:
-    """Create `path` and any missing parents, for this user alone."""
+    """Create `path` and any missing parents, accessible only to this user."""
     if not path.is_dir():
         private_dir(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
@@ -20,13 +20,13 @@ def private_dir(path: Path) -> Path:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
-    draft = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
+    """Replace a file so that readers see the old content or the new, never a part."""
+    temporary = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
+        temporary.write_bytes(data)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -39,26 +39,26 @@ def append_record(path: Path, record: dict[str, Any]) -> None:
     with path.open("a+b") as log:
         fcntl.flock(log, fcntl.LOCK_EX)
         size = log.seek(0, os.SEEK_END)
-        torn = size > 0 and os.pread(log.fileno(), 1, size - 1) != b"\n"
-        log.write(b"\n" * torn + json.dumps(record).encode() + b"\n")
+        line = json.dumps(record).encode() + b"\n"
+        if size > 0 and os.pread(log.fileno(), 1, size - 1) != b"\n":
+            line = b"\n" + line
+        log.write(line)
 
 
 def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
-    """The whole JSON lines after `offset`, and the offset to go on from."""
+    """Return the complete JSON lines after byte `offset`, and the offset for the next call."""
     try:
         with path.open("rb") as log:
             log.seek(offset)
             data = log.read()
     except FileNotFoundError:
         return [], offset
-    whole = data[: data.rfind(b"\n") + 1]
+    complete = data[: data.rfind(b"\n") + 1]
     records = []
-    for line in whole.splitlines():
-        try:
+    for line in complete.splitlines():
+        with suppress(ValueError):  # A kill or a full disk left this line unfinished.
             records.append(json.loads(line))
-        except ValueError:
-            continue
-    return records, offset + len(whole)
+    return records, offset + len(complete)
 
 
 def check_version(found: object, supported: int, what: str) -> None:
@@ -71,7 +71,7 @@ def check_version(found: object, supported: int, what: str) -> None:
 
 @contextmanager
 def file_lock(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[None]:
-    """A lock that dies with its process. Without `wait`, raises BlockingIOError."""
+    """Lock a file until the block or process ends. Without `wait`, may raise BlockingIOError."""
     private_dir(path.parent)
     with path.open("ab") as lock:
         kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX

@@ -1,4 +1,4 @@
-"""Text from users and models, made fit to show."""
+"""Prepares text from users and models for display."""
 
 import difflib
 import re
@@ -33,6 +33,6 @@ def plural(count: int, noun: str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest choice, or nothing when none is near."""
+    """Return a sentence that suggests the most similar choice, or "" if none is similar."""
     nearest = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f"Did you mean `{nearest[0]}`? " if nearest else ""

@@ -1,4 +1,4 @@
-"""Waiting that a cancellation does not cut short, and waiting for a turn."""
+"""Helps asyncio code finish work despite cancellation, and wait for a file lock."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,7 +14,7 @@ POLL_SECONDS = 0.1
 
 
 async def to_its_end(work: Awaitable[_T]) -> _T:
-    """A cancellation takes effect only once `work` is done."""
+    """Await `work`, and delay any cancellation until it is done."""
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)
@@ -25,16 +25,17 @@ async def to_its_end(work: Awaitable[_T]) -> _T:
 
 
 async def in_thread(call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-    """A thread cannot be cancelled, so whoever cleans up must wait for it."""
+    """Run `call` in a thread. A thread cannot be stopped, so a cancellation waits for it."""
     return await to_its_end(asyncio.to_thread(call, *args, **kwargs))
 
 
 @asynccontextmanager
 async def turn(lock: Path | None) -> AsyncIterator[None]:
-    with ExitStack() as held:
-        while lock:
+    """Hold the file lock at `lock`, if one is given. Poll for it, so as not to block the loop."""
+    with ExitStack() as stack:
+        while lock is not None:
             try:
-                held.enter_context(file_lock(lock, wait=False))
+                stack.enter_context(file_lock(lock, wait=False))
                 break
             except BlockingIOError:
                 await asyncio.sleep(POLL_SECONDS)

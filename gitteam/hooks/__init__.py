@@ -1,1 +1,1 @@
-"""Commands that run when something happens to a task or a tool."""
+"""Hooks are the user's commands that run on events, such as a tool call or a completed task."""

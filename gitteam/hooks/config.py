@@ -1,10 +1,11 @@
-"""Hooks as they are written: Claude Code's nested form, and a flat one."""
+"""Parses hook settings, in Claude Code's nested form or in a flat one."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gitteam.roles.tool_names import our_name
+from gitteam.roles.tool_names import canonical_name
 from gitteam.text import did_you_mean
 
 TOOL_EVENTS = ("PreToolUse", "PostToolUse")
@@ -20,17 +21,21 @@ class Hook:
     matcher: str = ""
     timeout: float = DEFAULT_TIMEOUT
 
+    def __str__(self) -> str:
+        trigger = f"{self.event}({self.matcher})" if self.matcher else self.event
+        return f"{trigger}: {self.command}  [{self.source}]"
+
     def matches(self, tool: str) -> bool:
         if self.event not in TOOL_EVENTS or self.matcher in ("", "*"):
             return True
         if re.fullmatch(r"[\w\s,|-]+", self.matcher):
             names = [name.strip() for name in re.split("[|,]", self.matcher)]
-            return tool in names or tool in map(our_name, names)
+            return tool in names or tool in map(canonical_name, names)
         return bool(re.search(self.matcher, tool))
 
 
 def parse_hooks(written: Any, source: str) -> tuple[list[Hook], list[str]]:
-    """The hooks of a `hooks` value, and what could not be used."""
+    """Parse the value of a `hooks` setting. Return the valid hooks and the problems found."""
     if not isinstance(written, dict):
         return [], [f"{source}: `hooks` should map events to lists of hooks."]
     hooks, problems = [], []
@@ -39,30 +44,27 @@ def parse_hooks(written: Any, source: str) -> tuple[list[Hook], list[str]]:
             nearest = did_you_mean(event, EVENTS)
             problems.append(f"{source}: {event} hooks do not run in gitteam. {nearest}".strip())
             continue
-        for group in _listed(groups):
-            for entry in _entries(group):
-                try:
-                    hooks.append(_hook(event, entry, source))
-                except ValueError as error:
-                    problems.append(f"{source}: a {event} hook is left out: {error}.")
+        for entry in _flatten(groups):
+            try:
+                hooks.append(_parse_hook(event, entry, source))
+            except ValueError as error:
+                problems.append(f"{source}: a {event} hook is left out: {error}.")
     return hooks, problems
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _flatten(groups: Any) -> Iterator[dict[str, Any]]:
+    """Yield one dict per hook. A nested hook inherits the matcher of its group."""
+    for group in groups if isinstance(groups, list) else [groups]:
+        if not isinstance(group, dict):
+            yield {"command": group}
+        elif "hooks" in group:
+            for entry in _flatten(group["hooks"]):
+                yield {"matcher": group.get("matcher"), **entry}
+        else:
+            yield group
 
 
-def _entries(group: Any) -> list[dict[str, Any]]:
-    """Either form as flat entries, each with its matcher."""
-    if not isinstance(group, dict):
-        return [{"command": group}]
-    if "hooks" not in group:
-        return [group]
-    nested = (entry for inner in _listed(group["hooks"]) for entry in _entries(inner))
-    return [{"matcher": group.get("matcher"), **entry} for entry in nested]
-
-
-def _hook(event: str, entry: dict[str, Any], source: str) -> Hook:
+def _parse_hook(event: str, entry: dict[str, Any], source: str) -> Hook:
     if entry.get("type", "command") != "command":
         raise ValueError(f"its type is `{entry['type']}`, and only `command` hooks run")
     command, matcher = entry.get("command"), entry.get("matcher") or ""

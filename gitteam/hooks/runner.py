@@ -1,4 +1,4 @@
-"""Running the project's hooks, always inside a workspace's sandbox."""
+"""Loads the project's hooks and runs them, always inside a workspace's sandbox."""
 
 import json
 import posixpath
@@ -12,8 +12,9 @@ from gitteam.roles.role import Role
 from gitteam.text import one_line
 from gitteam.workspace.base import CommandResult, Workspace
 
-HOOK_FILES = (".gitteam/hooks.json", ".claude/settings.json")
-_BLOCKS = 2
+_HOOKS_FILE = ".gitteam/hooks.json"
+_CLAUDE_SETTINGS = ".claude/settings.json"
+_BLOCKING_EXIT_CODE = 2
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,10 @@ class Hooks:
     hooks: tuple[Hook, ...] = ()
     problems: list[str] = field(default_factory=list)
     on_failure: Callable[[str], None] = lambda _: None
-    """Told of a hook that failed without blocking."""
+    """This is called with a warning when a hook fails without blocking."""
 
     def for_role(self, role: Role) -> "Hooks":
-        """These hooks and the role's own."""
+        """Return a copy that also has the role's own hooks."""
         own, problems = parse_hooks(role.hooks, f"role {role.name}")
         return replace(self, hooks=(*self.hooks, *own), problems=self.problems + problems)
 
@@ -32,22 +33,18 @@ class Hooks:
         return any(hook.event == event for hook in self.hooks)
 
     def describe(self) -> list[str]:
-        return [
-            f"{hook.event}{f'({hook.matcher})' if hook.matcher else ''}: {hook.command}"
-            f"  [{hook.source}]"
-            for hook in self.hooks
-        ]
+        return [str(hook) for hook in self.hooks]
 
     async def fire(
         self, event: str, workspace: Workspace, payload: dict[str, Any], match: str = ""
     ) -> str | None:
-        """Run the hooks of `event` in order. The first that blocks gives its reason."""
+        """Run the hooks for `event` in order. If one blocks, stop and return its reason."""
         common = {"session_id": "", "transcript_path": "", "cwd": workspace.root}
-        stdin = json.dumps(
-            {**common, **_as_claude_code_gives(payload, workspace.root), "hook_event_name": event}
-        )
-        due = {h.command: h for h in self.hooks if h.event == event and h.matches(match)}
-        for hook in due.values():
+        payload = _with_absolute_path(payload, workspace.root)
+        stdin = json.dumps({**common, **payload, "hook_event_name": event})
+        # A command that is configured twice runs once.
+        by_command = {h.command: h for h in self.hooks if h.event == event and h.matches(match)}
+        for hook in by_command.values():
             result = await workspace.run(
                 hook.command,
                 timeout=hook.timeout,
@@ -55,7 +52,7 @@ class Hooks:
                 env={"CLAUDE_PROJECT_DIR": workspace.root},
                 keep_apart=True,
             )
-            if reason := _objection(hook, result):
+            if reason := _block_reason(hook, result):
                 return reason
             if not result.ok:
                 self.on_failure(
@@ -68,7 +65,7 @@ class Hooks:
 def load_hooks(root: Path) -> Hooks:
     hooks: list[Hook] = []
     problems: list[str] = []
-    for name in HOOK_FILES:
+    for name in (_HOOKS_FILE, _CLAUDE_SETTINGS):
         if not (root / name).is_file():
             continue
         try:
@@ -76,16 +73,17 @@ def load_hooks(root: Path) -> Hooks:
         except ValueError as error:
             problems.append(f"{name} is not valid JSON, so its hooks do not run: {error}.")
             continue
-        if isinstance(settings, dict) and (name != HOOK_FILES[0] or "hooks" in settings):
+        # gitteam's own file may list the events at its top level.
+        if isinstance(settings, dict) and (name == _CLAUDE_SETTINGS or "hooks" in settings):
             settings = settings.get("hooks", {})
-        found, refused = parse_hooks(settings, name)
+        found, file_problems = parse_hooks(settings, name)
         hooks += found
-        problems += refused
+        problems += file_problems
     return Hooks(tuple(hooks), problems)
 
 
-def _as_claude_code_gives(payload: dict[str, Any], root: str) -> dict[str, Any]:
-    """Hooks written for Claude Code count on `file_path` being absolute."""
+def _with_absolute_path(payload: dict[str, Any], root: str) -> dict[str, Any]:
+    """Make the tool's `file_path` absolute, as hooks written for Claude Code expect."""
     arguments = payload.get("tool_input", {})
     if not isinstance(path := arguments.get("file_path"), str):
         return payload
@@ -93,19 +91,19 @@ def _as_claude_code_gives(payload: dict[str, Any], root: str) -> dict[str, Any]:
     return {**payload, "tool_input": {**arguments, "file_path": absolute}}
 
 
-def _objection(hook: Hook, result: CommandResult) -> str | None:
+def _block_reason(hook: Hook, result: CommandResult) -> str | None:
     name = f"The hook `{one_line(hook.command)}`"
     if result.timed_out:
         return f"{name} did not finish in {hook.timeout:g} s."
-    if result.exit_code == _BLOCKS:
+    if result.exit_code == _BLOCKING_EXIT_CODE:
         return result.stderr.strip() or result.output.strip() or f"{name} gave no reason."
-    if result.ok and (reason := _refusal_in_json(result.output)) is not None:
+    if result.ok and (reason := _json_block_reason(result.output)) is not None:
         return reason or f"{name} gave no reason."
     return None
 
 
-def _refusal_in_json(output: str) -> str | None:
-    """Claude Code's hooks may also refuse by printing a decision. There is nobody to `ask`."""
+def _json_block_reason(output: str) -> str | None:
+    """Return the reason if the hook printed a decision to block. Nobody can answer an `ask`."""
     try:
         answer = json.loads(output)
     except ValueError:

@@ -1,1 +1,1 @@
-"""A directory of messages per member."""
+"""Stores the messages that the members of a team send each other."""

@@ -1,4 +1,4 @@
-"""A folder per member and a file per message. Reading moves the file from `new` to `read`."""
+"""Keeps each message as a file in its recipient's `new` folder, and in `read` once marked read."""
 
 import json
 import os
@@ -27,7 +27,7 @@ _FIELDS = frozenset(field.name for field in fields(Message))
 
 
 class Mailbox:
-    """Safe to use from many threads and processes, with no lock."""
+    """Sends and reads a team's mail. Many threads and processes can use it without a lock."""
 
     def __init__(
         self, paths: TeamPaths, members: Iterable[str] = (), events: EventLog | None = None
@@ -39,7 +39,7 @@ class Mailbox:
 
     @property
     def problems(self) -> list[str]:
-        """The files that a read had to pass over."""
+        """Describe the broken message files that were skipped."""
         return list(self._broken.values())
 
     def members(self) -> list[str]:
@@ -47,7 +47,7 @@ class Mailbox:
         return [name for name in names if name != RUN]
 
     def join(self, name: str) -> None:
-        check_name(name)
+        _check_name(name)
         private_dir(self._root / name / "new")
 
     def check_member(self, name: str) -> None:
@@ -58,9 +58,9 @@ class Mailbox:
             )
 
     def send(self, sender: str, recipient: str, text: str, **details: Any) -> Message:
-        """`details` are further fields of Message."""
+        """Store a message for `recipient` and log it. `details` are further fields of Message."""
         self.check_member(recipient)
-        check_name(recipient)
+        _check_name(recipient)
         now = time.time_ns()
         message = Message(
             id=f"{now:016x}-{os.urandom(4).hex()}",
@@ -85,17 +85,18 @@ class Mailbox:
         return message
 
     def unread(self, name: str) -> list[Message]:
-        """Oldest first."""
+        """Return the member's unread messages, oldest first."""
         return self._read(self._root / name / "new")
 
     def messages(self, name: str) -> list[Message]:
-        """Read or not, oldest first."""
-        # In this order, one that is marked read meanwhile is seen twice rather than never.
-        found = {m.id: m for m in (*self.unread(name), *self._read(self._root / name / "read"))}
-        return [found[message_id] for message_id in sorted(found)]
+        """Return all of the member's messages, oldest first."""
+        # `new` is listed first, so that a message that moves to `read` meanwhile is not missed.
+        found = self.unread(name) + self._read(self._root / name / "read")
+        by_id = {message.id: message for message in found}
+        return [by_id[message_id] for message_id in sorted(by_id)]
 
     def mark_read(self, name: str, ids: Iterable[str]) -> None:
-        """Marking one twice is harmless, so recovery can repeat it."""
+        """Move messages to `read`. Doing so twice is harmless, so a resumed run can repeat it."""
         for file in (f"{message_id}.json" for message_id in ids):
             with suppress(FileNotFoundError):
                 read = private_dir(self._root / name / "read")
@@ -113,7 +114,7 @@ class Mailbox:
         return messages
 
 
-def check_name(name: str) -> None:
+def _check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise GitteamError(
             f"`{one_line(name)}` cannot name a member.",
@@ -122,7 +123,7 @@ def check_name(name: str) -> None:
 
 
 def _names_in(folder: Path) -> list[str]:
-    """Without the dot files, which are drafts."""
+    """List a folder, skipping dot files because they are still being written."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except FileNotFoundError:
@@ -135,7 +136,8 @@ def _encode(message: Message) -> bytes:
         size = f"{len(message.text):,} characters; the limit is {MAX_TEXT:,}"
         raise GitteamError(f"The message has {size}.", fix)
     text = json.dumps({"version": VERSION, **vars(message)}, indent=2, ensure_ascii=False)
-    if len(data := f"{text}\n".encode(errors="replace")) > MAX_FILE_BYTES:
+    data = f"{text}\n".encode(errors="replace")
+    if len(data) > MAX_FILE_BYTES:
         size = f"{len(data):,} bytes; the limit is {MAX_FILE_BYTES:,}"
         raise GitteamError(f"The message and its payload have {size}.", fix)
     return data

@@ -1,10 +1,10 @@
-"""A message, as the mailbox stores it."""
+"""Defines the fields of a stored message."""
 
 from dataclasses import dataclass
 from typing import Any
 
 RUN = "run"
-"""The recipient of control mail, which code handles."""
+"""Mail to this recipient controls the run, as in pause or stop. No model reads it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,1 @@
-"""Role files: who an agent is and what it may use."""
+"""Loads role files, which give an agent its prompt, model and tools."""

@@ -1,4 +1,4 @@
-"""Roles in words, for a person."""
+"""Formats roles for `gitteam agents`."""
 
 from collections.abc import Sequence
 
@@ -32,15 +32,15 @@ def explain(role: Role) -> str:
         "Effort": role.effort,
         "Tools": _tools(role),
         "Denied": ", ".join(role.disallowed_tools),
-        "Permissions": role.permission_mode != "default" and role.permission_mode,
+        "Permissions": "" if role.permission_mode == "default" else role.permission_mode,
         "Writes only": ", ".join(role.scope),
         "Turns": role.max_turns,
         "Skills": ", ".join(role.skills),
         "MCP servers": ", ".join(role.mcp_servers),
         "Hooks": ", ".join(role.hooks),
         "Memory": role.memory,
-        "Background": role.background and "as a subagent, it runs while its caller goes on",
-        "Isolation": role.isolation and "as a subagent, it gets a temporary worktree",
+        "Background": "as a subagent, it runs while its caller goes on" if role.background else "",
+        "Isolation": "as a subagent, it gets a temporary worktree" if role.isolation else "",
         "Starts with": role.initial_prompt,
     }
     rows = [f"{label + ':':<13}{value}" for label, value in facts.items() if value]

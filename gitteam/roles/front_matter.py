@@ -1,4 +1,4 @@
-"""Front matter as people write it, which is often not strict YAML."""
+"""Parses the front matter of a Markdown file, even when it is not valid YAML."""
 
 import re
 from collections.abc import Collection
@@ -6,31 +6,30 @@ from typing import Any
 
 import yaml
 
-from gitteam.roles.tool_names import plain
+from gitteam.roles.tool_names import normalize
 
-_FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"([A-Za-z][\w-]*)[ \t]*:")
-_SPEAKERS = ("user", "assistant")
-_NOTHING = ("", "null", "~")
+_YAML_NULLS = ("", "null", "~")
 
 
 def split_front_matter(
     text: str, known_keys: Collection[str] = ()
 ) -> tuple[dict[str, Any] | None, str]:
-    """The fields that have a value, or None without front matter, and the body.
+    """Return the non-empty fields (None if there is no front matter) and the body.
 
-    Every scalar is text, so `name: 404` and `description: no` stay as they were typed.
+    Every scalar is a string, so `name: 404` and `description: no` stay as they were typed.
     """
     text = re.sub(r"\r\n?", "\n", text)
-    fenced = _FENCED.match(text)
-    if not fenced:
+    match = _FRONT_MATTER.match(text)
+    if not match:
         return None, text.strip()
-    fields = _strict(fenced[1]) or _lenient(fenced[1], known_keys)
-    given = {key: value for key, value in fields.items() if value not in _NOTHING}
-    return given, text[fenced.end() :].strip()
+    fields = _parse_yaml(match[1]) or _parse_by_field(match[1], known_keys)
+    given = {key: value for key, value in fields.items() if value not in _YAML_NULLS}
+    return given, text[match.end() :].strip()
 
 
-def _strict(source: str) -> dict[str, Any] | None:
+def _parse_yaml(source: str) -> dict[str, Any] | None:
     try:
         fields = yaml.load(source, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
@@ -38,23 +37,24 @@ def _strict(source: str) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
-def _lenient(source: str, known_keys: Collection[str]) -> dict[str, Any]:
-    """Each field by itself: as YAML if it is, else as the text that was typed."""
-    passages: dict[str, list[str]] = {}
+def _parse_by_field(source: str, known_keys: Collection[str]) -> dict[str, Any]:
+    """Parse each field separately. A field that is not valid YAML is kept as plain text."""
+    known = set(map(normalize, known_keys))
+    lines_by_key: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in source.split("\n"):
         key = _KEY.match(line)
-        if key and (plain(key[1]) in map(plain, known_keys) or not _is_prose(key[1])):
-            lines = passages[key[1]] = []
+        if key and (normalize(key[1]) in known or not _is_example_label(key[1])):
+            lines = lines_by_key[key[1]] = []
         lines.append(line)
     fields = {}
-    for name, lines in passages.items():
-        passage = "\n".join(lines)
-        parsed = _strict(passage) or {}
-        fields[name] = parsed[name] if list(parsed) == [name] else passage.split(":", 1)[1].strip()
+    for name, lines in lines_by_key.items():
+        text = "\n".join(lines)
+        parsed = _parse_yaml(text) or {}
+        fields[name] = parsed[name] if list(parsed) == [name] else text.split(":", 1)[1].strip()
     return fields
 
 
-def _is_prose(word: str) -> bool:
-    """A description often runs on into examples: `Context:`, `user:`, `assistant:`."""
-    return word[0].isupper() or word in _SPEAKERS
+def _is_example_label(word: str) -> bool:
+    """Recognise the labels of examples in a description: `Context:`, `user:`, `assistant:`."""
+    return word[0].isupper() or word in ("user", "assistant")

@@ -1,9 +1,8 @@
-"""Finding role files: the project's, then the user's, then the built-in ones."""
+"""Loads the project's role files, then the user's, then the built-in ones, in that priority."""
 
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path, PurePath
 
 from gitteam.errors import GitteamError
@@ -14,16 +13,16 @@ from gitteam.roles.role import BUILT_IN, Role
 from gitteam.text import did_you_mean
 
 ROLE_FOLDERS = (".gitteam/agents", ".claude/agents")
-LARGEST_FILE = 256 * 1024
+MAX_FILE_BYTES = 256 * 1024
 
 
 @dataclass
 class Roles:
-    """Roles by name, whatever its case. The first to claim a name keeps it."""
+    """Looks up roles by name, ignoring case."""
 
     problems: list[str] = field(default_factory=list)
     added: list[Role] = field(default_factory=list)
-    """The roles that were defined in code, not read from a file."""
+    """These roles were defined in code, not read from a file."""
     _by_name: dict[str, Role] = field(default_factory=dict)
 
     def get(self, name: str) -> Role:
@@ -38,7 +37,7 @@ class Roles:
         return list(self._by_name.values())
 
     def add(self, role: Role) -> None:
-        """Define a role in code. It takes the place of any other of that name."""
+        """Define a role in code. It replaces any other role of that name."""
         self.added.append(role)
         self._by_name[_key(role.name)] = role
 
@@ -51,33 +50,32 @@ class _File:
 
 
 def load_roles(root: Path) -> Roles:
-    project = (_on_disk(root / folder, folder) for folder in ROLE_FOLDERS)
-    return _load(chain(*project, _beyond_the_project()))
+    return _load(file for folder in ROLE_FOLDERS for file in _on_disk(root / folder, folder))
 
 
 def load_roles_at(repo: Repo, commit: str) -> Roles:
-    """With the project's roles as they are in `commit`."""
-    project = (_in_commit(repo, commit, folder) for folder in ROLE_FOLDERS)
-    return _load(chain(*project, _beyond_the_project()))
+    """Load roles like `load_roles`, but read the project's files from `commit`."""
+    return _load(file for folder in ROLE_FOLDERS for file in _in_commit(repo, commit, folder))
 
 
-def _load(files: Iterable[_File]) -> Roles:
+def _load(project_files: Iterable[_File]) -> Roles:
     by_name: dict[str, Role] = {}
     problems: list[str] = []
-    holders: dict[str, _File] = {}
-    for file in files:
+    loaded: dict[str, _File] = {}
+    for file in (*project_files, *_user_and_built_in_files()):
         try:
-            parsed = parse_role(_text(file), BUILT_IN if file.folder == BUILT_IN else file.source)
+            parsed = parse_role(_decode(file), BUILT_IN if file.folder == BUILT_IN else file.source)
         except GitteamError as error:
             problems.append(f"{file.source} is not loaded. {error.problem} {error.fix}")
             continue
-        holder = holders.setdefault(_key(parsed.role.name), file)
-        if holder is file:
-            by_name[_key(parsed.role.name)] = parsed.role
+        key = _key(parsed.role.name)
+        if key not in loaded:
+            loaded[key] = file
+            by_name[key] = parsed.role
             problems += [f"{file.source}: {problem}" for problem in parsed.problems]
-        elif holder.folder == file.folder:
+        elif loaded[key].folder == file.folder:
             problems.append(
-                f"{file.source} is not loaded. {holder.source} is also named "
+                f"{file.source} is not loaded. {loaded[key].source} is also named "
                 f"`{parsed.role.name}`. Rename one of them."
             )
     return Roles(problems, _by_name=by_name)
@@ -87,12 +85,12 @@ def _key(name: str) -> str:
     return role_name(name).lower()
 
 
-def _text(file: _File) -> str:
+def _decode(file: _File) -> str:
     if isinstance(file.content, OSError):
         raise GitteamError(f"It cannot be read: {file.content.strerror}.", "Repair or remove it.")
-    if len(file.content) > LARGEST_FILE:
+    if len(file.content) > MAX_FILE_BYTES:
         raise GitteamError(
-            f"It is larger than {LARGEST_FILE // 1024} KiB.", "Move reference text into a skill."
+            f"It is larger than {MAX_FILE_BYTES // 1024} KiB.", "Move reference text into a skill."
         )
     try:
         return file.content.decode("utf-8-sig")
@@ -104,14 +102,14 @@ def _is_role_file(path: PurePath) -> bool:
     return path.suffix.lower() == ".md" and not path.name.lower().startswith((".", "readme."))
 
 
-def _beyond_the_project() -> Iterator[_File]:
+def _user_and_built_in_files() -> Iterator[_File]:
     for folder in ROLE_FOLDERS:
         yield from _on_disk(Path.home() / folder, f"~/{folder}")
     yield from _on_disk(template("roles"), BUILT_IN)
 
 
 def _on_disk(folder: Path, label: str) -> Iterator[_File]:
-    # People link whole collections into the folder; the system ends a loop of links.
+    # People symlink whole collections into the folder. A loop ends at the system's limit on links.
     walk = os.walk(folder, followlinks=True)
     paths = (Path(parent, name) for parent, _, names in walk for name in names)
     unique: dict[str, Path] = {}
@@ -124,7 +122,7 @@ def _on_disk(folder: Path, label: str) -> Iterator[_File]:
 def _read(path: Path) -> bytes | OSError:
     try:
         with path.open("rb") as file:
-            return file.read(LARGEST_FILE + 1)
+            return file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         return error
 

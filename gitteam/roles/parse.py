@@ -1,53 +1,52 @@
-"""From the text of a role file to a Role."""
+"""Parses the text of a role file into a Role."""
 
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from gitteam.errors import GitteamError
 from gitteam.roles.front_matter import split_front_matter
 from gitteam.roles.role import Role
-from gitteam.roles.tool_names import TOOLS, is_needless, our_name, plain
+from gitteam.roles.tool_names import TOOLS, canonical_name, is_ignored, normalize
 from gitteam.text import did_you_mean, one_line
 
 _EVERY_TOOL = ("*", "all", "all tools")
 _LIST_ITEM = re.compile(r"(?:[^,\n({]|\([^)]*\)?|\{[^}]*\}?)+")
 _WORD = re.compile(r"[^\s(]+(?:\([^)]*\))?")
-_LONGEST_NAME = 56
+_MAX_NAME_LENGTH = 56
 
 
-@dataclass
-class ParsedRole:
+class ParsedRole(NamedTuple):
     role: Role
-    problems: list[str] = field(default_factory=list)
+    problems: list[str]
 
 
 def parse_role(text: str, source: str) -> ParsedRole:
-    """A field that cannot be used is reported and left out; the role still loads."""
+    """Parse a role file. An invalid field is reported and ignored, unless it restricts the role."""
     written, prompt = split_front_matter(text, _KEYS)
     if written is None:
         raise GitteamError(
             "It has no front matter.",
             "Start it with `name:` and `description:` between two `---` lines.",
         )
-    written = {plain(key): value for key, value in written.items()}
+    written = {normalize(key): value for key, value in written.items()}
     values: dict[str, Any] = {}
     problems = []
     for key, (attribute, convert) in _KEYS.items():
         try:
-            if plain(key) in written:
-                values[attribute] = convert(written[plain(key)])
+            if normalize(key) in written:
+                values[attribute] = convert(written[normalize(key)])
         except ValueError as error:
-            if key in _LIMITS:
+            if key in _RESTRICTIONS:
                 raise GitteamError(f"`{key}` {error}.", "Correct or remove it.") from None
             problems.append(f"`{key}` {error}, so it is ignored.")
     for required in ("name", "description"):
         if not values.get(required):
             raise GitteamError(f"It has no `{required}`.", "Add one to its front matter.")
-    if (spelt := _text(written["name"])) != values["name"] and "/" not in spelt:
-        values["written_name"] = spelt
+    written_name = _text(written["name"])
+    if written_name != values["name"] and "/" not in written_name:
+        values["written_name"] = written_name
     if any(entry.lower() in _EVERY_TOOL for entry in values.get("tools", ())):
         del values["tools"]
     for attribute in ("tools", "disallowed_tools"):
@@ -57,26 +56,26 @@ def parse_role(text: str, source: str) -> ParsedRole:
 
 
 def role_name(written: str) -> str:
-    """A name that also fits a mailbox folder: `API Tester` becomes `API-Tester`."""
+    """Make a name safe for a mailbox folder: `API Tester` becomes `API-Tester`."""
     letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", written))
-    return "-".join(re.findall(r"\w+", letters))[:_LONGEST_NAME]
+    return "-".join(re.findall(r"\w+", letters))[:_MAX_NAME_LENGTH]
 
 
 def _known_tools(entries: tuple[str, ...], problems: list[str]) -> tuple[str, ...]:
-    words = [word for entry in entries for word in _tool_words(entry)]
-    unknown = [word for word in words if not our_name(word) and not is_needless(word)]
+    words = [word for entry in entries for word in _split_tools(entry)]
+    unknown = [word for word in words if not canonical_name(word) and not is_ignored(word)]
     if unknown:
         names = ", ".join(f"`{one_line(word, 40)}`" for word in unknown)
         nearest = did_you_mean(unknown[0], TOOLS) if len(unknown) == 1 else ""
         problems.append(f"gitteam has no tool called {names}. {nearest}".strip())
-    return tuple(dict.fromkeys(filter(None, map(our_name, words))))
+    return tuple(dict.fromkeys(filter(None, map(canonical_name, words))))
 
 
-def _tool_words(entry: str) -> list[str]:
-    """`Send Message` is one tool, and `Read Grep` is two."""
+def _split_tools(entry: str) -> list[str]:
+    """Split an entry into tool names: `Read Grep` is two, but `Send Message` is one."""
     words = _WORD.findall(entry)
-    is_list = not our_name(entry) and all(our_name(word) or is_needless(word) for word in words)
-    return words if is_list else [entry]
+    all_known = all(canonical_name(word) or is_ignored(word) for word in words)
+    return words if all_known and not canonical_name(entry) else [entry]
 
 
 def _text(value: Any) -> str:
@@ -94,17 +93,15 @@ def _model(value: Any) -> str | None:
     return None if _text(value).lower() == "inherit" else _text(value)
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    """A list, or one text with commas between its items."""
+def _text_list(value: Any) -> tuple[str, ...]:
+    """Accept a list, or a string with commas between its items."""
     if isinstance(value, str):
-        value = [item.strip(" \t'\"").removeprefix("- ") for item in _items(value)]
+        if value.startswith("[") and value.endswith("]"):
+            value = value[1:-1]
+        value = [item.strip(" \t'\"").removeprefix("- ") for item in _LIST_ITEM.findall(value)]
     if not isinstance(value, list):
         raise ValueError("should be a list")
     return tuple(filter(None, map(_text, value)))
-
-
-def _items(text: str) -> list[str]:
-    return _LIST_ITEM.findall(text[1:-1] if text[0] + text[-1] == "[]" else text)
 
 
 def _one_of(*choices: str) -> Callable[[Any], str]:
@@ -117,11 +114,11 @@ def _one_of(*choices: str) -> Callable[[Any], str]:
     return convert
 
 
-def _flag(value: Any) -> bool:
+def _boolean(value: Any) -> bool:
     return _one_of("true", "false", "yes", "no")(value) in ("true", "yes")
 
 
-def _count(value: Any) -> int:
+def _positive_int(value: Any) -> int:
     if not _text(value).isdecimal() or int(value) < 1:
         raise ValueError("should be a whole number above 0")
     return int(value)
@@ -134,10 +131,12 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def _servers(value: Any) -> dict[str, dict[str, Any]]:
-    """A server that is only named, to be found in `.mcp.json`, has no settings."""
-    entries = _texts(value) if isinstance(value, str) else value
+    """Map server names to settings. A bare name gets none, because `.mcp.json` has them."""
+    entries = _text_list(value) if isinstance(value, str) else value
+    if isinstance(entries, dict):
+        entries = [entries]
     servers = {}
-    for entry in [entries] if isinstance(entries, dict) else entries:
+    for entry in entries:
         named = {entry: {}} if isinstance(entry, str) else _mapping(entry)
         servers.update({name: _mapping(settings or {}) for name, settings in named.items()})
     return servers
@@ -148,24 +147,24 @@ _KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "name": ("name", lambda value: role_name(_text(value))),
     "description": ("description", _description),
     "mode": ("mode", _one_of("lead", "teammate", "local")),
-    "tools": ("tools", _texts),
-    "disallowedTools": ("disallowed_tools", _texts),
+    "tools": ("tools", _text_list),
+    "disallowedTools": ("disallowed_tools", _text_list),
     "model": ("model", _model),
     "effort": ("effort", _one_of("low", "medium", "high", "xhigh", "max")),
     "permissionMode": ("permission_mode", _one_of(*_PERMISSION_MODES)),
-    "maxTurns": ("max_turns", _count),
-    "scope": ("scope", _texts),
-    "skills": ("skills", _texts),
+    "maxTurns": ("max_turns", _positive_int),
+    "scope": ("scope", _text_list),
+    "skills": ("skills", _text_list),
     "mcpServers": ("mcp_servers", _servers),
     "hooks": ("hooks", _mapping),
     "memory": ("memory", _one_of("user", "project", "local")),
-    "background": ("background", _flag),
+    "background": ("background", _boolean),
     "isolation": ("isolation", _one_of("worktree")),
     "color": ("color", _text),
     "initialPrompt": ("initial_prompt", _text),
     "agent": ("agent", _text),
     "command": ("command", _text),
-    "signIn": ("sign_in", _texts),
+    "signIn": ("sign_in", _text_list),
 }
-# Ignoring one of these would give the role more than its author meant it to have.
-_LIMITS = ("tools", "disallowedTools", "scope")
+# Ignoring one of these would give the role more access than its author intended.
+_RESTRICTIONS = ("tools", "disallowedTools", "scope")

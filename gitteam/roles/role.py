@@ -1,9 +1,8 @@
-"""A role: one definition that can serve as a teammate, a subagent or a reviewer."""
+"""A role defines an agent. The same role can serve as a teammate, a subagent or a reviewer."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Mode = Literal["lead", "teammate", "local"]
 BUILT_IN = "built-in"
 
 
@@ -11,23 +10,23 @@ BUILT_IN = "built-in"
 class Role:
     name: str
     written_name: str = ""
-    """Its file's spelling, where that differs. Claude Code names the memory folder by it."""
+    """This is the file's spelling, if it differs. Claude Code names the memory folder after it."""
     description: str
     prompt: str
     source: str = BUILT_IN
-    mode: Mode = "teammate"
+    mode: Literal["lead", "teammate", "local"] = "teammate"
     tools: tuple[str, ...] | None = None
-    """Under gitteam's names, patterns such as `Bash(git diff:*)` kept. None means all."""
+    """Each is a gitteam tool, perhaps with a pattern: `Bash(git diff:*)`. None means all tools."""
     disallowed_tools: tuple[str, ...] = ()
     model: str | None = None
-    """None for `inherit` too."""
+    """This is None if the file names no model or says `inherit`."""
     effort: str | None = None
     permission_mode: str = "default"
     max_turns: int | None = None
     scope: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
     mcp_servers: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """A server with no settings is only named: `.mcp.json` has them."""
+    """A server with empty settings takes them from `.mcp.json`."""
     hooks: dict[str, Any] = field(default_factory=dict)
     memory: Literal["user", "project", "local"] | None = None
     background: bool = False
@@ -36,6 +35,6 @@ class Role:
     initial_prompt: str | None = None
     agent: str | None = None
     command: str | None = None
-    """What starts the agent, for `agent: acp`."""
+    """With `agent: acp`, this command starts the agent."""
     sign_in: tuple[str, ...] = ()
-    """Files in the home folder that its outside agent needs."""
+    """An outside agent needs these files from the user's home folder to sign in."""

@@ -1,22 +1,14 @@
-"""The names that role files give tools, and what gitteam calls them."""
+"""Maps the tool names that role files use to gitteam's own."""
 
 import re
 
 TOOLS = (
     *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
     *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
-    *(
-        "TaskList",
-        "TaskGet",
-        "TaskCreate",
-        "TaskUpdate",
-        "Notes",
-        "WriteNote",
-        "Remember",
-        "Shutdown",
-    ),
+    *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate"),
+    *("Notes", "WriteNote", "Remember", "Shutdown"),
 )
-_RENAMED = {
+_ALIASES = {
     "MultiEdit": "Edit",
     "LS": "Glob",
     "NotebookRead": "Read",
@@ -24,27 +16,26 @@ _RENAMED = {
     "AskUserQuestion": "AskHuman",
 }
 # These only drive Claude Code's own interface, so a role loses nothing without them.
-_NEEDLESS = ("TodoWrite", "TodoRead", "EnterPlanMode", "ExitPlanMode", "ToolSearch")
+_IGNORED = ("TodoWrite", "TodoRead", "EnterPlanMode", "ExitPlanMode", "ToolSearch")
 
 
-def plain(name: str) -> str:
-    """Without case or separators: `max_turns` is `maxTurns`."""
+def normalize(name: str) -> str:
+    """Drop case and separators, so that `max_turns` equals `maxTurns`."""
     return re.sub(r"[\s_-]", "", name).lower()
 
 
-_BY_PLAIN_NAME = {plain(tool): tool for tool in TOOLS} | {
-    plain(old): new for old, new in _RENAMED.items()
-}
+_BY_NORMALIZED_NAME = {normalize(tool): tool for tool in TOOLS}
+_BY_NORMALIZED_NAME |= {normalize(alias): tool for alias, tool in _ALIASES.items()}
 
 
-def our_name(entry: str) -> str | None:
-    """`Send Message` is `SendMessage`, and `task(explore)` is `Agent(explore)`."""
+def canonical_name(entry: str) -> str | None:
+    """Return gitteam's name for a tool, or None: `task(explore)` becomes `Agent(explore)`."""
     if entry == "*" or entry.startswith("mcp__"):
         return entry
     name, bracket, pattern = entry.partition("(")
-    tool = _BY_PLAIN_NAME.get(plain(name))
-    return tool and tool + bracket + pattern
+    tool = _BY_NORMALIZED_NAME.get(normalize(name))
+    return tool + bracket + pattern if tool else None
 
 
-def is_needless(entry: str) -> bool:
-    return plain(entry) in map(plain, _NEEDLESS)
+def is_ignored(entry: str) -> bool:
+    return normalize(entry) in map(normalize, _IGNORED)

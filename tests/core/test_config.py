@@ -19,7 +19,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "error"),
     [
         (b'ci = "x"\nteamates = 2\n', r"line 2: unknown key `teamates`.\sDid you mean `teammates`"),
         (b'CI = "x"\n', "Did you mean `ci`"),
@@ -34,8 +34,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
         ('ci = "x"'.encode("utf-16"), "Save it as UTF-8"),
     ],
 )
-def test_a_bad_file_is_refused_with_its_cause(text, complaint):
-    with pytest.raises(GitteamError, match=complaint):
+def test_a_bad_file_is_refused_with_its_cause(text, error):
+    with pytest.raises(GitteamError, match=error):
         parse_config(text, "config.toml")
 
 

@@ -8,7 +8,7 @@ from gitteam.storage import append_record, read_records
 from gitteam.text import one_line, printable
 
 
-def test_a_line_torn_by_a_kill_costs_only_itself(tmp_path):
+def test_an_unfinished_line_is_skipped_and_later_records_are_read(tmp_path):
     log = tmp_path / "log"
     append_record(log, {"n": 1})
     log.write_bytes(log.read_bytes() + b'{"n": ')
@@ -46,7 +46,7 @@ def test_the_log_holds_no_credential(tmp_path):
     assert read_events(tmp_path / "log")[0][0].text == "[redacted] and [redacted]"
 
 
-def test_terminal_controls_are_shown_not_obeyed():
+def test_terminal_control_characters_are_escaped():
     assert (
         printable("\x1b[31mred\x1b]0;title\x07\r\nnext\tline")
         == "red\\x1b]0;title\\x07\nnext\tline"

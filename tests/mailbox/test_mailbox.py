@@ -101,7 +101,7 @@ def test_send_reaches_configured_teammates_before_a_run_and_inbox_marks_nothing(
     assert "coder-4" in project.gitteam("inbox", "coder-5", expect=2).stderr
 
 
-def test_mail_about_a_task_carries_its_facts(project, board, mailbox):
+def test_mail_about_a_task_includes_the_tasks_fields(project, board, mailbox):
     board.add(Task(id="a", title="A"), Task(id="b", title="B", after=("a",), acceptance=("ok",)))
     project.gitteam("send", "coder-1", "Careful", "--task", "B")
     assert "no task `c`" in project.gitteam("send", "coder-1", "x", "--task", "c", expect=2).stderr

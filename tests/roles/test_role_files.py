@@ -136,7 +136,7 @@ def test_a_description_may_hold_colons_and_run_on_into_examples():
         ("tools:\n\t- Read\n\t- Grep", ("Read", "Grep")),
     ],
 )
-def test_tool_lists_map_to_our_names(written, tools):
+def test_tool_lists_map_to_canonical_names(written, tools):
     result = parsed(written)
     assert (result.role.tools, result.problems) == (tools, [])
 
@@ -161,19 +161,20 @@ def test_a_limit_that_cannot_be_read_is_never_dropped():
 @pytest.mark.parametrize(
     ("written", "name"), [("404", "404"), ("Señor API Tester", "Senor-API-Tester"), ("../x", "x")]
 )
-def test_names_are_made_fit_for_a_mailbox(written, name):
+def test_names_are_made_safe_as_folder_names(written, name):
     assert parse_role(f"---\nname: {written}\ndescription: d\n---\n", "a.md").role.name == name
 
 
 def test_damaged_files_load_or_give_a_clear_error():
-    chance = random.Random(7)
+    rng = random.Random(7)
     loaded = 0
     for _ in range(300):
         text = list(EVERY_FIELD)
         for _ in range(4):
-            text[chance.randrange(len(text))] = chance.choice("\n:-[]{}'\"#*&!|>\t\0 ")
+            text[rng.randrange(len(text))] = rng.choice("\n:-[]{}'\"#*&!|>\t\0 ")
         try:
-            loaded += bool(parse_role("".join(text), "m.md").role.name)
+            if parse_role("".join(text), "m.md").role.name:
+                loaded += 1
         except GitteamError as error:
             assert error.fix
     assert loaded > 150

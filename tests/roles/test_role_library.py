@@ -6,7 +6,7 @@ from gitteam.config import Config, load_config, load_template, parse_config
 from gitteam.errors import GitteamError
 from gitteam.paths import template
 from gitteam.review.panel import panel_roles
-from gitteam.roles.library import LARGEST_FILE, load_roles, load_roles_at
+from gitteam.roles.library import MAX_FILE_BYTES, load_roles, load_roles_at
 from tests.support.project import Project
 
 
@@ -49,7 +49,7 @@ def test_a_bad_file_is_named_and_stops_nothing_else(project):
         "bare.md": "No front matter",
         "nameless.md": "---\ndescription: x\n---\n",
         "latin.md": role_file("latin", "café").encode("latin-1"),
-        "huge.md": role_file("huge") + "x" * LARGEST_FILE,
+        "huge.md": role_file("huge") + "x" * MAX_FILE_BYTES,
     }
     project.write({f".claude/agents/{name}": text for name, text in files.items()})
     (project.root / ".claude/agents/gone.md").symlink_to("nowhere")
