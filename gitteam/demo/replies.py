@@ -19,9 +19,9 @@ from gitteam.mailbox.mailbox import Mailbox
 
 GOAL = "add CSV export and a --since filter"
 
-_SINCE = "Add `--since DATE` in spend/cli.py, which keeps the expenses from that day on."
-_CSV = "Add `--csv`, which prints CSV instead of the table. Put the writer in spend/export.py."
-_DOCS = "Describe both new options in README.md, with an example of using them together."
+_SINCE_TASK = "Add `--since DATE` in spend/cli.py, which keeps the expenses from that day on."
+_CSV_TASK = "Add `--csv`, which prints CSV instead of the table. Put the writer in spend/export.py."
+_DOCS_TASK = "Describe both new options in README.md, with an example of using them together."
 
 _CLI = "spend/cli.py"
 _IMPORT_PATH = "from pathlib import Path\n"
@@ -30,8 +30,8 @@ _PARSE_OPTIONS = "    options = parser.parse_args(argv)\n"
 _RETURN_TABLE = "    return as_table(expenses)\n"
 _SINCE_OPTION = '    parser.add_argument("--since", type=date.fromisoformat, metavar="DATE")\n'
 _CSV_OPTION = '    parser.add_argument("--csv", action="store_true")\n'
-_AFTER = "expense.day > options.since"
-_FROM = "expense.day >= options.since"
+_AFTER_DAY = "expense.day > options.since"
+_FROM_DAY = "expense.day >= options.since"
 _FILTER = "    if options.since:\n        expenses = [expense for expense in expenses if {}]\n"
 _RETURN_EITHER = "    return as_csv(expenses) if options.csv else as_table(expenses)\n"
 
@@ -47,7 +47,7 @@ def run(argv=None):
     parser.add_argument("file", type=Path)
 {_SINCE_OPTION}{_CSV_OPTION}{_PARSE_OPTIONS}
     expenses = parse(options.file.read_text(encoding="utf-8"))
-{_FILTER.format(_FROM)}{_RETURN_EITHER}"""
+{_FILTER.format(_FROM_DAY)}{_RETURN_EITHER}"""
 
 _EXPORT = """\
 import csv
@@ -94,10 +94,10 @@ def demo_script(board: Board, mailbox: Mailbox) -> Script:
     """Some replies wait for the other task, so that every run takes the same course."""
     return [
         (lead(), iter(_lead_replies())),
-        (teammate(_SINCE), iter(_since_replies(board))),
-        (teammate(_CSV), iter(_csv_replies(board, mailbox))),
-        (teammate(_DOCS), iter(_docs_replies())),
-        (reviewer(_SINCE), iter(_since_reviews())),
+        (teammate(_SINCE_TASK), iter(_since_replies(board))),
+        (teammate(_CSV_TASK), iter(_csv_replies(board, mailbox))),
+        (teammate(_DOCS_TASK), iter(_docs_replies())),
+        (reviewer(_SINCE_TASK), iter(_since_reviews())),
         (reviewer(), repeat(ship())),
         (holder_of("Objections"), repeat(call("Objections", objections=[]))),
     ]
@@ -111,9 +111,9 @@ def _lead_replies() -> list[ScriptedReply]:
 
     return [
         call("Glob", pattern="**/*.py") + _read(_CLI),
-        task("since", "Add a --since filter", _SINCE, "An expense on that very day is kept.")
-        + task("csv", "Add CSV export", _CSV, "A note with a comma in it is quoted.")
-        + task("docs", "Document the new options", _DOCS, "The example runs.", "since", "csv"),
+        task("since", "Add a --since filter", _SINCE_TASK, "An expense on that very day is kept.")
+        + task("csv", "Add CSV export", _CSV_TASK, "A note with a comma in it is quoted.")
+        + task("docs", "Document the new options", _DOCS_TASK, "The example runs.", "since", "csv"),
         say("The filter and the export are built side by side; the README follows both."),
         # When all tasks have landed, the lead checks the result against the goal.
         _read(_CLI) + _read("README.md"),
@@ -132,12 +132,12 @@ def _since_replies(board: Board) -> list[ScriptedReply]:
         call("SendMessage", to="csv", message=message),
         _edit(_CLI, _IMPORT_PATH, "from datetime import date\n" + _IMPORT_PATH)
         + _edit(_CLI, _PARSE_OPTIONS, _SINCE_OPTION + _PARSE_OPTIONS)
-        + _edit(_CLI, _RETURN_TABLE, _FILTER.format(_AFTER) + _RETURN_TABLE)
+        + _edit(_CLI, _RETURN_TABLE, _FILTER.format(_AFTER_DAY) + _RETURN_TABLE)
         + _write("tests/test_since.py", _TEST_FILE.format("SinceTest") + _SINCE_TEST),
         _RUN_TESTS,
         _SUBMIT_SINCE.once(csv_failed_ci),
         # The reviewer finds that the filter drops the day itself.
-        _edit(_CLI, _AFTER, _FROM)
+        _edit(_CLI, _AFTER_DAY, _FROM_DAY)
         + _edit("tests/test_since.py", _SINCE_TEST, _SINCE_TEST + _BOUNDARY_TEST),
         _RUN_TESTS,
         _SUBMIT_SINCE,
@@ -147,7 +147,7 @@ def _since_replies(board: Board) -> list[ScriptedReply]:
 def _since_reviews() -> list[ScriptedReply]:
     problem = "`--since 2026-03-01` drops the rent paid on that very day."
     return [
-        fix_first(_CLI, _AFTER, problem, line=16, fix="Compare with `>=`, and test that day."),
+        fix_first(_CLI, _AFTER_DAY, problem, line=16, fix="Compare with `>=`, and test that day."),
         ship("The day itself is now kept, and tested."),
     ]
 

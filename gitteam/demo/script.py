@@ -27,7 +27,7 @@ class ScriptedReply:
         return replace(self, delay=seconds)
 
     def once(self, condition: threading.Event | Callable[[], object]) -> "ScriptedReply":
-        """Hold the reply until the event is set or the predicate is true."""
+        """Delay the reply until the event is set or the predicate is true."""
         ready = condition.is_set if isinstance(condition, threading.Event) else condition
         return replace(self, condition=ready)
 

@@ -9,11 +9,13 @@ from gitteam.demo.script import ScriptedReply
 
 
 def events(request: Request, reply: ScriptedReply) -> Iterator[Block]:
-    # In a real run, little but the newest message is missing from the prompt cache.
-    new_tokens = count_tokens(json.dumps(request.body["messages"][-1]))
+    *earlier, newest = request.body["messages"]
+    tokens = count_tokens(json.dumps(request.body))
+    # As in a real run, what a conversation has sent before is read from the prompt cache.
+    new_tokens = count_tokens(json.dumps(newest)) if earlier else tokens
     usage = {
         "input_tokens": new_tokens,
-        "cache_read_input_tokens": count_tokens(json.dumps(request.body)) - new_tokens,
+        "cache_read_input_tokens": tokens - new_tokens,
         "output_tokens": count_tokens(json.dumps(reply.blocks)),
         **reply.usage,
     }
