@@ -20,7 +20,7 @@ def main() -> None:
     rows = parser.parse_args().rows or ROWS
     if unknown := set(rows) - set(ROWS):
         parser.error(f"unknown row {min(unknown)}; the rows are: {', '.join(ROWS)}")
-    print(f"{describe_machine()}\n\n| What | Measured | Reach | Met |\n|---|---|---|---|")
+    print(f"{describe_machine()}\n\n| What | Measured | Target | Met |\n|---|---|---|---|")
     for row in rows:
         with tempfile.TemporaryDirectory(prefix="gitteam-bench-") as folder:
             scratch = Path(folder).resolve()
@@ -30,8 +30,10 @@ def main() -> None:
 
 
 def table_row(figure: Figure) -> str:
-    met = {True: "yes", False: "**no**", None: ""}[figure.met]
-    return f"| {figure.what} | {figure.measured} | {figure.reach} | {met} |"
+    met = ""
+    if figure.met is not None:
+        met = "yes" if figure.met else "**no**"
+    return f"| {figure.what} | {figure.measured} | {figure.target} | {met} |"
 
 
 def describe_machine() -> str:
@@ -43,7 +45,7 @@ def describe_machine() -> str:
 
 
 def isolate(scratch: Path) -> None:
-    """No benchmark sees the user's settings or credentials, or reaches a real model."""
+    """Replace the environment, so that no benchmark sees the user's settings or a real model."""
     kept = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("GITTEAM_BENCH_")}
     home = scratch / "home"
     home.mkdir()

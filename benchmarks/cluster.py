@@ -1,4 +1,4 @@
-"""How much faster two nodes land a backlog than one, when CI slots are the limit."""
+"""Measures how much faster two nodes land tasks than one, when CI slots are the limit."""
 
 import asyncio
 import os
@@ -21,8 +21,8 @@ from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
 from tests.support.scripted_model import ScriptedModel
 
-TASKS, TEAMMATES, SLOTS_A_NODE, CI_SECONDS = 8, 4, 1, 20
-REACH = 1.7
+TASKS, TEAMMATES, SLOTS_PER_NODE, CI_SECONDS = 8, 4, 1, 20
+TARGET = 1.7
 SAMPLES = 9
 _WHAT = f"Two Ray nodes against one: {TASKS} tasks, one {CI_SECONDS} s CI slot on each node"
 
@@ -32,18 +32,19 @@ def measure(scratch: Path) -> list[Figure]:
         return [Figure(_WHAT, f"not measured: it needs {NEEDS}")]
     argv = isolated(sys.executable, "-m", "benchmarks.cluster", str(scratch))
     output = subprocess.check_output(argv, cwd=Path(__file__).parents[1])
-    one, two, opening, step, mebibytes = map(float, output.split())
+    one, two, opening, writing, mebibytes = map(float, output.split())
     measured = f"{one / two:.2f} times as fast ({two:.0f} s against {one:.0f} s)"
     costs = (
-        f"{opening:.1f} s to open, {step * 1000:.0f} ms a checkpointed write, {mebibytes:.0f} MiB"
+        f"{opening:.1f} s to open, {writing * 1000:.0f} ms a checkpointed write, "
+        f"{mebibytes:.0f} MiB"
     )
     return [
-        Figure(_WHAT, measured, f"at least {REACH}", one / two >= REACH),
+        Figure(_WHAT, measured, f"at least {TARGET}", one / two >= TARGET),
         Figure(f"A workspace on a Ray node, medians of {SAMPLES}", costs),
     ]
 
 
-def _land_the_backlog(root: Path) -> float:
+def _seconds_to_land_tasks(root: Path) -> float:
     tasks = [task(number) for number in range(TASKS)]
     workload = Workload(
         root,
@@ -51,7 +52,7 @@ def _land_the_backlog(root: Path) -> float:
         tasks,
         # The check of the base is not timed, so it need not sleep.
         ci=f"if ls [0-9]*.txt; then sleep {CI_SECONDS}; fi",
-        ci_parallel=SLOTS_A_NODE,
+        ci_parallel=SLOTS_PER_NODE,
         teammates=TEAMMATES,
         cluster=ADDRESS,
     )
@@ -78,7 +79,7 @@ async def _costs_of_a_workspace(root: Path) -> list[float]:
 
 
 def _mebibytes_of_workers() -> float:
-    """Proportional set size. Ray names an actor's process after its class."""
+    """Sum the workers' proportional set sizes. Ray names an actor's process after its class."""
     kibibytes = 0
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -94,6 +95,6 @@ if __name__ == "__main__":
         os.environ.update(cluster.client_env)
         for node in ("one", "two"):
             cluster.add_node(node)
-            print(_land_the_backlog(Path(sys.argv[1], node)))
+            print(_seconds_to_land_tasks(Path(sys.argv[1], node)))
         print(*asyncio.run(_costs_of_a_workspace(Path(sys.argv[1], "two"))))
         ray.shutdown()

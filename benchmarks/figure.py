@@ -7,6 +7,6 @@ from dataclasses import dataclass
 class Figure:
     what: str
     measured: str
-    reach: str = ""
+    target: str = ""
     met: bool | None = None
-    """None where there is no reach, or the figure could not be measured here."""
+    """This is None if there is no target, or if the figure could not be measured here."""

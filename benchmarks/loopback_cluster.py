@@ -19,14 +19,14 @@ from typing import Self
 
 HEAD = "127.0.0.2"
 ADDRESS = f"ray://{HEAD}:10001"
-NEEDS = "the `ray` extra, iproute2, and leave to make namespaces with unshare"
+NEEDS = "the `ray` extra, iproute2, and permission to create namespaces with unshare"
 _PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 _START_SECONDS = 180
-_STUB = "provider: {type: local}\n"
+_BOOTSTRAP_CONFIG = "provider: {type: local}\n"
 
 
 def isolated(*argv: str) -> list[str]:
-    """`argv` with only loopback, and in a process namespace whose members all end with it."""
+    """Wrap `argv` so that it has only loopback, and all its processes end when it does."""
     as_root = [] if os.getuid() == 0 else ["--map-root-user"]
     unshare = ["unshare", *as_root, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     ip = shutil.which("ip", path=_PATH) or "ip"
@@ -37,14 +37,13 @@ def isolated(*argv: str) -> list[str]:
 
 def is_available() -> bool:
     with suppress(OSError):
-        return bool(find_spec("ray")) and not subprocess.call(
-            isolated("true"), stderr=subprocess.DEVNULL
-        )
+        if find_spec("ray"):
+            return subprocess.call(isolated("true"), stderr=subprocess.DEVNULL) == 0
     return False
 
 
 class LoopbackCluster:
-    """A head that takes no work, and the nodes that are added."""
+    """Runs a Ray head node, which takes no work, and the nodes started by `add_node`."""
 
     def __init__(self) -> None:
         if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -79,15 +78,15 @@ class LoopbackCluster:
         return self.folder / name / "gitteam"
 
     def kill(self, name: str) -> None:
-        """Every process of the node at once, as when its machine fails."""
+        """Kill all of the node's processes at once, as when its machine fails."""
         process = self._nodes.pop(name)
-        doomed = [process.pid]
-        for pid in doomed:
+        pids = [process.pid]
+        for pid in pids:
             with suppress(OSError):
                 os.kill(pid, signal.SIGSTOP)
                 for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                    doomed += map(int, children.read_text().split())
-        for pid in doomed:
+                    pids += map(int, children.read_text().split())
+        for pid in pids:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
         process.wait()
@@ -96,7 +95,7 @@ class LoopbackCluster:
         home, number = self.folder / name, self._started
         self._started += 1
         home.mkdir(exist_ok=True)
-        (home / "ray_bootstrap_config.yaml").write_text(_STUB)
+        (home / "ray_bootstrap_config.yaml").write_text(_BOOTSTRAP_CONFIG)
         env = {
             **self.client_env,
             "PATH": _PATH,

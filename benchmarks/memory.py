@@ -1,4 +1,4 @@
-"""Memory with 32 teammates at work. It reads /proc, so it needs Linux."""
+"""Measures memory with 32 teammates at work. It reads /proc, so it needs Linux."""
 
 import re
 import threading
@@ -21,19 +21,19 @@ def measure(scratch: Path) -> list[Figure]:
     tasks = [task(number) for number in range(TEAMMATES)]
     source = {"source.txt": "A line of source code, as long as most are.\n" * 500}
     workload = Workload(scratch / "project", source, tasks, ci="true", teammates=TEAMMATES)
-    looks = (call("Read", file_path="source.txt"), call("Bash", command="cat source.txt"))
+    reads = (call("Read", file_path="source.txt"), call("Bash", command="cat source.txt"))
     measured = threading.Event()
     with ScriptedModel() as model:
         model.on(reviewer(), ship(), repeat=True)
         for each in tasks:
-            model.on(teammate(each.body), *looks, write(each.id, each.id).once(measured), submit())
+            model.on(teammate(each.body), *reads, write(each.id, each.id).once(measured), submit())
         with workload.running(model) as run:
-            while len(model.requests) < TEAMMATES * (len(looks) + 1) and run.poll() is None:
+            while len(model.requests) < TEAMMATES * (len(reads) + 1) and run.poll() is None:
                 time.sleep(0.1)
             peak = _mebibytes(run.pid, "status", "VmHWM")
-            helpers = sum(_mebibytes(pid, "smaps_rollup", "Pss") for pid in _descendants(run.pid))
+            sandboxes = sum(_mebibytes(pid, "smaps_rollup", "Pss") for pid in _descendants(run.pid))
             measured.set()
-    figure = f"{peak:.0f} MiB; its sandboxes take {helpers:.0f} MiB more"
+    figure = f"{peak:.0f} MiB; its sandboxes take {sandboxes:.0f} MiB more"
     return [Figure(WHAT, figure, "at most 250 MiB", peak <= 250)]
 
 

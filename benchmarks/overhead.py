@@ -1,4 +1,4 @@
-"""gitteam's own time for each landed task, with one teammate and an instant model and CI."""
+"""Measures gitteam's own time per landed task, with one teammate and an instant model and CI."""
 
 import re
 import statistics
@@ -52,7 +52,7 @@ def seconds_per_task(root: Path, tasks: int) -> float:
 
 
 def _workload(root: Path, tasks: int) -> Workload:
-    """Each task has a line of its own to edit, so the repository keeps its size."""
+    """Give each task its own line to edit, so that the repository keeps its size."""
     files = {
         _file_of(first): "".join(f"todo {n};\n\n\n" for n in range(first, FILES * LINES, FILES))
         for first in range(FILES)

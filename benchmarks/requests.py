@@ -1,4 +1,4 @@
-"""What gitteam sends to the model over one task of 20 steps, and when it sends nothing."""
+"""Measures prompt size, cache use and needless model calls over one task of 20 steps."""
 
 import json
 from pathlib import Path
@@ -53,8 +53,8 @@ def _cache_share(workload: Workload) -> Figure:
 
 def _needless_calls(workload: Workload, model: ScriptedModel) -> Figure:
     start, end = workload.events(ReviewFinished)[-1].time, workload.events(CIFinished)[-1].time
-    idle = sum(request.time > start for request in model.requests)
-    by_lead = sum(map(lead(), model.requests))
+    idle = len([request for request in model.requests if request.time > start])
+    by_lead = len(list(filter(lead(), model.requests)))
     return Figure(
         "Model calls while idle, and by the lead in a run without a goal",
         f"{idle} in {end - start:.0f} s of waiting for CI; {by_lead} by the lead",

@@ -80,18 +80,21 @@ def on_the_same_lines(finding: Finding, label: Label) -> bool:
 
 
 def count_matches(pairs: Sequence[Pair]) -> int:
-    """The most pairs in which no finding or label counts twice."""
-    holders: dict[int, int] = {}
+    """Count the most pairs that can be chosen without using a finding or a label twice."""
+    finding_by_label: dict[int, int] = {}
 
     def place(finding: int, tried: set[int]) -> bool:
+        """Give `finding` a label, moving another finding to a different label if needed."""
         for label in (label for each, label in pairs if each == finding and label not in tried):
             tried.add(label)
-            if label not in holders or place(holders[label], tried):
-                holders[label] = finding
+            if label not in finding_by_label or place(finding_by_label[label], tried):
+                finding_by_label[label] = finding
                 return True
         return False
 
-    return sum(place(finding, set()) for finding in {finding for finding, _ in pairs})
+    for finding in {finding for finding, _ in pairs}:
+        place(finding, set())
+    return len(finding_by_label)
 
 
 def totals(scores: Sequence[Score]) -> dict[str, float | None]:
@@ -103,7 +106,7 @@ def totals(scores: Sequence[Score]) -> dict[str, float | None]:
 
     return {
         "scored": len(scores),
-        "without_verdict": sum(score.verdict is None for score in scores),
+        "without_verdict": len([score for score in scores if score.verdict is None]),
         "precision": ratio("matches", "findings"),
         "recall": ratio("matches", "labels"),
         "line_precision": ratio("line_matches", "findings"),

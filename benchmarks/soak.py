@@ -1,4 +1,4 @@
-"""Kill runs at random moments, let them carry on, and then check the promises."""
+"""Kill runs at random moments, resume them, and then check gitteam's guarantees."""
 
 import argparse
 import os
@@ -24,7 +24,9 @@ from gitteam.team.user.verify import verify
 from tests.support.model_request import RecordedRequest
 from tests.support.scripted_model import ScriptedModel
 
+# By task number, what its first submission contains. The reviewer or CI rejects these words.
 FLAWS = {0: "", 1: "sloppy", 2: "broken", 3: "", 4: "", 5: ""}
+# These tasks write the same file, so one of them gets a conflict.
 SHARE_A_FILE = (3, 4)
 CI = "! grep -l broken *.txt"
 MAIL = "A word from the person."
@@ -32,7 +34,7 @@ USERS_FILES = {"staged.md": "staged\n", "README.md": "edited\n", "untracked.md":
 
 
 @dataclass
-class Tally:
+class Totals:
     kills: int = 0
     boards: int = 0
     landed: int = 0
@@ -43,8 +45,8 @@ class Tally:
 
 
 def coder(number: int, root: Path, request: RecordedRequest) -> ScriptedReply:
-    """No step is repeated unasked, so a step whose effect is lost shows in what lands."""
-    name, heard = f"t{number}", request.last_message
+    """Reply as a coder who does each step once, so that a lost step shows in what lands."""
+    name, message = f"t{number}", request.last_message
     if request.turn == 0:
         return write(f"{name}-first.txt")
     if request.turn == 1:
@@ -53,9 +55,9 @@ def coder(number: int, root: Path, request: RecordedRequest) -> ScriptedReply:
     if request.turn == 2:
         shared = [write("shared.txt", f"{name}\n")] if number in SHARE_A_FILE else []
         return sum(shared, write(f"{name}-second.txt", f"{FLAWS[number] or 'done'}\n"))
-    if "Resolve the conflicts" in heard or "Not submitted" in heard:
+    if "Resolve the conflicts" in message or "Not submitted" in message:
         return write("shared.txt", "".join(f"t{n}\n" for n in SHARE_A_FILE))
-    if "It is sloppy." in heard or CI in heard:
+    if "It is sloppy." in message or CI in message:
         return write(f"{name}-second.txt")
     return submit()
 
@@ -78,8 +80,8 @@ def new_board(root: Path, sandbox: str) -> Workload:
     return workload
 
 
-def run_once(workload: Workload, model: ScriptedModel, dice: random.Random | None) -> bool:
-    """Whether the run was killed. The moment is so many events in, and a little later."""
+def run_once(workload: Workload, model: ScriptedModel, rng: random.Random | None) -> bool:
+    """Run gitteam and return whether it was killed. With `rng`, kill it at a random event."""
     log = workload.paths.events
     events, offset = 0, read_records(log)[1]
     with tempfile.TemporaryFile("w+") as output:
@@ -92,14 +94,14 @@ def run_once(workload: Workload, model: ScriptedModel, dice: random.Random | Non
             stderr=output,
             start_new_session=True,
         )
-        fatal = dice.randint(1, 70) if dice else None
-        while run.poll() is None and (fatal is None or events < fatal):
+        kill_after = rng.randint(1, 70) if rng else None
+        while run.poll() is None and (kill_after is None or events < kill_after):
             time.sleep(0.003)
             records, offset = read_records(log, offset)
             events += len(records)
-        if dice and run.poll() is None:
-            time.sleep(dice.uniform(0, 0.03))
-            dice.choice([os.kill, os.killpg])(run.pid, signal.SIGKILL)
+        if rng and run.poll() is None:
+            time.sleep(rng.uniform(0, 0.03))
+            rng.choice([os.kill, os.killpg])(run.pid, signal.SIGKILL)
         if run.wait() not in (0, -signal.SIGKILL):
             output.seek(0)
             raise RuntimeError(output.read()[-3000:])
@@ -113,7 +115,7 @@ def broken_promises(workload: Workload, model: ScriptedModel, config: bytes) -> 
     wanted = {f"t{n}-{part}.txt": "done\n" for n in FLAWS for part in ("first", "second")}
     wanted |= {"shared.txt": "".join(f"t{n}\n" for n in SHARE_A_FILE), **USERS_FILES}
     last_of_t5 = [request for request in model.requests if teammate("<5>")(request)][-1]
-    held = {
+    checks = {
         "every task completes": all(t.finished for t in Board(workload.paths).tasks().values()),
         "each lands once": Counter(p.task_id for p in proofs) == Counter(f"t{n}" for n in FLAWS),
         "nothing else lands": len(commits) == len(FLAWS) + 1,
@@ -131,7 +133,7 @@ def broken_promises(workload: Workload, model: ScriptedModel, config: bytes) -> 
         "the API accepts every request": not model.failures,
         "no process is left": no_process_mentions(root),
     }
-    return [promise for promise, holds in held.items() if not holds]
+    return [promise for promise, holds in checks.items() if not holds]
 
 
 def no_process_mentions(root: Path) -> bool:
@@ -142,27 +144,27 @@ def no_process_mentions(root: Path) -> bool:
     return False
 
 
-def soak(scratch: Path, kills: int, seed: int, sandbox: str = "auto") -> Tally:
-    dice, tally = random.Random(seed), Tally()
-    while tally.kills < kills:
-        tally.boards += 1
-        root = scratch / f"board-{tally.boards}"
+def soak(scratch: Path, kills: int, seed: int, sandbox: str = "auto") -> Totals:
+    rng, totals = random.Random(seed), Totals()
+    while totals.kills < kills:
+        totals.boards += 1
+        root = scratch / f"board-{totals.boards}"
         workload = new_board(root, sandbox)
         config = (root / ".git/config").read_bytes()
         with ScriptedModel() as model:
             for n in FLAWS:
                 model.on(teammate(f"<{n}>"), partial(coder, n, root), repeat=True)
             model.on(reviewer(), review, repeat=True)
-            while run_once(workload, model, dice if tally.kills < kills else None):
-                tally.kills += 1
+            while run_once(workload, model, rng if totals.kills < kills else None):
+                totals.kills += 1
         paid = len(read_records(workload.paths.ledger)[0])
         distinct = len({request.prefixes[-1].digest for request in model.requests})
-        tally.model_calls += paid
-        tally.repeated += len(model.requests) - distinct
-        tally.paid_twice += max(0, paid - distinct)
-        tally.landed += len(verify(workload.paths.repo, "main"))
-        tally.broken += [f"{root.name}: {p}" for p in broken_promises(workload, model, config)]
-    return tally
+        totals.model_calls += paid
+        totals.repeated += len(model.requests) - distinct
+        totals.paid_twice += max(0, paid - distinct)
+        totals.landed += len(verify(workload.paths.repo, "main"))
+        totals.broken += [f"{root.name}: {p}" for p in broken_promises(workload, model, config)]
+    return totals
 
 
 def main() -> None:
@@ -170,19 +172,19 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sandbox", default="auto")
-    asked = parser.parse_args()
+    options = parser.parse_args()
     scratch = Path(tempfile.mkdtemp(prefix="gitteam-soak-")).resolve()
     isolate(scratch)
     print(f"Working in {scratch}, which stays if a promise breaks.", flush=True)
-    tally = soak(scratch, asked.kills, asked.seed, asked.sandbox)
+    totals = soak(scratch, options.kills, options.seed, options.sandbox)
     print(
-        f"{tally.kills} kills on {tally.boards} boards; {tally.landed} tasks landed; "
-        f"{tally.paid_twice} of {tally.model_calls} finished calls made again; "
-        f"{tally.repeated} requests repeated in all; "
-        f"{len(tally.broken)} promises broken."
+        f"{totals.kills} kills on {totals.boards} boards; {totals.landed} tasks landed; "
+        f"{totals.paid_twice} of {totals.model_calls} finished calls made again; "
+        f"{totals.repeated} requests repeated in all; "
+        f"{len(totals.broken)} promises broken."
     )
-    if tally.broken or tally.paid_twice:
-        sys.exit("\n".join(tally.broken) or 1)
+    if totals.broken or totals.paid_twice:
+        sys.exit("\n".join(totals.broken) or 1)
     shutil.rmtree(scratch)
 
 

@@ -1,5 +1,6 @@
-"""How near a team comes to the time that its models and its CI need anyway."""
+"""Compares a team's time with the least time that its models and its CI need."""
 
+import math
 from pathlib import Path
 
 from benchmarks.figure import Figure
@@ -15,25 +16,27 @@ CHAIN = (12, 13, 14, 15)
 
 def measure(scratch: Path) -> list[Figure]:
     return [
-        _figure("16 independent tasks, `ci_parallel = 4`", scratch / "plain", reach=1.15),
+        _figure("16 independent tasks, `ci_parallel = 4`", scratch / "plain", target=1.15),
         _figure("The same with `ci_parallel = 1`", scratch / "serial", ci_parallel=1),
-        _figure("With two changes red once", scratch / "red", reach=1.4, red=RED_ONCE),
-        _figure("With a chain of four tasks", scratch / "chain", reach=1.4, chain=CHAIN),
-        _figure("With both", scratch / "both", reach=1.4, red=RED_ONCE, chain=CHAIN),
+        _figure("With two changes red once", scratch / "red", target=1.4, red=RED_ONCE),
+        _figure("With a chain of four tasks", scratch / "chain", target=1.4, chain=CHAIN),
+        _figure("With both", scratch / "both", target=1.4, red=RED_ONCE, chain=CHAIN),
     ]
 
 
-def floor(red: tuple[int, ...], chain: tuple[int, ...]) -> int:
-    """Teammates busy to the end and then one CI run, or the chain link by link if that is more."""
-    waves = -(-(TASKS + len(red)) // TEAMMATES)
-    return max(waves * MODEL_SECONDS + CI_SECONDS, len(chain) * (MODEL_SECONDS + CI_SECONDS))
+def minimum_seconds(red: tuple[int, ...], chain: tuple[int, ...]) -> int:
+    """Return the teammates' time plus one CI run, or the chained tasks' time if that is longer."""
+    tasks_per_teammate = math.ceil((TASKS + len(red)) / TEAMMATES)
+    return max(
+        tasks_per_teammate * MODEL_SECONDS + CI_SECONDS, len(chain) * (MODEL_SECONDS + CI_SECONDS)
+    )
 
 
 def _figure(
     what: str,
     root: Path,
     *,
-    reach: float | None = None,
+    target: float | None = None,
     ci_parallel: int = 4,
     red: tuple[int, ...] = (),
     chain: tuple[int, ...] = (),
@@ -50,8 +53,8 @@ def _figure(
                 edit = write(f"{number}.txt", f"{number} is {state}\n").after(MODEL_SECONDS)
                 model.on(teammate(tasks[number].body), edit, submit())
         seconds = workload.run(model)
-    least = floor(red, chain)
+    least = minimum_seconds(red, chain)
     measured = f"{seconds / least:.2f} times the {least} s floor ({seconds:.1f} s)"
-    if reach is None:
+    if target is None:
         return Figure(what, measured)
-    return Figure(what, measured, f"at most {reach}", seconds <= reach * least)
+    return Figure(what, measured, f"at most {target}", seconds <= target * least)

@@ -46,7 +46,7 @@ class Workload:
 
     @contextmanager
     def running(self, model: ScriptedModel) -> Iterator[subprocess.Popen[bytes]]:
-        """Leaving the block waits for the run, which must land everything."""
+        """Start a run. Leaving the block waits for it, and fails unless every task has landed."""
         with tempfile.TemporaryFile("w+") as output:
             with subprocess.Popen(
                 [sys.executable, "-m", "gitteam", "run", "--yes"],
@@ -61,7 +61,7 @@ class Workload:
                 raise RuntimeError("\n".join([output.read()[-3000:], *model.failures[:1]]))
 
     def run(self, model: ScriptedModel) -> float:
-        """Seconds from the first model request to the last landing."""
+        """Run, and return the seconds from the first model request to the last landing."""
         with self.running(model):
             pass
         return self.events(ChangeLanded)[-1].time - model.requests[0].time
@@ -71,7 +71,7 @@ class Workload:
 
 
 def task(number: int, after: tuple[str, ...] = ()) -> Task:
-    """Its body is how a script tells its conversation from the others."""
+    """Make a task with a unique body, by which a script recognizes its conversation."""
     return Task(id=f"t{number}", title=f"Task {number}", body=f"Job <{number}>.", after=after)
 
 

@@ -1,4 +1,4 @@
-"""How soon a teammate starts its second task in a large repository."""
+"""Measures how soon a teammate starts its second task in a large repository."""
 
 import statistics
 from pathlib import Path
