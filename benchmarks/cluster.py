@@ -15,6 +15,7 @@ from benchmarks.workload import Workload, submit, task, write
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import reviewer, ship, teammate
+from gitteam.git.refs import rev_parse
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
@@ -66,7 +67,7 @@ def _seconds_to_land_tasks(root: Path) -> float:
 async def _costs_of_a_workspace(root: Path) -> list[float]:
     paths = TeamPaths(Repo.discover(root))
     pool = await open_workspaces(paths, Config(cluster=ADDRESS), Secrets())
-    tip, samples = paths.repo.git.run("rev-parse", "HEAD"), []
+    tip, samples = rev_parse(paths.repo.git, "HEAD"), []
     for number in range(SAMPLES):
         began = time.perf_counter()
         workspace = await pool.open(Lease(purpose="task", commit=tip, branch=f"sample-{number}"))

@@ -16,6 +16,7 @@ from gitteam.agent.wiring import open_agents
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
+from gitteam.git import process
 from gitteam.git.command import Git
 from gitteam.git.repo import Repo
 from gitteam.github.pull_request import REMOTE, fetch, fetch_change
@@ -143,9 +144,9 @@ def clone(sample: Sample, clones: Path) -> Repo:
     address = sample.url.rpartition("/pull/")[0]
     folder = private_dir(clones / hashlib.sha256(address.encode()).hexdigest()[:12])
     git = Git(folder)
-    git.run("init", "--quiet")
-    git.run("config", f"remote.{REMOTE}.url", f"{address}.git")
-    fetch(git, [sample.base, sample.head], "--depth=1")
+    process.run(git, "init", "--quiet")
+    process.run(git, "config", f"remote.{REMOTE}.url", f"{address}.git")
+    fetch(git, [sample.base, sample.head], depth=1)
     return Repo.discover(folder)
 
 

@@ -18,6 +18,7 @@ from benchmarks.__main__ import isolate
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.board.board import Board
 from gitteam.demo.script import ScriptedReply, call, fix_first, reviewer, ship, teammate
+from gitteam.git import process
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import read_records
 from gitteam.team.user.verify import verify
@@ -111,7 +112,7 @@ def run_once(workload: Workload, model: ScriptedModel, rng: random.Random | None
 def broken_promises(workload: Workload, model: ScriptedModel, config: bytes) -> list[str]:
     repo, root = workload.paths.repo, workload.root
     git, proofs = repo.git, verify(repo, "main")
-    commits = git.run("rev-list", "main").split()
+    commits = process.run(git, "rev-list", "main").split()
     wanted = {f"t{n}-{part}.txt": "done\n" for n in FLAWS for part in ("first", "second")}
     wanted |= {"shared.txt": "".join(f"t{n}\n" for n in SHARE_A_FILE), **USERS_FILES}
     last_of_t5 = [request for request in model.requests if teammate("<5>")(request)][-1]
@@ -120,15 +121,15 @@ def broken_promises(workload: Workload, model: ScriptedModel, config: bytes) -> 
         "each lands once": Counter(p.task_id for p in proofs) == Counter(f"t{n}" for n in FLAWS),
         "nothing else lands": len(commits) == len(FLAWS) + 1,
         "each commit has its proof": not any(proof.mismatch for proof in proofs),
-        "main was never red or unreviewed": not git.optional(
-            "grep", "-E", "broken|sloppy", *commits, "--", "*.txt"
+        "main was never red or unreviewed": not process.optional(
+            git, "grep", "-E", "broken|sloppy", *commits, "--", "*.txt"
         ),
         "no work is lost": {p.name: p.read_text() for p in root.glob("[!.]*")} == wanted,
-        "the user's index and edits stay": git.run("status", "--porcelain").splitlines()
+        "the user's index and edits stay": process.run(git, "status", "--porcelain").splitlines()
         == [" M README.md", "A  staged.md", "?? untracked.md"],
-        "the stash stays": git.optional("show", "stash:README.md") == "stashed",
+        "the stash stays": process.optional(git, "show", "stash:README.md") == "stashed",
         "the config stays": (repo.common_dir / "config").read_bytes() == config,
-        "the repository is whole": git.optional("fsck") is not None,
+        "the repository is whole": process.optional(git, "fsck") is not None,
         "mail arrives once": last_of_t5.text.count(MAIL) == 1,
         "the API accepts every request": not model.failures,
         "no process is left": no_process_mentions(root),

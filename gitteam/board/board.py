@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from gitteam.board import graph, notes
 from gitteam.board.approval import Sealer, approved_fields
-from gitteam.board.branch import Branch
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
 from gitteam.board.sharing.sync import Exchange, Sharing
 from gitteam.board.task import Task
 from gitteam.board.transitions import Action, advance, refusal
+from gitteam.git.branch import Branch
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
 from gitteam.text import plural

@@ -6,9 +6,9 @@ from functools import cache, partial
 
 from gitteam.board import graph, taskfile
 from gitteam.board.approval import Sealer
-from gitteam.board.branch import Branch
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
+from gitteam.git.branch import Branch
 from gitteam.text import did_you_mean, one_line
 
 

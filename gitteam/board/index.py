@@ -4,10 +4,10 @@ import threading
 
 from gitteam.board import graph, notes, taskfile
 from gitteam.board.approval import Sealer
-from gitteam.board.branch import Branch, FileChanges
 from gitteam.board.draft import Draft, parse
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
+from gitteam.git.branch import Branch, FileChanges
 
 
 class Index:

@@ -3,6 +3,7 @@
 from contextlib import ExitStack, suppress
 
 from gitteam.errors import GitteamError
+from gitteam.git.refs import move_ref
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.workspace.base import WorkspaceLost
@@ -37,8 +38,7 @@ class LeaseBranch:
         raise WorkspaceLost(f"Somebody else committed to {self._name}. It now holds both works.")
 
     def _update(self, commit: str, expected: str | None) -> None:
-        ref = f"refs/heads/{self._name}"
-        self._repo.git.run("update-ref", "-m", "gitteam", ref, commit, expected or "")
+        move_ref(self._repo.git, f"refs/heads/{self._name}", expected, commit, "gitteam")
 
 
 def save_abandoned_work(paths: TeamPaths) -> None:

@@ -8,10 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from gitteam.cluster.packs import unpack
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git.repo import Repo
+from gitteam.git.config import excludes_file, set_config
+from gitteam.git.index import submodule_commits, untracked_files
+from gitteam.git.objects import unpack
+from gitteam.git.refs import list_refs, newest_tips, rev_parse, set_refs
+from gitteam.git.repo import Repo, init_repository
+from gitteam.git.worktrees import force_detached_checkout, tracked_file_matches
 from gitteam.storage import file_lock, private_dir, write_atomically
 from gitteam.workspace.files.commit_hooks import find_hooks, place_in_tree
 
@@ -34,7 +38,6 @@ class CheckoutCopy:
     @classmethod
     def of(cls, repo: Repo, config: Config) -> Self:
         _refuse_what_cannot_travel(repo)
-        tags = repo.git.run("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
         hooks = find_hooks(repo)
         place = (hooks and place_in_tree(repo, hooks)) or ".git/hooks"
         sources = {
@@ -46,8 +49,8 @@ class CheckoutCopy:
             ".gitteam/Dockerfile": repo.root / ".gitteam/Dockerfile",
         }
         return cls(
-            head=repo.git.run("rev-parse", "HEAD"),
-            tags=dict(line.split(" ") for line in tags.split("\n") if line),
+            head=rev_parse(repo.git, "HEAD"),
+            tags=list_refs(repo.git, "refs/tags"),
             hooks=place,
             files={
                 name: (path.read_bytes(), path.stat().st_mode & 0o777)
@@ -70,53 +73,47 @@ class Mirror:
         with file_lock(self._lock):
             if not self._stamp.exists():
                 private_dir(self.repo.root)
-                self.repo.git.run("init", "-q", "--template=", f"--object-format={object_format}")
+                init_repository(self.repo.git, object_format)
 
     def is_furnished(self, digest: bytes) -> bool:
         return self._stamp.exists() and self._stamp.read_bytes() == digest
 
     def commits(self) -> list[str]:
         """Enough of what is here for a sender to leave out nearly all of it."""
-        options = ("--format=%(objectname)", "--sort=-committerdate", f"--count={_OFFERED_COMMITS}")
-        return self.repo.git.run("for-each-ref", *options).split()
+        return newest_tips(self.repo.git, _OFFERED_COMMITS)
 
     def receive(self, pack: bytes, refs: Mapping[str, str]) -> None:
         unpack(self.repo.git, pack)
         with file_lock(self._lock):
-            self._set(refs)
+            set_refs(self.repo.git, refs)
 
     def furnish(self, pack: bytes, checkout: CheckoutCopy) -> None:
         repo = self.repo
         with file_lock(self._lock):
             self._stamp.unlink(missing_ok=True)
             unpack(repo.git, pack)
-            self._set({"refs/gitteam/checkout": checkout.head, **checkout.tags})
-            repo.tree_git.run("checkout", "-qf", "--detach", checkout.head)
+            set_refs(repo.git, {"refs/gitteam/checkout": checkout.head, **checkout.tags})
+            force_detached_checkout(repo.tree_git, checkout.head)
             self._keep_only(checkout.files)
-            repo.git.run("config", "core.hooksPath", checkout.hooks)
-            repo.git.run("config", "core.excludesFile", str(repo.root / _USERS_IGNORE))
+            set_config(repo.git, "core.hooksPath", checkout.hooks)
+            set_config(repo.git, "core.excludesFile", str(repo.root / _USERS_IGNORE))
             write_atomically(self._stamp, checkout.digest)
 
     def _keep_only(self, files: Mapping[str, tuple[bytes, int]]) -> None:
         """A file that stays is never missing meanwhile: another run may be reading it."""
         root = self.repo.root
         in_git = (path for pattern in _IN_GIT for path in root.glob(pattern) if path.is_file())
-        untracked = (root / name for name in self.repo.git.fields("ls-files", "-z", "--others"))
+        untracked = (root / name for name in untracked_files(self.repo.git, with_ignored=True))
         for stale in {*in_git, *untracked} - {root / name for name in files}:
             stale.unlink()
         for name, (content, mode) in files.items():
             write_atomically(root / name, content)
             (root / name).chmod(mode)
 
-    def _set(self, refs: Mapping[str, str]) -> None:
-        updates = "".join(f"update {name} {commit}\n" for name, commit in refs.items())
-        self.repo.git.run("update-ref", "--stdin", stdin=os.fsencode(updates))
-
 
 def _refuse_what_cannot_travel(repo: Repo) -> None:
-    attributes = ":(glob)**/.gitattributes"
-    filtered = repo.git.optional("grep", "-E", "^[^#]*filter=(lfs|git-crypt)", "--", attributes)
-    if filtered or "160000" in repo.git.run("ls-files", "--format=%(objectmode)"):
+    filtered = tracked_file_matches(repo.git, ".gitattributes", "^[^#]*filter=(lfs|git-crypt)")
+    if filtered or submodule_commits(repo.git):
         raise GitteamError(
             "Submodules, Git LFS and git-crypt keep content outside the repository's objects, "
             "so it would not reach the cluster.",
@@ -136,7 +133,5 @@ def _files_under(path: Path, name: str) -> Iterator[tuple[str, Path]]:
 
 
 def _users_ignore_file(repo: Repo) -> Path:
-    named = repo.git.optional("config", "--type=path", "core.excludesFile")
-    return Path(
-        named or Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-    )
+    config_home = os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(excludes_file(repo.git) or Path(config_home, "git/ignore"))

@@ -13,11 +13,11 @@ from gitteam.board.board import Board
 from gitteam.cluster.actors import Actor, connect, nodes
 from gitteam.cluster.branch import LeaseBranch, save_abandoned_work
 from gitteam.cluster.mirror import CheckoutCopy
-from gitteam.cluster.packs import pack
 from gitteam.cluster.remote import RemoteWorkspace
 from gitteam.cluster.worker import Project, Worker
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.git.objects import object_format, pack
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.waiting import to_its_end
@@ -38,7 +38,7 @@ class ClusterPool:
             name=f"{Board(paths).clone_id}-{paths.team}",
             team=paths.team,
             root=repo.root,
-            object_format=repo.git.run("rev-parse", "--show-object-format"),
+            object_format=object_format(repo.git),
             config=replace(config, target=config.target or repo.current_branch()),
             granted={name: os.environ[name] for name in granted if name in os.environ},
         )

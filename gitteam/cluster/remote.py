@@ -10,8 +10,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from gitteam.cluster.actors import Actor
 from gitteam.cluster.branch import LeaseBranch
-from gitteam.cluster.packs import unpack
 from gitteam.cluster.worker import Checkpoint, Worker
+from gitteam.git.objects import unpack
 from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
 from gitteam.storage import write_atomically

@@ -11,9 +11,10 @@ from typing import Any
 
 from gitteam.cluster.branch import save_abandoned_work
 from gitteam.cluster.mirror import CheckoutCopy, Mirror
-from gitteam.cluster.packs import pack
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.git.objects import pack
+from gitteam.git.refs import tree_of
 from gitteam.paths import TeamPaths, data_home
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import CommandResult, Lease, Process
@@ -135,7 +136,7 @@ class Worker:
 
     def _commit(self, head: str, tree: str) -> str:
         repo = self._mirror.repo
-        if tree == repo.git.run("rev-parse", f"{head}^{{tree}}"):
+        if tree == tree_of(repo.git, head):
             return head
         return Worktree(repo, repo.root, repo.common_dir / "index").commit(tree, "Checkpoint", head)
 

@@ -1,6 +1,5 @@
 """Squashing a submission onto the commit that it would land on. Every call blocks."""
 
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +7,11 @@ from gitteam.errors import GitteamError
 from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
 from gitteam.git.command import GitError
+from gitteam.git.config import identity, signs_commits
+from gitteam.git.history import is_ancestor, merge_base
+from gitteam.git.merges import merge_tree
+from gitteam.git.objects import commit_tree, empty_tree
+from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
 
 SIGNING_SECONDS = 60.0
@@ -44,16 +48,13 @@ class Candidates:
 
     def tree_of(self, commit: str) -> str:
         if commit not in self._trees:
-            name = commit + "^{tree}"
-            self._trees[commit] = self._repo.git.run(
-                "rev-parse", "--verify", "--end-of-options", name
-            )
+            self._trees[commit] = tree_of(self._repo.git, commit)
         return self._trees[commit]
 
     def change(self, submission: Submission, tip: str) -> Change:
         # Given both, git takes the newest commit that the work shares with either.
         known = (tip, submission.base) if submission.base else (tip,)
-        fork = self._repo.git.optional("merge-base", "--end-of-options", submission.commit, *known)
+        fork = merge_base(self._repo.git, submission.commit, *known)
         if not fork:
             raise GitteamError(
                 f"Commit {submission.commit[:12]} shares no history with the target.",
@@ -80,17 +81,15 @@ class Candidates:
         """What to merge so that the work stands on `tip`, without what the user dropped from it."""
         if change.fork == tip:
             return None
-        if self._repo.git.is_ancestor(change.fork, tip):
+        if is_ancestor(self._repo.git, change.fork, tip):
             return tip
         return self._stand_in(tip, tip, change.fork)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         """A commit as the user would make it: in their name, and signed if they sign."""
-        options = [*(["-S"] if self._signs else []), *_parent_options(parents)]
+        git = self._repo.git.with_timeout(SIGNING_SECONDS)
         try:
-            return self._repo.git.run(
-                "commit-tree", *options, tree, stdin=message.encode(), timeout=SIGNING_SECONDS
-            )
+            return commit_tree(git, tree, message, *parents, sign=self._signs)
         except GitError as error:
             if not self._signs:
                 raise
@@ -101,41 +100,29 @@ class Candidates:
 
     @cached_property
     def _signs(self) -> bool:
-        # commit-tree does not read this setting itself.
-        setting = self._repo.git.run("config", "--type=bool", "--default=false", "commit.gpgSign")
-        return setting == "true"
+        return signs_commits(self._repo.git)
 
     def _merge(self, change: Change, onto: str) -> str | MergeProblem:
         if onto == change.fork:
             return self.tree_of(change.submission.commit)
         # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
         sides = (self._stand_in(onto, change.fork), change.submission.commit)
-        result = self._repo.tree_git.attempt(
-            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
-        )
-        tree, *conflicts = os.fsdecode(result.stdout).rstrip("\0").split("\0")
-        if not tree:
-            raise GitError(f"`git merge-tree` failed: {os.fsdecode(result.stderr).strip()}")
-        if result.returncode == 0:
-            return tree
-        return MergeProblem(onto, tuple(conflicts) or ("a renamed folder",))
+        merged = merge_tree(self._repo.tree_git, *sides)
+        if merged.is_clean:
+            return merged.tree
+        return MergeProblem(onto, tuple(merged.conflicts) or ("a renamed folder",))
 
     def _stand_in(self, commit: str, *parents: str) -> str:
         """The files of `commit` with another history. It never lands."""
-        options = ("-m", f"The target at {commit}", *_parent_options(parents))
-        return self._repo.git.run("commit-tree", *options, commit + "^{tree}")
+        return commit_tree(self._repo.git, commit + "^{tree}", f"The target at {commit}", *parents)
 
 
 def check_signing(repo: Repo) -> None:
     """Raise unless git can make a commit in the user's name, signed if they sign."""
-    if not all(repo.git.optional("var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER")):
+    if not (identity(repo.git, "AUTHOR") and identity(repo.git, "COMMITTER")):
         raise GitteamError(
             "git does not know who you are, so gitteam cannot commit in your name.",
             'Run `git config --global user.name "Your Name"` and '
             "`git config --global user.email you@example.com`.",
         )
-    Candidates(repo).commit(repo.git.run("mktree"), "Check that commits can be made")
-
-
-def _parent_options(parents: tuple[str, ...]) -> list[str]:
-    return [word for parent in parents for word in ("-p", parent)]
+    Candidates(repo).commit(empty_tree(repo.git), "Check that commits can be made")

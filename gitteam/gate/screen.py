@@ -11,6 +11,10 @@ from pathspec import GitIgnoreSpec
 
 from gitteam.config import Config
 from gitteam.gate.candidate import Change
+from gitteam.git.command import GitFailed
+from gitteam.git.config import hooks_paths
+from gitteam.git.diffs import changed_paths, patch_without_context
+from gitteam.git.objects import read_blob
 from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
 from gitteam.text import one_line
@@ -40,7 +44,7 @@ class Screen:
 
     def inspect(self, change: Change) -> Screening:
         submission = change.submission
-        files = self._changed(change.fork, submission.commit)
+        files = changed_paths(self._repo.git, change.fork, submission.commit)
         protected = _matching(self._protected, files)
         inside = _matching(submission.scope, files) if submission.scope else files
         outside = sorted(set(files) - set(inside))
@@ -65,23 +69,18 @@ class Screen:
         if self._config.protect is not None:
             return self._config.protect
         root = self._repo.root
-        hooks = self._repo.git.optional("config", "--type=path", "--get-all", "core.hooksPath")
-        # Values come in order of precedence, and the last is gitteam's own, which turns hooks off.
-        folders = (Path(os.path.normpath(root / folder)) for folder in (hooks or "").splitlines())
+        folders = (Path(os.path.normpath(root / each)) for each in hooks_paths(self._repo.git))
         in_tree = (f"/{path.relative_to(root)}" for path in folders if root in path.parents)
         return (*DEFAULT_PROTECT, *in_tree)
-
-    def _changed(self, *commits: str) -> list[str]:
-        options = ("--name-only", "--no-renames", "--ignore-submodules=none", "-z")
-        return self._repo.git.fields("diff-tree", "-r", *options, *commits)
 
     def _partner_notes(self, change: Change) -> Iterator[str]:
         if not change.submission.partner:
             return
         task_id, first = change.submission.partner
-        theirs = self._changed("--merge-base", change.fork, first)
+        theirs = changed_paths(self._repo.git, change.fork, first, from_merge_base=True)
         yield f"It lands with task {task_id}, whose author wrote: {listed(theirs)}."
-        if edited := sorted(set(theirs) & set(self._changed(first, change.submission.commit))):
+        ours = changed_paths(self._repo.git, first, change.submission.commit)
+        if edited := sorted(set(theirs) & set(ours)):
             yield (
                 f"This task then changed what {task_id} wrote, in: {listed(edited)}. "
                 f"Compare with commit {first} and check that no test was weakened."
@@ -91,8 +90,7 @@ class Screen:
         submission = change.submission
         if kind := self._secrets.find(submission.message):
             yield f"the commit message holds {kind}"
-        options = ("-r", "-M", "--text", "--unified=0", "--no-prefix")
-        patch = self._repo.git.raw("diff-tree", *options, change.fork, submission.commit)
+        patch = patch_without_context(self._repo.git, change.fork, submission.commit)
         for file, added in _added_text(patch):
             if kind := self._secrets.find(file) or self._secrets.find(added):
                 yield f"{self._secrets.redact(file)} holds {kind}"
@@ -103,7 +101,10 @@ class Screen:
         """A new key in the place of an old one leaves the header line as it was."""
         if not (new_lines := _KEY_LINE.findall(added)):
             return False
-        keys = _KEY_BODY.findall(self._repo.git.optional("show", f"{commit}:{file}") or "")
+        try:
+            keys = _KEY_BODY.findall(os.fsdecode(read_blob(self._repo.git, f"{commit}:{file}")))
+        except GitFailed:
+            return False
         return any(line in key for key in keys for line in new_lines)
 
 

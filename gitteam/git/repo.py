@@ -8,8 +8,11 @@ from pathlib import Path
 
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
+from gitteam.git.config import hooks_paths
+from gitteam.git.process import attempt, optional, run
+from gitteam.git.refs import commit_of
 
-# Any other driver may run a file of the tree: `python -m strip` as surely as `./strip.sh`.
+# Only these drivers stay on. Any other, even `python -m strip`, could run a file an agent wrote.
 _SELF_CONTAINED_DRIVER = re.compile(
     r"""["']?(/\S*/)?(git[- ]lfs|git-crypt|cat|true)["']?( [-\w%]+)*"""
 )
@@ -25,9 +28,8 @@ class Repo:
     @classmethod
     def discover(cls, start: Path | None = None) -> "Repo":
         start = start or Path.cwd()
-        found = Git(start).attempt(
-            "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"
-        )
+        options = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        found = attempt(Git(start), "rev-parse", *options)
         if found.returncode != 0:
             complaint = os.fsdecode(found.stderr).strip()
             if "not a git repository" not in complaint:
@@ -41,18 +43,14 @@ class Repo:
 
     @cached_property
     def git(self) -> Git:
-        """For objects and refs."""
+        """Use this for commands that touch only objects and refs."""
         return Git(self.root)
 
     @cached_property
     def tree_git(self) -> Git:
-        """For commands that read, write or merge files: no driver from the tree can run."""
-        drivers = self.git.optional(
-            "config",
-            "-z",
-            "--get-regexp",
-            r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$",
-        )
+        """Use this to read, write or merge files: it turns off filters and merge drivers."""
+        keys = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$"
+        drivers = optional(self.git, "config", "-z", "--get-regexp", keys)
         settings = []
         for entry in filter(None, (drivers or "").split("\0")):
             key, _, command = entry.partition("\n")
@@ -64,19 +62,29 @@ class Repo:
                 settings += [f"{key}=", f"{key.rpartition('.')[0]}.required=false"]
         return self.git.with_settings(*settings)
 
+    def hooks_folder(self) -> Path:
+        """Return the folder in which the user's own git looks for hooks."""
+        configured = hooks_paths(self.git)
+        return self.root / configured[-1] if configured else self.common_dir / "hooks"
+
     def current_branch(self) -> str | None:
-        ref = self.git.optional("symbolic-ref", "-q", "HEAD")
+        ref = optional(self.git, "symbolic-ref", "-q", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
     def branch_tip(self, branch: str) -> str | None:
-        return self.git.commit_of(f"refs/heads/{branch}")
+        return commit_of(self.git, f"refs/heads/{branch}")
 
     def default_branch(self) -> str | None:
-        """The local branch that the remote, the user's config or convention calls the main one."""
-        remote_head = self.git.optional("symbolic-ref", "-q", "refs/remotes/origin/HEAD") or ""
+        """Return the local branch that the remote, the config or convention makes the main one."""
+        remote_head = optional(self.git, "symbolic-ref", "-q", "refs/remotes/origin/HEAD") or ""
         names = (
             remote_head.removeprefix("refs/remotes/origin/"),
-            self.git.optional("config", "init.defaultBranch"),
+            optional(self.git, "config", "init.defaultBranch"),
             *("main", "master", "trunk", "develop"),
         )
         return next((name for name in names if name and self.branch_tip(name)), None)
+
+
+def init_repository(git: Git, object_format: str) -> None:
+    """Create a repository with none of the user's template files, such as hooks."""
+    run(git, "init", "-q", "--template=", f"--object-format={object_format}")

@@ -14,6 +14,7 @@ from typing import Any
 from gitteam.errors import ExitCode, GitteamError
 from gitteam.events import Event, EventLog, Notice
 from gitteam.git.command import Git
+from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
@@ -106,7 +107,7 @@ class _Job:
         git, pull = _authorised(repo.git, self.github.token), self.subject.pull
         tip = base_tip(git, pull) if pull else self.subject.base
         request = fetch_change(repo, git, tip, self.subject.head)
-        if earlier and not git.commit_of(earlier.commit):
+        if earlier and not commit_of(git, earlier.commit):
             # After a force-push it may be gone, and its findings are enough.
             with suppress(GitteamError):
                 fetch(git, [earlier.commit])

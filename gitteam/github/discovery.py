@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from gitteam.errors import GitteamError
+from gitteam.git.remotes import remote_urls
 from gitteam.git.repo import Repo
 from gitteam.github.client import GitHub
 
@@ -17,11 +18,7 @@ _REMOTE = re.compile(
 
 def connect(repo: Repo, remote: str = "origin") -> GitHub:
     """GITHUB_REPOSITORY and GITHUB_API_URL say; without them, the remote's address does."""
-    addresses = (
-        repo.git.optional("remote", "get-url", "--", remote),
-        repo.git.optional("config", f"remote.{remote}.url"),
-    )
-    found = next(filter(None, (_REMOTE.fullmatch(each or "") for each in addresses)), None)
+    found = next(filter(None, map(_REMOTE.fullmatch, remote_urls(repo.git, remote))), None)
     repository = os.environ.get("GITHUB_REPOSITORY") or (found and found["repository"])
     if not repository:
         raise GitteamError(

@@ -12,6 +12,7 @@ from gitteam.gate.base import Held, Landed, TargetMoved
 from gitteam.gate.candidate import Candidates
 from gitteam.gate.landers.push import LandResult, PushLander
 from gitteam.gate.message import TASK_TRAILER
+from gitteam.git.history import is_ancestor, log, read_commit
 from gitteam.github.discovery import connect
 from gitteam.github.pull_text import describe
 from gitteam.github.pulls import Pull, Pulls, Push
@@ -49,9 +50,9 @@ class _PullLander(PushLander):
             )
         return tips[self.target], {name: tips[name] for name in tips if name.startswith(prefix)}
 
-    def _tasks_in(self, *span: str) -> list[Task]:
-        trailers = f"--format=%(trailers:key={TASK_TRAILER},valueonly)"
-        ids = dict.fromkeys(self._git.run("log", "--reverse", trailers, *span).split())
+    def _tasks_in(self, revisions: str, limit: int = -1) -> list[Task]:
+        commits = reversed(log(self._git, revisions, limit=limit, trailer=TASK_TRAILER))
+        ids = dict.fromkeys(task_id for commit in commits for task_id in commit.trailer_values)
         return list(filter(None, map(self._board.tasks().get, ids)))
 
     def _publish(self, pull: Pull | None, branch: str, tasks: list[Task]) -> Pull:
@@ -99,7 +100,7 @@ class TeamPull(_PullLander):
         number, branch = max(
             ((int(n), name) for name, n in numbers.items() if n.isdecimal()), default=(0, "")
         )
-        if (tip := branches.get(branch)) and not self._git.is_ancestor(tip, target):
+        if (tip := branches.get(branch)) and not is_ancestor(self._git, tip, target):
             pull = self._pulls.current(branch, tip)
             if not (pull and pull.merged):
                 return _Place(branch, tip, tip)
@@ -111,7 +112,7 @@ class TeamPull(_PullLander):
         """Make sure that a request holds the commit. One merged just before the push does not."""
         target, branches = self._fetch(push.branch)
         tip = branches.get(push.branch)
-        if tip and self._git.is_ancestor(push.head, tip):
+        if tip and is_ancestor(self._git, push.head, tip):
             pull = self._pulls.current(push.branch, tip)
             if not (pull and pull.merged):
                 tasks = self._tasks_in(f"{target}..{tip}")
@@ -148,7 +149,7 @@ class PullPerTask(_PullLander):
         target, branches = self._fetch(self._prefix)
         if target != landing.parent:
             return TargetMoved()
-        tasks = self._tasks_in("-1", landing.commit)
+        tasks = self._tasks_in(landing.commit, limit=1)
         # The time of creation keeps it apart from an older task of the same id.
         branch = f"{self._prefix}{tasks[-1].id}-{int(tasks[-1].created):x}"
         tip = branches.get(branch)
@@ -170,7 +171,7 @@ class PullPerTask(_PullLander):
 
     def _holds(self, tip: str, submission: str) -> bool:
         push = self._pulls.last_push(submission)
-        return push is not None and self._git.is_ancestor(push.head, tip)
+        return push is not None and is_ancestor(self._git, push.head, tip)
 
     def _follow_up(self, landing: Landing, branch: str, tip: str) -> str:
         """The revised change, exactly as it was tested, on top of what the request has."""
@@ -179,8 +180,8 @@ class PullPerTask(_PullLander):
                 f"Someone else has pushed to {branch}, and the revision would undo their work.",
                 "Merge that pull request or delete its branch, then retry the task.",
             )
-        message = self._git.run("log", "-1", "--format=%B", landing.commit)
-        is_current = self._git.is_ancestor(landing.parent, tip)
+        message = read_commit(self._git, landing.commit).message
+        is_current = is_ancestor(self._git, landing.parent, tip)
         parents = (tip,) if is_current else (tip, landing.parent)
         return Candidates(self._paths.repo).commit(landing.tree, message, *parents)
 

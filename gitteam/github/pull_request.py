@@ -8,15 +8,18 @@ from typing import Any
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.git.command import Git
+from gitteam.git.history import has_root_commit
+from gitteam.git.refs import commit_of
+from gitteam.git.remotes import FULL_DEPTH, fetch_commits, remote_tip
 from gitteam.git.repo import Repo
 from gitteam.github.discovery import connect
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.scratch import scratch_view
-from gitteam.review.selection import is_shallow, merge_base, request_for
+from gitteam.review.selection import fork_point, is_shallow, request_for
 from gitteam.review.standalone import Overrides, review_change
 
 REMOTE = "origin"
-_DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")
+_DEPTHS = (50, 1000, FULL_DEPTH)
 _FETCH_SECONDS = 1800
 
 
@@ -45,8 +48,7 @@ def base_tip(git: Git, pull: Mapping[str, Any]) -> str:
     if pull.get("merged"):
         return recorded
     ref = f"refs/heads/{pull['base']['ref']}"
-    lines = git.run("ls-remote", REMOTE, ref, timeout=_FETCH_SECONDS).splitlines()
-    return next((line.partition("\t")[0] for line in lines if line.endswith(f"\t{ref}")), recorded)
+    return remote_tip(git.with_timeout(_FETCH_SECONDS), REMOTE, ref) or recorded
 
 
 def fetch_change(repo: Repo, git: Git, tip: str, head: str) -> ReviewRequest:
@@ -55,17 +57,16 @@ def fetch_change(repo: Repo, git: Git, tip: str, head: str) -> ReviewRequest:
     A merge base that is found sooner can be too old, and would bring in the base's own commits.
     """
     if not is_shallow(repo):
-        fetch(git, [commit for commit in (tip, head) if not git.commit_of(commit)])
+        fetch(git, [commit for commit in (tip, head) if not commit_of(git, commit)])
     for depth in _DEPTHS:
         if not is_shallow(repo):
             break
         fetch(git, [tip, head], depth)
-        if not git.run("rev-list", "--max-parents=0", f"{tip}...{head}"):
+        if not has_root_commit(git, f"{tip}...{head}"):
             break
-    return request_for(repo, merge_base(repo, head, [tip]), head)
+    return request_for(repo, fork_point(repo, head, [tip]), head)
 
 
-def fetch(git: Git, commits: Sequence[str], *options: str) -> None:
+def fetch(git: Git, commits: Sequence[str], depth: int | None = None) -> None:
     if commits:
-        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        git.run("fetch", *quietly, *options, "--", REMOTE, *commits, timeout=_FETCH_SECONDS)
+        fetch_commits(git.with_timeout(_FETCH_SECONDS), REMOTE, commits, depth)

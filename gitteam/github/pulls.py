@@ -5,6 +5,8 @@ from typing import Any
 
 from gitteam.board.sharing.remote import Remote
 from gitteam.errors import GitteamError
+from gitteam.git.history import is_ancestor
+from gitteam.git.refs import commit_of
 from gitteam.github.client import GitHub
 from gitteam.paths import TeamPaths
 from gitteam.storage import append_record, check_version, read_records
@@ -54,7 +56,7 @@ class Pulls:
     def current(self, branch: str, tip: str) -> Pull | None:
         """The open or merged request of a branch that is at `tip`."""
         pulls = self._of(branch)
-        live = (p for p in pulls if p.is_open or self._git.is_ancestor(p.head, tip))
+        live = (p for p in pulls if p.is_open or is_ancestor(self._git, p.head, tip))
         pull = next(live, None)
         if pull and not (pull.is_open or pull.merged):
             raise GitteamError(
@@ -84,9 +86,9 @@ class Pulls:
         return sorted(map(_pull, found), key=lambda pull: (not pull.is_open, -pull.number))
 
     def _held(self, pull: Pull, commit: str) -> bool:
-        if not self._git.commit_of(pull.head):
+        if not commit_of(self._git, pull.head):
             self._remote.fetch(f"pull/{pull.number}/head")
-        return self._git.is_ancestor(commit, pull.head)
+        return is_ancestor(self._git, commit, pull.head)
 
 
 def _pull(data: dict[str, Any]) -> Pull:

@@ -1,11 +1,11 @@
 """A change as a list of file patches, and its division among reviewers."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from gitteam.git.diffs import file_patches
 from gitteam.git.repo import Repo
 from gitteam.review.base import Skipped
 from gitteam.workspace.files.commit_files import objects_git
@@ -15,7 +15,6 @@ PART_CHARS = 150_000
 LARGEST_PATCH = 2_000_000
 LARGEST_GENERATED_PATCH = 10_000
 
-_STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "T": "changed type"}
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _BINARY = re.compile(r"^Binary files .* differ$", re.MULTILINE)
 _GENERATED = {
@@ -55,26 +54,7 @@ class FileChange:
 
 
 def read_changes(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) -> list[FileChange]:
-    """One git process, and plumbing, so that no setting or driver of the user's alters the diff."""
-    git = objects_git(repo).with_settings("diff.suppressBlankEmpty=false")
-    options = ("-r", "-M", "--raw", "-z", "--patch", "--ignore-submodules=none")
-    listing, _, text = git.raw("diff-tree", *options, base, head, "--", *paths).partition(b"\0\0")
-    patches = iter(re.split(r"(?m)^(?=diff --git )", text.decode(errors="replace"))[1:])
-    fields = iter(os.fsdecode(listing).split("\0") if listing else ())
-    changes = []
-    for record in fields:
-        letter = record.rpartition(" ")[2][0]
-        old_path = next(fields)
-        path = next(fields) if letter == "R" else old_path
-        # git shows a file that became a link as one deletion and one addition.
-        patch = next(patches) + (next(patches) if letter == "T" else "")
-        changes.append(FileChange(path, old_path, _STATUSES.get(letter, "modified"), patch))
-    return changes
-
-
-def changed_paths(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) -> list[str]:
-    options = ("-r", "-z", "--name-only", "--ignore-submodules=none")
-    return objects_git(repo).fields("diff-tree", *options, base, head, "--", *paths)
+    return [FileChange(*each) for each in file_patches(objects_git(repo), base, head, paths)]
 
 
 def skipped_files(changes: Sequence[FileChange]) -> tuple[Skipped, ...]:

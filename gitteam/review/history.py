@@ -8,6 +8,10 @@ from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Arguments, Tool, ToolResult
 from gitteam.errors import GitteamError
+from gitteam.git.diffs import show_commit
+from gitteam.git.history import blame, is_ancestor, log_text
+from gitteam.git.objects import read_blob
+from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import read_changes
@@ -48,7 +52,7 @@ class HistoryTools:
 
     def __init__(self, repo: Repo, request: ReviewRequest) -> None:
         self._repo = repo
-        self._git = objects_git(repo)
+        self._git = objects_git(repo).with_timeout(_SECONDS)
         self._request = request
         self._relative = CommitFiles(repo, request.head).relative
 
@@ -65,7 +69,7 @@ class HistoryTools:
         paths = [self._relative(arguments.path)]
         changes = read_changes(self._repo, base, head, paths)
         if arguments.since_last_review:
-            if not (earlier and earlier.commit and self._git.commit_of(earlier.commit)):
+            if not (earlier and earlier.commit and commit_of(self._git, earlier.commit)):
                 raise GitteamError("No earlier reviewed commit is available.")
             # What came in with a merge of the target is not the author's work.
             own = {change.path for change in changes} | {f.file for f in earlier.findings}
@@ -74,33 +78,26 @@ class HistoryTools:
         return "".join(change.patch for change in changes)
 
     def _log(self, arguments: LogArguments) -> str:
-        return self._output(
-            *("log", f"--max-count={arguments.limit}", "--format=%h %as %an%n%w(0,4,4)%B"),
-            *(["--no-textconv", f"-S{arguments.search}"] if arguments.search else []),
-            *(self._request.head, "--", self._relative(arguments.path)),
-        )
+        path = self._relative(arguments.path)
+        found = log_text(self._git, self._request.head, path, arguments.limit, arguments.search)
+        return found.decode(errors="replace")
 
     def _blame(self, arguments: BlameArguments) -> str:
-        return self._output(
-            *("blame", "--date=short", "--no-textconv", "--no-ignore-revs-file"),
-            f"-L{arguments.start_line},{arguments.end_line or ''}",
-            *(self._request.head, "--", self._relative(arguments.file_path)),
-        )
+        path = self._relative(arguments.file_path)
+        found = blame(self._git, self._request.head, path, arguments.start_line, arguments.end_line)
+        return found.decode(errors="replace")
 
     def _show(self, arguments: ShowArguments) -> str:
         head = self._request.head
         name = {"base": self._request.base}.get(arguments.commit, arguments.commit)
-        commit = self._git.commit_of(name.replace("HEAD", head))
-        if not commit or not self._git.is_ancestor(commit, head):
+        commit = commit_of(self._git, name.replace("HEAD", head))
+        if not commit or not is_ancestor(self._git, commit, head):
             raise GitteamError(f"{arguments.commit} is not in the history of this change.")
         if arguments.file_path:
-            return self._output(
-                "cat-file", "blob", f"{commit}:{self._relative(arguments.file_path)}"
-            )
-        return self._output("diff-tree", "--pretty=medium", "--root", "--cc", "-p", "-M", commit)
-
-    def _output(self, *args: str) -> str:
-        return self._git.raw(*args, timeout=_SECONDS).decode(errors="replace")
+            found = read_blob(self._git, f"{commit}:{self._relative(arguments.file_path)}")
+        else:
+            found = show_commit(self._git, commit)
+        return found.decode(errors="replace")
 
 
 def _tool(

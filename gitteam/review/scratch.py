@@ -11,6 +11,9 @@ from pathlib import Path
 
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
+from gitteam.git.index import add_all, has_conflicts, index_file, write_tree
+from gitteam.git.objects import commit_tree, empty_tree
+from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
@@ -30,25 +33,24 @@ class ScratchRepo(Repo):
         index = self.folder / "index"
         with suppress(FileNotFoundError):
             # With its time, by which git knows the files that it must read again.
-            shutil.copy2(self.root / self.git.run("rev-parse", "--git-path", "index"), index)
+            shutil.copy2(index_file(self.git), index)
         git = self.tree_git.with_env(GIT_INDEX_FILE=str(index))
         if not staged_only:
-            git.with_settings("core.safecrlf=false").run("add", "--update")
-        elif git.run("ls-files", "--unmerged"):
+            add_all(git.with_settings("core.safecrlf=false"), tracked_only=True)
+        elif has_conflicts(git):
             raise GitteamError("The index has unresolved conflicts.", "Resolve and stage them.")
-        tree = git.run("write-tree")
-        if tree == git.run("rev-parse", f"{head}^{{tree}}"):
+        tree = write_tree(git)
+        if tree == tree_of(git, head):
             return head
-        return self._commit(tree, "-p", head, "-m", "Uncommitted")
+        return self._commit(tree, "Uncommitted\n", head)
 
     def empty_commit(self) -> str:
         """The base of a change that begins with the first commit."""
-        tree = self.git.run("hash-object", "-w", "-t", "tree", os.devnull)
-        return self._commit(tree, "-m", "Nothing")
+        return self._commit(empty_tree(self.git), "Nothing\n")
 
-    def _commit(self, tree: str, *options: str) -> str:
+    def _commit(self, tree: str, message: str, *parents: str) -> str:
         nobody = self.git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
-        return nobody.run("commit-tree", "--no-gpg-sign", *options, tree)
+        return commit_tree(nobody, tree, message, *parents)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gitteam.errors import GitteamError
+from gitteam.git.history import log, merge_base
+from gitteam.git.index import untracked_files
+from gitteam.git.objects import tree_paths
+from gitteam.git.refs import commit_of, list_refs
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest, Skipped
 from gitteam.review.scratch import ScratchRepo
@@ -34,7 +38,7 @@ def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
     bases, name = _ends(repo, selection)
     committed = _commit(repo, name or "HEAD")
     head = committed if name else repo.snapshot(committed, staged_only=selection.staged)
-    base = merge_base(repo, committed, bases) if bases else repo.empty_commit()
+    base = fork_point(repo, committed, bases) if bases else repo.empty_commit()
     request = request_for(repo, base, committed)
     paths = selection.paths
     untracked = _untracked(repo, paths) if not (name or selection.staged) else ()
@@ -43,14 +47,14 @@ def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
 
 def request_for(repo: Repo, base: str, head: str) -> ReviewRequest:
     """With no task to read, the commit messages say what the change is for."""
-    log = ("log", "--no-merges", "--reverse", f"--max-count={_MESSAGES}", "--format=%B")
-    messages = repo.git.run(*log, f"{base}..{head}", "--")
+    commits = log(repo.git, f"{base}..{head}", limit=_MESSAGES, merges=False)
+    messages = "\n".join(commit.message for commit in reversed(commits))
     return ReviewRequest(base=base, head=head, author_summary=messages)
 
 
-def merge_base(repo: Repo, head: str, bases: Sequence[str]) -> str:
+def fork_point(repo: Repo, head: str, bases: Sequence[str]) -> str:
     """The latest commit of `head` that any of `bases` holds."""
-    if found := repo.git.optional("merge-base", head, *(_commit(repo, base) for base in bases)):
+    if found := merge_base(repo.git, head, *(_commit(repo, base) for base in bases)):
         return found
     raise GitteamError(
         f"This change shares no history with {' or '.join(bases)}.",
@@ -66,9 +70,9 @@ def is_shallow(repo: Repo) -> bool:
 
 def check_paths(repo: Repo, request: ReviewRequest) -> None:
     """A mistyped path must not pass as a change with nothing wrong in it."""
-    git = objects_git(repo)
+    git, ends = objects_git(repo), (request.head, request.base)
     for path in request.paths:
-        listings = (git.run("ls-tree", end, "--", path) for end in (request.head, request.base))
+        listings = (tree_paths(git, end, path, recursive=False) for end in ends)
         if not (os.path.lexists(repo.root / path) or any(listings)):
             raise GitteamError(
                 f"`{path}` is neither a file nor a commit here.", "Check the spelling."
@@ -104,7 +108,7 @@ def _default_bases(repo: Repo, name: str | None) -> list[str]:
         return [f"refs/heads/{local}", *remote]
     if remote:
         return remote
-    if repo.git.run("for-each-ref", "--count=2", "refs/heads", "refs/remotes").count("\n") == 0:
+    if len(list_refs(repo.git, "refs/heads", "refs/remotes")) <= 1:
         return ["HEAD"]
     raise GitteamError(
         "gitteam cannot tell which branch this one started from.", "Name it with --base."
@@ -113,11 +117,11 @@ def _default_bases(repo: Repo, name: str | None) -> list[str]:
 
 def _remote_default(repo: Repo) -> list[str]:
     names = (f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master", "trunk"))
-    return next(([name] for name in names if repo.git.commit_of(name)), [])
+    return next(([name] for name in names if commit_of(repo.git, name)), [])
 
 
 def _commit(repo: Repo, name: str) -> str:
-    if commit := repo.git.commit_of(name):
+    if commit := commit_of(repo.git, name):
         return commit
     if name == "HEAD":
         raise GitteamError("This branch has no commit yet.", "Make the first commit, then review.")
@@ -125,9 +129,7 @@ def _commit(repo: Repo, name: str) -> str:
 
 
 def _untracked(repo: Repo, paths: Sequence[str]) -> tuple[Skipped, ...]:
-    git = repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
-    listing = ("ls-files", "-z", "--others", "--exclude-standard")
-    names = git.fields(*listing, "--", *paths)
+    names = untracked_files(repo.git, paths)
     if len(names) > _UNTRACKED_BY_NAME:
-        names = git.fields(*listing, "--directory", "--no-empty-directory", "--", *paths)
+        names = untracked_files(repo.git, paths, whole_folders=True, empty_folders=False)
     return tuple(Skipped(file=name, reason="untracked") for name in names)

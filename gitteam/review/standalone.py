@@ -18,9 +18,9 @@ from gitteam.config import (
     template_file,
 )
 from gitteam.events import EventLog, Notice
+from gitteam.git.diffs import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.review.base import Review, ReviewRequest
-from gitteam.review.diff import changed_paths
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer, lists_bash
 from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
@@ -29,7 +29,7 @@ from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
 from gitteam.roles.role import Role
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.files.commit_files import CommitFiles, objects_git
 
 _NOTHING_NEW = "The base has all of this already. To review the last commit, name HEAD~1..HEAD."
 
@@ -73,7 +73,9 @@ async def review_change(
     panel = panel_roles(roles, config.lenses)
     for problem in roles.problems:
         events.warn(problem)
-    files = await asyncio.to_thread(changed_paths, repo, request.base, request.head, request.paths)
+    files = await asyncio.to_thread(
+        changed_paths, objects_git(repo), request.base, request.head, request.paths
+    )
     needed = panel if files else []
     async with open_agents(
         ScratchPaths(repo),
@@ -106,7 +108,7 @@ async def _as_on_base(
     repo: Repo, request: ReviewRequest, overrides: Overrides
 ) -> tuple[Config, Roles]:
     """Load the checkout's config and roles, but take from the base any that the change edits."""
-    touched = await asyncio.to_thread(changed_paths, repo, request.base, request.head)
+    touched = await asyncio.to_thread(changed_paths, objects_git(repo), request.base, request.head)
 
     def is_edited(*places: str) -> bool:
         return _reaches(touched, places, repo.root)

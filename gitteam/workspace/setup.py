@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gitteam.git.index import tracked_files, untracked_files
 from gitteam.waiting import in_thread, to_its_end
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
@@ -28,8 +29,8 @@ class Setup:
 
     def lend_only_untracked(self) -> None:
         """A loan must not cover files of the commit."""
-        wanted = [f":(literal){name}" for name in self.lent]
-        tracked = [f"{name}/" for name in self._worktree.names(*wanted)] if wanted else []
+        found = tracked_files(self._worktree.timed_git, self.lent) if self.lent else []
+        tracked = [f"{name}/" for name in found]
         self.lent = {
             name: folder
             for name, folder in self.lent.items()
@@ -84,7 +85,7 @@ class Setup:
         made = untracked(self._worktree) - before
         if refresh:
             # New lock files and vendored code are part of the work.
-            made -= {*self._worktree.names("-o", "--exclude-standard")}
+            made -= set(untracked_files(self._worktree.timed_git))
         outputs = {*self._slot.state.setup_outputs, *made}
         record_setup(self._slot, outputs, self._inputs() if succeeded else "")
 

@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
 from gitteam.errors import GitteamError, Refused
-from gitteam.git.command import GitError
+from gitteam.git.command import GitError, GitFailed
+from gitteam.git.history import is_ancestor, merge_base
+from gitteam.git.index import clean, write_tree
+from gitteam.git.objects import object_ids, read_blob
+from gitteam.git.refs import move_ref, tree_of
 from gitteam.git.repo import Repo
+from gitteam.git.worktrees import is_checked_out
 from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
 from gitteam.workspace.environment.dependencies import kept_between_leases, left_out
 from gitteam.workspace.environment.detect import LOCK_FILES
@@ -36,8 +41,8 @@ class Work:
             slot.update(head=lease.commit, base=lease.base or lease.commit)
             return
         refuse_if_checked_out(self._repo, self._slot.state.branch)
-        tip, tree, start_tree = self._look_up(
-            self._ref, f"{self._ref}^{{tree}}", f"{lease.commit}^{{tree}}"
+        tip, tree, start_tree = object_ids(
+            self._repo.git, self._ref, f"{self._ref}^{{tree}}", f"{lease.commit}^{{tree}}"
         )
         self._on_branch = bool(tip)
         if slot.state.unsaved and slot.tree.is_dir():
@@ -50,7 +55,7 @@ class Work:
         base = lease.base or lease.commit
         if not tip or tip != slot.state.head or slot.state.spoiled or not slot.tree.is_dir():
             self._start_clean(tip or lease.commit)
-            base = (tip and self._repo.git.optional("merge-base", tip, base)) or base
+            base = (tip and merge_base(self._repo.git, tip, base)) or base
         else:
             base = slot.state.base
         self._tree = tree or start_tree
@@ -63,8 +68,8 @@ class Work:
             raise WorkspaceLost(f"A merge was cut short. The work is saved on {state.branch}.")
         known_tree, self._tree = self._tree, ""
         staged, unfit = self.worktree.stage(left_out(self._slot), state.head)
-        tree = self.worktree.git.run("write-tree") if staged or not known_tree else known_tree
-        if tree == (known_tree or self._look_up(f"{state.head}^{{tree}}")[0]):
+        tree = write_tree(self.worktree.git) if staged or not known_tree else known_tree
+        if tree == (known_tree or tree_of(self._repo.git, state.head)):
             self._tree = tree
         else:
             self._publish(self.worktree.commit(tree, message, state.head), tree)
@@ -95,7 +100,7 @@ class Work:
     def merge(self, commit: str, *, regenerate_locks: bool) -> list[str]:
         self.save("Save work before a merge")
         head = self._slot.state.head
-        if self._repo.git.is_ancestor(commit, head):
+        if is_ancestor(self._repo.git, commit, head):
             return self.unresolved()
         tree, conflicts = self.worktree.merge(head, commit)
         merged = self.worktree.commit(tree, "Merge the target", head, commit)
@@ -109,8 +114,9 @@ class Work:
         # The target's pins stand, and the tool adds what this work needs.
         self._slot.update(relock=locks)
         for name in locks:
-            if (theirs := self._repo.git.attempt("cat-file", "blob", f"{commit}:{name}")).stdout:
-                self.worktree.files.write(name, theirs.stdout)
+            with suppress(GitFailed):  # The target deleted it.
+                if theirs := read_blob(self._repo.git, f"{commit}:{name}"):
+                    self.worktree.files.write(name, theirs)
         return [name for name in conflicts if name not in locks]
 
     def end(self, *, touched: bool = True) -> None:
@@ -132,7 +138,7 @@ class Work:
             if untouched_at:
                 check_out_with_submodules(self.worktree, commit, untouched_at)
             else:
-                self.worktree.clean(kept_between_leases(slot))
+                clean(self.worktree.timed_git, kept_between_leases(slot))
                 self._check_out(commit)
         except GitError:
             slot.wipe()
@@ -162,11 +168,11 @@ class Work:
 
     def _join_moved_branch(self, ours: str) -> None:
         """Somebody committed to the branch, or deleted it. Neither their work nor ours is lost."""
-        (theirs,) = self._look_up(self._ref)
+        (theirs,) = object_ids(self._repo.git, self._ref)
         joined = ours
-        if theirs and self._repo.git.is_ancestor(ours, theirs):
+        if theirs and is_ancestor(self._repo.git, ours, theirs):
             joined = theirs
-        elif theirs and not self._repo.git.is_ancestor(theirs, ours):
+        elif theirs and not is_ancestor(self._repo.git, theirs, ours):
             tree, _ = self.worktree.merge(ours, theirs)
             joined = self.worktree.commit(tree, "Merge other work on the branch", ours, theirs)
         if complaint := self._update_ref(joined, theirs):
@@ -179,9 +185,12 @@ class Work:
             self._tree = ""
 
     def _update_ref(self, new: str, expected: str) -> str:
-        result = self._repo.git.attempt("update-ref", "-m", "gitteam", self._ref, new, expected)
-        self._on_branch |= result.returncode == 0
-        return os.fsdecode(result.stderr).strip() if result.returncode else ""
+        try:
+            move_ref(self._repo.git, self._ref, expected, new, "gitteam")
+        except GitFailed as error:
+            return error.stderr
+        self._on_branch = True
+        return ""
 
     def _save_submodules(self, message: str) -> list[str]:
         problems = []
@@ -193,18 +202,12 @@ class Work:
                 )
         return problems
 
-    def _look_up(self, *names: str) -> list[str]:
-        """The id of each, or "" for one that does not exist."""
-        request = "".join(f"{name}\n" for name in names).encode()
-        lines = self._repo.git.run("cat-file", "--batch-check=%(objectname)", stdin=request)
-        return ["" if " " in line else line for line in lines.split("\n")]
-
 
 def refuse_if_checked_out(repo: Repo, branch: str | None) -> None:
     """Moving a branch under a checkout would stage the reverse of the change there."""
     ref, common = f"refs/heads/{branch}", repo.common_dir
     if (common / "reftable").is_dir():
-        in_use = f"branch {ref}" in repo.git.fields("worktree", "list", "--porcelain", "-z")
+        in_use = is_checked_out(repo.git, ref)
     else:
         heads = (common / "HEAD", *common.glob("worktrees/*/HEAD"))
         in_use = any(head.read_bytes().strip() == os.fsencode(f"ref: {ref}") for head in heads)

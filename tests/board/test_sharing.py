@@ -8,10 +8,10 @@ import pytest
 
 from gitteam.board import taskfile
 from gitteam.board.board import Board
-from gitteam.board.branch import Branch
 from gitteam.board.sharing.remote import Remote
 from gitteam.board.task import Decision, Task
 from gitteam.errors import GitteamError, Refused
+from gitteam.git.branch import Branch
 from tests.support.project import GITTEAM, Project
 
 

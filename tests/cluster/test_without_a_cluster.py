@@ -9,9 +9,10 @@ import pytest
 from gitteam.agent.wiring import open_workspaces
 from gitteam.cluster.branch import LeaseBranch, save_abandoned_work
 from gitteam.cluster.mirror import CheckoutCopy, Mirror
-from gitteam.cluster.packs import pack
 from gitteam.config import Config
 from gitteam.errors import GitteamError, Refused
+from gitteam.git import process
+from gitteam.git.objects import pack
 from gitteam.secrets import Secrets
 from tests.support.workspaces import task
 
@@ -20,12 +21,12 @@ import asyncio, os
 from gitteam.api import Team
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
-from gitteam.workspace.pool import open_workspaces
+from gitteam.agent.wiring import open_workspaces
 
 async def main():
     team = Team(sandbox="none")
     pool = await open_workspaces(team.paths, team.config, Secrets())
-    head = team.paths.repo.git.commit_of("HEAD")
+    head = commit_of(team.paths.repo.git, "HEAD")
     workspace = await pool.open(Lease(purpose="scratch", commit=head, branch="work"))
     await workspace.write("unsaved", b"kept")
     os._exit("ray" in __import__("sys").modules)
@@ -46,7 +47,7 @@ def test_only_what_the_other_side_lacks_travels(project, tmp_path):
     objects = pack(git, [edited], [*mirror.commits(), "1" * 40])
     mirror.receive(objects, {"refs/heads/main": edited})
     assert len(objects) < 2000
-    assert mirror.repo.git.raw("show", "main:large") == large + b"more"
+    assert process.raw(mirror.repo.git, "show", "main:large") == large + b"more"
 
     # One checkpoint is no ancestor of the next.
     first = project.commit({"new": os.urandom(200_000)})

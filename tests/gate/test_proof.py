@@ -8,6 +8,7 @@ import pytest
 from gitteam.errors import GitteamError
 from gitteam.events import CIFinished, Notice, ReviewFinished
 from gitteam.gate.base import Failed, Held, Landed
+from gitteam.git import process
 from gitteam.review.base import Finding, Review
 from gitteam.workspace.base import CommandResult, WorkspaceLost
 from tests.support.gate_rig import until
@@ -29,9 +30,9 @@ async def test_a_change_lands_as_one_commit_with_the_tree_that_was_tested(rig):
     landing = (await rig.submit(submission)).landing
 
     assert (landing.commit, landing.parent) == (rig.tip, moved)
-    assert rig.ci.passed == [landing.tree] == [rig.git.run("rev-parse", "main^{tree}")]
+    assert rig.ci.passed == [landing.tree] == [process.run(rig.git, "rev-parse", "main^{tree}")]
     assert (landing.submission, landing.verdict) == (submission.commit, "SHIP")
-    assert rig.git.run("log", "-1", "--format=%P%n%an <%ae>%n%B") == (
+    assert process.run(rig.git, "log", "-1", "--format=%P%n%an <%ae>%n%B") == (
         f"{moved}\nTest <test@example.invalid>\nDo a\n\nGitteam-Task: a\n"
     )
     assert [(asked.base, asked.head) for asked in rig.reviewer.requests] == [
@@ -278,7 +279,7 @@ async def test_a_change_that_is_on_the_target_already_does_not_land_twice(rig):
 
 
 async def test_unrelated_history_is_refused_with_the_reason(rig):
-    root = rig.git.run("commit-tree", "-m", "Elsewhere", "main^{tree}")
+    root = process.run(rig.git, "commit-tree", "-m", "Elsewhere", "main^{tree}")
 
     failed = await rig.submit(rig.work("a", on=root, base=None))
 

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from gitteam.gate.base import Failed, Landed
+from gitteam.git import process
 from gitteam.workspace.base import CommandResult
 from tests.support.gate_rig import faults_in
 
@@ -43,7 +44,7 @@ async def drive(rig, seed):
     def user_commits(name):
         parent = rig.tip
         commit = rig.commit({name: "fine\n"}, parent)
-        if rig.git.optional("update-ref", "refs/heads/main", commit, parent) is not None:
+        if process.optional(rig.git, "update-ref", "refs/heads/main", commit, parent) is not None:
             users.append(commit)
 
     start = rig.tip
@@ -70,14 +71,14 @@ async def test_only_proven_changes_land_and_no_good_one_starves(rig, seed):
     start, kinds, submissions, users, outcomes = await drive(rig, seed)
 
     landings = {t: end.landing for t, end in outcomes.items() if isinstance(end, Landed)}
-    history = rig.git.run("rev-list", f"{start}..main").split()
+    history = process.run(rig.git, "rev-list", f"{start}..main").split()
     assert sorted(history) == sorted([*users, *(landing.commit for landing in landings.values())])
     for task, landing in landings.items():
-        assert rig.git.run("rev-parse", landing.commit + "^{tree}") in rig.ci.passed
+        assert process.run(rig.git, "rev-parse", landing.commit + "^{tree}") in rig.ci.passed
         assert not faults_in(rig.files(landing.commit))
         assert landing.submission == submissions[task].commit in rig.reviewer.shipped
         assert landing in rig.cleared
-        changed = rig.git.run("diff", "--name-only", f"{landing.commit}^!").split()
+        changed = process.run(rig.git, "diff", "--name-only", f"{landing.commit}^!").split()
         assert task in changed and set(changed) <= set(files_of(task, kinds[task]))
 
     landed = {kinds[task] for task in landings}

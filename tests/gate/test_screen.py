@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gitteam.gate.base import Landed
+from gitteam.git import process
 from gitteam.secrets import Secrets
 
 TOKEN = "ghp_" + "a1" * 18
@@ -111,7 +112,7 @@ async def test_partners_land_as_one_and_the_reviewer_hears_of_changed_tests(rig,
     await rig.submit(rig.work("code", files, on=tests.commit, partner=("tests", tests.commit)))
 
     assert rig.landed() == ["tests", "code"]
-    assert rig.git.run("rev-list", "--count", "main") == "2"
+    assert process.run(rig.git, "rev-list", "--count", "main") == "2"
     notes = " ".join(rig.reviewer.requests[0].notes)
     assert ("changed what tests wrote, in: test_a" in notes) == weakened
 

@@ -7,6 +7,9 @@ import pytest
 
 from gitteam.events import CIFinished, Notice, ReviewFinished
 from gitteam.gate.base import Held, Landed
+from gitteam.git import process
+from gitteam.git.history import is_ancestor
+from gitteam.git.refs import commit_of
 from tests.support.gate_rig import until
 
 
@@ -230,7 +233,7 @@ async def test_a_commit_by_the_user_during_ci_rebuilds_the_candidates_but_keeps_
 
     await asyncio.gather(*rides)
 
-    assert rig.git.commit_of("main~2") == theirs
+    assert commit_of(rig.git, "main~2") == theirs
     assert rig.ci.started[2:] == [{"user", "a"}, {"user", "a", "b"}]
     assert len(rig.reviewer.requests) == 2
 
@@ -250,7 +253,7 @@ async def test_what_the_user_drops_from_the_target_does_not_come_back(rig, rewri
 
     assert rig.landed() == ["a"]
     assert rig.files()["README.md"] == "# Sample\n"
-    assert not rig.git.is_ancestor(dropped, "main")
+    assert not is_ancestor(rig.git, dropped, "main")
 
 
 async def test_dropped_commits_stay_out_after_the_author_catches_up(rig):
@@ -259,8 +262,10 @@ async def test_dropped_commits_stay_out_after_the_author_catches_up(rig):
     rig.project.git("reset", "--hard", "HEAD~")
 
     merge = (await rig.submit(first)).merge
-    tree = rig.git.run("merge-tree", "--write-tree", first.commit, merge)
-    merged = rig.git.run("commit-tree", "-m", "Merge", "-p", first.commit, "-p", merge, tree)
+    tree = process.run(rig.git, "merge-tree", "--write-tree", first.commit, merge)
+    merged = process.run(
+        rig.git, "commit-tree", "-m", "Merge", "-p", first.commit, "-p", merge, tree
+    )
     await rig.submit(rig.work("a", on=merged, base=merge))
 
     assert set(rig.files(merged)) == set(rig.files()) == {"README.md", "a"}

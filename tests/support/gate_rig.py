@@ -10,6 +10,8 @@ from gitteam.events import EventLog, TrainChanged
 from gitteam.gate.base import Submission
 from gitteam.gate.gate import Gate
 from gitteam.gate.landers.local import LocalLander
+from gitteam.git import process
+from gitteam.git.refs import commit_of
 from gitteam.review.base import Review
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import CommandResult
@@ -110,7 +112,9 @@ class StagedCheckout:
             return mishap
         faults = faults_in(files)
         if not faults:
-            self.ci.passed.append(self.ci.rig.git.run("rev-parse", self.commit + "^{tree}"))
+            self.ci.passed.append(
+                process.run(self.ci.rig.git, "rev-parse", self.commit + "^{tree}")
+            )
         return CommandResult(exit_code=bool(faults), output="\n".join(faults))
 
     async def close(self):
@@ -147,7 +151,7 @@ class Rig:
 
     @property
     def tip(self):
-        return self.git.commit_of("refs/heads/main")
+        return commit_of(self.git, "refs/heads/main")
 
     @property
     def train(self):
@@ -158,11 +162,11 @@ class Rig:
 
     def landed(self):
         trailers = "--format=%(trailers:key=Gitteam-Task,valueonly)"
-        return self.git.run("log", "--reverse", trailers, "refs/heads/main").split()
+        return process.run(self.git, "log", "--reverse", trailers, "refs/heads/main").split()
 
     def files(self, commit="refs/heads/main"):
         files = defaultdict(str)
-        for line in self.git.run("grep", "-z", "-I", "", commit).splitlines():
+        for line in process.run(self.git, "grep", "-z", "-I", "", commit).splitlines():
             name, text = line.removeprefix(f"{commit}:").split("\0")
             files[name] += text + "\n"
         return dict(files)
@@ -171,15 +175,17 @@ class Rig:
         """A commit made without any checkout. A content of None deletes the file."""
         index = self.paths.repo.common_dir / "test-index"
         git = self.git.with_env(GIT_INDEX_FILE=str(index))
-        git.run("read-tree", parents[0])
+        process.run(git, "read-tree", parents[0])
         for name, content in files.items():
             if content is None:
-                git.run("update-index", "--force-remove", name)
+                process.run(git, "update-index", "--force-remove", name)
             else:
-                blob = git.run("hash-object", "-w", "--stdin", stdin=os.fsencode(content))
-                git.run("update-index", "--add", "--cacheinfo", "100644", blob, name)
+                blob = process.run(git, "hash-object", "-w", "--stdin", stdin=os.fsencode(content))
+                process.run(git, "update-index", "--add", "--cacheinfo", "100644", blob, name)
         options = [word for parent in parents for word in ("-p", parent)]
-        return git.run("commit-tree", "-m", "Work", *options, git.run("write-tree"))
+        return process.run(
+            git, "commit-tree", "-m", "Work", *options, process.run(git, "write-tree")
+        )
 
     def work(self, task_id, files=None, on=None, **fields):
         """A submission that writes `files`; by default one that is named after the task."""

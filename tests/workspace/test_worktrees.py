@@ -24,12 +24,12 @@ from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
-from gitteam.workspace.pool import open_workspaces
+from gitteam.agent.wiring import open_workspaces
 
 async def main(sandbox, command):
     paths = TeamPaths(Repo.discover())
     pool = await open_workspaces(paths, Config(sandbox=sandbox), Secrets())
-    commit = paths.repo.git.commit_of("HEAD")
+    commit = commit_of(paths.repo.git, "HEAD")
     workspace = await pool.open(Lease(purpose="task", commit=commit, branch=paths.task_branch("a")))
     await workspace.run(command, timeout=200)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from gitteam.board import taskfile
 from gitteam.board.approval import Sealer
-from gitteam.board.branch import FileChanges
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
+from gitteam.git.branch import FileChanges
 
 # These make sense only together, so one side's are taken whole.
 _PROGRESS = (

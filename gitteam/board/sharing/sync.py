@@ -9,11 +9,12 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from gitteam.board.approval import Sealer
-from gitteam.board.branch import Branch
 from gitteam.board.draft import Draft
 from gitteam.board.sharing.merge import Merge
 from gitteam.board.sharing.remote import Remote, RemoteError
 from gitteam.errors import Refused
+from gitteam.git.branch import Branch
+from gitteam.git.history import merge_base
 from gitteam.paths import TeamPaths
 from gitteam.storage import check_version, write_json
 
@@ -108,7 +109,7 @@ class Sharing:
         branch, ours = self._branch, self._branch.tip()
         if ours == theirs:
             return
-        base = ours and branch.git.optional("merge-base", ours, theirs)
+        base = ours and merge_base(branch.git, ours, theirs)
         if base == theirs:
             return
         merged, arrived = theirs, branch.changes(base, theirs)

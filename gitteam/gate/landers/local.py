@@ -13,6 +13,10 @@ from gitteam.board.task import Landing
 from gitteam.errors import GitteamError
 from gitteam.gate.base import Failed, Held, Landed, TargetMoved
 from gitteam.gate.landers.checkout import Checkout
+from gitteam.git.command import GitFailed
+from gitteam.git.history import is_ancestor
+from gitteam.git.refs import check_move_ref, move_ref
+from gitteam.git.worktrees import git_dir_and_head, list_worktrees
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
 
@@ -57,7 +61,7 @@ class LocalLander:
 
     def _contains(self, commit: str) -> bool:
         with self._alone():
-            return self._repo.git.is_ancestor(commit, self._ref)
+            return is_ancestor(self._repo.git, commit, self._ref)
 
     def _land(self, landing: Landing) -> _Result:
         with self._alone() as lock:
@@ -80,11 +84,11 @@ class LocalLander:
             return Held("checkout", text, lasts=self._is_being_rebased)
         checkout = self._find_checkout()
         if not checkout:
-            return self._update_ref(landing, "commit") or Landed(landing)
+            return self._update_ref(landing) or Landed(landing)
         return (
             checkout.obstacle(landing)
             # `git merge` would start from any ancestor, and writes files before it tries the ref.
-            or self._update_ref(landing, "abort")
+            or self._update_ref(landing, dry_run=True)
             or checkout.fast_forward(landing, lock)
         )
 
@@ -101,32 +105,28 @@ class LocalLander:
     def _find_checkout(self) -> Checkout | None:
         for folder in self._worktrees():
             git = self._repo.tree_git.at(folder)
-            answer = git.optional("rev-parse", "--absolute-git-dir", "--symbolic-full-name", "HEAD")
-            if answer is None and folder != self._repo.root:
+            found = git_dir_and_head(git)
+            if not found and folder != self._repo.root:
                 raise GitteamError(
                     f"{self.target} is checked out in {folder}, which git cannot read.",
                     "Run `git worktree repair`, or `git worktree prune` if it is gone.",
                 )
-            git_dir, _, branch = (answer or "").rpartition("\n")
-            if branch == self._ref:
-                return Checkout(git, Path(git_dir), self.target)
+            if found and found.ref == self._ref:
+                return Checkout(git, found.git_dir, self.target)
         return None
 
     def _worktrees(self) -> Iterator[Path]:
         yield self._repo.root
-        for entry in self._repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
-            first, *facts = entry.split("\0")
-            folder = Path(first.removeprefix("worktree "))
-            if f"branch {self._ref}" in facts and folder.is_dir():
-                yield folder
+        for worktree in list_worktrees(self._repo.git):
+            if worktree.ref == self._ref and worktree.folder.is_dir():
+                yield worktree.folder
 
-    def _update_ref(self, landing: Landing, ending: str) -> Held | None:
-        """Compare and swap; ending in "abort" only shows that the swap would work."""
-        script = f"start\nupdate {self._ref} {landing.commit} {landing.parent}\nprepare\n{ending}\n"
-        result = self._repo.git.attempt(
-            "update-ref", "-m", "gitteam: land", "--stdin", stdin=os.fsencode(script)
-        )
-        if result.returncode == 0:
-            return None
-        complaint = os.fsdecode(result.stderr).strip()
-        return Held("checkout", f"git cannot move {self.target}: {complaint}")
+    def _update_ref(self, landing: Landing, *, dry_run: bool = False) -> Held | None:
+        try:
+            if dry_run:
+                check_move_ref(self._repo.git, self._ref, landing.parent, landing.commit)
+            else:
+                move_ref(self._repo.git, self._ref, landing.parent, landing.commit, "gitteam: land")
+        except GitFailed as error:
+            return Held("checkout", f"git cannot move {self.target}: {error.stderr}")
+        return None

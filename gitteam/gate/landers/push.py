@@ -9,6 +9,7 @@ from gitteam.board.task import Landing
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice
 from gitteam.gate.base import Failed, Held, Landed, TargetMoved
+from gitteam.git.history import count_commits, first_parent_ids, is_ancestor, read_commit
 from gitteam.paths import TeamPaths
 from gitteam.text import plural
 
@@ -62,7 +63,7 @@ class PushLander:
 
     def _contains(self, commit: str) -> bool:
         tip = self._remote.tip(self.target)
-        return tip is not None and self._git.is_ancestor(commit, tip)
+        return tip is not None and is_ancestor(self._git, commit, tip)
 
     def _land(self, landing: Landing) -> LandResult:
         tip = self._remote.tip(self.target)
@@ -81,15 +82,16 @@ class PushLander:
 
     def _twin(self, landing: Landing, tip: str) -> Landed | None:
         """The push of a killed run may arrive late, with this very change under another date."""
-        first = self._git.run("rev-list", "--first-parent", f"{landing.parent}..{tip}").split()[-1:]
-        shapes = {
-            self._git.run("log", "-1", "--format=%T %P %B", c) for c in (*first, landing.commit)
-        }
-        return Landed(replace(landing, commit=first[0])) if first and len(shapes) == 1 else None
+        if not (newer := first_parent_ids(self._git, f"{landing.parent}..{tip}")):
+            return None
+        theirs, ours = read_commit(self._git, newer[-1]), read_commit(self._git, landing.commit)
+        if (theirs.tree, theirs.parents, theirs.message) != (ours.tree, ours.parents, ours.message):
+            return None
+        return Landed(replace(landing, commit=theirs.id))
 
     def _mention_surprises(self, tip: str) -> None:
         remote, local = self._remote.name, f"refs/heads/{self.target}"
-        if unpushed := int(self._git.optional("rev-list", "--count", f"{tip}..{local}") or 0):
+        if unpushed := count_commits(self._git, f"{tip}..{local}"):
             self._warn(
                 f"Your {self.target} has {plural(unpushed, 'commit')} that the team will neither "
                 f"see nor push: it builds on what {remote} has."
@@ -98,11 +100,7 @@ class PushLander:
             self._warn(f"gitteam's pushes do not run {hook}. Put its checks into `ci`.")
 
     def _pre_push_hook(self) -> Path | None:
-        repo = self._paths.repo
-        # The last value is gitteam's own, which switches hooks off.
-        folders = self._git.run("config", "--type=path", "--get-all", "core.hooksPath").split("\n")
-        folder = repo.root / folders[-2] if folders[:-1] else repo.common_dir / "hooks"
-        hook = folder / "pre-push"
+        hook = self._paths.repo.hooks_folder() / "pre-push"
         return hook if hook.is_file() and b"git lfs pre-push" not in hook.read_bytes() else None
 
     def _warn(self, text: str) -> None:

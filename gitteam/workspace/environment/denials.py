@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from gitteam.config import CONFIG_FILE, Config
-from gitteam.git.command import Git
+from gitteam.git.command import Git, GitFailed
+from gitteam.git.index import tracked_files
 from gitteam.sandbox.network.sockets import servers_on
 from gitteam.workspace.environment.dependencies import FOLDERS
 from gitteam.workspace.environment.toolchains import find_toolchains
@@ -106,8 +108,9 @@ def _files(line: str, config: Config, root: Path, *, confined: bool) -> Iterator
         exists = os.path.exists(path)
         if path.is_relative_to(root):
             name = str(path.relative_to(root))
-            if exists and Git(root).optional("ls-files", "--", f":(literal){name}") == "":
-                yield _uncommitted(name)
+            with suppress(GitFailed):
+                if exists and not tracked_files(Git(root), [name]):
+                    yield _uncommitted(name)
         elif not confined or path in root.parents:
             continue
         elif exists and not _is_visible(path) and _short(path) not in config.read:

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from gitteam.config import Config
 from gitteam.git.command import Git
+from gitteam.git.index import ignored_paths, tracked_files, untracked_files
 from gitteam.paths import TeamPaths
 from gitteam.storage import write_json
 from gitteam.workspace.environment.detect import LOCK_FILES, detect
@@ -63,8 +64,8 @@ class Dependencies:
 def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
     """Of the manifests, the lock files, and any script that the command names."""
     words = {*re.findall(r"\w[\w./-]*|\.\w[\w./-]*", setup.replace("make ", "Makefile "))}
-    scripts = [f":(literal){word}" for word in words if _is_file(files, word)]
-    names = git.fields("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in INPUTS), *scripts)
+    scripts = [word for word in words if _is_file(files, word)]
+    names = tracked_files(git, scripts, named=INPUTS)
     digest = hashlib.sha256(setup.encode())
     for name in names:
         digest.update(os.fsencode(name) + hashlib.sha256(files.read_if_there(name)).digest())
@@ -73,8 +74,8 @@ def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
 
 def untracked(worktree: Worktree) -> set[str]:
     """Ignored and dependency folders whole, and other files one by one."""
-    options = ("-o", "--exclude-standard", *(f"-x{name}/" for name in (*FOLDERS, "*.egg-info")))
-    return {*worktree.names(*options), *worktree.names(*options, "-i", "--directory")}
+    git, folders = worktree.timed_git, [f"{name}/" for name in (*FOLDERS, "*.egg-info")]
+    return {*untracked_files(git, also_ignore=folders), *ignored_paths(git, folders)}
 
 
 def record_setup(slot: Slot, outputs: set[str], inputs: str) -> None:
@@ -123,7 +124,7 @@ def _is_file(files: Tree, name: str) -> bool:
 
 
 def _ignored_folders(git: Git, root: Path) -> Iterator[tuple[str, Path]]:
-    tracked = git.fields("ls-files", "-z")
+    tracked = tracked_files(git)
     manifests = (name for name in tracked if name.endswith(("package.json", ".toml", ".txt")))
     for parent in sorted({".", *(os.path.dirname(name) or "." for name in manifests)}):
         for name in (str(PurePosixPath(parent, folder)) for folder in FOLDERS):

@@ -13,6 +13,7 @@ from typing import Any
 
 from gitteam.config import Config
 from gitteam.git.command import Git
+from gitteam.git.index import tracked_files
 
 LOCK_FILES = (
     *("uv.lock", "poetry.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
@@ -72,7 +73,7 @@ def with_detected(config: Config, root: Path) -> Config:
 
 
 def detect(root: Path) -> Recipe:
-    tracked = Git(root).fields("ls-files", "-z")
+    tracked = tracked_files(Git(root))
     top = _Folder(root, frozenset(tracked))
     parts = _recipes(top)
     for name in _subprojects(tracked, top):

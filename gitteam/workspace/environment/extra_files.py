@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from gitteam.git.index import tracked_files, untracked_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.files.commit_hooks import place_in_tree
 from gitteam.workspace.files.tree import Tree
@@ -19,9 +20,10 @@ def copy_granted_files(access: Access, worktree: Worktree) -> None:
         found.append(hooks)
     if not found:
         return
-    wanted = (f":(literal){path}" for path in found)
-    untracked = repo.git.fields("ls-files", "-z", "--others", "--directory", "--", *wanted)
-    names = [each.rstrip("/") for each in untracked if not worktree.names(f":(literal){each}")]
+    untracked = untracked_files(repo.git, map(str, found), with_ignored=True, whole_folders=True)
+    names = [
+        each.rstrip("/") for each in untracked if not tracked_files(worktree.timed_git, [each])
+    ]
     leave_out(access, names)
     for name in names:
         source = repo.root / name

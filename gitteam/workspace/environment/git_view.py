@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from gitteam.git.refs import list_refs
 from gitteam.git.repo import Repo
 from gitteam.workspace.environment.dependencies import left_out
 from gitteam.workspace.files.slots import Slot
@@ -35,9 +36,8 @@ def object_folders(repo: Repo) -> list[Path]:
 
 def visible_refs(repo: Repo, target: str | None) -> bytes:
     branches = (f"refs/heads/{name}" for name in (target, "main", "master") if name)
-    return repo.git.raw(
-        "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", "refs/remotes", *branches
-    )
+    refs = list_refs(repo.git, "refs/tags", "refs/remotes", *branches)
+    return os.fsencode("".join(f"{commit} {name}\n" for name, commit in refs.items()))
 
 
 def write_git_view(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.git.index import tracked_files
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
@@ -116,7 +117,7 @@ def _check_grants(repo: Repo, config: Config) -> None:
             )
     for name in config.read:
         path = Path(os.path.normpath(repo.root / os.path.expanduser(name)))
-        if repo.root in path.parents and repo.git.run("ls-files", "--", f":(literal){path}"):
+        if repo.root in path.parents and tracked_files(repo.git, [str(path)]):
             raise GitteamError(
                 f"`read` cannot grant {name}, which holds tracked files.",
                 "Name only what is untracked in it, or use `copy`.",

@@ -1,10 +1,10 @@
 """The files of one commit, read through git objects: nothing untracked, and no way to write."""
 
 import asyncio
-import os
 import posixpath
 
 from gitteam.git.command import Git
+from gitteam.git.objects import read_path, tree_paths
 from gitteam.git.repo import Repo
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.search import git_grep, glob_matcher
@@ -58,18 +58,13 @@ class CommitFiles:
 
     def _read(self, path: str) -> bytes:
         inside = self.relative(path)
-        name = os.fsencode(f"{self.commit}:{'' if inside == '.' else inside}\0")
-        answer = self._git.raw(
-            "cat-file", "--batch=%(objecttype) ", "--follow-symlinks", "-z", stdin=name
-        )
-        header, _, content = answer.partition(b"\n")
-        kind = os.fsdecode(header).partition(" ")[0]
+        kind, content = read_path(self._git, self.commit, "" if inside == "." else inside)
         if kind != "blob":
             raise PathRefused(f"{path} {_UNREADABLE.get(kind, 'does not exist in this commit')}.")
-        return content[:-1]
+        return content
 
     def _files_under(self, folder: str) -> list[str]:
-        names = self._git.fields("ls-tree", "-r", "-z", "--name-only", self.commit, "--", folder)
+        names = tree_paths(self._git, self.commit, folder)
         if not names and folder != ".":
             raise PathRefused(f"{folder} does not exist in this commit.")
         return names
@@ -80,5 +75,5 @@ class CommitFiles:
         paths = [folder]
         if search.glob:
             paths = list(filter(glob_matcher(search.glob, folder, self._root), names))
-        lines = git_grep(self._git, search, [self.commit], paths)
+        lines = git_grep(self._git, search, paths, commit=self.commit)
         return [line.removeprefix(f"{self.commit}:") for line in lines]

@@ -24,9 +24,7 @@ cat "$GIT_DIR/COMMIT_EDITMSG"
 
 def find_hooks(repo: Repo) -> Path | None:
     """The folder of the user's hooks, if it has one that runs at a commit."""
-    # gitteam's own git calls override the setting, last.
-    settings = repo.git.fields("config", "-z", "--type=path", "--get-all", "core.hooksPath")[:-1]
-    folder = repo.root / settings[-1] if settings else repo.common_dir / "hooks"
+    folder = repo.hooks_folder()
     installed = any(os.access(folder / name, os.X_OK) for name in _NAMES)
     return Path(os.path.normpath(folder)) if installed else None
 

@@ -1,18 +1,17 @@
 """Globs and `git grep`, the same for a worktree and for a commit."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 
 from pathspec import GitIgnoreSpec
 
-from gitteam.git.command import Git
+from gitteam.git.command import Git, GitFailed
+from gitteam.git.worktrees import grep
 from gitteam.workspace.base import PathRefused, Search
 
 _SEARCH_SECONDS = 60
 _PATHS_AT_ONCE = 2000
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_GREP_MODES = {"content": "-n", "files_with_matches": "-l", "count": "-c"}
 
 
 def glob_matcher(pattern: str, folder: str, root: str) -> Callable[[str], bool]:
@@ -26,25 +25,26 @@ def glob_matcher(pattern: str, folder: str, root: str) -> Callable[[str], bool]:
     return lambda name: spec.match_file(name.removeprefix(f"{folder}/"))
 
 
-def git_grep(git: Git, search: Search, source: Sequence[str], paths: Sequence[str]) -> list[str]:
-    """`source` is a commit, or the options that say which files to read."""
-    options = ["-I", "--no-column", _GREP_MODES[search.mode], f"-C{search.context}"]
-    options += ["-i"] * search.ignore_case
-    arguments = [*options, "-e", search.pattern, *source, "--"]
-    return [
-        line
-        for start in range(0, len(paths), _PATHS_AT_ONCE)
-        for line in _matches(git, *arguments, *paths[start : start + _PATHS_AT_ONCE])
-    ]
-
-
-def _matches(git: Git, *arguments: str) -> list[str]:
-    result = git.attempt("grep", "-P", *arguments, timeout=_SEARCH_SECONDS)
-    if b"USE_LIBPCRE" in result.stderr:  # Apple's git has no Perl expressions.
-        result = git.attempt("grep", "-E", *arguments, timeout=_SEARCH_SECONDS)
-    if result.returncode > 1:
-        raise PathRefused(f"The search failed: {os.fsdecode(result.stderr).strip()}")
-    return result.stdout.decode(errors="replace").split("\n")[:-1]
+def git_grep(
+    git: Git, search: Search, paths: Sequence[str], *, commit: str = "", skip_ignored: bool = False
+) -> list[str]:
+    """Search `commit` or, without one, the files on disk."""
+    lines = []
+    for start in range(0, len(paths), _PATHS_AT_ONCE):
+        try:
+            lines += grep(
+                git.with_timeout(_SEARCH_SECONDS),
+                search.pattern,
+                paths[start : start + _PATHS_AT_ONCE],
+                commit=commit,
+                skip_ignored=skip_ignored,
+                mode=search.mode,
+                context=search.context,
+                ignore_case=search.ignore_case,
+            )
+        except GitFailed as error:
+            raise PathRefused(f"The search failed: {error.stderr}") from None
+    return lines
 
 
 def _expand_braces(pattern: str) -> list[str]:

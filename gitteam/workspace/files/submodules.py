@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from gitteam.git.index import clean, submodule_commits
+from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.workspace.files.worktree import Worktree
 
@@ -16,8 +18,8 @@ def check_out_with_submodules(worktree: Worktree, commit: str, untouched_at: str
         worktree.check_out(commit)
     available = {
         name: (module, wanted)
-        for name, wanted in _links(worktree)
-        if (module := _module(worktree, name)) and module.repo.git.commit_of(wanted)
+        for name, wanted in _links(worktree).items()
+        if (module := _module(worktree, name)) and commit_of(module.repo.git, wanted)
     }
     # git leaves the files of a submodule that a commit no longer has.
     for name in _filled(worktree) - available.keys():
@@ -27,7 +29,7 @@ def check_out_with_submodules(worktree: Worktree, commit: str, untouched_at: str
     for name, (module, wanted) in available.items():
         worktree.files.make_folder(name)
         module.index.parent.mkdir(parents=True, exist_ok=True)
-        module.clean(keep=())
+        clean(module.timed_git)
         check_out_with_submodules(module, wanted)
 
 
@@ -38,11 +40,8 @@ def filled_submodules(worktree: Worktree, prefix: str = "") -> Iterator[tuple[st
             yield from filled_submodules(module, f"{prefix}{name}/")
 
 
-def _links(worktree: Worktree) -> Iterator[tuple[str, str]]:
-    if worktree.files.status(".gitmodules"):
-        for entry in worktree.names("--stage"):
-            if entry.startswith("160000 "):
-                yield entry.partition("\t")[2], entry.split()[1]
+def _links(worktree: Worktree) -> dict[str, str]:
+    return submodule_commits(worktree.timed_git) if worktree.files.status(".gitmodules") else {}
 
 
 def _filled(worktree: Worktree) -> set[str]:

@@ -5,21 +5,31 @@ no branch is ever checked out. git is told where everything is, so it never read
 `.git`, and it gets only plumbing commands, which never enter a nested repository.
 """
 
-import os
 import re
 import shutil
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from gitteam.git.command import Git, GitError
+from gitteam.git.diffs import changed_paths
+from gitteam.git.index import (
+    add_placeholders,
+    add_to_index,
+    remove_from_index,
+    unstaged_files,
+    write_tree,
+)
+from gitteam.git.merges import merge_tree
+from gitteam.git.objects import commit_tree
+from gitteam.git.refs import commit_of, rev_parse, set_refs
 from gitteam.git.repo import Repo
+from gitteam.git.worktrees import reset_files, switch_files
 from gitteam.workspace.files.tree import Tree
 
-# A FIFO named .gitignore would hold git for ever.
 _GIT_SECONDS = 900
 _SETTINGS = (
     *("core.sparseCheckout=false", "core.splitIndex=false", "core.untrackedCache=false"),
@@ -47,12 +57,17 @@ class Worktree:
         )
 
     @cached_property
+    def timed_git(self) -> Git:
+        """Use this for commands that read the folder, where a FIFO named .gitignore hangs git."""
+        return self.git.with_timeout(_GIT_SECONDS)
+
+    @cached_property
     def files(self) -> Tree:
         return Tree(self.folder, self.folder)
 
     def check_out(self, commit: str) -> None:
         """Make the tracked files those of `commit`, whatever was done to them."""
-        self.git.raw("read-tree", "--reset", "-u", commit, timeout=_GIT_SECONDS)
+        reset_files(self.timed_git, commit)
 
     def move_untouched(self, old: str, new: str) -> None:
         """A quicker checkout, for files that nothing has touched since that of `old`."""
@@ -61,73 +76,59 @@ class Worktree:
         if time.time() > self.index.stat().st_mtime + 2:
             self.index.touch()
         if old != new:
-            self.git.raw("read-tree", "-m", "-u", old, new, timeout=_GIT_SECONDS)
-
-    def clean(self, keep: Iterable[str]) -> None:
-        self.git.raw("clean", "-ffdxq", *_excluding(keep), timeout=_GIT_SECONDS)
-
-    def names(self, *options: str) -> list[str]:
-        listing = self.git.raw("ls-files", "-z", *options, timeout=_GIT_SECONDS)
-        return os.fsdecode(listing).split("\0")[:-1]
+            switch_files(self.timed_git, old, new)
 
     def stage(self, leave_out: Iterable[str], any_object: str) -> tuple[bool, list[str]]:
         """Bring the index up to date. Returns whether it changed, and what git cannot store."""
-        options = ("-m", "-o", "--exclude-standard", *_excluding(leave_out))
+        git, leave_out = self.timed_git, list(leave_out)
         entered: set[str] = set()
         while True:
-            found = {name.rstrip("/"): self.files.status(name) for name in self.names(*options)}
+            names = unstaged_files(git, leave_out)
+            found = {name.rstrip("/"): self.files.status(name) for name in names}
             folders = {name for name in found if self.files.is_folder(name)} - entered
             if not folders:
                 break
             # git stops at a nested repository, unless the index holds a file of it. The entry made
             # up for that has no file, so it goes again below.
-            seeds = "".join(f"100644 {any_object}\t{name}/.gitteam-seed\0" for name in folders)
-            self.git.raw("update-index", "-z", "--index-info", stdin=os.fsencode(seeds))
+            add_placeholders(git, [f"{name}/.gitteam-seed" for name in folders], any_object)
             entered |= folders
         present = {name: status for name, status in found.items() if status and name not in entered}
         unfit = [name for name, status in present.items() if not _storable(status.st_mode)]
-        self._update_index(found.keys() - present.keys() - entered, "--force-remove")
-        self._update_index(present.keys() - unfit, "--add", "--remove", "--replace")
+        remove_from_index(git, found.keys() - present.keys() - entered)
+        add_to_index(git, present.keys() - unfit)
         return bool(found), unfit
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        arguments = ("commit-tree", "--no-gpg-sign", tree, *(f"-p{each}" for each in parents))
-        text = message.replace("\0", "").encode(errors="replace")
         try:
-            return self.git.run(*arguments, stdin=text)
+            return commit_tree(self.git, tree, message, *parents)
         except GitError:
-            return self.git.with_settings(*_NOBODY).run(*arguments, stdin=text)
+            return commit_tree(self.git.with_settings(*_NOBODY), tree, message, *parents)
 
     def draft(self, leave_out: Iterable[str] = ()) -> str:
         """The tree of the files as they are now. The index stays as it is."""
         copy = replace(self, index=self.index.with_name("draft-index"))
         shutil.copy2(self.index, copy.index)
-        copy.stage(leave_out, copy.git.run("write-tree"))
-        return copy.git.run("write-tree")
+        copy.stage(leave_out, write_tree(copy.git))
+        return write_tree(copy.git)
 
     def save_aside(self, ref: str, message: str) -> bool:
         """Add any changes to `ref`. True if there were some."""
-        if not self.names("-m", "-o", "--exclude-standard"):
+        if not unstaged_files(self.timed_git):
             return False
-        parent = self.git.commit_of(ref) or self.repo.git.run("rev-parse", "HEAD")
-        self.git.run("update-ref", ref, self.commit(self.draft(), message, parent))
+        parent = commit_of(self.git, ref) or rev_parse(self.repo.git, "HEAD")
+        set_refs(self.git, {ref: self.commit(self.draft(), message, parent)})
         return True
 
     def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, markers included, and the paths in conflict. No file changes."""
         # Markers show the names given here, and git reads these as it does those of `describe`.
-        names = (f"yours-0-g{ours}", f"target-0-g{theirs}")
-        options = ("--write-tree", "--name-only", "--no-messages", "-z")
-        result = self.git.attempt("merge-tree", *options, *names, timeout=_GIT_SECONDS)
-        if result.returncode > 1 or not result.stdout:
-            raise GitError(f"`git merge-tree` failed: {os.fsdecode(result.stderr).strip()}")
-        tree, *conflicts = filter(None, os.fsdecode(result.stdout).split("\0"))
-        return tree, conflicts
+        merged = merge_tree(self.timed_git, f"yours-0-g{ours}", f"target-0-g{theirs}")
+        return merged.tree, merged.conflicts
 
     def changed(self, old: str, new: str) -> list[str]:
         if old == new:
             return []
-        return self.git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+        return changed_paths(self.git, old, new)
 
     def with_markers(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if _MARKER.search(self.files.read_if_there(name))]
@@ -136,18 +137,6 @@ class Worktree:
         folders = {str(folder) for name in names for folder in PurePosixPath(name).parents}
         return sorted(each for each in folders - {"."} if self.files.status(f"{each}/.git"))
 
-    def _update_index(self, names: set[str], *options: str) -> None:
-        if names:
-            listing = os.fsencode("".join(f"{name}\0" for name in sorted(names)))
-            self.git.raw(
-                "update-index", *options, "-z", "--stdin", stdin=listing, timeout=_GIT_SECONDS
-            )
-
 
 def _storable(mode: int) -> bool:
     return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and bool(mode & stat.S_IRUSR))
-
-
-def _excluding(names: Iterable[str]) -> Iterator[str]:
-    for name in names:
-        yield "--exclude=/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name.rstrip("/"))

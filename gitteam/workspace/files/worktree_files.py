@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR
 
+from gitteam.git.index import tracked_files, unignored_files, untracked_files
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.search import git_grep, glob_matcher
 from gitteam.workspace.files.submodules import filled_submodules
@@ -33,9 +34,10 @@ class WorkspaceFiles:
     def glob(self, pattern: str, path: str) -> list[str]:
         folder = self._searchable(path)
         wanted = glob_matcher(pattern, folder, str(self.root))
-        names = self._names(folder) or self.worktree.names("-o", *_under(folder))
+        git = self.worktree.timed_git
+        names = unignored_files(git, folder) or untracked_files(git, [folder], with_ignored=True)
         for place, module in filled_submodules(self.worktree):
-            inner = (f"{place}/{name}" for name in module.names())
+            inner = (f"{place}/{name}" for name in tracked_files(module.timed_git))
             names += [name for name in inner if folder == "." or name.startswith(f"{folder}/")]
         found = (name for name in sorted(set(names)) if wanted(name))
         return [
@@ -46,16 +48,13 @@ class WorkspaceFiles:
         folder = self._searchable(search.path)
         paths = self.glob(search.glob, search.path) if search.glob else [folder]
         # What is ignored is searched only when it is asked for by name.
-        skip_ignored = ["--exclude-standard"] * (folder == "." or bool(self._names(folder)))
-        git = self.worktree.git.with_env(GIT_LITERAL_PATHSPECS="1")
-        return git_grep(git, search, ["--no-index", *skip_ignored], paths)
+        git = self.worktree.timed_git
+        skip_ignored = folder == "." or bool(unignored_files(git, folder))
+        return git_grep(git, search, paths, skip_ignored=skip_ignored)
 
     @property
     def _tree(self) -> Tree:
         return Tree(self.worktree.folder, self.root)
-
-    def _names(self, folder: str) -> list[str]:
-        return self.worktree.names("-c", "-o", "--exclude-standard", *_under(folder))
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The borrowed folder that holds `path`, if one does, and the way on from there."""
@@ -72,7 +71,3 @@ class WorkspaceFiles:
         if not self._tree.status(inside):
             raise PathRefused(f"{path} does not exist.")
         return inside
-
-
-def _under(folder: str) -> tuple[str, str]:
-    return "--", f":(literal){folder}"

@@ -1,4 +1,4 @@
-"""Files on a branch, read and committed with no index, worktree, identity or signer."""
+"""Reading and committing the files of a branch without an index, worktree, identity or signer."""
 
 import io
 import os
@@ -11,6 +11,9 @@ from collections.abc import Mapping, Sequence
 from typing import IO
 
 from gitteam.git.command import Git, GitError
+from gitteam.git.objects import tree_entries
+from gitteam.git.process import fields, raw, run, start
+from gitteam.git.refs import move_ref
 
 FileChanges = Mapping[str, bytes | None]
 """Contents by path; None for a file that is gone."""
@@ -31,26 +34,25 @@ class Branch:
         return found[1] if found else None
 
     def changes(self, old: str | None, new: str | None, folder: str = ".") -> FileChanges:
-        """What differs in `new`. None stands for a branch that does not exist."""
+        """Return the files that differ in `new`. None stands for a branch that does not exist."""
         if old == new:
             return {}
         if old and new:
-            diff = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new, "--", folder)
+            diff = fields(self.git, "diff-tree", "-r", "-z", "--no-renames", old, new, "--", folder)
             ids = {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
         elif new:
-            rows = self.git.fields("ls-tree", "-r", "-z", new, "--", folder)
-            ids = {row.partition("\t")[2]: row.split(maxsplit=3)[2] for row in rows}
+            ids = {path: entry.id for path, entry in tree_entries(self.git, new, folder).items()}
         else:
             return dict.fromkeys(self.changes(None, old, folder))
         if not ids:
             return {}
         wanted = "\n".join(ids.values()).encode()
-        objects = io.BytesIO(self.git.raw("cat-file", "--batch", "--buffer", stdin=wanted))
+        objects = io.BytesIO(raw(self.git, "cat-file", "--batch", "--buffer", stdin=wanted))
         return {path: found[1] if (found := _next_object(objects)) else None for path in ids}
 
     def commit(self, parent: str | None, files: FileChanges, message: str, by: str) -> str | None:
-        """Commit on the branch, in one process. None if another writer got there first."""
-        # fast-import swaps the ref only from a commit that the new one contains.
+        """Commit on the branch, in one process. Return None if another writer got there first."""
+        # fast-import refuses to move the ref unless its tip is an ancestor of the new commit.
         script = _commit_script(self.ref, [parent] if parent else [], files, message, by)
         try:
             return self._import(script)
@@ -65,11 +67,11 @@ class Branch:
         return self._import(script + f"reset {self.ref}\n".encode())
 
     def move(self, old: str | None, new: str) -> None:
-        self.git.run("update-ref", "-m", "gitteam: sync", self.ref, new, old or "")
+        move_ref(self.git, self.ref, old, new, "gitteam: sync")
 
     def _import(self, script: bytes) -> str:
-        # With --done, a script that a kill cut short commits nothing.
-        return self.git.run("fast-import", "--quiet", "--done", stdin=script + b"done\n")
+        # With --done, git commits nothing if gitteam is killed before the script is complete.
+        return run(self.git, "fast-import", "--quiet", "--done", stdin=script + b"done\n")
 
 
 def _commit_script(
@@ -94,7 +96,7 @@ def _data(content: bytes) -> bytes:
 
 
 def _next_object(stream: IO[bytes]) -> tuple[str, bytes] | None:
-    """One answer of `git cat-file --batch`: an object's id and content."""
+    """Read one answer of `git cat-file --batch`: an id and content, or None if it is missing."""
     header = stream.readline().split()
     if not header:
         raise GitError("git could not read the board.", "Check the repository with `git fsck`.")
@@ -104,7 +106,7 @@ def _next_object(stream: IO[bytes]) -> tuple[str, bytes] | None:
 
 
 class _ObjectReader:
-    """One `git cat-file` for all look-ups, which then cost no process. It ends with its input."""
+    """Keeps one `git cat-file` running for all look-ups. It exits when its input is closed."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -125,15 +127,7 @@ class _ObjectReader:
             return found
 
     def _start(self) -> subprocess.Popen[bytes]:
-        process = subprocess.Popen(
-            self._git.argv("cat-file", "--batch"),
-            cwd=self._git.cwd,
-            env=self._git.environment(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        process = start(self._git, "cat-file", "--batch", stderr=subprocess.DEVNULL)
         weakref.finalize(self, _end, process)
         return process
 

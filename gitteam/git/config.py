@@ -1,0 +1,39 @@
+"""git's version and settings."""
+
+import re
+from typing import Literal
+
+from gitteam.git.command import Git
+from gitteam.git.process import fields, optional, run
+
+
+def version_text(git: Git) -> str:
+    return run(git, "version")
+
+
+def version(git: Git) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version_text(git))[:3])
+
+
+def set_config(git: Git, key: str, value: str) -> None:
+    run(git, "config", key, value)
+
+
+def excludes_file(git: Git) -> str | None:
+    return optional(git, "config", "--type=path", "core.excludesFile")
+
+
+def hooks_paths(git: Git) -> list[str]:
+    """Return the user's values of core.hooksPath. The last one is in force."""
+    # git lists gitteam's own value, which turns hooks off, after those.
+    return fields(git, "config", "-z", "--type=path", "--get-all", "core.hooksPath")[:-1]
+
+
+def signs_commits(git: Git) -> bool:
+    return run(git, "config", "--type=bool", "--default=false", "commit.gpgSign") == "true"
+
+
+def identity(git: Git, who: Literal["AUTHOR", "COMMITTER"]) -> str | None:
+    """Return `Name <email>` as a new commit would have it, or None if git does not know them."""
+    with_date = optional(git, "var", f"GIT_{who}_IDENT")
+    return with_date.rsplit(" ", 2)[0] if with_date else None

@@ -1,0 +1,118 @@
+"""Listing files against the index, and staging them. `paths` are literal files or folders."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from gitteam.git.command import Git
+from gitteam.git.process import attempt, fields, raw, run
+
+
+def tracked_files(git: Git, paths: Iterable[str] = (), *, named: Iterable[str] = ()) -> list[str]:
+    """List those under `paths` or whose name matches a glob in `named`; given neither, all."""
+    globs = (f":(glob)**/{name}" for name in named)
+    return fields(git, "ls-files", "-z", "--", *_literal(paths), *globs)
+
+
+def untracked_files(
+    git: Git,
+    paths: Iterable[str] = (),
+    *,
+    with_ignored: bool = False,
+    also_ignore: Iterable[str] = (),
+    whole_folders: bool = False,
+    empty_folders: bool = True,
+) -> list[str]:
+    """With `whole_folders`, a folder that holds no tracked file is listed as `name/`."""
+    options = [f"--exclude={pattern}" for pattern in also_ignore]
+    if not with_ignored:
+        options.append("--exclude-standard")
+    if whole_folders:
+        options.append("--directory")
+    if not empty_folders:
+        options.append("--no-empty-directory")
+    return fields(git, "ls-files", "-z", "--others", *options, "--", *_literal(paths))
+
+
+def ignored_paths(git: Git, also_ignore: Iterable[str]) -> list[str]:
+    """List the ignored files, and each wholly ignored folder as `name/`."""
+    options = ("--ignored", "--exclude-standard", *(f"--exclude={each}" for each in also_ignore))
+    return fields(git, "ls-files", "-z", "--others", "--directory", *options)
+
+
+def unignored_files(git: Git, path: str) -> list[str]:
+    options = ("--cached", "--others", "--exclude-standard")
+    return fields(git, "ls-files", "-z", *options, "--", *_literal([path]))
+
+
+def unstaged_files(git: Git, leave_out: Iterable[str] = ()) -> list[str]:
+    """List changed and deleted files, and new ones that are neither ignored nor in `leave_out`."""
+    options = ("--modified", "--others", "--exclude-standard", *_excluding(leave_out))
+    return fields(git, "ls-files", "-z", *options)
+
+
+def deleted_files(git: Git) -> list[str]:
+    return fields(git, "diff-files", "--diff-filter=D", "--name-only", "-z")
+
+
+def submodule_commits(git: Git) -> dict[str, str]:
+    rows = (row for row in fields(git, "ls-files", "-z", "--stage") if row.startswith("160000 "))
+    return {row.partition("\t")[2]: row.split()[1] for row in rows}
+
+
+def is_ignored(git: Git, path: Path) -> bool:
+    return attempt(git, "check-ignore", "-q", str(path)).returncode == 0
+
+
+def has_conflicts(git: Git) -> bool:
+    return bool(run(git, "ls-files", "--unmerged"))
+
+
+def index_file(git: Git) -> Path:
+    return git.cwd / run(git, "rev-parse", "--git-path", "index")
+
+
+def read_tree(git: Git, commit: str) -> None:
+    run(git, "read-tree", commit)
+
+
+def write_tree(git: Git) -> str:
+    return run(git, "write-tree")
+
+
+def add_all(git: Git, *, tracked_only: bool = False) -> None:
+    run(git, "add", "--update" if tracked_only else "--all")
+
+
+def add_to_index(git: Git, names: Collection[str]) -> None:
+    """Stage these files. Unlike `git add`, this never runs git in a nested repository."""
+    _update_index(git, names, "--add", "--remove", "--replace", "--stdin")
+
+
+def remove_from_index(git: Git, names: Collection[str]) -> None:
+    _update_index(git, names, "--force-remove", "--stdin")
+
+
+def add_placeholders(git: Git, names: Iterable[str], any_object: str) -> None:
+    """Make index entries for files that do not exist."""
+    _update_index(git, [f"100644 {any_object}\t{name}" for name in names], "--index-info")
+
+
+def clean(git: Git, keep: Iterable[str] = ()) -> None:
+    """Delete all that the index lacks, even ignored files and nested repositories."""
+    raw(git, "clean", "-ffdxq", *_excluding(keep))
+
+
+def _update_index(git: Git, entries: Collection[str], *options: str) -> None:
+    if entries:
+        listing = os.fsencode("".join(f"{entry}\0" for entry in sorted(entries)))
+        raw(git, "update-index", "-z", *options, stdin=listing)
+
+
+def _literal(paths: Iterable[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]
+
+
+def _excluding(paths: Iterable[str]) -> list[str]:
+    return ["--exclude=/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path.rstrip("/")) for path in paths]

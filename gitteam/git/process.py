@@ -1,0 +1,95 @@
+"""Running any git subcommand. Only this package may import it; other code calls a verb."""
+
+import os
+import signal
+import subprocess
+
+from gitteam.git.command import Git, GitError, GitFailed
+
+# These would point a command at another repository, index or object store.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("DIR", "WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "NAMESPACE", "CONFIG"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "GRAFT_FILE"),
+        *("IMPLICIT_WORK_TREE", "SHALLOW_FILE", "EXTERNAL_DIFF", "DIFF_OPTS"),
+    )
+)
+_QUIET_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_NOTHING_ELSE_RUNS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "log.showSignature=false",
+    "core.quotePath=false",
+    "color.ui=false",
+)
+
+
+def start(
+    git: Git,
+    *args: str,
+    stdin: int = subprocess.PIPE,
+    stdout: int = subprocess.PIPE,
+    stderr: int = subprocess.PIPE,
+    pass_fds: tuple[int, ...] = (),
+) -> subprocess.Popen[bytes]:
+    settings = (word for each in _NOTHING_ELSE_RUNS + git.settings for word in ("-c", each))
+    inherited = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
+    try:
+        return subprocess.Popen(
+            ["git", *settings, *args],
+            cwd=git.cwd,
+            env={**inherited, **_QUIET_ENVIRONMENT, **git.env},
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=pass_fds,
+            # Ctrl-C and a kill of gitteam's group must not leave git's lock files behind.
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
+        raise GitError("git is not installed.", "Install git 2.38 or newer.") from None
+
+
+def attempt(git: Git, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    """Run git and leave the exit code to the caller."""
+    with start(git, *args) as process:
+        try:
+            output, complaint = process.communicate(stdin, git.timeout)
+        except subprocess.TimeoutExpired:
+            # Kill the whole group, since what hangs is usually a signer or ssh.
+            os.killpg(process.pid, signal.SIGKILL)
+            raise GitError(f"`git {args[0]}` did not finish in {git.timeout:g} s.") from None
+    return subprocess.CompletedProcess(args, process.returncode, output, complaint)
+
+
+def failure(result: subprocess.CompletedProcess[bytes]) -> GitFailed:
+    return GitFailed(result.args[0], os.fsdecode(result.stderr).strip())
+
+
+def raw(git: Git, *args: str, stdin: bytes = b"") -> bytes:
+    result = attempt(git, *args, stdin=stdin)
+    if result.returncode != 0:
+        raise failure(result)
+    return result.stdout
+
+
+def run(git: Git, *args: str, stdin: bytes = b"") -> str:
+    """Return the output without its last newline, decoded so that file names stay usable."""
+    return os.fsdecode(raw(git, *args, stdin=stdin)).removesuffix("\n")
+
+
+def fields(git: Git, *args: str) -> list[str]:
+    """Return the NUL-separated items printed by a command that was given `-z`."""
+    return [item for item in os.fsdecode(raw(git, *args)).split("\0") if item]
+
+
+def optional(git: Git, *args: str) -> str | None:
+    """Like `run`, but return None if git fails."""
+    result = attempt(git, *args)
+    return os.fsdecode(result.stdout).removesuffix("\n") if result.returncode == 0 else None

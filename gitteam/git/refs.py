@@ -1,0 +1,56 @@
+"""Resolving names, and listing and moving refs."""
+
+import os
+from collections.abc import Mapping
+
+from gitteam.git.command import Git
+from gitteam.git.process import attempt, optional, run
+
+
+def commit_of(git: Git, name: str) -> str | None:
+    return optional(git, "rev-parse", "-q", "--verify", "--end-of-options", name + "^{commit}")
+
+
+def rev_parse(git: Git, name: str) -> str:
+    """Return the id that `name` stands for. Unlike `commit_of`, raise if there is none."""
+    return run(git, "rev-parse", "--verify", "--end-of-options", name)
+
+
+def tree_of(git: Git, commit: str) -> str:
+    return rev_parse(git, commit + "^{tree}")
+
+
+def is_branch_name(git: Git, name: str) -> bool:
+    return optional(git, "check-ref-format", "--branch", name) == name
+
+
+def list_refs(git: Git, *patterns: str) -> dict[str, str]:
+    """Return the id of each matching ref, by its full name."""
+    rows = run(git, "for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+    return dict(row.split(" ") for row in rows.split("\n") if row)
+
+
+def newest_tips(git: Git, count: int) -> list[str]:
+    options = ("--format=%(objectname)", "--sort=-committerdate", f"--count={count}")
+    return run(git, "for-each-ref", *options).split()
+
+
+def move_ref(git: Git, ref: str, old: str | None, new: str, reason: str) -> None:
+    """Move `ref` to `new`, or raise if it is not at `old`. With no `old`, it must not exist."""
+    run(git, "update-ref", "-m", reason, ref, new, old or "")
+
+
+def check_move_ref(git: Git, ref: str, old: str, new: str) -> None:
+    """Raise if `move_ref` would, but change nothing."""
+    script = f"start\nupdate {ref} {new} {old}\nprepare\nabort\n"
+    run(git, "update-ref", "--stdin", stdin=os.fsencode(script))
+
+
+def set_refs(git: Git, commits: Mapping[str, str]) -> None:
+    """Point each ref at its commit, wherever it was before."""
+    script = "".join(f"update {ref} {commit}\n" for ref, commit in commits.items())
+    run(git, "update-ref", "--stdin", stdin=os.fsencode(script))
+
+
+def delete_ref_if_at(git: Git, ref: str, commit: str) -> None:
+    attempt(git, "update-ref", "-d", ref, commit)

@@ -1,0 +1,105 @@
+"""Checkouts: listing and adding them, and updating, inspecting and searching their files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gitteam.git.command import Git
+from gitteam.git.process import attempt, failure, fields, optional, raw, run
+
+_GREP_MODES = {"content": "-n", "files_with_matches": "-l", "count": "-c"}
+
+
+class WorktreeEntry(NamedTuple):
+    folder: Path
+    ref: str | None
+    is_bare: bool
+
+
+class Head(NamedTuple):
+    git_dir: Path
+    ref: str
+
+
+def list_worktrees(git: Git) -> list[WorktreeEntry]:
+    """The main worktree comes first."""
+    found = []
+    for entry in run(git, "worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+        facts = dict(fact.partition(" ")[::2] for fact in entry.split("\0"))
+        found.append(WorktreeEntry(Path(facts["worktree"]), facts.get("branch"), "bare" in facts))
+    return found
+
+
+def is_checked_out(git: Git, ref: str) -> bool:
+    return any(worktree.ref == ref for worktree in list_worktrees(git))
+
+
+def git_dir_and_head(git: Git) -> Head | None:
+    """Return this worktree's git directory and the ref it is on, or None if git cannot tell."""
+    answer = optional(git, "rev-parse", "--absolute-git-dir", "--symbolic-full-name", "HEAD")
+    if answer is None:
+        return None
+    git_dir, _, ref = answer.rpartition("\n")
+    return Head(Path(git_dir), ref)
+
+
+def add_worktree(git: Git, folder: Path, branch: str, create_at: str | None = None) -> None:
+    where = ("-b", branch, str(folder), create_at) if create_at else (str(folder), branch)
+    run(git, "worktree", "add", "--quiet", "--force", *where)
+
+
+def force_detached_checkout(git: Git, commit: str) -> None:
+    run(git, "checkout", "-qf", "--detach", commit)
+
+
+def reset_files(git: Git, commit: str) -> None:
+    """Make the index and the tracked files those of `commit`, dropping edits. HEAD stays."""
+    raw(git, "read-tree", "--reset", "-u", commit)
+
+
+def switch_files(git: Git, old: str, new: str) -> None:
+    """Take the index and the files from `old` to `new`, keeping edits. HEAD stays."""
+    raw(git, "read-tree", "-m", "-u", old, new)
+
+
+def uncommitted_files(git: Git) -> list[str]:
+    """List the tracked files that have changes, staged or not."""
+    return [row[3:] for row in fields(git, "status", "--porcelain", "-z", "--no-renames", "-uno")]
+
+
+def status(git: Git, paths: Sequence[str]) -> list[str]:
+    """Return an entry for the branch, then one for each changed, untracked or ignored path."""
+    options = ("--porcelain", "-z", "--branch", "--no-ahead-behind", "--ignored", "-uall")
+    return fields(git.with_env(GIT_LITERAL_PATHSPECS="1"), "status", *options, "--", *paths)
+
+
+def tracked_file_matches(git: Git, name: str, pattern: str) -> bool:
+    """Tell whether a tracked file of this name, in any folder, has a line that matches."""
+    return bool(optional(git, "grep", "-E", pattern, "--", f":(glob)**/{name}"))
+
+
+def grep(
+    git: Git,
+    pattern: str,
+    paths: Sequence[str],
+    *,
+    commit: str,
+    skip_ignored: bool,
+    mode: str,
+    context: int,
+    ignore_case: bool,
+) -> list[str]:
+    """Search `paths` in `commit` or, without one, on disk. Return the lines that git prints."""
+    options = ["-I", "--no-column", _GREP_MODES[mode], f"-C{context}"]
+    if ignore_case:
+        options.append("-i")
+    if skip_ignored:
+        options.append("--exclude-standard")
+    arguments = (*options, "-e", pattern, commit or "--no-index", "--", *paths)
+    git = git.with_env(GIT_LITERAL_PATHSPECS="1")
+    result = attempt(git, "grep", "-P", *arguments)
+    if b"USE_LIBPCRE" in result.stderr:  # Apple's git has no Perl expressions.
+        result = attempt(git, "grep", "-E", *arguments)
+    if result.returncode > 1:
+        raise failure(result)
+    return result.stdout.decode(errors="replace").split("\n")[:-1]
