@@ -19,6 +19,7 @@ from tests.support.workspaces import task
 ABANDON = """
 import asyncio, os
 from gitteam.api import Team
+from gitteam.git.refs import commit_of
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
 from gitteam.agent.wiring import open_workspaces

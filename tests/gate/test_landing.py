@@ -258,7 +258,8 @@ async def test_a_landing_outlives_a_kill_and_recovery_waits_for_it(rig, tmp_path
     script = (
         "import asyncio; from gitteam.board.task import Landing\n"
         "from gitteam.git.repo import Repo\n"
-        "from gitteam.gate.local import LocalLander; from gitteam.paths import TeamPaths\n"
+        "from gitteam.gate.landers.local import LocalLander\n"
+        "from gitteam.paths import TeamPaths\n"
         f"asyncio.run(LocalLander(TeamPaths(Repo.discover()), 'main').land({landing!r}))"
     )
     gitteam = subprocess.Popen(

@@ -317,7 +317,7 @@ async def test_waiting_for_a_verdict_does_not_keep_the_target_from_another_proce
 
 async def test_the_lock_of_a_process_that_dies_is_free(rig):
     script = (
-        "import pathlib, sys; from gitteam.gate.lock import TargetLock\n"
+        "import pathlib, sys; from gitteam.gate.train.lock import TargetLock\n"
         "lock = TargetLock(pathlib.Path(sys.argv[1]), 'main')\n"
         "print(lock.try_acquire(), flush=True); input()"
     )

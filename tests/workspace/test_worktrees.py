@@ -20,6 +20,7 @@ EVERY_SANDBOX = under("bubblewrap", "kernel", "none")
 KILLED_RUN = """
 import asyncio, sys
 from gitteam.config import Config
+from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
