@@ -11,7 +11,12 @@ from typing import Any
 from anthropic import AsyncStream
 
 from gitteam.agent.base import Assignment
-from gitteam.agent.failures import (
+from gitteam.agent.reply import Reply
+from gitteam.agent.transcript import ModelMessage, PromptPrefix
+from gitteam.config import Config
+from gitteam.events import EventLog, ModelCalled, Notice
+from gitteam.model.budget import Budget
+from gitteam.model.errors import (
     BudgetSpent,
     ModelError,
     RateLimited,
@@ -19,14 +24,9 @@ from gitteam.agent.failures import (
     Stalled,
     classify,
 )
-from gitteam.agent.pacing import Pacer
-from gitteam.agent.providers import Sdk, connect
-from gitteam.agent.reply import Reply
-from gitteam.agent.transcript import ModelMessage, PromptPrefix
-from gitteam.config import Config
-from gitteam.events import EventLog, ModelCalled, Notice
-from gitteam.model.budget import Budget
+from gitteam.model.pacing import Pacer
 from gitteam.model.prices import Model
+from gitteam.model.providers.anthropic.connection import Sdk, connect
 
 FIRST_DELAY_SECONDS = 0.5
 LONGEST_DELAY_SECONDS = 15

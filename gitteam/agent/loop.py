@@ -12,7 +12,6 @@ from typing import Any
 
 from gitteam.agent.base import Assignment, Ending, Outcome, ToolResult
 from gitteam.agent.client import ModelClient
-from gitteam.agent.failures import BudgetSpent, ContextFull, ModelError
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
 from gitteam.agent.reply import Reply
 from gitteam.agent.tools.toolbox import Toolbox
@@ -28,6 +27,7 @@ from gitteam.agent.transcript import (
     text_in,
 )
 from gitteam.events import AgentSaid, EventLog, Notice
+from gitteam.model.errors import BudgetSpent, ContextFull, ModelError
 from gitteam.secrets import Secrets
 from gitteam.text import one_line
 

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from gitteam.agent import pacing
 from gitteam.demo.script import call, say
 from gitteam.errors import GitteamError
 from gitteam.events import ModelCalled, Notice
+from gitteam.model import pacing
 from gitteam.model.budget import Budget
 from gitteam.model.prices import Model, Usage
 from tests.support.agent_bench import FINISH, role, until

@@ -10,9 +10,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from gitteam.agent import providers
 from gitteam.demo.script import say
 from gitteam.errors import GitteamError
+from gitteam.model.providers.anthropic import connection
 from tests.support.agent_bench import role
 from tests.support.model_request import RecordedRequest
 from tests.support.model_stream import events
@@ -80,7 +80,7 @@ async def test_vertex(bench, cloud, monkeypatch):
 
 
 async def test_a_provider_whose_packages_are_missing_names_the_extra(bench, monkeypatch):
-    monkeypatch.setattr(providers, "find_spec", lambda _: None)
+    monkeypatch.setattr(connection, "find_spec", lambda _: None)
     bench.restart(provider="bedrock")
     with pytest.raises(GitteamError, match=r"anthropic\[bedrock\]"):
         bench.agents.check_credentials([role()])

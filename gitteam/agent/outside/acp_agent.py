@@ -14,8 +14,8 @@ from acp import schema
 from pydantic import ValidationError
 
 from gitteam.agent.base import ToolResult
-from gitteam.agent.failures import ModelError
 from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
+from gitteam.model.errors import ModelError
 from gitteam.model.prices import ALIASES
 from gitteam.workspace.base import Process
 

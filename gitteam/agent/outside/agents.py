@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from gitteam.agent.base import Assignment, Outcome
-from gitteam.agent.failures import ModelError
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.driver import Driver, Launch
 from gitteam.agent.outside.own_tools import FILE_AND_SHELL_TOOLS, WEB_TOOLS, OwnTools
@@ -19,6 +18,7 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.model.budget import Budget
+from gitteam.model.errors import ModelError
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Grants, Lease, Workspace, WorkspaceLost, Workspaces
 

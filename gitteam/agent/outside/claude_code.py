@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from gitteam.agent.base import ToolResult
-from gitteam.agent.failures import ModelError
 from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
 from gitteam.agent.outside.programs import A_DAY_IN_MS
+from gitteam.model.errors import ModelError
 from gitteam.model.prices import Usage
 from gitteam.workspace.base import Process
 

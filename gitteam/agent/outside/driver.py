@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from gitteam.agent.base import ToolResult
-from gitteam.agent.failures import ModelError
 from gitteam.agent.outside.programs import Program
+from gitteam.model.errors import ModelError
 from gitteam.model.prices import Usage
 from gitteam.workspace.base import Process, Workspace
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gitteam.agent.base import Outcome, ToolResult
-from gitteam.agent.failures import BudgetSpent
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, Turn
 from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
 from gitteam.agent.outside.session import OutsideSession
 from gitteam.agent.transcript import ContentBlock, text_block
 from gitteam.events import AgentSaid, ToolFinished, ToolStarted
+from gitteam.model.errors import BudgetSpent
 from gitteam.model.prices import Model, Usage
 from gitteam.text import one_line
 

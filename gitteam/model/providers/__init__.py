@@ -1,0 +1,1 @@
+"""One provider for each vendor's API."""

@@ -1,0 +1,1 @@
+"""Anthropic's Messages API, reached directly or through Bedrock, Vertex or Foundry."""
