@@ -1,1 +1,1 @@
-"""The agent loop, its tools and its budget."""
+"""Agents: the built-in loop with its prompts and tools, subagents, and outside agents."""

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,130 +17,127 @@ from gitteam.agent.prompt.project_files import ProjectFiles
 from gitteam.agent.prompt_and_tools import PromptAndTools
 from gitteam.agent.subagents import Subagents
 from gitteam.agent.tools.sandboxes import Sandboxes
-from gitteam.agent.transcript import PromptPrefix, Transcript
+from gitteam.agent.transcript import Transcript
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.events import EventLog
 from gitteam.git.repo import Repo
 from gitteam.hooks.runner import Hooks
 from gitteam.model.budget import Budget
+from gitteam.model.messages import PromptPrefix
+from gitteam.model.prices import Model
+from gitteam.model.providers import connect
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Grants, WorkspaceLost, Workspaces
 
 
+@dataclass(kw_only=True)
 class Agents:
-    def __init__(
-        self,
-        *,
-        repo: Repo,
-        config: Config,
-        roles: Roles,
-        budget: Budget,
-        events: EventLog,
-        transcripts: Path,
-        secrets: Secrets,
-        workspaces: Workspaces | None = None,
-        board: Board | None = None,
-        hooks: Hooks | None = None,
-        instructions_from: str | None = None,
-        before_request: Callable[[], Awaitable[None]] | None = None,
-    ) -> None:
-        """`board` stores the roles' memories, and `hooks` run around tool calls.
+    repo: Repo
+    config: Config
+    roles: Roles
+    budget: Budget
+    events: EventLog
+    transcripts: Path
+    secrets: Secrets
+    workspaces: Workspaces | None = None
+    board: Board | None = None
+    """Stores the roles' memories."""
+    hooks: Hooks | None = None
+    instructions_from: str | None = None
+    """The commit to read CLAUDE.md, skills and memory from, instead of the checkout."""
+    before_request: Callable[[], Awaitable[None]] | None = None
+    """Awaited before every model call. A paused run waits there."""
 
-        CLAUDE.md, skills and memory come from the commit `instructions_from`, if given.
-        `before_request` is awaited before every model call; a paused run waits there.
-        """
-        self._before_request = before_request
-        self._config = config
-        self._roles = roles
-        self._events = events
-        self._transcripts = transcripts
-        self._secrets = secrets
-        self._workspaces = workspaces
-        self._client = ModelClient(config, budget, events)
-        self._outside = OutsideAgents(repo, config, budget, workspaces)
-        project = ProjectFiles(repo, instructions_from)
-        self._equipment = PromptAndTools(
-            config=config,
+    def __post_init__(self) -> None:
+        self._client = ModelClient(partial(connect, self.config), self.budget, self.events)
+        self._outside = OutsideAgents(self.repo, self.config, self.budget, self.workspaces)
+        self._sandboxes = Sandboxes(self.repo, self.workspaces, self.instructions_from or "HEAD")
+        project = ProjectFiles(self.repo, self.instructions_from)
+        self._prompt_and_tools = PromptAndTools(
+            config=self.config,
             project=project,
-            memory=Memory(project, board, secrets),
-            sandboxes=Sandboxes(repo, workspaces, instructions_from),
-            hooks=hooks or Hooks(),
-            events=events,
-            secrets=secrets,
+            memory=Memory(project, self.board, self.secrets),
+            sandboxes=self._sandboxes,
+            hooks=self.hooks or Hooks(),
+            events=self.events,
+            secrets=self.secrets,
         )
 
     def check_credentials(self, roles: Iterable[Role]) -> None:
-        """Raises GitteamError with the fix. No model is called."""
+        """Raise GitteamError if a role cannot reach its model. This blocks, but calls no model."""
         for role in roles:
             if self._outside.runs(role):
                 self._outside.check(role)
             else:
-                _ = self._client.sdk
+                self._client.connect()
 
     def grants(self, role: Role) -> Grants:
-        """What a workspace needs so that the role's outside agent, if any, can work in it."""
+        """Return what a workspace must allow for the role's outside agent, if it has one."""
         return self._outside.grants(role)
 
     def describe(self, role: Role) -> str:
-        """Those grants in words; empty for a role that the built-in loop runs."""
+        """Describe the role's outside agent and its grants. Return "" if it has none."""
         return self._outside.describe(role)
 
     async def close(self) -> None:
-        await self._equipment.sandboxes.close()
+        await self._sandboxes.close()
         await self._outside.close()
         await self._client.close()
 
     async def run(self, assignment: Assignment) -> Outcome:
-        async def before_request() -> None:
-            for wait in filter(None, (assignment.before_request, self._before_request)):
-                await wait()
-
+        if assignment.role.initial_prompt and not assignment.callers:
+            first = Note("initial-prompt", assignment.role.initial_prompt)
+            assignment = replace(assignment, prompts=[first, *assignment.prompts])
         try:
-            return await self._run(replace(assignment, before_request=before_request))
+            system = await self._prompt_and_tools.system_prompt(assignment)
+            async with AsyncExitStack() as cleanup:
+                mcp_tools = await self._prompt_and_tools.mcp_tools(assignment, cleanup)
+                return await self._run_turn(assignment, system, mcp_tools)
         except WorkspaceLost:
             if not assignment.workspace:
-                await self._equipment.sandboxes.close()
+                # It was the shared workspace that was lost. The next assignment opens a new one.
+                await self._sandboxes.close()
             raise
 
-    async def _run(self, assignment: Assignment) -> Outcome:
-        job, role = assignment, assignment.role
-        if role.initial_prompt and not job.callers:
-            job = replace(job, prompts=[Note("initial-prompt", role.initial_prompt), *job.prompts])
-        system = await self._equipment.system_prompt(job)
-        async with AsyncExitStack() as opened:
-            # A subagent starts no server: it is lent its caller's.
-            mcp_tools = [] if job.callers else await self._equipment.mcp_tools(job, opened)
-            return await self._take_turn(job, system, mcp_tools)
-
-    async def _take_turn(
-        self, job: Assignment, system: str, mcp_tools: Sequence[Tool[Any]]
+    async def _run_turn(
+        self, assignment: Assignment, system: str, mcp_tools: Sequence[Tool[Any]]
     ) -> Outcome:
-        model = self._client.model(job.role.model or job.default_model or self._config.model).id
-        transcript = await asyncio.to_thread(Transcript.load, self._transcripts, job.conversation)
+        role, conversation = assignment.role, assignment.conversation
+        model = Model.named(assignment.model or self.config.model, self.config.provider).id
+        transcript = await asyncio.to_thread(Transcript.load, self.transcripts, conversation)
         subagents = Subagents(
             agent=self,
-            caller=replace(job, default_model=model, tools=mcp_tools),
+            caller=replace(assignment, default_model=model, tools=mcp_tools),
             transcript=transcript,
-            roles=self._roles,
-            workspaces=self._workspaces,
+            roles=self.roles,
+            workspaces=self.workspaces,
         )
-        toolbox = self._equipment.toolbox(
-            job, [] if job.callers else [subagents.tool(), *mcp_tools]
-        )
-        tools = [*toolbox.definitions(), *self._equipment.web_tools(job)]
+        extra_tools = [] if assignment.callers else [subagents.tool(), *mcp_tools]
+        toolbox = self._prompt_and_tools.toolbox(assignment, extra_tools)
+        tools = [*toolbox.definitions(), *self._prompt_and_tools.web_tools(assignment)]
         turn = Turn(
-            job=replace(job, inbox=subagents),
-            setup=PromptPrefix(model=model, system=system, tools=tools),
+            assignment=assignment,
+            # An alias can be redefined as another alias, so it is looked up once more.
+            model=Model.named(model, self.config.provider),
+            new_prefix=PromptPrefix(model=model, system=system, tools=tools),
             transcript=transcript,
             toolbox=toolbox,
+            inbox=subagents,
             client=self._client,
-            events=self._events,
-            secrets=self._secrets,
-            max_turns=job.role.max_turns or self._config.max_turns,
-            await_background=subagents.await_report,
+            events=self.events,
+            secrets=self.secrets,
+            max_turns=role.max_turns or self.config.max_turns,
+            before_request=partial(self._before_request, assignment),
+            wait_for_subagent=subagents.wait_for_report,
         )
         async with aclosing(subagents):
-            return await (self._outside.run(turn) if self._outside.runs(job.role) else turn.run())
+            return await (self._outside.run(turn) if self._outside.runs(role) else turn.run())
+
+    async def _before_request(self, assignment: Assignment) -> None:
+        if assignment.before_request:
+            await assignment.before_request()
+        if self.before_request:
+            await self.before_request()

@@ -1,4 +1,4 @@
-"""Running one subagent for a person, outside any run."""
+"""Runs one subagent for `gitteam ask`, outside any run."""
 
 import asyncio
 import os
@@ -13,6 +13,7 @@ from gitteam.agent.subagent_run import (
     unknown_subagent,
 )
 from gitteam.agent.tools.permissions import Permissions
+from gitteam.agent.transcript import transcript_path
 from gitteam.agent.wiring import open_agents
 from gitteam.board.board import Board
 from gitteam.config import Config
@@ -36,9 +37,10 @@ async def ask(
     roles: Roles,
     events: EventLog,
 ) -> Report:
-    """It works from the last commit, and in a worktree of its own if it can write."""
-    repo, role, run_id = paths.repo, roles.get(role_name), f"ask-{os.urandom(4).hex()}"
-    subagent = _resumed(resume, role, paths) if resume else _new(role, run_id)
+    """Run the role on the last commit. A role that can write gets a worktree of its own."""
+    repo, role = paths.repo, roles.get(role_name)
+    run_id = f"ask-{os.urandom(4).hex()}"
+    subagent = _id_to_resume(resume, role, paths) if resume else _new_id(role, run_id)
     if not (head := await asyncio.to_thread(repo.git.commit_of, "HEAD")):
         raise GitteamError("The repository has no commit to read.", "Make the first commit.")
     config = await asyncio.to_thread(with_detected, config, repo.root)
@@ -47,7 +49,7 @@ async def ask(
         paths, config, roles, events, run_id=run_id, needed=[role], board=board, hooks=hooks
     ) as opened:
         assert opened.workspaces
-        job = Assignment(
+        assignment = Assignment(
             role=replace(role, disallowed_tools=(*role.disallowed_tools, "Agent")),
             member=role.name,
             conversation=f"ask.{subagent}",
@@ -55,17 +57,17 @@ async def ask(
             files=CommitFiles(repo, head),
         )
         worktree = WorktreeSource(opened.workspaces, head) if subagent.isolated else None
-        return await run_subagent(opened.agents, job, subagent, worktree)
+        return await run_subagent(opened.agents, assignment, subagent, worktree)
 
 
-def _new(role: Role, run_id: str) -> SubagentId:
-    writes = any(map(Permissions((role,)).grants, ("Write", "Edit", "Bash")))
+def _new_id(role: Role, run_id: str) -> SubagentId:
+    writes = any(Permissions((role,)).grants(tool) for tool in ("Write", "Edit", "Bash"))
     return SubagentId.new(role.name, run_id, isolated=writes)
 
 
-def _resumed(text: str, role: Role, paths: TeamPaths) -> SubagentId:
+def _id_to_resume(text: str, role: Role, paths: TeamPaths) -> SubagentId:
     subagent = SubagentId.parse(text)
-    if not (paths.transcripts / f"ask.{subagent}.jsonl").exists():
+    if not transcript_path(paths.transcripts, f"ask.{subagent}").exists():
         raise unknown_subagent(text)
     if subagent.role != role.name:
         raise GitteamError(f"{text} is no `{role.name}`.", f"Ask `{subagent.role}` to resume it.")

@@ -1,4 +1,4 @@
-"""The Agent seam. The built-in loop and outside agents implement it."""
+"""The Agent protocol, with the assignment that an agent takes and the outcome that it returns."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,18 +21,18 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Tool(Generic[Arguments]):
-    """A GitteamError that `run` raises reaches the model as an error result."""
+    """A tool for the model. If `run` raises GitteamError, the model gets it as an error result."""
 
     name: str
     description: str
     arguments: type[Arguments]
     run: Callable[[Arguments], Awaitable[ToolResult]]
     concurrent: bool = False
-    """It changes nothing, so it may run beside other such calls."""
+    """It changes nothing, so it may run at the same time as other such calls."""
     repeatable: bool = False
-    """It is safe to run again when a crash hid its result."""
+    """It is safe to run again when its result was lost in a crash."""
     essential: bool = False
-    """The job cannot be done without it, so no role can take it away."""
+    """The assignment needs it, so a role's tool list cannot remove it."""
     writes: bool = False
     """It changes files or runs commands, so the assignment's `write_refusal` stops it."""
     schema: dict[str, Any] | None = None
@@ -41,60 +41,64 @@ class Tool(Generic[Arguments]):
 
 @dataclass(frozen=True)
 class Note:
-    """Text for the model. A conversation takes each id once, however often it is offered."""
+    """Text for the model. A note whose id is already in the conversation is not added again."""
 
     id: str
     text: str
     quiet: bool = False
-    """It goes in with a model call that is due anyway, and never causes one."""
+    """It is sent with the next model call, but never causes one."""
 
 
 class Inbox(Protocol):
     async def unread(self) -> list[Note]: ...
 
     async def mark_read(self, ids: Sequence[str]) -> None:
-        """Called once the transcript holds the notes."""
+        """Mark the notes as read. This is called once the transcript holds them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
-    """One turn: it lasts until a tool ends it, the model stops or a cap is reached."""
+    """The work for one turn, which lasts until a tool ends it, the model stops or a cap is hit."""
 
     role: Role
     member: str
     conversation: str
-    """The resume token, fit for a file name."""
+    """The name of the conversation to start or resume. It must be valid as a file name."""
     prompts: Sequence[Note]
     files: Files
     workspace: Workspace | None = None
     """Without one, nothing can be written or run."""
     tools: Sequence[Tool[Any]] = ()
-    """The job's own tools. The role decides which file, shell and subagent tools join them."""
+    """Tools for this assignment. The role decides which file, shell and subagent tools to add."""
     briefing: str = ""
-    """The job's rules, which follow the role's prompt whatever the role."""
+    """Rules for this assignment, added to the system prompt after the role's own."""
     default_model: str | None = None
-    """For a role that names none; otherwise the config's `model`."""
+    """The model to use if the role names none. It defaults to the config's `model`."""
     must_call: str | None = None
     """The tool to remind the model of, twice, when it stops without ending the turn."""
     inbox: Inbox | None = None
     task_id: str | None = None
     write_refusal: Callable[[], str | None] = field(default=lambda: None)
-    """While it gives a reason, tools that write or run commands fail with that reason."""
+    """While it returns a reason, tools that write or run commands fail with that reason."""
     before_request: Callable[[], Awaitable[None]] | None = None
-    """Awaited before each model call; this is where a paused run waits."""
+    """Awaited before each model call."""
     on_write: Callable[[str], None] | None = None
-    """Given the path, relative to the root, after each Write or Edit."""
+    """Called after each Write or Edit with the file's path, relative to the root."""
     on_reply: Callable[[str], Awaitable[None]] | None = None
-    """Given each plain reply, since new mail may keep it from being the turn's last."""
+    """Called with each reply that calls no tool. If new mail arrives, it is not the turn's last."""
     retries: int | None = None
-    """A cap on retries of one model call. Without it, they go on for about a minute."""
+    """The most retries of one model call. By default they go on for about a minute."""
     may_remember: bool = True
     callers: tuple[Role, ...] = ()
-    """For a subagent: whom it works for. Their limits and hooks hold for it too."""
+    """The roles that a subagent works for. Their limits and hooks apply to it too."""
+
+    @property
+    def model(self) -> str | None:
+        return self.role.model or self.default_model
 
     @property
     def labels(self) -> dict[str, Any]:
-        """What its events carry."""
+        """The fields that tie an event to this assignment."""
         return {"member": self.member, "task_id": self.task_id}
 
 
@@ -105,7 +109,7 @@ Ending = Literal["tool", "reply", "silent", "budget", "turns", "stuck", "refusal
 class Outcome:
     ending: Ending
     text: str = ""
-    """The last message for `reply`; for a failure, its cause in words for a person."""
+    """The model's last message if the ending is `reply`, or else why the turn failed."""
     tool: str | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
     cost_usd: float = 0
@@ -117,9 +121,9 @@ class Outcome:
 
 class Agent(Protocol):
     async def run(self, assignment: Assignment) -> Outcome:
-        """Start or resume the conversation. Cancelling leaves it fit to resume.
+        """Start or resume the conversation. It can be resumed after a cancellation too.
 
-        A turn that is over and has no new prompt or mail gives its outcome again, for free.
+        A turn that is over and has no new prompt or mail returns its outcome again, at no cost.
         One that ended in `budget` or `error` is not over: it goes on from where it stopped.
-        Trouble with the model or the disk is an outcome; only WorkspaceLost is raised.
+        A failure of the model or the disk is returned as an outcome; only WorkspaceLost is raised.
         """

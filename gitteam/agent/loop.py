@@ -10,24 +10,25 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from gitteam.agent.base import Assignment, Ending, Outcome, ToolResult
+from gitteam.agent.base import Assignment, Ending, Inbox, Outcome, ToolResult
 from gitteam.agent.client import ModelClient
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
-from gitteam.agent.reply import Reply
 from gitteam.agent.tools.toolbox import Toolbox
-from gitteam.agent.transcript import (
+from gitteam.agent.transcript import Transcript, read_steps
+from gitteam.events import AgentSaid, EventLog, Notice
+from gitteam.model.base import Reply, Request
+from gitteam.model.errors import BudgetSpent, ContextFull, ModelError
+from gitteam.model.messages import (
     ContentBlock,
+    ModelMessage,
     PromptPrefix,
-    Transcript,
     calls_in,
-    extended,
-    read_steps,
     sendable,
     text_block,
     text_in,
+    with_blocks,
 )
-from gitteam.events import AgentSaid, EventLog, Notice
-from gitteam.model.errors import BudgetSpent, ContextFull, ModelError
+from gitteam.model.prices import Model
 from gitteam.secrets import Secrets
 from gitteam.text import one_line
 
@@ -49,17 +50,20 @@ _REPEATING = (
 
 @dataclass(kw_only=True)
 class Turn:
-    job: Assignment
-    setup: PromptPrefix
-    """For a new context. One that has begun keeps its own."""
+    assignment: Assignment
+    model: Model
+    new_prefix: PromptPrefix
+    """Used when a context starts. One that has already started keeps its own prefix."""
     transcript: Transcript
     toolbox: Toolbox
+    inbox: Inbox
     client: ModelClient
     events: EventLog
     secrets: Secrets
     max_turns: int
-    await_background: Callable[[], Awaitable[None]]
-    """Returns once the inbox has news from background work, or there is no such work."""
+    before_request: Callable[[], Awaitable[None]]
+    wait_for_subagent: Callable[[], Awaitable[None]]
+    """Returns once the inbox has a background subagent's report, or at once if none is due."""
 
     _requests: int = 0
     _repeats: int = 0
@@ -69,7 +73,10 @@ class Turn:
         try:
             outcome = await self._resume()
             while not outcome:
-                outcome = await self._follow_up() or await self._request()
+                outcome = await self._handle_reply() or self._check_limits()
+                if not outcome:
+                    await self.before_request()
+                    outcome = await self._request()
             return outcome
         except BudgetSpent as spent:
             return self._suspend("budget", str(spent))
@@ -79,27 +86,28 @@ class Turn:
             return self._suspend("error", f"gitteam could not save its work: {error}.")
 
     async def _resume(self) -> Outcome | None:
-        """Take in what is new. With nothing new, a turn that is over gives its outcome again."""
+        """Add new prompts and mail. If the turn is over and there are none, repeat its outcome."""
         transcript = self.transcript
-        if transcript.setup is None:
-            transcript.start(self.setup, [])
-        redirected = any(prompt.id not in transcript.note_ids for prompt in self.job.prompts)
-        # Only the first batch can have begun. If it is in doubt, nothing may build on it.
-        begun = next(self._batches(), [])
-        if redirected or not all(map(self.toolbox.is_repeatable, begun)):
+        if transcript.prefix is None:
+            transcript.start(self.new_prefix, [])
+        has_new_prompt = any(note.id not in transcript.note_ids for note in self.assignment.prompts)
+        # Only the first batch can have started. If its effect is unknown, no later call may run.
+        started = next(self._batches(), [])
+        if has_new_prompt or not all(map(self.toolbox.is_repeatable, started)):
             for call in list(transcript.unanswered):
                 transcript.add_result(call["id"], ToolResult(_INTERRUPTED, is_error=True))
-        if redirected or transcript.outcome or not transcript.messages:
-            await self._deliver(if_urgent=True)
+        if has_new_prompt or transcript.outcome or not transcript.messages:
+            await self._add_notes(unless_quiet=True)
         if transcript.outcome and transcript.outcome["ending"] not in ("budget", "error"):
             return replace(Outcome(**transcript.outcome), replayed=True)
         return None if transcript.messages else Outcome(ending="reply")
 
-    async def _follow_up(self) -> Outcome | None:
-        """Act on the last reply, unless that is done."""
+    async def _handle_reply(self) -> Outcome | None:
+        """Act on the last reply, if that has not been done yet."""
         transcript = self.transcript
-        await self._run_tools()
-        if call := transcript.closing_call:
+        for batch in self._batches():
+            await _gather_or_cancel([self._run_tool(call) for call in batch])
+        if call := transcript.ending_call:
             return self._end("tool", tool=call["name"], arguments=call["input"])
         if not (reply := transcript.last_reply) or calls_in(reply["content"]):
             return None
@@ -109,38 +117,33 @@ class Turn:
             case "max_tokens":
                 transcript.add_note(_CUT_OFF)
             case "model_context_window_exceeded":
-                await self._renew_context()
+                await self._new_context()
             case "refusal":
                 return self._end("refusal", "The model refused to go on. Reword the request.")
             case _:
-                return await self._stopped(text_in(reply["content"]))
+                return await self._handle_plain_reply(text_in(reply["content"]))
         return None
 
-    async def _run_tools(self) -> None:
-        transcript = self.transcript
-
-        async def answer(call: ContentBlock) -> None:
-            if transcript.closing_call:
-                result = ToolResult("Not run: an earlier call ended the turn.", is_error=True)
-            else:
-                result = await self.toolbox.call(call["id"], call["name"], call["input"])
-            transcript.add_result(call["id"], result)
-
-        for batch in self._batches():
-            await _together([answer(call) for call in batch])
+    async def _run_tool(self, call: ContentBlock) -> None:
+        if self.transcript.ending_call:
+            result = ToolResult("Not run: an earlier call ended the turn.", is_error=True)
+        else:
+            result = await self.toolbox.call(call["id"], call["name"], call["input"])
+        self.transcript.add_result(call["id"], result)
 
     def _batches(self) -> Iterator[list[ContentBlock]]:
-        """The call that hands the work in goes last, so that it includes the others."""
-        calls = sorted(self.transcript.unanswered, key=lambda c: c["name"] == self.job.must_call)
+        # The call that submits the work goes last, so that it includes what the others change.
+        last = self.assignment.must_call
+        calls = sorted(self.transcript.unanswered, key=lambda call: call["name"] == last)
         return self.toolbox.batches(calls)
 
-    async def _stopped(self, text: str) -> Outcome | None:
-        if self.job.on_reply:
-            await self.job.on_reply(text)
-        await self.await_background()
-        if await self._deliver(if_urgent=True):
+    async def _handle_plain_reply(self, text: str) -> Outcome | None:
+        if self.assignment.on_reply:
+            await self.assignment.on_reply(text)
+        await self.wait_for_subagent()
+        if await self._add_notes(unless_quiet=True):
             return None
-        if not (tool := self.job.must_call):
+        if not (tool := self.assignment.must_call):
             return self._end("reply", text)
         if self.transcript.reminders >= REMINDERS:
             said = f" It last said: {one_line(text, 400)}" if text else ""
@@ -150,44 +153,50 @@ class Turn:
         return None
 
     async def _request(self) -> Outcome | None:
+        """Get the model's next reply into the transcript."""
         transcript = self.transcript
-        if capped := self._check_caps():
-            return capped
-        if self.job.before_request:
-            await self.job.before_request()
-        if self._frozen.model != self.setup.model:
-            await self._renew_context()
-        elif self._context_is_nearly_full() and not transcript.server_is_working:
-            await self._renew_context(await self._summary())
-        await self._deliver()
+        if self._model_changed:
+            await self._new_context()
+        elif self._context_is_nearly_full() and not transcript.in_server_tool:
+            await self._new_context(await self._ask_for_summary())
+        await self._add_notes()
         self._requests += 1
         try:
-            reply = await self.client.ask(self.job, self._frozen, transcript.messages, self._keep)
+            reply = await self.client.ask(self._request_for(transcript.messages), self._store)
         except ContextFull as full:
             if len(transcript.messages) == 1:
                 raise ModelError(f"The prompt alone is too long for the model. {full}") from None
-            await self._renew_context()
+            await self._new_context()
             return None
-        content, stop_reason = reply.content, str(reply.stop_reason)
-        if text := text_in(content) or reply.explanation:
-            self.events.emit(AgentSaid(text=text, **self.job.labels))
-        self._count_repeats(content, stop_reason)
+        if text := text_in(reply.content) or reply.explanation:
+            self.events.emit(AgentSaid(text=text, **self.assignment.labels))
+        self._count_repeats(reply.content, reply.stop_reason)
         return None
 
-    def _keep(self, reply: Reply) -> None:
-        stop_reason = str(reply.stop_reason)
-        self.transcript.add_reply(reply.content, stop_reason, reply.usage.total, reply.cost_usd)
+    def _request_for(self, messages: list[ModelMessage]) -> Request:
+        return Request(
+            model=self.model,
+            prefix=self.prefix,
+            messages=messages,
+            role=self.assignment.role.name,
+            labels=self.assignment.labels,
+            effort=self.assignment.role.effort,
+            retries=self.assignment.retries,
+        )
 
-    def _check_caps(self) -> Outcome | None:
+    def _store(self, reply: Reply, tokens: int, cost_usd: float) -> None:
+        self.transcript.add_reply(reply.content, reply.stop_reason, tokens, cost_usd)
+
+    def _check_limits(self) -> Outcome | None:
         if self._requests >= self.max_turns:
-            key = "maxTurns" if self.job.role.max_turns else "max_turns"
+            key = "maxTurns" if self.assignment.role.max_turns else "max_turns"
             return self._end(
                 "turns", f"It reached the cap of {self.max_turns} model calls; `{key}` sets that."
             )
         if self._repeats >= REPEATS_BEFORE_STOPPING:
             action = one_line(self._last_action, 200)
             return self._end("stuck", f"It repeated itself {self._repeats} times: {action}")
-        if self._repeats == REPEATS_BEFORE_WARNING and not self.transcript.server_is_working:
+        if self._repeats == REPEATS_BEFORE_WARNING and not self.transcript.in_server_tool:
             self.transcript.add_note(_REPEATING)
         return None
 
@@ -199,67 +208,72 @@ class Turn:
         self._repeats = self._repeats + 1 if repeated else 1
         self._last_action = action
 
-    async def _deliver(self, *, if_urgent: bool = False) -> bool:
-        """Add new prompts and mail to the transcript, and say whether there were any."""
-        transcript, inbox = self.transcript, self.job.inbox
-        mail = await inbox.unread() if inbox else []
-        notes = (*self.job.prompts, *mail)
+    async def _add_notes(self, *, unless_quiet: bool = False) -> bool:
+        """Add new prompts and mail to the transcript, and return whether any were added."""
+        transcript, mail = self.transcript, await self.inbox.unread()
+        notes = (*self.assignment.prompts, *mail)
         new = {note.id: note for note in notes if note.id not in transcript.note_ids}
-        if if_urgent and new and all(note.quiet for note in new.values()):
+        if unless_quiet and new and all(note.quiet for note in new.values()):
             return False
-        if new and transcript.server_is_working:
+        if new and transcript.in_server_tool:
             if not transcript.outcome:
                 return False
-            await self._renew_context()
+            await self._new_context()
         for note in new.values():
             transcript.add_note(self.secrets.hide_known(note.text), note.id)
-        if inbox and mail:
-            await inbox.mark_read([note.id for note in mail])
+        if mail:
+            await self.inbox.mark_read([note.id for note in mail])
         return bool(new)
 
     @property
-    def _frozen(self) -> PromptPrefix:
-        return self.transcript.setup or self.setup
+    def prefix(self) -> PromptPrefix:
+        """The prefix to send: the current context's own, unless that is for another model."""
+        stored = self.transcript.prefix
+        return stored if stored and stored.model == self.new_prefix.model else self.new_prefix
+
+    @property
+    def _model_changed(self) -> bool:
+        return self.transcript.prefix != self.prefix
 
     def _context_is_nearly_full(self) -> bool:
-        window = self.client.model(self._frozen.model).context_window
+        window = self.model.context_window
         if not window or self.transcript.context_tokens < FULL_CONTEXT * window:
             return False
         # Usage adds up every round of a server tool, but no text has more tokens than bytes.
-        return self._context_size() >= FULL_CONTEXT * window
+        return self._context_bytes() >= FULL_CONTEXT * window
 
-    def _context_size(self) -> int:
+    def _context_bytes(self) -> int:
         return len(json.dumps(self.transcript.messages))
 
-    async def _summary(self) -> str:
-        messages = extended(self.transcript.messages, "user", [text_block(SUMMARY_REQUEST)])
-        with suppress(ContextFull):
-            return text_in((await self.client.ask(self.job, self._frozen, messages)).content)
-        return ""
+    async def _ask_for_summary(self) -> str:
+        messages = with_blocks(self.transcript.messages, "user", [text_block(SUMMARY_REQUEST)])
+        try:
+            return text_in((await self.client.ask(self._request_for(messages))).content)
+        except ContextFull:
+            return ""
 
-    async def _renew_context(self, summary: str = "") -> None:
-        """History cannot be edited, so start again from a recap."""
-        steps = await asyncio.to_thread(
-            read_steps, self.transcript.path.parent, self.job.conversation
-        )
-        text = sendable(recap(steps, summary, self._context_size()))
-        self.transcript.start(self.setup, extended([], "user", [text_block(text)]), summary)
-        self.events.emit(Notice(text="Going on from a recap, in a new context.", **self.job.labels))
+    async def _new_context(self, summary: str = "") -> None:
+        """Start a new context from a recap, because the old one's history cannot be edited."""
+        folder, labels = self.transcript.path.parent, self.assignment.labels
+        steps = await asyncio.to_thread(read_steps, folder, self.assignment.conversation)
+        text = sendable(recap(steps, summary, self._context_bytes()))
+        self.transcript.start(self.new_prefix, with_blocks([], "user", [text_block(text)]), summary)
+        self.events.emit(Notice(text="Going on from a recap, in a new context.", **labels))
 
     def _end(self, ending: Ending, text: str = "", **call: Any) -> Outcome:
-        outcome = Outcome(ending=ending, text=text, **call, **asdict(self.transcript.tally))
+        outcome = Outcome(ending=ending, text=text, **call, **asdict(self.transcript.totals))
         self.transcript.end(outcome)
         return outcome
 
     def _suspend(self, ending: Ending, text: str) -> Outcome:
-        """End for now: the next run takes up the turn where it stopped."""
+        """End for now, even if that cannot be saved. The next run continues the turn."""
         with suppress(OSError):
             return self._end(ending, text)
-        return Outcome(ending=ending, text=text, **asdict(self.transcript.tally))
+        return Outcome(ending=ending, text=text, **asdict(self.transcript.totals))
 
 
-async def _together(calls: Sequence[Awaitable[None]]) -> None:
-    """Like a task group, but the first failure is raised as itself."""
+async def _gather_or_cancel(calls: Sequence[Awaitable[None]]) -> None:
+    """Run the calls as a task group does, but raise the first failure itself, not a group."""
     tasks = [asyncio.ensure_future(call) for call in calls]
     try:
         await asyncio.gather(*tasks)

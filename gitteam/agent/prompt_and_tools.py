@@ -1,10 +1,10 @@
-"""What a role is given: its system prompt and its tools."""
+"""Builds the system prompt and the tools for an assignment."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 from gitteam.agent.base import Assignment, Tool
@@ -13,7 +13,7 @@ from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_files import ProjectFiles
 from gitteam.agent.prompt.skills import Skill, load_skills, skill_tools
 from gitteam.agent.tools.editing import editing_tools
-from gitteam.agent.tools.mcp.settings import servers_of, settings_of
+from gitteam.agent.tools.mcp.settings import server_settings, servers_of
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.tools.reading import reading_tools
 from gitteam.agent.tools.sandboxes import Sandboxes
@@ -21,11 +21,12 @@ from gitteam.agent.tools.shell import shell_tool
 from gitteam.agent.tools.tool_hooks import ToolHooks
 from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.tools.web import web_definitions
-from gitteam.agent.transcript import sendable
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.events import EventLog, Notice
+from gitteam.events import EventLog
 from gitteam.hooks.runner import Hooks
+from gitteam.model.messages import sendable
+from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.text import did_you_mean
 
@@ -44,58 +45,57 @@ class PromptAndTools:
     hooks: Hooks
     events: EventLog
     secrets: Secrets
+    _warnings: set[str] = field(default_factory=set)
 
-    def __post_init__(self) -> None:
-        self._warnings: set[str] = set()
-
-    async def system_prompt(self, job: Assignment) -> str:
-        """Holds nothing about the member or the task, so that teammates share a cached prefix."""
+    async def system_prompt(self, assignment: Assignment) -> str:
+        """Build the prompt. It names no member or task, so that teammates share a cached prefix."""
+        role = assignment.role
         instructions, skills, notes = await asyncio.to_thread(
-            lambda: (self._instructions, self._skills, self.memory.recall(job.role))
+            lambda: (self._instructions, self._skills, self.memory.recall(role))
         )
-        for name in set(job.role.skills) - set(skills):
-            self._warn(job, f"There is no skill `{name}`. {did_you_mean(name, skills)}")
-        preloaded = (skills[name].text() for name in job.role.skills if name in skills)
-        parts = (job.role.prompt, job.briefing, _TOOL_USE, instructions, *preloaded, notes)
+        for name in set(role.skills) - set(skills):
+            self._warn(role, f"There is no skill `{name}`. {did_you_mean(name, skills)}")
+        preloaded = (skills[name].text() for name in role.skills if name in skills)
+        parts = (role.prompt, assignment.briefing, _TOOL_USE, instructions, *preloaded, notes)
         text = "\n\n".join(part.strip() for part in parts if part.strip())
         return sendable(self.secrets.hide_known(text))
 
-    def toolbox(self, job: Assignment, more: Sequence[Tool[Any]]) -> Toolbox:
-        permissions = Permissions.of(job)
-        tools = reading_tools(job.files)
-        if job.workspace:
-            tools += editing_tools(job.workspace)
-            tools.append(shell_tool(job.workspace, self.config.command_timeout))
+    def toolbox(self, assignment: Assignment, extra_tools: Sequence[Tool[Any]]) -> Toolbox:
+        permissions = Permissions.of(assignment)
+        tools = reading_tools(assignment.files)
+        if assignment.workspace:
+            tools += editing_tools(assignment.workspace)
+            tools.append(shell_tool(assignment.workspace, self.config.command_timeout))
         tools += skill_tools(self._skills, partial(permissions.permits_name, "Skill"))
-        tools += [*self.memory.tools(job), *more, *job.tools]
-        hooks = ToolHooks(
-            job, reduce(Hooks.for_role, permissions.roles, self.hooks), self.sandboxes
-        )
-        return Toolbox(job, tools, hooks, self.events, self.secrets)
+        tools += [*self.memory.tools(assignment), *extra_tools, *assignment.tools]
+        hooks = ToolHooks(assignment, self.hooks, self.sandboxes)
+        return Toolbox(assignment, tools, hooks, self.events, self.secrets)
 
-    def web_tools(self, job: Assignment) -> list[dict[str, Any]]:
-        definitions = web_definitions(Permissions.of(job))
+    def web_tools(self, assignment: Assignment) -> list[dict[str, Any]]:
+        definitions = web_definitions(Permissions.of(assignment))
         if definitions and not self.config.network:
-            self._warn(job, "Its web tools are off until you grant `network`.")
+            self._warn(assignment.role, "Its web tools are off until you grant `network`.")
             return []
         return definitions
 
-    async def mcp_tools(self, job: Assignment, opened: AsyncExitStack) -> list[Tool[Any]]:
-        """A server that fails is reported, and stops nothing else."""
-        tools = []
-        for name in servers_of(job.role):
+    async def mcp_tools(self, assignment: Assignment, cleanup: AsyncExitStack) -> list[Tool[Any]]:
+        """Connect to the role's MCP servers and list their tools. Warn of a server that fails."""
+        if assignment.callers:
+            return []  # A subagent uses its caller's servers.
+        role, tools = assignment.role, []
+        for name in servers_of(role):
             from gitteam.agent.tools.mcp.client import Connection  # The SDK is slow to import.
 
             try:
                 settings = await asyncio.to_thread(
-                    settings_of, name, job.role, self.project, self.config
+                    server_settings, name, role, self.project, self.config
                 )
-                sandbox = partial(self.sandboxes.of, job)
+                sandbox = partial(self.sandboxes.workspace_for, assignment)
                 connection = Connection(name, settings, sandbox, self.config.command_timeout)
-                opened.push_async_callback(connection.close)
+                cleanup.push_async_callback(connection.close)
                 tools += await connection.tools()
             except GitteamError as error:
-                self._warn(job, f"The MCP server `{name}` is off. {error.problem} {error.fix}")
+                self._warn(role, f"The MCP server `{name}` is off. {error.problem} {error.fix}")
         return tools
 
     @cached_property
@@ -106,7 +106,7 @@ class PromptAndTools:
     def _skills(self) -> dict[str, Skill]:
         return load_skills(self.project)
 
-    def _warn(self, job: Assignment, problem: str) -> None:
-        if (text := f"Role {job.role.name}: {problem}".strip()) not in self._warnings:
+    def _warn(self, role: Role, problem: str) -> None:
+        if (text := f"Role {role.name}: {problem}".strip()) not in self._warnings:
             self._warnings.add(text)
-            self.events.emit(Notice(text=text, level="warning"))
+            self.events.warn(text)

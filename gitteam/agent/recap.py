@@ -1,4 +1,4 @@
-"""What a new context starts from when the old one is full."""
+"""Writes the recap that a new context starts from when the old one is full."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,7 @@ _STEP_LENGTH = 600
 
 
 def recap(steps: Sequence[Step], summary: str, old_size: int) -> str:
-    """The first prompt whole, then the latest mail and steps, in a fraction of `old_size`."""
-    room = min(_LONGEST_PART, old_size // 8)
+    """Join the first prompt, the latest mail, the summary, and steps up to 1/8 of `old_size`."""
     first, *later = [step.text for step in steps if step.kind == "prompt"] or [""]
     summaries = [step.text for step in steps if step.kind == "summary"]
     actions = [
@@ -27,7 +26,7 @@ def recap(steps: Sequence[Step], summary: str, old_size: int) -> str:
     parts = {
         "Later instructions and mail": _newest(later, _LONGEST_PART),
         "Your notes": summary or "".join(summaries[-1:]),
-        "Your latest steps, shortened": _newest(actions, room),
+        "Your latest steps, shortened": _newest(actions, min(_LONGEST_PART, old_size // 8)),
     }
     return "\n\n".join(
         [
@@ -39,11 +38,11 @@ def recap(steps: Sequence[Step], summary: str, old_size: int) -> str:
     )
 
 
-def _newest(texts: Sequence[str], room: int) -> str:
-    kept: list[str] = []
+def _newest(texts: Sequence[str], limit: int) -> str:
+    newest: list[str] = []
     for text in reversed(texts):
-        if room <= 0:
+        if limit <= 0:
             break
-        kept.append(clipped(text, room))
-        room -= len(text)
-    return "\n\n".join(reversed(kept))
+        newest.append(clipped(text, limit))
+        limit -= len(text)
+    return "\n\n".join(reversed(newest))

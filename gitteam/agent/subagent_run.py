@@ -1,4 +1,4 @@
-"""One run of a subagent, for a model's Agent tool or for `gitteam ask`."""
+"""Runs a subagent once, for a model's Agent tool or for `gitteam ask`."""
 
 import hashlib
 import re
@@ -12,12 +12,13 @@ from gitteam.text import one_line, plural
 from gitteam.workspace.base import Lease, Snapshot, Workspaces
 
 BRIEFING = "Your caller sees only your last message, and cannot answer questions. Make it complete."
+_PLAN_MODE = "You are in plan mode: read, and change nothing."
 _ID = re.compile(r"([\w-]+)\.([0-9a-f]{8})(\.isolated)?")
 
 
 @dataclass(frozen=True)
 class SubagentId:
-    """Holds all that resuming needs besides the transcript."""
+    """Names a subagent. Together with its transcript, this is enough to resume it."""
 
     role: str
     serial: str
@@ -25,7 +26,8 @@ class SubagentId:
 
     @classmethod
     def new(cls, role: str, seed: object, *, isolated: bool) -> "SubagentId":
-        return cls(role_name(role), hashlib.sha256(ascii(seed).encode()).hexdigest()[:8], isolated)
+        serial = hashlib.sha256(ascii(seed).encode()).hexdigest()[:8]
+        return cls(role_name(role), serial, isolated)
 
     @classmethod
     def parse(cls, text: str) -> "SubagentId":
@@ -34,7 +36,8 @@ class SubagentId:
         return cls(match[1], match[2], bool(match[3]))
 
     def __str__(self) -> str:
-        return f"{self.role}.{self.serial}{'.isolated' * self.isolated}"
+        suffix = ".isolated" if self.isolated else ""
+        return f"{self.role}.{self.serial}{suffix}"
 
     @property
     def branch(self) -> str:
@@ -49,7 +52,7 @@ def unknown_subagent(text: str) -> GitteamError:
 
 @dataclass(frozen=True)
 class WorktreeSource:
-    """Where an isolated subagent's own worktree comes from."""
+    """The pool and the commit from which an isolated subagent's worktree is made."""
 
     workspaces: Workspaces
     commit: str
@@ -74,31 +77,33 @@ class Report:
 
 
 async def run_subagent(
-    agent: Agent, job: Assignment, subagent: SubagentId, worktree: WorktreeSource | None
+    agent: Agent, assignment: Assignment, subagent: SubagentId, worktree: WorktreeSource | None
 ) -> Report:
     started = time.monotonic()
-    job = replace(job, briefing=BRIEFING)
-    if job.role.permission_mode == "plan":
-        job = replace(job, write_refusal=lambda: "You are in plan mode: read, and change nothing.")
+    assignment = replace(assignment, briefing=BRIEFING)
+    if assignment.role.permission_mode == "plan":
+        assignment = replace(assignment, write_refusal=lambda: _PLAN_MODE)
     if not worktree:
-        return Report(subagent, await _answer(agent, job), time.monotonic() - started)
-    # The branch comes into being with the first change, so an unchanged worktree leaves nothing.
+        return Report(
+            subagent, await _run_for_answer(agent, assignment), time.monotonic() - started
+        )
+    # The branch is created by the first change, so an unchanged worktree leaves nothing behind.
     lease = Lease(purpose="scratch", commit=worktree.commit, branch=subagent.branch)
     workspace = await worktree.workspaces.open(lease)
     try:
         if not (setup := await workspace.prepare()).ok:
             raise GitteamError(f"Set-up failed in the subagent's worktree:\n{setup.output}")
-        outcome = await _answer(
-            agent, replace(job, files=workspace, workspace=workspace, on_write=None)
-        )
-        saved = await workspace.snapshot(one_line(job.prompts[-1].text, 72))
+        assignment = replace(assignment, files=workspace, workspace=workspace, on_write=None)
+        outcome = await _run_for_answer(agent, assignment)
+        snapshot = await workspace.snapshot(one_line(assignment.prompts[-1].text, 72))
     finally:
         await workspace.close()
-    return Report(subagent, outcome, time.monotonic() - started, saved if saved.changed else None)
+    change = snapshot if snapshot.changed else None
+    return Report(subagent, outcome, time.monotonic() - started, change)
 
 
-async def _answer(agent: Agent, job: Assignment) -> Outcome:
-    outcome = await agent.run(job)
+async def _run_for_answer(agent: Agent, assignment: Assignment) -> Outcome:
+    outcome = await agent.run(assignment)
     if outcome.ending == "reply" and not outcome.text:
         return replace(outcome, ending="silent", text="The model stopped without an answer.")
     return outcome

@@ -1,4 +1,4 @@
-"""The Agent tool, for one turn of its caller."""
+"""The Agent tool, with which a model starts subagents."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,17 +17,18 @@ from gitteam.agent.subagent_run import (
 )
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.tools.toolbox import current_call
-from gitteam.agent.transcript import ContentBlock, Transcript, calls_in, extended, result_block
+from gitteam.agent.transcript import Transcript
 from gitteam.errors import GitteamError
+from gitteam.model.messages import ContentBlock, calls_in, result_block, with_blocks
 from gitteam.roles.library import Roles
 from gitteam.roles.role import BUILT_IN, Role
 from gitteam.text import one_line
 from gitteam.workspace.base import Workspaces
 
 FORK = "fork"
-_ADVERTISED_BUILT_INS = ("explore", "plan", "general-purpose")
+_LISTED_BUILT_INS = ("explore", "plan", "general-purpose")
 _STARTED = "Started in the background"
-_NOTICE = "subagent:"
+_REPORT_PREFIX = "subagent:"
 _FORKED = "You are now a fork of this conversation. Do only what the next message asks."
 
 
@@ -42,24 +43,23 @@ class AgentArguments(BaseModel):
 
 @dataclass(kw_only=True)
 class Subagents:
-    """Also the caller's inbox: its mail, and the reports of background subagents."""
+    """Runs the subagents of one turn. As the turn's Inbox, it adds their reports to its mail."""
 
     agent: Agent
     caller: Assignment
-    """Its `default_model` is the one that it runs on, and its `tools` are those it may lend."""
+    """Its `default_model` is the model that it runs on. Its `tools` are passed on to subagents."""
     transcript: Transcript
     roles: Roles
     workspaces: Workspaces | None
 
     _busy: set[SubagentId] = field(default_factory=set)
-    _background: dict[str, asyncio.Task[ToolResult]] = field(default_factory=dict)
+    _background: dict[str, asyncio.Task[str]] = field(default_factory=dict)
 
     def tool(self) -> Tool[AgentArguments]:
         listing = "".join(
             f"\n- {role.name}: {one_line(role.description, 200)}"
             for role in self.roles.all()
-            if self._may_call(role)
-            and (role.source != BUILT_IN or role.name in _ADVERTISED_BUILT_INS)
+            if self._may_call(role) and (role.source != BUILT_IN or role.name in _LISTED_BUILT_INS)
         )
         description = (
             "Hand a self-contained job to a subagent. It knows only `prompt` (with `fork`, this "
@@ -77,19 +77,18 @@ class Subagents:
 
     async def unread(self) -> list[Note]:
         mail = await self.caller.inbox.unread() if self.caller.inbox else []
-        done = {call: task for call, task in self._background.items() if task.done()}
-        return [*mail, *(Note(_NOTICE + call, task.result().text) for call, task in done.items())]
+        done = {call: task.result() for call, task in self._background.items() if task.done()}
+        return [*mail, *(Note(_REPORT_PREFIX + call, report) for call, report in done.items())]
 
     async def mark_read(self, ids: Sequence[str]) -> None:
         for note_id in ids:
-            self._background.pop(note_id.removeprefix(_NOTICE), None)
-        if self.caller.inbox and (mail := [i for i in ids if not i.startswith(_NOTICE)]):
+            self._background.pop(note_id.removeprefix(_REPORT_PREFIX), None)
+        if self.caller.inbox and (mail := [i for i in ids if not i.startswith(_REPORT_PREFIX)]):
             await self.caller.inbox.mark_read(mail)
 
-    async def await_report(self) -> None:
-        """Wait for one background report, if any is owed. A crash does not cancel the debt."""
-        # The calls in a fork's history are its caller's.
-        for call in [] if self.caller.callers else self._unreported_calls():
+    async def wait_for_report(self) -> None:
+        """Wait until a background subagent finishes, first restarting any that a crash stopped."""
+        for call in self._unreported_calls():
             self._start_in_background(call["id"], AgentArguments.model_validate(call["input"]))
         if self._background:
             await asyncio.wait(self._background.values(), return_when=asyncio.FIRST_COMPLETED)
@@ -120,7 +119,7 @@ class Subagents:
             return subagent, self._role(subagent.role)
         name = FORK if arguments.fork else arguments.subagent_type
         role = self._role(name)
-        # A caller that cannot write has nothing to be kept apart from, and lends no worktree.
+        # A caller without a workspace cannot write, so its subagents get no worktree either.
         isolated = bool((arguments.isolation or role.isolation) and self.caller.workspace)
         seed = (self.caller.conversation, call_id, arguments.prompt)
         return SubagentId.new(name if name == FORK else role.name, seed, isolated=isolated), role
@@ -145,22 +144,24 @@ class Subagents:
         fork = await asyncio.to_thread(
             Transcript.load, source.path.parent, self._conversation(subagent)
         )
-        if source.setup and not fork.setup:
+        if source.prefix and not fork.prefix:
             answers = [result_block(call, _FORKED) for call in source.unanswered]
-            fork.start(source.setup, extended(source.messages, "user", answers))
+            fork.start(source.prefix, with_blocks(source.messages, "user", answers))
 
     def _start_in_background(self, call_id: str, arguments: AgentArguments) -> None:
-        async def report() -> ToolResult:
+        async def report() -> str:
             try:
                 result = await self._run(call_id, arguments)
             except GitteamError as error:
-                return ToolResult(f"A background subagent failed: {error}")
-            return ToolResult(f"A background subagent reports:\n{result.text}")
+                return f"A background subagent failed: {error}"
+            return f"A background subagent reports:\n{result.text}"
 
         if call_id not in self._background:
             self._background[call_id] = asyncio.create_task(report())
 
     def _unreported_calls(self) -> list[ContentBlock]:
+        if self.caller.callers:
+            return []  # The calls in a fork's history were made by its caller.
         blocks = [block for message in self.transcript.messages for block in message["content"]]
         started = {
             block["tool_use_id"]
@@ -172,14 +173,14 @@ class Subagents:
             for call in calls_in(blocks)
             if call["name"] == "Agent"
             and call["id"] in started
-            and _NOTICE + call["id"] not in self.transcript.note_ids
+            and _REPORT_PREFIX + call["id"] not in self.transcript.note_ids
         ]
 
     async def _run(self, call_id: str, arguments: AgentArguments) -> ToolResult:
         subagent, role = self._identify(call_id, arguments)
         if subagent in self._busy:
             raise GitteamError(f"{subagent} is still working.", "Wait for its report.")
-        job = replace(
+        assignment = replace(
             self.caller,
             # An outside agent comes with grants, which a caller cannot gain by delegating.
             role=replace(role, agent=self.caller.role.agent, command=self.caller.role.command),
@@ -193,20 +194,22 @@ class Subagents:
         self._busy.add(subagent)
         try:
             worktree = await self._worktree() if subagent.isolated else None
-            return _result(await run_subagent(self.agent, job, subagent, worktree), worktree)
+            return _tool_result(
+                await run_subagent(self.agent, assignment, subagent, worktree), worktree
+            )
         finally:
             self._busy.remove(subagent)
 
     async def _worktree(self) -> WorktreeSource:
         if not (self.workspaces and self.caller.workspace):
             raise GitteamError("No separate worktree can be made here.")
-        saved = await self.caller.workspace.snapshot("Save work for a subagent")
-        return WorktreeSource(self.workspaces, saved.commit)
+        snapshot = await self.caller.workspace.snapshot("Save work for a subagent")
+        return WorktreeSource(self.workspaces, snapshot.commit)
 
 
-def _result(report: Report, worktree: WorktreeSource | None) -> ToolResult:
+def _tool_result(report: Report, worktree: WorktreeSource | None) -> ToolResult:
     text = report.outcome.text
-    parts: list[str] = [text if report.finished else f"It did not finish. {text}"]
+    parts = [text if report.finished else f"It did not finish. {text}"]
     if report.change and worktree:
         parts.append(
             f"Its changes to {one_line(', '.join(report.change.changed), 500)} are not in your "

@@ -1,1 +1,1 @@
-"""Calls to a model: retries, pacing, prices and the budget."""
+"""Calls to a model: retries, pacing, prices, the budget, and a provider for each vendor."""

@@ -5,13 +5,15 @@ from typing import Any
 
 from gitteam.config import Config
 from gitteam.events import ModelCalled
+from gitteam.model.errors import BudgetSpent
+from gitteam.model.prices import Usage
 from gitteam.storage import append_record, check_version, read_records
 
 VERSION = 1
 
 
 class Budget:
-    """Dollars for models with a known price, and tokens for the others."""
+    """Counts dollars for models with a known price, and tokens for the others."""
 
     def __init__(self, ledger: Path | None, run_id: str, config: Config) -> None:
         self.limit_usd = config.budget_usd
@@ -20,7 +22,8 @@ class Budget:
         self._unpriced_tokens = 0
         self._ledger = ledger
         self._run_id = run_id
-        for entry in read_records(ledger)[0] if ledger else ():
+        entries = read_records(ledger)[0] if ledger else []
+        for entry in entries:
             check_version(entry.get("version"), VERSION, str(ledger))
             if entry["run"] == run_id:
                 self._count(entry)
@@ -34,7 +37,7 @@ class Budget:
 
     @property
     def shortfall(self) -> str | None:
-        """Why no more calls can be made, and how to go on."""
+        """Say which limit is reached and how to raise it, or return None if none is."""
         if self.spent_usd >= self.limit_usd:
             return f"The budget of ${self.limit_usd:g} is spent. Raise `budget_usd` to go on."
         if self._unpriced_tokens >= self._token_limit:
@@ -44,7 +47,12 @@ class Budget:
             )
         return None
 
+    def check(self) -> None:
+        if self.shortfall:
+            raise BudgetSpent(self.shortfall)
+
     def record(self, call: ModelCalled) -> None:
+        prompt_tokens = call.input_tokens + call.cache_read_tokens + call.cache_write_tokens
         entry = {
             "version": VERSION,
             "time": call.time,
@@ -53,7 +61,7 @@ class Budget:
             "task_id": call.task_id,
             "role": call.role,
             "model": call.model,
-            "tokens": total_tokens(call),
+            "tokens": prompt_tokens + call.output_tokens,
             "cost_usd": call.cost_usd,
         }
         self._count(entry)
@@ -67,5 +75,17 @@ class Budget:
             self.spent_usd += entry["cost_usd"]
 
 
-def total_tokens(call: ModelCalled) -> int:
-    return call.input_tokens + call.cache_read_tokens + call.cache_write_tokens + call.output_tokens
+def call_event(
+    role: str, model: str, usage: Usage, cost: float | None, seconds: float, labels: dict[str, Any]
+) -> ModelCalled:
+    return ModelCalled(
+        role=role,
+        model=model,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        cost_usd=cost,
+        seconds=seconds,
+        **labels,
+    )

@@ -1,4 +1,4 @@
-"""When the team's requests may start."""
+"""Spaces out the team's requests, to stay under rate limits and to share the prompt cache."""
 
 import asyncio
 import time
@@ -24,7 +24,10 @@ class Pacer:
 
     @asynccontextmanager
     async def starting(self, prefix: Hashable) -> AsyncIterator[None]:
-        """Hold this until the response begins: only then can others read `prefix` from cache."""
+        """Wait until a request may start. Leave the block when its response begins.
+
+        Only then is `prefix` cached, so other requests with that prefix wait a little for it.
+        """
         if cached := self._prefixes.get(prefix):
             with suppress(TimeoutError):
                 async with asyncio.timeout(WARM_UP_SECONDS):

@@ -19,7 +19,7 @@ _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure"}
 @dataclass(frozen=True, kw_only=True)
 class Usage:
     input_tokens: int = 0
-    """Only those that were neither read from the cache nor written to it."""
+    """Only the tokens that were neither read from the cache nor written to it."""
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
@@ -41,7 +41,7 @@ class Model:
 
     @classmethod
     def named(cls, name: str, provider: str) -> "Model":
-        """An alias means what it means to Claude Code, whose variables redefine it."""
+        """Look up an alias or an id. Claude Code's environment variables can redefine an alias."""
         alias = name.lower()
         if alias not in ALIASES:
             return cls(name, provider)

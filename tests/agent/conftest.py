@@ -14,4 +14,4 @@ async def bench(project, model):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr(client, "FIRST_DELAY_SECONDS", 0.01)
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(client, "RETRY_SECONDS", 0.2)

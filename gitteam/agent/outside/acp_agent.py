@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol."""
+"""Drives any agent that speaks the Agent Client Protocol."""
 
 import asyncio
 import difflib
@@ -14,7 +14,8 @@ from acp import schema
 from pydantic import ValidationError
 
 from gitteam.agent.base import ToolResult
-from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
+from gitteam.agent.outside.driver import Launch, SessionLost, Stop, exit_output
+from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.model.errors import ModelError
 from gitteam.model.prices import ALIASES
 from gitteam.workspace.base import Process
@@ -29,18 +30,18 @@ _TOOL_OF_KIND = {
     "fetch": "WebFetch",
     **dict.fromkeys(("edit", "delete", "move"), "Edit"),
 }
-_OUR_TITLE = re.compile(r"(mcp\.gitteam\.|gitteam: )[\w-]+")
+_GITTEAM_TITLE = re.compile(r"(mcp\.gitteam\.|gitteam: )[\w-]+")
 _SIGN_IN_NEEDED = -32000
-_CANCELS = 4
+_CANCEL_ATTEMPTS = 4
 _SECONDS_TO_STOP = 3
 
 
 class AcpAgent:
     _process: Process
 
-    def __init__(self, launch: Launch, overseer: Overseer) -> None:
+    def __init__(self, launch: Launch, turn: OutsideTurn) -> None:
         self._launch = launch
-        self._overseer = overseer
+        self._turn = turn
         self._session = ""
         self._preface = ""
         self._calls: dict[str, Call] = {}
@@ -49,25 +50,27 @@ class AcpAgent:
         self._cancelled = False
 
     async def open(self, session: str | None) -> str:
-        cwd = await self._folder()
+        cwd = await self._working_folder()
         self._process = process = await self._launch.spawn(cwd=cwd)
         self._agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
         self._launch.cleanup.push_async_callback(self._agent.close)
-        await self._asked(self._agent.initialize(acp.PROTOCOL_VERSION))
-        command, *arguments = self._launch.relay
+        await self._request(self._agent.initialize(acp.PROTOCOL_VERSION))
+        command, *arguments = self._launch.mcp_command
         server = schema.McpServerStdio(name="gitteam", command=command, args=arguments, env=[])
-        place: dict[str, Any] = {"cwd": cwd, "mcp_servers": [server]}
+        common: dict[str, Any] = {"cwd": cwd, "mcp_servers": [server]}
         if session:
-            load = partial(self._agent.load_session, session_id=session, **place)
+            load = partial(self._agent.load_session, session_id=session, **common)
             try:
-                loaded = await self._asked(self._signed_in(load))
+                loaded = await self._request(self._with_sign_in(load))
             except ModelError as error:
                 await process.kill()
                 raise SessionLost(str(error)) from None
-            self._session, options = session, loaded and loaded.config_options
+            self._session = session
+            options = loaded.config_options if loaded else None
         else:
-            begun = await self._asked(self._signed_in(partial(self._agent.new_session, **place)))
-            self._session, options = begun.session_id, begun.config_options
+            create = partial(self._agent.new_session, **common)
+            created = await self._request(self._with_sign_in(create))
+            self._session, options = created.session_id, created.config_options
             self._preface = f"{self._launch.system}\n\n---\n\n"
         await self._choose_model(options or [])
         return self._session
@@ -79,7 +82,7 @@ class AcpAgent:
         self._calls.clear()
         self._idle.clear()
         try:
-            stop = (await self._asked(self._agent.prompt(self._session, [block]))).stop_reason
+            stop = (await self._request(self._agent.prompt(self._session, [block]))).stop_reason
         except ModelError:
             if not self._cancelled:
                 raise
@@ -93,8 +96,8 @@ class AcpAgent:
         return "refusal" if stop == "refusal" else "end_turn"
 
     async def before_last_result(self) -> None:
-        """OpenCode now and then misses a cancel. An agent that heeds none is ended."""
-        for _ in range(_CANCELS):
+        """Cancel the prompt, more than once as OpenCode can miss it. If all fail, kill it."""
+        for _ in range(_CANCEL_ATTEMPTS):
             await self._cancel()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._idle.wait(), _SECONDS_TO_STOP)
@@ -102,21 +105,21 @@ class AcpAgent:
         await self._process.kill()
 
     async def close(self) -> None:
-        await last_words(self._process)
+        await exit_output(self._process)
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        """Called by the agent. While it is idle, it is only replaying a session that it loads."""
+        """Handle an update from the agent. One that is idle is only replaying a loaded session."""
         if self._idle.is_set():
             return
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
-                self._overseer.said(text)
+                self._turn.add_text(text)
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
-                self._overseer.cost_so_far(amount)
+                self._turn.charge_up_to(amount)
             case schema.ToolCallStart() | schema.ToolCallProgress():
-                call = self._updated(update)
+                call = self._update_call(update)
                 if update.status in ("completed", "failed"):
-                    await self._finished(call)
+                    await self._finish_call(call)
 
     async def request_permission(
         self,
@@ -125,80 +128,85 @@ class AcpAgent:
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
-        """Called by the agent. The protocol has no room for a reason, so that follows as text."""
-        call = self._updated(tool_call)
-        refusal = await self._overseer.permit(*self._as_ours(call)) if _is_judged(call) else None
+        """Allow or refuse a call. The protocol has no field for a reason, so it follows as text."""
+        call = self._update_call(tool_call)
+        refusal = None
+        if _is_own_tool(call):
+            refusal = await self._turn.before_own_call(*self._as_gitteam_call(call))
         if refusal:
             call["refused"] = True
-            self._overseer.remark(f"Your call `{call.get('title', '')}` was refused. {refusal}")
+            self._turn.add_remark(f"Your call `{call.get('title', '')}` was refused. {refusal}")
         for option in options:
             if option.kind == ("reject_once" if refusal else "allow_once"):
                 chosen = schema.AllowedOutcome(option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
 
-    def _updated(self, update: Any) -> Call:
+    def _update_call(self, update: Any) -> Call:
         call = self._calls.setdefault(update.tool_call_id, {})
         call.update({name: value for name, value in vars(update).items() if value})
         return call
 
-    async def _finished(self, call: Call) -> None:
-        if _is_judged(call) and "refused" not in call:
+    async def _finish_call(self, call: Call) -> None:
+        if _is_own_tool(call) and "refused" not in call:
             contents = (getattr(part, "content", None) for part in call.get("content", []))
             text = "\n".join(getattr(content, "text", "") for content in contents).strip()
             result = ToolResult(text, is_error=call["status"] == "failed")
-            await self._overseer.finished(*self._as_ours(call), result)
+            await self._turn.after_own_call(*self._as_gitteam_call(call), result)
         self._calls.pop(call["tool_call_id"], None)
-        if not self._calls and await self._overseer.should_stop():
+        if not self._calls and await self._turn.should_stop():
             await self._cancel()
 
-    def _as_ours(self, call: Call) -> tuple[str, str, dict[str, Any]]:
-        """Its id, and the tool and arguments that gitteam would have for it."""
-        given = call["raw_input"] if isinstance(call.get("raw_input"), dict) else {}
+    def _as_gitteam_call(self, call: Call) -> tuple[str, str, dict[str, Any]]:
+        """Return the call's id, and the matching gitteam tool with its arguments."""
+        arguments = call["raw_input"] if isinstance(call.get("raw_input"), dict) else {}
         tool = _TOOL_OF_KIND[call["kind"]]
         if tool == "Bash":
-            command = given.get("command") or call.get("title", "")
-            given = {"command": command if isinstance(command, str) else shlex.join(command)}
+            command = arguments.get("command") or call.get("title", "")
+            arguments = {"command": command if isinstance(command, str) else shlex.join(command)}
         elif tool in ("Read", "Edit"):
-            places = [*call.get("locations", []), *call.get("content", [])]
-            paths = [place.path for place in places if hasattr(place, "path")]
-            given = {**given, "file_path": next(iter(paths), given.get("filePath", "."))}
+            locations = [*call.get("locations", []), *call.get("content", [])]
+            paths = [location.path for location in locations if hasattr(location, "path")]
+            arguments = {
+                **arguments,
+                "file_path": next(iter(paths), arguments.get("filePath", ".")),
+            }
         if tool == "Edit" and tool not in self._launch.own_tools:
             tool = "Write"
-        return call["tool_call_id"], tool, given
+        return call["tool_call_id"], tool, arguments
 
     async def _cancel(self) -> None:
         if not self._idle.is_set():
             self._cancelled = True
             await self._agent.cancel(self._session)
 
-    async def _folder(self) -> str:
-        """Agents obey the config in their folder, so a reviewer must not sit in the change."""
+    async def _working_folder(self) -> str:
         workspace = self._launch.workspace
         if self._launch.own_tools:
             return workspace.root
+        # Agents obey the config in their folder, so a reviewer must not start in the change.
         return (await workspace.run("mkdir -p ~/desk && echo ~/desk", timeout=60)).output.strip()
 
-    async def _signed_in(self, request: Callable[[], Awaitable[_T]]) -> _T:
+    async def _with_sign_in(self, request: Callable[[], Awaitable[_T]]) -> _T:
         program = self._launch.program
-        method = next(filter(None, map(program.auth_methods.get, program.sign_in())), None)
+        methods = [program.auth_methods[s] for s in program.sign_in() if s in program.auth_methods]
         try:
             return await request()
         except acp.RequestError as error:
-            if error.code != _SIGN_IN_NEEDED or not method:
+            if error.code != _SIGN_IN_NEEDED or not methods:
                 raise
-        await self._agent.authenticate(method)
+        await self._agent.authenticate(methods[0])
         return await request()
 
     async def _choose_model(self, options: list[Any]) -> None:
-        """An alias such as `sonnet` is only gitteam's default, so it need not be on offer."""
+        """Select the model. An alias such as `sonnet` may be missing: it is only a default."""
         program, wanted = self._launch.program, self._launch.model
         option = next((option for option in options if option.category == "model"), None)
         groups = getattr(option, "options", [])
         offered = [each.value for group in groups for each in getattr(group, "options", [group])]
         names = (wanted, f"anthropic/{ALIASES.get(wanted, wanted)}")
         if option and (chosen := next((name for name in names if name in offered), None)):
-            await self._asked(self._agent.set_config_option(option.id, self._session, chosen))
+            await self._request(self._agent.set_config_option(option.id, self._session, chosen))
         elif program.needs_model or (offered and wanted not in ALIASES):
             nearest = difflib.get_close_matches(names[-1], offered, n=8, cutoff=0)
             raise ModelError(
@@ -206,19 +214,20 @@ class AcpAgent:
                 f"`review_model` to one that it does, such as: {', '.join(nearest)}."
             )
 
-    async def _asked(self, request: Awaitable[_T]) -> _T:
+    async def _request(self, request: Awaitable[_T]) -> _T:
         program = self._launch.program
         try:
             return await request
         except acp.RequestError as error:
-            fix = error.code == _SIGN_IN_NEEDED and program.how_to_sign_in
-            advice = f" Sign in with `{fix}`." if fix else ""
+            advice = ""
+            if error.code == _SIGN_IN_NEEDED and program.how_to_sign_in:
+                advice = f" Sign in with `{program.how_to_sign_in}`."
             raise ModelError(f"{program.name} failed: {error} {error.data or ''}{advice}") from None
         except (ConnectionError, ValidationError) as error:
-            said = await last_words(self._process)
-            raise ModelError(f"{program.name} stopped answering. {said or error}") from None
+            output = await exit_output(self._process)
+            raise ModelError(f"{program.name} stopped answering. {output or error}") from None
 
 
-def _is_judged(call: Call) -> bool:
-    """Calls to gitteam are judged when they arrive. They have no kind, but Codex's `execute`."""
-    return call.get("kind") in _TOOL_OF_KIND and not _OUR_TITLE.fullmatch(call.get("title", ""))
+def _is_own_tool(call: Call) -> bool:
+    # A call of gitteam's tools has no kind, except in Codex, where only its title gives it away.
+    return call.get("kind") in _TOOL_OF_KIND and not _GITTEAM_TITLE.fullmatch(call.get("title", ""))

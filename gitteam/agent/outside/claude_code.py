@@ -1,4 +1,4 @@
-"""Claude Code, headless, through the stream-json protocol that its own SDK uses."""
+"""Drives Claude Code, headless, through the stream-json protocol that its own SDK uses."""
 
 import json
 import uuid
@@ -7,15 +7,16 @@ from contextlib import suppress
 from typing import Any
 
 from gitteam.agent.base import ToolResult
-from gitteam.agent.outside.driver import Launch, Overseer, SessionLost, Stop, last_words
+from gitteam.agent.outside.driver import Launch, SessionLost, Stop, exit_output
 from gitteam.agent.outside.programs import A_DAY_IN_MS
+from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.model.errors import ModelError
-from gitteam.model.prices import Usage
+from gitteam.model.providers.anthropic.reply import token_counts, usage_from
 from gitteam.workspace.base import Process
 
 Json = dict[str, Any]
 
-_OURS = "mcp__gitteam__"
+_GITTEAM_TOOL = "mcp__gitteam__"
 _HOOKS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 _HEADLESS = (
     *("--print", "--verbose", "--include-partial-messages"),
@@ -25,40 +26,40 @@ _HEADLESS = (
     # Only what gitteam's PreToolUse answer allows will run.
     *("--permission-mode", "dontAsk"),
 )
-_HIDE_KEYS = "~/.claude/gitteam-env.sh"
+_ENV_FILE = "~/.claude/gitteam-env.sh"
 
 
 class ClaudeCode:
     _process: Process
 
-    def __init__(self, launch: Launch, overseer: Overseer) -> None:
+    def __init__(self, launch: Launch, turn: OutsideTurn) -> None:
         self._launch = launch
-        self._overseer = overseer
-        self._reply: Json = {}
+        self._turn = turn
+        self._message: Json = {}
 
     async def open(self, session: str | None) -> str:
         session_id = session or str(uuid.uuid4())
         self._process = await self._launch.spawn(
             *self._arguments(),
             *("--resume" if session else "--session-id", session_id),
-            **await self._hiding_keys(),
+            **await self._hide_keys(),
         )
-        hooks = [(h, [{"hookCallbackIds": [h], "timeout": A_DAY_IN_MS // 1000}]) for h in _HOOKS]
-        start = {"hooks": dict(hooks), "appendSystemPrompt": self._launch.system}
-        request = {"subtype": "initialize", **start}
+        timeout, system = A_DAY_IN_MS // 1000, self._launch.system
+        hooks = {hook: [{"hookCallbackIds": [hook], "timeout": timeout}] for hook in _HOOKS}
+        request = {"subtype": "initialize", "hooks": hooks, "appendSystemPrompt": system}
         await self._send({"type": "control_request", "request_id": "start", "request": request})
         async for message in self._messages():
             if message["type"] == "control_response":
                 return session_id
             if message["type"] == "result":
                 break
-        complaint = f"Claude Code did not start. {await last_words(self._process)}"
-        raise SessionLost(complaint) if session else ModelError(complaint)
+        problem = f"Claude Code did not start. {await exit_output(self._process)}"
+        raise SessionLost(problem) if session else ModelError(problem)
 
     async def prompt(self, text: str) -> Stop:
-        # As text that a program composed, `/command` and `@file` in it are not acted on.
-        said = {"role": "user", "content": text}
-        await self._send({"type": "user", "message": said, "client_composed": True})
+        # `client_composed` keeps Claude Code from acting on `/command` and `@file` in the text.
+        prompt = {"role": "user", "content": text}
+        await self._send({"type": "user", "message": prompt, "client_composed": True})
         async for message in self._messages():
             match message:
                 case {"type": "control_request"}:
@@ -67,20 +68,24 @@ class ClaudeCode:
                     self._count_usage(event)
                 case {"type": "assistant", "message": {"content": blocks}}:
                     for block in blocks:
-                        self._overseer.said(block.get("text", ""))
+                        self._turn.add_text(block.get("text", ""))
                 case {"type": "result"}:
                     return self._stop(message)
-        raise ModelError(f"Claude Code exited in mid-turn. {await last_words(self._process)}")
+        raise ModelError(f"Claude Code exited in mid-turn. {await exit_output(self._process)}")
 
     async def before_last_result(self) -> None:
-        """Nothing to do: it asks before each model call."""
+        """Do nothing, because Claude Code asks before each model call."""
 
     async def close(self) -> None:
-        await last_words(self._process)
+        await exit_output(self._process)
 
     def _arguments(self) -> list[str]:
         launch = self._launch
-        server = {"command": launch.relay[0], "args": launch.relay[1:], "alwaysLoad": True}
+        server = {
+            "command": launch.mcp_command[0],
+            "args": launch.mcp_command[1:],
+            "alwaysLoad": True,
+        }
         return [
             *_HEADLESS,
             *("--mcp-config", json.dumps({"mcpServers": {"gitteam": server}})),
@@ -89,12 +94,12 @@ class ClaudeCode:
             *(("--effort", launch.effort) if launch.effort else ()),
         ]
 
-    async def _hiding_keys(self) -> dict[str, str]:
-        """Claude Code reads this file into the shell of each command that the model runs."""
+    async def _hide_keys(self) -> dict[str, str]:
+        """Write a file that unsets the API keys. Claude Code sources it before each command."""
         if "Bash" not in self._launch.own_tools:
             return {}
-        unset = f"unset {' '.join(self._launch.program.keys)}"
-        write = f"mkdir -p ~/.claude && echo {unset} > {_HIDE_KEYS} && echo {_HIDE_KEYS}"
+        unset = f"unset {' '.join(self._launch.program.key_variables)}"
+        write = f"mkdir -p ~/.claude && echo {unset} > {_ENV_FILE} && echo {_ENV_FILE}"
         written = await self._launch.workspace.run(write, timeout=60)
         return {"CLAUDE_ENV_FILE": written.output.strip()}
 
@@ -115,48 +120,40 @@ class ClaudeCode:
 
     async def _answer(self, message: Json) -> None:
         if message["request"]["subtype"] == "hook_callback":
-            answer = {
-                "subtype": "success",
-                "response": await self._hook(message["request"]["input"]),
-            }
+            output = await self._hook(message["request"]["input"])
+            answer = {"subtype": "success", "response": output}
         else:
             answer = {"subtype": "error", "error": "gitteam does not serve this request."}
         response = {**answer, "request_id": message["request_id"]}
         await self._send({"type": "control_response", "response": response})
 
-    async def _hook(self, given: Json) -> Json:
-        event = given["hook_event_name"]
+    async def _hook(self, payload: Json) -> Json:
+        event = payload["hook_event_name"]
         if event == "PostToolBatch":
-            stop = await self._overseer.should_stop()
+            stop = await self._turn.should_stop()
             return {"continue": False, "stopReason": "gitteam ended this step."} if stop else {}
-        call = (given["tool_use_id"], given["tool_name"], given["tool_input"])
-        is_its_own = not given["tool_name"].startswith(_OURS)
+        call = (payload["tool_use_id"], payload["tool_name"], payload["tool_input"])
+        is_own_tool = not payload["tool_name"].startswith(_GITTEAM_TOOL)
         if event == "PreToolUse":
-            refusal = await self._overseer.permit(*call) if is_its_own else None
+            refusal = await self._turn.before_own_call(*call) if is_own_tool else None
             decision = {
                 "permissionDecision": "deny" if refusal else "allow",
                 "permissionDecisionReason": refusal or "",
             }
             return {"hookSpecificOutput": {"hookEventName": event, **decision}}
-        if is_its_own:
-            await self._overseer.finished(*call, _result(given))
+        if is_own_tool:
+            await self._turn.after_own_call(*call, _result(payload))
         return {}
 
     def _count_usage(self, event: Json) -> None:
         if event["type"] == "message_start":
-            self._reply = event["message"]
+            self._message = event["message"]
         elif event["type"] == "message_delta":
-            counts = {k: v for part in (self._reply, event) for k, v in part["usage"].items() if v}
-            usage = Usage(
-                input_tokens=counts.get("input_tokens", 0),
-                output_tokens=counts.get("output_tokens", 0),
-                cache_read_tokens=counts.get("cache_read_input_tokens", 0),
-                cache_write_tokens=counts.get("cache_creation_input_tokens", 0),
-            )
-            self._overseer.used(self._reply["model"], usage)
+            usage = usage_from(token_counts(self._message) | token_counts(event))
+            self._turn.charge_usage(self._message["model"], usage)
 
     def _stop(self, result: Json) -> Stop:
-        self._overseer.cost_so_far(result.get("total_cost_usd", 0))
+        self._turn.charge_up_to(result.get("total_cost_usd", 0))
         if result.get("terminal_reason") == "hook_stopped":
             return "interrupted"
         if result.get("stop_reason") == "refusal":
@@ -167,8 +164,8 @@ class ClaudeCode:
         return "end_turn"
 
 
-def _result(given: Json) -> ToolResult:
-    match given:
+def _result(payload: Json) -> ToolResult:
+    match payload:
         case {"error": error}:
             return ToolResult(str(error), is_error=True)
         case {"tool_response": {"stdout": stdout, "stderr": stderr}}:
@@ -177,4 +174,4 @@ def _result(given: Json) -> ToolResult:
             return ToolResult(content)
         case {"tool_name": "Write" | "Edit"}:
             return ToolResult("Done.")
-    return ToolResult(json.dumps(given.get("tool_response"), ensure_ascii=False))
+    return ToolResult(json.dumps(payload.get("tool_response"), ensure_ascii=False))

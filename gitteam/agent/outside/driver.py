@@ -1,19 +1,17 @@
-"""How gitteam speaks to one kind of outside agent, and what it asks in return."""
+"""The Driver protocol, through which gitteam starts and prompts one kind of outside agent."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
-from gitteam.agent.base import ToolResult
 from gitteam.agent.outside.programs import Program
 from gitteam.model.errors import ModelError
-from gitteam.model.prices import Usage
 from gitteam.workspace.base import Process, Workspace
 
 Stop = Literal["end_turn", "refusal", "interrupted", "forgotten"]
-"""`forgotten`: it was interrupted, and its session no longer holds what it did."""
+"""Why a prompt ended. `forgotten` means interrupted, with its steps dropped from the session."""
 
 _SECONDS_TO_EXIT = 5
 
@@ -31,8 +29,8 @@ class Launch:
     effort: str | None
     own_tools: Sequence[str]
     """The agent's own tools that it may use, by gitteam's names."""
-    relay: Sequence[str]
-    """The command of the MCP server that has all the other tools."""
+    mcp_command: Sequence[str]
+    """The command that connects to gitteam's MCP server, which has all the other tools."""
     cleanup: AsyncExitStack
 
     async def spawn(self, *arguments: str, cwd: str = ".", **env: str) -> Process:
@@ -43,41 +41,20 @@ class Launch:
         return process
 
 
-class Overseer(Protocol):
-    async def permit(self, call_id: str, tool: str, arguments: dict[str, Any]) -> str | None:
-        """Why the agent may not make this call of a tool of its own, if it may not."""
-
-    async def finished(
-        self, call_id: str, tool: str, arguments: dict[str, Any], result: ToolResult
-    ) -> None: ...
-
-    async def should_stop(self) -> bool:
-        """Asked between steps: the turn is over, a cap is reached, or there is news."""
-
-    def remark(self, text: str) -> None:
-        """Have the agent told this before its next step."""
-
-    def said(self, text: str) -> None: ...
-
-    def used(self, model: str, usage: Usage) -> None: ...
-
-    def cost_so_far(self, session_usd: float) -> None: ...
-
-
 class Driver(Protocol):
     async def open(self, session: str | None) -> str:
-        """Start the program and resume `session`, or begin one. Returns its id."""
+        """Start the program, resume `session` or begin a new one, and return the session's id."""
 
     async def prompt(self, text: str) -> Stop: ...
 
     async def before_last_result(self) -> None:
-        """A call has ended the turn; its result must not lead to another model call."""
+        """Make sure that the result of the call that ended the turn leads to no model call."""
 
     async def close(self) -> None:
-        """Let an idle program exit by itself. `Launch.cleanup` ends any other."""
+        """Let an idle program exit by itself. `Launch.cleanup` kills a busy one."""
 
 
-async def last_words(process: Process) -> str:
+async def exit_output(process: Process) -> str:
     """Let a program exit, which saves its session, and return the end of its stderr."""
     process.stdin.close()
     with suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""gitteam's tools over MCP, on standard streams or on one member's socket."""
+"""Serves gitteam's tools over MCP, on standard streams or on one member's socket."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 
 from gitteam.agent.base import ToolResult
 
-Answer = Callable[[str, dict[str, Any]], Awaitable[ToolResult]]
+CallTool = Callable[[str, dict[str, Any]], Awaitable[ToolResult]]
 
 _LONGEST_LINE = 64 * 1024 * 1024
 _RELAY = """
@@ -33,7 +33,7 @@ while data := link.recv(65536):
 
 
 def tool_server(
-    definitions: Sequence[dict[str, Any]], answer: Answer, instructions: str | None = None
+    definitions: Sequence[dict[str, Any]], answer: CallTool, instructions: str | None = None
 ) -> Server[Any]:
     async def list_tools(*_: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[types.Tool(**each) for each in definitions])
@@ -56,18 +56,18 @@ async def serve(server: Server[Any], streams: Any = None) -> None:
 
 @asynccontextmanager
 async def member_socket(server: Server[Any], folder: Path) -> AsyncIterator[list[str]]:
-    """Serve in `folder`, which only one sandbox can reach. Yields the command that connects."""
+    """Serve on a socket in `folder`, which only one sandbox sees. Yield the command to connect."""
     path = folder / f"{os.urandom(4).hex()}.sock"
     clients: set[asyncio.Task[None]] = set()
 
-    async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def serve_client(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             await serve(server, _Lines(reader, writer))
         finally:
             writer.close()
 
     listener = await asyncio.start_unix_server(
-        lambda *streams: clients.add(asyncio.create_task(attend(*streams))),
+        lambda *streams: clients.add(asyncio.create_task(serve_client(*streams))),
         path,
         limit=_LONGEST_LINE,
     )
@@ -83,7 +83,7 @@ async def member_socket(server: Server[Any], folder: Path) -> AsyncIterator[list
 
 
 class _Lines:
-    """A connection, in the shape of the text files that the SDK serves."""
+    """Makes a connection look like the text files that the SDK's stdio server expects."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader

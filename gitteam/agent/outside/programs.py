@@ -17,7 +17,7 @@ from gitteam.text import did_you_mean
 BUILTIN = "builtin"
 CLAUDE_CODE = "claude-code"
 A_DAY_IN_MS = 86_400_000
-"""For the agent's own time-outs on gitteam's tools, which have their own."""
+"""The agent's time-out for gitteam's tools. It is long because they have their own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,17 +28,17 @@ class Program:
     how_to_sign_in: str = ""
     sign_in_files: tuple[str, ...] = ()
     """Relative to the home folder. gitteam checks that they exist, and never opens them."""
-    keys: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()
     """Variables that sign it in, in place of the files."""
     auth_methods: Mapping[str, str] = field(default_factory=dict)
-    """For a sign-in that an ACP agent uses only when told to: the method to tell it."""
-    settings: tuple[str, ...] = ()
-    """Other variables of the user's that it needs."""
+    """Maps a sign-in file or variable to the ACP method that makes the agent use it."""
+    other_variables: tuple[str, ...] = ()
+    """Other variables that it takes from the user's environment."""
     env: Mapping[str, str] = field(default_factory=dict)
     env_without_tools: Mapping[str, str] = field(default_factory=dict)
-    """What turns its own file and shell tools off."""
+    """Variables that turn its own file and shell tools off."""
     needs_model: bool = False
-    """Left to choose, it would send the code to a provider that the user never chose."""
+    """If no model is set, it would send the code to a provider that the user never chose."""
     forgets_when_stopped: bool = False
     """It drops a prompt that was cancelled, and all its steps, from its session."""
 
@@ -46,32 +46,34 @@ class Program:
         if found := shutil.which(os.path.expanduser(self.command[0])):
             path = Path(found).absolute()
             return path if _virtual_environment(path) else path.resolve()
+        fix = "Install it, or correct the command."
+        if self.package:
+            fix = f"Install it: npm install --global {self.package}"
         raise GitteamError(
             f"The agent `{self.name}` needs the program `{self.command[0]}`, which is not on PATH.",
-            f"Install it: npm install --global {self.package}"
-            if self.package
-            else "Install it, or correct the command.",
+            fix,
         )
 
     def argv(self) -> list[str]:
         return [str(self.executable()), *self.command[1:]]
 
     def installation(self) -> Path:
-        """What must be readable for it to run: a package needs its neighbours."""
+        """Return the path that it must be able to read, which includes its dependencies."""
         executable = self.executable()
         packages = [folder for folder in executable.parents if folder.name == "node_modules"]
-        return packages[-1] if packages else _virtual_environment(executable) or executable
+        if packages:
+            return packages[-1]
+        return _virtual_environment(executable) or executable
 
     def environment(self, *, own_tools: bool) -> dict[str, str]:
-        passed = {
-            name: os.environ[name] for name in self.keys + self.settings if name in os.environ
-        }
-        return {**passed, **self.env, **({} if own_tools else self.env_without_tools)}
+        names = self.key_variables + self.other_variables
+        inherited = {name: os.environ[name] for name in names if name in os.environ}
+        return {**inherited, **self.env, **({} if own_tools else self.env_without_tools)}
 
     def sign_in(self) -> list[str]:
-        """The names of the files and variables that it will be given."""
+        """Name the sign-in files and variables that exist and will be passed to it."""
         files = [f"~/{name}" for name in self.sign_in_files if (Path.home() / name).exists()]
-        return files + [f"${name}" for name in self.keys if os.environ.get(name)]
+        return files + [f"${name}" for name in self.key_variables if os.environ.get(name)]
 
     def check_sign_in(self, config: Config) -> None:
         in_keychain = self.name == CLAUDE_CODE and sys.platform == "darwin"
@@ -79,7 +81,7 @@ class Program:
         if self.how_to_sign_in and not (self.sign_in() or config.env or in_keychain):
             raise GitteamError(
                 f"The agent `{self.name}` is not signed in: there is no ~/{self.sign_in_files[0]}.",
-                f"Run `{self.how_to_sign_in}`, or set {self.keys[0]}.",
+                f"Run `{self.how_to_sign_in}`, or set {self.key_variables[0]}.",
             )
 
 
@@ -105,8 +107,8 @@ _PRESETS = (
         package="@anthropic-ai/claude-code",
         how_to_sign_in="claude auth login",
         sign_in_files=(".claude/.credentials.json",),
-        keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-        settings=("ANTHROPIC_BASE_URL",),
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        other_variables=("ANTHROPIC_BASE_URL",),
         env={
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             # Its home is shared with whoever holds the workspace next.
@@ -123,7 +125,7 @@ _PRESETS = (
         package="@agentclientprotocol/codex-acp",
         how_to_sign_in="codex login",
         sign_in_files=(".codex/auth.json",),
-        keys=("OPENAI_API_KEY", "CODEX_API_KEY"),
+        key_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
         auth_methods={"$OPENAI_API_KEY": "api-key", "$CODEX_API_KEY": "api-key"},
         # The mode in which it asks before it writes.
         env={"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "read-only"},
@@ -134,9 +136,9 @@ _PRESETS = (
         package="@google/gemini-cli",
         how_to_sign_in="gemini",
         sign_in_files=(".gemini/oauth_creds.json", ".gemini/google_accounts.json"),
-        keys=("GEMINI_API_KEY",),
+        key_variables=("GEMINI_API_KEY",),
         auth_methods={"~/.gemini/oauth_creds.json": "oauth-personal"},
-        settings=("GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL"),
+        other_variables=("GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL"),
         # It starts no MCP server in a folder that it does not trust.
         env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
         forgets_when_stopped=True,
@@ -147,8 +149,8 @@ _PRESETS = (
         package="opencode-ai",
         how_to_sign_in="opencode auth login",
         sign_in_files=(".local/share/opencode/auth.json",),
-        keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY"),
-        settings=("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
+        key_variables=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY"),
+        other_variables=("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
         env={
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
@@ -162,7 +164,7 @@ _PRESETS = (
 
 
 def program_for(role: Role, config: Config) -> Program | None:
-    """None for the built-in loop."""
+    """Return the outside agent that runs the role, or None if the built-in loop does."""
     name = role.agent or config.agent
     if name == BUILTIN:
         return None
@@ -173,11 +175,11 @@ def program_for(role: Role, config: Config) -> Program | None:
             f"{did_you_mean(name, presets)}The agents are: {', '.join([BUILTIN, *presets])}.",
         )
     preset = presets[name]
-    written = role.command or (config.agent_command if name == "acp" else None)
+    command_line = role.command or (config.agent_command if name == "acp" else None)
     try:
-        command = tuple(shlex.split(written or "")) or preset.command
+        command = tuple(shlex.split(command_line or "")) or preset.command
     except ValueError as error:
-        raise GitteamError(f"The agent's command `{written}` is broken: {error}.") from None
+        raise GitteamError(f"The agent's command `{command_line}` is broken: {error}.") from None
     if not command:
         raise GitteamError(
             f"The role `{role.name}` is to run on `acp`, but no command starts that agent.",

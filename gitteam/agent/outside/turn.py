@@ -1,14 +1,14 @@
-"""One turn of an outside agent: the built-in loop, with a whole stretch of work as each request.
+"""One turn of an outside agent: the built-in loop, in which one request covers many steps.
 
 The agent is stopped between steps whenever the loop has something to say or decide, so mail,
-reminders, caps and resuming need no second implementation.
+reminders, caps and resuming need no second implementation. Drivers call the public methods.
 """
 
 import asyncio
 import os
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,15 +17,15 @@ from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, 
 from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
 from gitteam.agent.outside.session import OutsideSession
-from gitteam.agent.transcript import ContentBlock, text_block
 from gitteam.events import AgentSaid, ToolFinished, ToolStarted
-from gitteam.model.errors import BudgetSpent
+from gitteam.model.budget import Budget, call_event
+from gitteam.model.messages import ContentBlock, text_block
 from gitteam.model.prices import Model, Usage
 from gitteam.text import one_line
 
 _CARRY_ON = "You were interrupted. Check that your last step took effect, then carry on."
 _OVER = "Your turn is over. Make no more calls."
-_LONGEST_KEPT_RESULT = 10_000
+_LONGEST_STORED_RESULT = 10_000
 _SECONDS_THAT_MEAN_PAUSED = 2
 _ROUNDING_USD = 1e-6
 
@@ -33,192 +33,187 @@ _ROUNDING_USD = 1e-6
 @dataclass(kw_only=True)
 class OutsideTurn(Turn):
     session: OutsideSession
+    own_tools: OwnTools
+    budget: Budget
     seconds_left: float
-    start: Callable[["OutsideTurn"], Awaitable[Driver]]
-    """Makes the driver, on the first request: a turn that is already over starts no program."""
+    cleanup: AsyncExitStack
+    make_driver: Callable[["OutsideTurn"], Awaitable[Driver]]
+    """Called at the first request, so that a turn that is already over starts no program."""
 
-    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
-    own_tools: OwnTools | None = None
     _driver: Driver | None = None
     _working: bool = False
-    _speech: str = ""
+    _text: str = ""
     _remarks: list[str] = field(default_factory=list)
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _fault: Exception | None = None
+    _tool_error: Exception | None = None
+    _charged_at: float = field(default_factory=time.monotonic)
 
     async def run(self) -> Outcome:
-        async with self.cleanup:
-            outcome = await super().run()
-            if self._driver and not self._working:
-                await self._driver.close()
-            return outcome
+        outcome = await super().run()
+        if self._driver and not self._working:
+            await self._driver.close()
+        return outcome
 
     async def _request(self) -> Outcome | None:
-        if capped := self._check_caps():
-            return capped
-        if self.job.before_request:
-            await self.job.before_request()
-        if shortfall := self.session.budget.shortfall:
-            raise BudgetSpent(shortfall)
+        self.budget.check()
         started = time.monotonic()
         try:
             async with asyncio.timeout(self.seconds_left):
-                await self._prompt(await self._ready_driver())
+                await self._prompt(await self._open_driver())
         except TimeoutError:
             return self._end("turns", "It ran out of time; `agent_timeout` sets how much it has.")
         self.seconds_left -= time.monotonic() - started
         return None
 
-    async def _ready_driver(self) -> Driver:
+    async def _open_driver(self) -> Driver:
         if self._driver and self.session.id:
             return self._driver
         if self._driver:
             await self._driver.close()
-        driver = self._driver or await self.start(self)
-        is_ours = self._frozen.model == self.setup.model
+        driver = self._driver or await self.make_driver(self)
         try:
-            if not is_ours or (self.transcript.replies and not self.session.id):
+            if self._model_changed or (self.transcript.replies and not self.session.id):
                 raise SessionLost
-            self.session.become(await driver.open(self.session.id))
+            self.session.set_id(await driver.open(self.session.id))
         except SessionLost:
-            await self._recapitulate()
-            self.session.become(await driver.open(None))
+            self.session.set_id(None)
+            # Text that the agent has not seen goes after the recap, where it will act on it.
+            unseen = self._unseen_text() if self.transcript.replies else ""
+            await self._new_context()
+            if unseen:
+                self.transcript.add_note(unseen)
+            self.session.set_id(await driver.open(None))
         self._driver = driver
         return driver
-
-    async def _recapitulate(self) -> None:
-        """What the agent has yet to hear goes last, where it will act on it."""
-        self.session.become(None)
-        news = self._news() if self.transcript.replies else ""
-        await self._renew_context()
-        if news:
-            self.transcript.add_note(news)
 
     async def _prompt(self, driver: Driver) -> None:
         while self._remarks:
             self.transcript.add_note(self._remarks.pop(0))
-        await self._deliver()
+        await self._add_notes()
         self._requests += 1
         self._working = True
         try:
-            stop = await driver.prompt(self._news() or _CARRY_ON)
+            stop = await driver.prompt(self._unseen_text() or _CARRY_ON)
         finally:
-            if self.own_tools:
-                await self.own_tools.abandon()
+            await self.own_tools.cancel_unfinished()
         self._working = False
-        if self._fault:
-            raise self._fault
+        if self._tool_error:
+            raise self._tool_error
         if stop == "forgotten":
-            self.session.become(None)
-        elif stop != "interrupted" and not (self.transcript.closing_call or self._remarks):
-            self.transcript.add_reply([self._spoken()], stop)
+            self.session.set_id(None)
+        elif stop != "interrupted" and not (self.transcript.ending_call or self._remarks):
+            self.transcript.add_reply([self._flush_text()], stop)
 
-    def _news(self) -> str:
-        """What the transcript holds that the agent has not yet reacted to."""
+    def _unseen_text(self) -> str:
         last = self.transcript.messages[-1]
-        unheard = last["content"] if last["role"] == "user" else []
-        return "\n\n".join(block["text"] for block in unheard if block["type"] == "text")
+        blocks = last["content"] if last["role"] == "user" else []
+        return "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
-        """Answer a call that came over the member's socket."""
-        if self.own_tools and tool in self.own_tools.names:
-            return ToolResult(f"Use your own {tool} tool.", is_error=True)
-        async with AsyncExitStack() as order:
-            if not getattr(self.toolbox.tools.get(tool), "concurrent", False):
-                await order.enter_async_context(self._one_at_a_time)
-            if self.transcript.closing_call or not self._working:
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        """Run one of gitteam's tools, which the agent has called over MCP."""
+        if name in self.own_tools.names:
+            return ToolResult(f"Use your own {name} tool.", is_error=True)
+        tool = self.toolbox.get(name)
+        async with nullcontext() if tool and tool.concurrent else self._one_at_a_time:
+            if self.transcript.ending_call or not self._working:
                 return ToolResult(_OVER, is_error=True)
             call_id = f"call_{os.urandom(8).hex()}"
             try:
-                result = await self.toolbox.call(call_id, tool, arguments)
-                self._record(call_id, tool, arguments, result)
-            except Exception as fault:
-                self._fault = fault
+                result = await self.toolbox.call(call_id, name, arguments)
+                self._record(call_id, name, arguments, result)
+            except Exception as error:
+                self._tool_error = error
                 result = ToolResult(_OVER, is_error=True, ends_turn=True)
         if result.ends_turn and self._driver:
             await self._driver.before_last_result()
         return result
 
-    async def permit(self, call_id: str, tool: str, arguments: dict[str, Any]) -> str | None:
-        if self.transcript.closing_call or not self.own_tools:
+    async def before_own_call(self, call_id: str, tool: str, arguments: Any) -> str | None:
+        """Return why the agent may not make this call of its own tool, or None if it may."""
+        if self.transcript.ending_call:
             return _OVER
-        if refusal := await self.own_tools.admit(call_id, tool, arguments):
+        if refusal := await self.own_tools.start(call_id, tool, arguments):
             self._record(call_id, tool, arguments, refusal)
             return refusal.text
         return None
 
-    async def finished(
+    async def after_own_call(
         self, call_id: str, tool: str, arguments: dict[str, Any], result: ToolResult
     ) -> None:
-        kept = ToolResult(result.text[:_LONGEST_KEPT_RESULT], result.is_error)
-        if self.own_tools and call_id in self.own_tools:
-            judged = await self.own_tools.finish(call_id, kept)
-            if objection := judged.text.removeprefix(self.secrets.hide_known(kept.text)).strip():
-                self.remark(objection)
+        result = ToolResult(result.text[:_LONGEST_STORED_RESULT], result.is_error)
+        if after_hooks := await self.own_tools.finish(call_id, result):
+            unchanged = self.secrets.hide_known(result.text)
+            if objection := after_hooks.text.removeprefix(unchanged).strip():
+                self.add_remark(objection)
         else:
-            labels = {"call_id": call_id, "tool": tool, **self.job.labels}
+            # The agent did not ask first, so the toolbox has not reported this call.
+            labels = {"call_id": call_id, "tool": tool, **self.assignment.labels}
             detail = next((value for value in arguments.values() if isinstance(value, str)), "")
             self.events.emit(ToolStarted(detail=one_line(detail, 200), **labels))
             self.events.emit(ToolFinished(ok=not result.is_error, seconds=0, **labels))
-        self._record(call_id, tool, arguments, kept)
+        self._record(call_id, tool, arguments, result)
 
     async def should_stop(self) -> bool:
+        """Return whether the agent must stop before its next step. If not, count that step."""
         if (
-            self.transcript.closing_call
-            or self._fault
+            self.transcript.ending_call
+            or self._tool_error
             or self._remarks
-            or self.session.budget.exhausted
+            or self.budget.exhausted
             or self._requests >= self.max_turns
             or self._repeats == REPEATS_BEFORE_WARNING
             or self._repeats >= REPEATS_BEFORE_STOPPING
             or await self._is_paused()
-            or await self._has_mail()
+            or any(note.id not in self.transcript.note_ids for note in await self.inbox.unread())
         ):
             return True
         self._requests += 1
         return False
 
-    def remark(self, text: str) -> None:
+    def add_remark(self, text: str) -> None:
+        """Queue text to tell the agent before its next step."""
         self._remarks.append(text)
 
-    def said(self, text: str) -> None:
-        self._speech += text
+    def add_text(self, text: str) -> None:
+        """Collect a piece of the agent's reply."""
+        self._text += text
 
-    def used(self, model: str, usage: Usage) -> None:
-        self.session.charge(model, usage, Model(model, "anthropic").cost_usd(usage))
+    def charge_usage(self, model: str, usage: Usage) -> None:
+        self._charge(model, usage, Model(model, "anthropic").cost_usd(usage))
 
-    def cost_so_far(self, session_usd: float) -> None:
-        if (uncounted := session_usd - self.session.cost_usd) > _ROUNDING_USD:
-            self.session.charge(self.setup.model, Usage(), uncounted)
+    def charge_up_to(self, session_usd: float) -> None:
+        """Charge the part of the session's total cost that has not been charged yet."""
+        if (uncharged := session_usd - self.session.cost_usd) > _ROUNDING_USD:
+            self._charge(self.new_prefix.model, Usage(), uncharged)
 
-    async def _has_mail(self) -> bool:
-        mail = await self.job.inbox.unread() if self.job.inbox else []
-        return any(note.id not in self.transcript.note_ids for note in mail)
+    def _charge(self, model: str, usage: Usage, cost: float | None) -> None:
+        role, seconds = self.assignment.role.name, time.monotonic() - self._charged_at
+        self._charged_at += seconds
+        call = call_event(role, model, usage, cost, seconds, self.assignment.labels)
+        self.budget.record(call)
+        self.events.emit(call)
+        self.transcript.count_usage(usage.total, cost or 0)
+        self.session.add_cost(cost or 0)
 
     async def _is_paused(self) -> bool:
-        if not self.job.before_request:
-            return False
-        waiting = asyncio.ensure_future(self.job.before_request())
+        waiting = asyncio.ensure_future(self.before_request())
         self.cleanup.callback(waiting.cancel)
         await asyncio.wait([waiting], timeout=_SECONDS_THAT_MEAN_PAUSED)
         return not waiting.done()
 
-    def _spoken(self) -> ContentBlock:
-        text, self._speech = self.secrets.hide_known(self._speech.strip()), ""
+    def _flush_text(self) -> ContentBlock:
+        text, self._text = self.secrets.hide_known(self._text.strip()), ""
         if text:
-            self.events.emit(AgentSaid(text=text, **self.job.labels))
+            self.events.emit(AgentSaid(text=text, **self.assignment.labels))
         return text_block(text)
 
     def _record(self, call_id: str, tool: str, arguments: Any, result: ToolResult) -> None:
-        """A call enters the transcript with its result, so a crash leaves none unanswered."""
-        if self.transcript.closing_call:
+        """Add a call and its result to the transcript together, so a crash leaves none open."""
+        if self.transcript.ending_call:
             return
-        content = [
-            self._spoken(),
-            {"type": "tool_use", "id": call_id, "name": tool, "input": arguments},
-        ]
+        call = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
+        content = [self._flush_text(), call]
+        redacted = replace(result, text=self.secrets.hide_known(result.text))
         self.transcript.add_reply(content, "tool_use")
-        self.transcript.add_result(
-            call_id, replace(result, text=self.secrets.hide_known(result.text))
-        )
+        self.transcript.add_result(call_id, redacted)
         self._count_repeats(content, "tool_use")

@@ -1,4 +1,4 @@
-"""CLAUDE.md or AGENTS.md, with the files that it imports."""
+"""Reads CLAUDE.md or AGENTS.md, with the files that it imports."""
 
 import posixpath
 import re
@@ -21,7 +21,9 @@ def project_instructions(files: ProjectFiles) -> str:
             return
         seen.add(path)
         yield f"# Project instructions from {path}\n\n{text.strip()}"
-        for name in _IMPORT.findall(_CODE.sub("", text)) if depth < DEEPEST_IMPORT else ():
+        if depth == DEEPEST_IMPORT:
+            return
+        for name in _IMPORT.findall(_CODE.sub("", text)):
             imported = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
             yield from sections(imported, depth + 1)
 

@@ -1,7 +1,8 @@
-"""What a role with `memory` keeps from one run to the next."""
+"""Stores the lessons that a role with `memory` carries from one run to the next."""
 
 import asyncio
 import threading
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -21,12 +22,12 @@ class RememberArguments(BaseModel):
     lesson: str = Field(min_length=1, max_length=LONGEST_LESSON)
 
 
+@dataclass
 class Memory:
-    def __init__(self, project: ProjectFiles, board: Board | None, secrets: Secrets) -> None:
-        self._project = project
-        self._board = board
-        self._secrets = secrets
-        self._writing = threading.Lock()
+    project: ProjectFiles
+    board: Board | None
+    secrets: Secrets
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def recall(self, role: Role) -> str:
         if not role.memory:
@@ -35,41 +36,43 @@ class Memory:
         heading = "# Your notes from earlier work (check them before you rely on them)\n"
         return "\n".join([heading, *lines]) if lines else ""
 
-    def tools(self, job: Assignment) -> list[Tool[RememberArguments]]:
-        if not (job.role.memory and job.may_remember and self._board):
+    def tools(self, assignment: Assignment) -> list[Tool[RememberArguments]]:
+        if not (assignment.role.memory and assignment.may_remember and self.board):
             return []
         description = (
             "Keep one lesson about this project for your later runs: a trap or a convention that "
             f"the code does not show. At most {LONGEST_LESSON} characters."
         )
-        run = partial(self._remember, self._board, job)
+        run = partial(self._remember, self.board, assignment)
         return [
             Tool("Remember", description, RememberArguments, run, repeatable=True, essential=True)
         ]
 
-    async def _remember(self, board: Board, job: Assignment, said: RememberArguments) -> ToolResult:
+    async def _remember(
+        self, board: Board, assignment: Assignment, arguments: RememberArguments
+    ) -> ToolResult:
         # The board may be pushed, so nothing that looks like a credential goes there.
-        line = f"- {' '.join(self._secrets.redact(said.lesson).split())}"
+        line = f"- {' '.join(self.secrets.redact(arguments.lesson).split())}"
 
         def append() -> None:
-            with self._writing:
-                lines = [*(old for old in self._lessons(job.role) if old != line), line]
+            with self._lock:
+                lines = [*(old for old in self._lessons(assignment.role) if old != line), line]
                 text = "\n".join(lines[-MOST_LINES:]) + "\n"
-                board.write_note(_note_name(job.role), text, by=job.member)
+                board.write_note(_note_name(assignment.role), text, by=assignment.member)
 
         await asyncio.to_thread(append)
         return ToolResult("Kept.")
 
     def _lessons(self, role: Role) -> list[str]:
-        return self._board.notes().get(_note_name(role), "").splitlines() if self._board else []
+        return self.board.notes().get(_note_name(role), "").splitlines() if self.board else []
 
     def _from_claude_code(self, role: Role) -> str:
         folder = "agent-memory-local" if role.memory == "local" else "agent-memory"
         path = f".claude/{folder}/{role.written_name or role.name}/MEMORY.md"
         if role.memory != "user":
-            return self._project.read(path) or ""
-        own = Path.home() / path
-        return as_text(own.read_bytes()) if own.is_file() else ""
+            return self.project.read(path) or ""
+        file = Path.home() / path
+        return as_text(file.read_bytes()) if file.is_file() else ""
 
 
 def _note_name(role: Role) -> str:

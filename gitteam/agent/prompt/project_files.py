@@ -1,4 +1,4 @@
-"""The project's files that go into prompts: from the checkout, or from a trusted commit."""
+"""Reads the project's files that go into prompts, from the checkout or from a trusted commit."""
 
 import os
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ class ProjectFiles:
     commit: str | None = None
 
     def read(self, path: str, *, may_be_ignored: bool = True) -> str | None:
-        """None for a missing file. An agent can commit a link, so none leads to a private file."""
+        """Return the file's text, or None if it is missing.
+
+        An agent can commit a link, so a link to an ignored or outside file counts as missing.
+        """
         data = self._from_commit(path) if self.commit else self._from_checkout(path, may_be_ignored)
         return None if data is None else as_text(data)
 
@@ -30,8 +33,8 @@ class ProjectFiles:
         if path.startswith("../"):
             return None
         name = os.fsencode(f"{self.commit}:{path}\n")
-        answer = self.repo.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=name)
-        header, _, body = answer.partition(b"\n")
+        output = self.repo.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=name)
+        header, _, body = output.partition(b"\n")
         return body[:-1] if header.split()[-2] == b"blob" else None
 
     def _from_checkout(self, path: str, may_be_ignored: bool) -> bytes | None:
@@ -41,9 +44,9 @@ class ProjectFiles:
         real = (root / path).resolve()
         if not real.is_relative_to(root) or ".git" in real.relative_to(root).parts:
             return None
-        must_be_shared = real != root / path or not may_be_ignored
+        must_not_be_ignored = real != root / path or not may_be_ignored
         if (
-            must_be_shared
+            must_not_be_ignored
             and self.repo.git.attempt("check-ignore", "-q", str(real)).returncode == 0
         ):
             return None

@@ -24,7 +24,7 @@ class Skill:
     body: str
     on_demand: bool
     folder: Path | str
-    """Text for a folder of the project; a Path for one of the user's, which no sandbox sees."""
+    """A str for a project's skill. A Path for one in the user's home, which no sandbox sees."""
 
     def text(self, arguments: str = "") -> str:
         if isinstance(self.folder, Path):
@@ -41,7 +41,7 @@ class SkillArguments(BaseModel):
 
 
 def load_skills(project: ProjectFiles) -> dict[str, Skill]:
-    """The project's, then the user's. The first to claim a name keeps it."""
+    """Load the project's skills, then the user's. Of two with the same name, the first wins."""
     skills: dict[str, Skill] = {}
     for folder, text in _skill_files(project):
         fields, body = split_front_matter(text, ("name", "description"))

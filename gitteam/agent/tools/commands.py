@@ -1,8 +1,7 @@
-"""Matching shell commands against patterns such as `git diff:*`."""
+"""Matches shell commands against patterns such as `git diff:*`."""
 
 import re
 import shlex
-from contextlib import suppress
 
 _TOKEN = re.compile(
     r"""(?P<harmless>\d?>&\d(?![^\s;&|])|[\d&]?>\s*/dev/null(?![^\s;&|]))"""
@@ -13,35 +12,37 @@ _TOKEN = re.compile(
     r"""|(?P<other>.)""",
     re.DOTALL,
 )
-_PRELUDE = re.compile(r"(?:(?:\w+=\S*|if|then|elif|else|while|do|env|time|exec|command|[{!]) )*")
+_PREFIXES = re.compile(r"(?:(?:\w+=\S*|if|then|elif|else|while|do|env|time|exec|command|[{!]) )*")
 
 
 def simple_commands(line: str) -> tuple[list[str], bool]:
-    """Each command in `line`, and whether it is plain: no substitution or redirection."""
+    """Split `line` into commands. Also return whether it has no substitution or redirection."""
     parts, is_plain = [""], True
     for token in _TOKEN.finditer(line):
         if token.lastgroup in ("literal", "other"):
             parts[-1] += token[0]
         elif token.lastgroup != "harmless":
             parts.append("")
-            is_plain &= token.lastgroup == "separator"
+            if token.lastgroup == "special":
+                is_plain = False
     return [_unquoted(part) for part in parts if part.strip()], is_plain
 
 
 def command_matches(command: str, pattern: str) -> bool:
-    """`git diff:*` and `git diff *` match `git diff` with any arguments, but not `git difftool`."""
+    """Match a pattern: `git diff:*` and `git diff *` cover any arguments, not `git difftool`."""
     stem = re.sub(r"[: ]\*$", "", pattern)
-    shape = ".*".join(map(re.escape, _unquoted(stem).split("*")))
+    regex = ".*".join(map(re.escape, _unquoted(stem).split("*")))
     arguments = "" if stem == pattern else "(?:[ :].*)?"
-    return bool(re.fullmatch(shape + arguments, command, re.DOTALL))
+    return bool(re.fullmatch(regex + arguments, command, re.DOTALL))
 
 
-def without_prelude(command: str) -> str:
-    """`X=1 git push` and `then git push` run `git push`."""
-    return _PRELUDE.sub("", command, count=1)
+def without_prefixes(command: str) -> str:
+    """Strip assignments and keywords, so that `X=1 git push` and `then git push` are `git push`."""
+    return _PREFIXES.sub("", command, count=1)
 
 
 def _unquoted(command: str) -> str:
-    with suppress(ValueError):
+    try:
         return " ".join(shlex.split(command))
-    return command.strip()
+    except ValueError:
+        return command.strip()

@@ -1,4 +1,4 @@
-"""Write and Edit."""
+"""The Write and Edit tools."""
 
 import asyncio
 import re
@@ -50,12 +50,12 @@ def editing_tools(workspace: Workspace) -> list[Tool[Any]]:
 
 
 def decoded(data: bytes) -> str:
-    """Text that encodes back to the same bytes."""
+    """Decode `data` such that the text encodes back to the same bytes."""
     return data.decode(errors="surrogateescape")
 
 
 def as_shown(text: str) -> str:
-    """What the model sees: plain line ends, and a placeholder for each byte that is not UTF-8."""
+    """Return the text as the model sees it: LF line ends, and U+FFFD for each non-UTF-8 byte."""
     return re.sub(_UNDECODABLE, "\ufffd", text.replace("\r\n", "\n"))
 
 
@@ -75,8 +75,8 @@ def _edited(text: str, arguments: EditArguments) -> tuple[str, int]:
     old, new = as_shown(arguments.old_string), as_shown(arguments.new_string)
     if old == new:
         raise GitteamError("old_string and new_string are the same.")
-    shape = re.escape(old).replace("\\\n", r"\r?\n")
-    pattern = re.compile(shape.replace("\ufffd", f"(?:\ufffd|{_UNDECODABLE})"))
+    regex = re.escape(old).replace("\\\n", r"\r?\n")
+    pattern = re.compile(regex.replace("\ufffd", f"(?:\ufffd|{_UNDECODABLE})"))
     starts = [match.start() for match in pattern.finditer(text)]
     if not starts:
         raise GitteamError(f"old_string is not in {arguments.file_path}.", _hint(text, old))
@@ -90,7 +90,7 @@ def _edited(text: str, arguments: EditArguments) -> tuple[str, int]:
 
 
 def _replacement(match: re.Match[str], old: str, new: str) -> str:
-    """`new`, with the file's own bytes wherever it repeats `old`, and the file's line ends."""
+    """Return `new` with the file's line ends, and the file's own bytes where it repeats `old`."""
     text = match.string
     line_end = text.find("\n", match.start())
     if line_end < 0:
@@ -106,9 +106,8 @@ def _replacement(match: re.Match[str], old: str, new: str) -> str:
 
 
 def _hint(text: str, old: str) -> str:
-    if words := old.split():
-        loose = re.search(r"\s+".join(map(re.escape, words)), text)
-        if loose:
-            line = text.count("\n", 0, loose.start()) + 1
-            return f"The text at line {line} differs only in white space. Read it and copy it."
+    any_spacing = r"\s+".join(map(re.escape, old.split()))
+    if any_spacing and (match := re.search(any_spacing, text)):
+        line = text.count("\n", 0, match.start()) + 1
+        return f"The text at line {line} differs only in white space. Read it and copy it."
     return "Read the file again and copy the text exactly."

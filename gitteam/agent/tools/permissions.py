@@ -1,4 +1,4 @@
-"""A role's tool list, its patterns and its write scope, enforced on each call."""
+"""Checks each tool call against the role's tool list, its patterns and its write scope."""
 
 import posixpath
 import re
@@ -10,7 +10,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from gitteam.agent.base import Assignment
-from gitteam.agent.tools.commands import command_matches, simple_commands, without_prelude
+from gitteam.agent.tools.commands import command_matches, simple_commands, without_prefixes
 from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
 
@@ -27,20 +27,21 @@ _PATH_ARGUMENTS = {
 @dataclass(frozen=True)
 class Permissions:
     roles: tuple[Role, ...]
-    """The caller's first. Each must agree, so a subagent gains nothing that its caller lacks."""
+    """The callers' roles, then the agent's own. All must agree, so delegating gains nothing."""
 
     @classmethod
-    def of(cls, job: Assignment) -> "Permissions":
-        return cls((*job.callers, job.role))
+    def of(cls, assignment: Assignment) -> "Permissions":
+        return cls((*assignment.callers, assignment.role))
 
     def grants(self, tool: str) -> bool:
-        """Whether some call of the tool is allowed."""
+        """Return whether at least some calls of the tool are allowed."""
         return all(_allowed(role, tool) and "*" not in _denied(role, tool) for role in self.roles)
 
     def permits_name(self, tool: str, name: str) -> bool:
-        """For entries such as `Agent(explore, plan)`."""
+        """Return whether entries such as `Agent(explore, plan)` allow `name`."""
         return all(
-            _names(_allowed(role, tool), name) and not _names(_denied(role, tool), name)
+            _matches_name(_allowed(role, tool), name)
+            and not _matches_name(_denied(role, tool), name)
             for role in self.roles
         )
 
@@ -57,7 +58,7 @@ def relative_path(path: str, root: str) -> str:
 
 
 def patterns_for(entries: tuple[str, ...], tool: str) -> list[str]:
-    """What is in the brackets of each entry that names `tool`; `*` where there are none."""
+    """Return the text in the brackets of each entry that names `tool`, or `*` if it has none."""
     parsed = [match.groups() for entry in entries if (match := _ENTRY.fullmatch(entry))]
     return [
         pattern or "*"
@@ -77,7 +78,7 @@ def _denied(role: Role, tool: str) -> list[str]:
     return patterns_for(role.disallowed_tools, tool)
 
 
-def _names(patterns: list[str], name: str) -> bool:
+def _matches_name(patterns: list[str], name: str) -> bool:
     items = (item.strip().lower() for text in patterns for item in text.split(","))
     return any(fnmatchcase(name.lower(), item) for item in items)
 
@@ -85,7 +86,7 @@ def _names(patterns: list[str], name: str) -> bool:
 def _check_command(role: Role, command: str) -> None:
     parts, is_plain = simple_commands(command)
     for rule in _denied(role, "Bash"):
-        if any(command_matches(without_prelude(part), rule) for part in parts):
+        if any(command_matches(without_prefixes(part), rule) for part in parts):
             raise GitteamError(f"The role `{role.name}` may not run `{rule}`.")
     allowed = _allowed(role, "Bash")
     listed = all(any(command_matches(part, rule) for rule in allowed) for part in parts)
@@ -98,14 +99,14 @@ def _check_command(role: Role, command: str) -> None:
 
 def _check_path(role: Role, tool: str, path: str) -> None:
     refusal = f"The role `{role.name}` may not use {tool} on {path}."
-    if _covers(_denied(role, tool), path):
+    if _matches_path(_denied(role, tool), path):
         raise GitteamError(refusal)
     scope = role.scope if tool in ("Write", "Edit") else ()
-    for allowed in filter(None, (_allowed(role, tool), scope)):
-        if not _covers(allowed, path):
+    for allowed in (_allowed(role, tool), scope):
+        if allowed and not _matches_path(allowed, path):
             raise GitteamError(refusal, f"Allowed: {', '.join(allowed)}.")
 
 
-def _covers(patterns: Sequence[str], path: str) -> bool:
+def _matches_path(patterns: Sequence[str], path: str) -> bool:
     lines = (re.sub(r"^\./", "/", pattern) for pattern in patterns)
     return "*" in patterns or GitIgnoreSpec.from_lines(lines).match_file(path)

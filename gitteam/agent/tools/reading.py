@@ -1,4 +1,4 @@
-"""Read, Grep and Glob."""
+"""The Read, Grep and Glob tools."""
 
 import asyncio
 from functools import partial
@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.agent.tools.editing import as_shown, decoded
-from gitteam.agent.tools.output import page
 from gitteam.errors import GitteamError
 from gitteam.workspace.base import Files, Search
 
 MOST_MATCHES = 250
+LONGEST_LINE = 2_000
+LONGEST_PAGE = 60_000
 
 
 class ReadArguments(BaseModel):
@@ -76,7 +77,7 @@ def _numbered(data: bytes, arguments: ReadArguments) -> str:
     if first > len(lines):
         raise GitteamError(f"{arguments.file_path} ends at line {len(lines)}.")
     wanted = lines[first - 1 : first - 1 + arguments.limit]
-    shown = page([f"{number}\t{line}" for number, line in enumerate(wanted, first)])
+    shown = _page([f"{number}\t{line}" for number, line in enumerate(wanted, first)])
     following = first + len(shown)
     if following <= len(lines):
         shown.append(f"[The file has {len(lines)} lines. Go on with offset={following}.]")
@@ -100,7 +101,18 @@ async def _glob(files: Files, arguments: GlobArguments) -> ToolResult:
 
 
 def _listing(lines: list[str], limit: int | None) -> ToolResult:
-    shown = page(lines[:limit])
+    shown = _page(lines[:limit])
     if more := len(lines) - len(shown):
         shown.append(f"[{more:,} more not shown. Narrow the search.]")
     return ToolResult("\n".join(shown) or "No matches.")
+
+
+def _page(lines: list[str]) -> list[str]:
+    """Return as many of the first lines as fit on a page, each cut to a readable length."""
+    shown, size = [], 0
+    for line in lines:
+        shown.append(line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [line cut]")
+        size += len(shown[-1]) + 1
+        if size >= LONGEST_PAGE:
+            break
+    return shown

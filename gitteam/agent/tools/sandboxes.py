@@ -1,6 +1,7 @@
-"""Where hooks and MCP servers run."""
+"""Finds the workspace in which an assignment's hooks and MCP servers run."""
 
 import asyncio
+from dataclasses import dataclass, field
 
 from gitteam.agent.base import Assignment
 from gitteam.errors import GitteamError
@@ -8,31 +9,29 @@ from gitteam.git.repo import Repo
 from gitteam.workspace.base import Lease, Workspace, Workspaces
 
 
+@dataclass
 class Sandboxes:
-    """A job's own workspace. Jobs without one, such as the lead's, share a read-only one."""
+    repo: Repo
+    workspaces: Workspaces | None
+    revision: str
+    _shared: Workspace | None = None
+    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def __init__(self, repo: Repo, workspaces: Workspaces | None, commit: str | None) -> None:
-        self._repo = repo
-        self._workspaces = workspaces
-        self._commit = commit or "HEAD"
-        self._shared: Workspace | None = None
-        self._opening = asyncio.Lock()
-
-    async def of(self, job: Assignment) -> Workspace:
-        if job.workspace:
-            return job.workspace
-        if not self._workspaces:
+    async def workspace_for(self, assignment: Assignment) -> Workspace:
+        """Return the assignment's own workspace, or else a shared, read-only one at `revision`."""
+        if assignment.workspace:
+            return assignment.workspace
+        if not self.workspaces:
             raise GitteamError("There is no sandbox here to run it in.")
         async with self._opening:
             if not self._shared:
-                commit = await asyncio.to_thread(self._repo.git.run, "rev-parse", self._commit)
+                commit = await asyncio.to_thread(self.repo.git.run, "rev-parse", self.revision)
                 lease = Lease(purpose="scratch", commit=commit, read_only=True)
-                self._shared = await self._workspaces.open(lease)
+                self._shared = await self.workspaces.open(lease)
                 await self._shared.prepare()
         return self._shared
 
     async def close(self) -> None:
-        """The next job that needs one opens another."""
         shared, self._shared = self._shared, None
         if shared:
             await shared.close()

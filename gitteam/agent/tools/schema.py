@@ -1,4 +1,4 @@
-"""Tools as the API is told of them, in few bytes: every request repeats them."""
+"""Describes tools to the API, in few bytes because every request repeats them."""
 
 from functools import cache
 from typing import Any
@@ -17,12 +17,12 @@ def definition(tool: Tool[Any]) -> dict[str, Any]:
 
 
 def input_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """A plain object, without titles, defaults, bounds, references, nulls and unknown keywords.
+    """Return the schema without titles, defaults, bounds, references, nulls and unknown keywords.
 
     The API refuses some of them, and whatever runs the tool still checks them all.
     """
-    lean = _lean(schema, schema.get("$defs") or schema.get("definitions") or {})
-    kept: dict[str, Any] = {key: lean[key] for key in ("properties", "required") if key in lean}
+    simple = _simplified(schema, schema.get("$defs") or schema.get("definitions") or {})
+    kept: dict[str, Any] = {key: simple[key] for key in ("properties", "required") if key in simple}
     return {"type": "object", "properties": {}, **kept}
 
 
@@ -31,22 +31,23 @@ def _schema_of(arguments: type[BaseModel]) -> dict[str, Any]:
     return input_schema(arguments.model_json_schema())
 
 
-def _lean(schema: Any, definitions: dict[str, Any]) -> dict[str, Any]:
+def _simplified(schema: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(schema, dict):
         return {}
-    lean = {key: schema[key] for key in _KEPT_KEYWORDS if key in schema}
+    simple = {key: schema[key] for key in _KEPT_KEYWORDS if key in schema}
     if "$ref" in schema:
-        # A type that holds itself is spelled out once.
+        # A recursive type is expanded only once.
         others = dict(definitions)
-        return _lean(others.pop(schema["$ref"].rpartition("/")[2], {}), others) | lean
+        return _simplified(others.pop(schema["$ref"].rpartition("/")[2], {}), others) | simple
     if "items" in schema:
-        lean["items"] = _lean(schema["items"], definitions)
+        simple["items"] = _simplified(schema["items"], definitions)
     if "properties" in schema:
-        lean["properties"] = {
-            name: _lean(value, definitions) for name, value in schema["properties"].items()
+        simple["properties"] = {
+            name: _simplified(value, definitions) for name, value in schema["properties"].items()
         }
     listed = schema.get("anyOf") or schema.get("oneOf") or ()
-    choices = [c for choice in listed if (c := _lean(choice, definitions)).get("type") != "null"]
+    choices = [_simplified(choice, definitions) for choice in listed]
+    choices = [choice for choice in choices if choice.get("type") != "null"]
     if len(choices) > 1:
-        return {"anyOf": choices} | lean
-    return choices[0] | lean if choices else lean
+        return {"anyOf": choices} | simple
+    return choices[0] | simple if choices else simple

@@ -1,4 +1,4 @@
-"""Bash."""
+"""The Bash tool."""
 
 from functools import partial
 

@@ -1,6 +1,6 @@
-"""PreToolUse and PostToolUse."""
+"""Runs the PreToolUse and PostToolUse hooks around a tool call."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from gitteam.agent.base import Assignment, ToolResult
@@ -9,11 +9,13 @@ from gitteam.errors import GitteamError
 from gitteam.hooks.runner import Hooks
 
 
-@dataclass(frozen=True)
 class ToolHooks:
-    job: Assignment
-    hooks: Hooks
-    sandboxes: Sandboxes
+    def __init__(self, assignment: Assignment, hooks: Hooks, sandboxes: Sandboxes) -> None:
+        for role in (*assignment.callers, assignment.role):
+            hooks = hooks.for_role(role)
+        self._hooks = hooks
+        self._assignment = assignment
+        self._sandboxes = sandboxes
 
     async def before(self, call_id: str, tool: str, arguments: dict[str, Any]) -> None:
         if reason := await self._fire("PreToolUse", call_id, tool, tool_input=arguments):
@@ -33,9 +35,9 @@ class ToolHooks:
         return replace(result, text=f"{result.text}\n\nThe call ran, but a hook objects: {reason}")
 
     async def _fire(self, event: str, call_id: str, tool: str, **details: Any) -> str | None:
-        if not any(hook.event == event and hook.matches(tool) for hook in self.hooks.hooks):
+        if not any(hook.event == event and hook.matches(tool) for hook in self._hooks.hooks):
             return None
-        payload = {"session_id": self.job.conversation, "tool_name": tool, "tool_use_id": call_id}
-        return await self.hooks.fire(
-            event, await self.sandboxes.of(self.job), payload | details, tool
-        )
+        session = self._assignment.conversation
+        payload = {"session_id": session, "tool_name": tool, "tool_use_id": call_id, **details}
+        workspace = await self._sandboxes.workspace_for(self._assignment)
+        return await self._hooks.fire(event, workspace, payload, tool)

@@ -1,4 +1,4 @@
-"""The tools of one assignment, and the checks that every call passes."""
+"""Holds the tools of one assignment, and checks and reports every call of them."""
 
 import errno
 import time
@@ -14,15 +14,15 @@ from gitteam.agent.base import Assignment, Tool, ToolResult
 from gitteam.agent.tools.permissions import Permissions, relative_path
 from gitteam.agent.tools.schema import definition
 from gitteam.agent.tools.tool_hooks import ToolHooks
-from gitteam.agent.transcript import ContentBlock
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, ToolFinished, ToolStarted
+from gitteam.model.messages import ContentBlock
 from gitteam.secrets import Secrets
 from gitteam.text import clipped, one_line
 from gitteam.workspace.base import WorkspaceLost
 
 LONGEST_RESULT = 100_000
-_TELLING_ARGUMENTS = ("command", "file_path", "pattern", "to", "title", "verdict", "description")
+_DETAIL_ARGUMENTS = ("command", "file_path", "pattern", "to", "title", "verdict", "description")
 
 current_call: ContextVar[str] = ContextVar("current_call")
 """The id of the call that a tool is answering."""
@@ -31,78 +31,84 @@ current_call: ContextVar[str] = ContextVar("current_call")
 class Toolbox:
     def __init__(
         self,
-        job: Assignment,
+        assignment: Assignment,
         tools: Sequence[Tool[Any]],
         hooks: ToolHooks,
         events: EventLog,
         secrets: Secrets,
     ) -> None:
-        self.permissions = Permissions.of(job)
-        self.tools = {t.name: t for t in tools if t.essential or self.permissions.grants(t.name)}
-        self._job = job
+        self._permissions = Permissions.of(assignment)
+        self._tools = {t.name: t for t in tools if t.essential or self._permissions.grants(t.name)}
+        self._assignment = assignment
         self._hooks = hooks
         self._events = events
         self._secrets = secrets
 
+    def get(self, name: str) -> Tool[Any] | None:
+        return self._tools.get(name)
+
+    def put(self, tool: Tool[Any]) -> None:
+        """Add the tool, or replace the one with its name."""
+        self._tools[tool.name] = tool
+
     def definitions(self) -> list[dict[str, Any]]:
-        return [definition(tool) for tool in self.tools.values()]
+        return [definition(tool) for tool in self._tools.values()]
 
     def is_repeatable(self, call: ContentBlock) -> bool:
-        return call["name"] in self.tools and self.tools[call["name"]].repeatable
+        return call["name"] in self._tools and self._tools[call["name"]].repeatable
 
     def batches(self, calls: Sequence[ContentBlock]) -> Iterator[list[ContentBlock]]:
-        """The calls in order, with neighbours that change nothing grouped to run together."""
-        concurrent = {name for name, tool in self.tools.items() if tool.concurrent}
+        """Group adjacent calls that may run at the same time. Any other call is a batch alone."""
+        concurrent = {name for name, tool in self._tools.items() if tool.concurrent}
         for together, group in groupby(calls, lambda call: call["name"] in concurrent):
-            batch = list(group)
-            yield from [batch] if together else [[call] for call in batch]
+            if together:
+                yield list(group)
+            else:
+                yield from ([call] for call in group)
 
     async def call(self, call_id: str, name: str, arguments: Any) -> ToolResult:
-        """Raises only for what no model can mend: a lost workspace or a full disk."""
-        labels = {"call_id": call_id, "tool": name, **self._job.labels}
+        """Run a tool. A failure becomes an error result, except a lost workspace or a full disk."""
+        labels = {"call_id": call_id, "tool": name, **self._assignment.labels}
         self._events.emit(ToolStarted(detail=self._detail(arguments), **labels))
         current_call.set(call_id)
         started, ok = time.monotonic(), False
         try:
-            result = await self._result(call_id, name, arguments)
+            result = await self._run(call_id, name, arguments)
             ok = not result.is_error
+        except WorkspaceLost:
+            raise
+        except GitteamError as error:
+            result = ToolResult(str(error), is_error=True)
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            result = ToolResult(f"{name} failed: {type(error).__name__}: {error}", is_error=True)
         finally:
             self._events.emit(ToolFinished(ok=ok, seconds=time.monotonic() - started, **labels))
         return replace(result, text=clipped(self._secrets.hide_known(result.text), LONGEST_RESULT))
 
-    async def _result(self, call_id: str, name: str, arguments: Any) -> ToolResult:
-        try:
-            return await self._run(call_id, name, arguments)
-        except WorkspaceLost:
-            raise
-        except GitteamError as error:
-            return ToolResult(str(error), is_error=True)
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            return ToolResult(f"{name} failed: {type(error).__name__}: {error}", is_error=True)
-
     async def _run(self, call_id: str, name: str, arguments: Any) -> ToolResult:
-        if not (tool := self.tools.get(name)):
-            raise GitteamError(f"You have no tool `{name}`.", f"Yours: {', '.join(self.tools)}.")
+        if not (tool := self._tools.get(name)):
+            raise GitteamError(f"You have no tool `{name}`.", f"Yours: {', '.join(self._tools)}.")
         try:
             parsed = tool.arguments.model_validate(arguments)
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise GitteamError(f"Bad arguments for {name}.", "\n".join(problems)) from None
-        if tool.writes and (reason := self._job.write_refusal()):
+        root = self._assignment.files.root
+        if tool.writes and (reason := self._assignment.write_refusal()):
             raise GitteamError(reason)
         if not tool.essential:
-            self.permissions.check(name, arguments, self._job.files.root)
+            self._permissions.check(name, arguments, root)
         await self._hooks.before(call_id, name, arguments)
         result = await tool.run(parsed)
-        if name in ("Write", "Edit") and self._job.on_write:
-            self._job.on_write(relative_path(arguments["file_path"], self._job.files.root))
+        if name in ("Write", "Edit") and self._assignment.on_write:
+            self._assignment.on_write(relative_path(arguments["file_path"], root))
         return await self._hooks.after(call_id, name, arguments, result)
 
     def _detail(self, arguments: Any) -> str:
         if not isinstance(arguments, dict):
             return ""
-        values = (*map(arguments.get, _TELLING_ARGUMENTS), *arguments.values())
+        values = (*map(arguments.get, _DETAIL_ARGUMENTS), *arguments.values())
         text = next((value for value in values if isinstance(value, str)), "")
         return one_line(self._secrets.redact(text[:2000]), 200)

@@ -1,4 +1,4 @@
-"""WebSearch and WebFetch, which the API runs on its own servers."""
+"""The WebSearch and WebFetch tools, which the API runs on its own servers."""
 
 from typing import Any
 
@@ -12,24 +12,24 @@ _SERVER_TOOLS: dict[str, dict[str, Any]] = {
 
 
 def web_definitions(permissions: Permissions) -> list[dict[str, Any]]:
-    """Only those that the role, and each role that it works for, lists by name."""
+    """Define the web tools that the role, and each role that it works for, lists by name."""
+    if not all(role.tools for role in permissions.roles):
+        return []
     return [
         {**definition, "max_uses": MOST_USES_PER_CALL, **domains}
         for tool, definition in _SERVER_TOOLS.items()
-        if all(role.tools for role in permissions.roles)
-        and permissions.grants(tool)
-        and (domains := _domains(permissions, tool)) is not None
+        if permissions.grants(tool) and (domains := _domains(permissions, tool)) is not None
     ]
 
 
 def _domains(permissions: Permissions, tool: str) -> dict[str, list[str]] | None:
-    """The limits that `WebFetch(domain:example.com)` sets; None when they leave nothing."""
+    """Return the limits that `WebFetch(domain:example.com)` sets, or None if no domain is left."""
 
     def named(entries: tuple[str, ...] | None) -> set[str]:
         return {pattern.removeprefix("domain:") for pattern in patterns_for(entries or (), tool)}
 
-    blocked = set[str]().union(*(named(role.disallowed_tools) for role in permissions.roles))
-    limits = [own for role in permissions.roles if "*" not in (own := named(role.tools))]
+    blocked = {domain for role in permissions.roles for domain in named(role.disallowed_tools)}
+    limits = [named(role.tools) for role in permissions.roles if "*" not in named(role.tools)]
     if not limits:
         return {"blocked_domains": sorted(blocked)} if blocked else {}
     allowed = set.intersection(*limits) - blocked

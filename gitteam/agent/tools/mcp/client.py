@@ -1,10 +1,11 @@
-"""The tools of one MCP server. A local server runs in the sandbox."""
+"""Connects to one MCP server and offers its tools. A local server runs in the sandbox."""
 
 import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -28,22 +29,17 @@ START_SECONDS = 60
 AnyArguments = RootModel[dict[str, Any]]
 
 
+@dataclass
 class Connection:
-    """Lives in a task of its own: the SDK cancels its task when a server fails."""
+    name: str
+    settings: ServerSettings
+    sandbox: Callable[[], Awaitable[Workspace]]
+    call_seconds: float
+    _process: Process | None = None
 
-    def __init__(
-        self,
-        name: str,
-        settings: ServerSettings,
-        sandbox: Callable[[], Awaitable[Workspace]],
-        call_seconds: float,
-    ) -> None:
-        self._name = name
-        self._settings = settings
-        self._sandbox = sandbox
-        self._call_seconds = call_seconds
-        self._process: Process | None = None
+    def __post_init__(self) -> None:
         self._tools: asyncio.Future[list[Tool[Any]]] = asyncio.Future()
+        # The SDK cancels the current task when a server fails, so it gets a task of its own.
         self._task = asyncio.create_task(self._serve())
 
     async def tools(self) -> list[Tool[Any]]:
@@ -63,7 +59,7 @@ class Connection:
             await self._process.kill()
 
     async def _serve(self) -> None:
-        async with Client(self._transport(), read_timeout_seconds=self._call_seconds) as client:
+        async with Client(self._transport(), read_timeout_seconds=self.call_seconds) as client:
             pages = [await client.list_tools()]
             while cursor := pages[-1].next_cursor:
                 pages.append(await client.list_tools(cursor=cursor))
@@ -72,32 +68,32 @@ class Connection:
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
-        settings = self._settings
+        settings = self.settings
         if settings.command:
-            sandbox = await self._sandbox()
+            sandbox = await self.sandbox()
             self._process = await sandbox.spawn([settings.command, *settings.args], settings.env)
-            async with _over_standard_streams(self._process) as streams:
+            async with _stdio_transport(self._process) as streams:
                 yield streams
         elif settings.type == "sse":
             async with sse_client(settings.url, settings.headers) as streams:
                 yield streams
         else:
             async with (
-                httpx2.AsyncClient(headers=settings.headers, timeout=self._call_seconds) as http,
+                httpx2.AsyncClient(headers=settings.headers, timeout=self.call_seconds) as http,
                 streamable_http_client(settings.url, http_client=http) as streams,
             ):
                 yield streams
 
     def _tool(self, client: Client, listed: types.Tool) -> Tool[AnyArguments]:
-        only_reads = bool(listed.annotations and listed.annotations.read_only_hint)
+        read_only = bool(listed.annotations and listed.annotations.read_only_hint)
         return Tool(
-            re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{self._name}__{listed.name}")[:128],
+            re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{self.name}__{listed.name}")[:128],
             listed.description or listed.name,
             AnyArguments,
             partial(_call, client, listed.name),
-            concurrent=only_reads,
-            repeatable=only_reads,
-            writes=not only_reads,
+            concurrent=read_only,
+            repeatable=read_only,
+            writes=not read_only,
             schema=input_schema(listed.input_schema),
         )
 
@@ -109,36 +105,36 @@ async def _call(client: Client, name: str, arguments: AnyArguments) -> ToolResul
 
 
 def _text_of(block: types.ContentBlock) -> str:
-    holder = block.resource if isinstance(block, types.EmbeddedResource) else block
-    return str(getattr(holder, "text", f"[{block.type} content is not shown]"))
+    source = block.resource if isinstance(block, types.EmbeddedResource) else block
+    return str(getattr(source, "text", f"[{block.type} content is not shown]"))
 
 
 @asynccontextmanager
-async def _over_standard_streams(process: Process) -> AsyncIterator[Any]:
-    """The SDK's own stdio transport would start the server on the host."""
-    arriving, received = anyio.create_memory_object_stream[SessionMessage]()
-    sent, leaving = anyio.create_memory_object_stream[SessionMessage]()
+async def _stdio_transport(process: Process) -> AsyncIterator[Any]:
+    """Talk to a sandboxed server. The SDK's own stdio transport would start it on the host."""
+    from_server, incoming = anyio.create_memory_object_stream[SessionMessage]()
+    outgoing, to_server = anyio.create_memory_object_stream[SessionMessage]()
 
     async def read() -> None:
-        with arriving, suppress(ConnectionError, anyio.BrokenResourceError):
+        with from_server, suppress(ConnectionError, anyio.BrokenResourceError):
             async for line in process.stdout:
                 with suppress(ValueError):  # Servers print banners there too.
                     message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-                    await arriving.send(SessionMessage(message))
+                    await from_server.send(SessionMessage(message))
 
     async def write() -> None:
-        with leaving, suppress(ConnectionError):
-            async for item in leaving:
+        with to_server, suppress(ConnectionError):
+            async for item in to_server:
                 line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
                 process.stdin.write(f"{line}\n".encode())
                 await process.stdin.drain()
 
-    with received, sent:
-        async with anyio.create_task_group() as pumps:
-            pumps.start_soon(read)
-            pumps.start_soon(write)
-            yield received, sent
-            pumps.cancel_scope.cancel()
+    with incoming, outgoing:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(read)
+            tasks.start_soon(write)
+            yield incoming, outgoing
+            tasks.cancel_scope.cancel()
 
 
 def _cause(error: BaseException | None) -> str:

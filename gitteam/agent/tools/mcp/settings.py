@@ -1,4 +1,4 @@
-"""Which MCP servers a role uses, and what the user's grants let them have."""
+"""Reads the settings of a role's MCP servers, and checks them against the user's grants."""
 
 import json
 import os
@@ -29,19 +29,19 @@ class ServerSettings(BaseModel):
 
 
 def servers_of(role: Role) -> list[str]:
-    """Those under `mcpServers`, and those whose tools the role lists."""
+    """Name the servers under the role's `mcpServers`, and those whose tools the role lists."""
     listed = (entry.split("__")[1] for entry in role.tools or () if entry.startswith("mcp__"))
     return list(dict.fromkeys([*role.mcp_servers, *(name for name in listed if "*" not in name)]))
 
 
-def settings_of(name: str, role: Role, project: ProjectFiles, config: Config) -> ServerSettings:
-    written = role.mcp_servers.get(name) or _from_project(name, project)
+def server_settings(name: str, role: Role, project: ProjectFiles, config: Config) -> ServerSettings:
+    raw = role.mcp_servers.get(name) or _from_project(name, project)
     try:
-        settings = ServerSettings.model_validate(_expanded(written, config))
+        settings = ServerSettings.model_validate(_expanded(raw, config))
     except ValidationError as error:
         problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise GitteamError(f"Its settings are wrong. {place}: {problem['msg']}.") from None
+        location = ".".join(map(str, problem["loc"]))
+        raise GitteamError(f"Its settings are wrong. {location}: {problem['msg']}.") from None
     if not (settings.command or settings.url):
         raise GitteamError("It has neither a `command` nor a `url`.")
     if not (settings.command or _is_granted(settings.url, config)):
@@ -63,7 +63,7 @@ def _from_project(name: str, project: ProjectFiles) -> Any:
 
 
 def _expanded(value: Any, config: Config) -> Any:
-    """With `${NAME}` filled in. A file of the project gets no variable that was not granted."""
+    """Fill in each `${NAME}`, using only the variables that the user has granted."""
 
     def variable(match: re.Match[str]) -> str:
         name, default = match.groups()

@@ -1,4 +1,4 @@
-"""The SDK client for the configured provider."""
+"""Makes the SDK's client for the configured provider, and explains what is missing."""
 
 import os
 from importlib.util import find_spec
@@ -27,8 +27,7 @@ _CLOUDS: dict[str, tuple[type[Sdk], str | None, str]] = {
 }
 
 
-def connect(config: Config) -> Sdk:
-    """Makes no request."""
+def sdk_client(config: Config) -> Sdk:
     fix = "Give `base_url` or ANTHROPIC_BASE_URL in full, such as http://localhost:11434."
     try:
         sdk = _client(config)
@@ -40,10 +39,9 @@ def connect(config: Config) -> Sdk:
 
 
 def _client(config: Config) -> Sdk:
-    """The SDK's retries are off: they miss streams and have no ceiling."""
     options: dict[str, Any] = {
         "base_url": config.base_url,
-        "max_retries": 0,
+        "max_retries": 0,  # The SDK's retries miss broken streams and have no time limit.
         "timeout": anthropic.Timeout(config.model_timeout, connect=5),
     }
     if config.provider == "anthropic":

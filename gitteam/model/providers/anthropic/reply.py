@@ -1,4 +1,4 @@
-"""A model's reply, put together from its stream.
+"""Builds a reply from the events of a Messages API stream.
 
 The SDK's own helper builds a typed object for each event and parses a tool's input again on each
 one. With a whole team streaming into one process, that would be most of gitteam's CPU time.
@@ -9,7 +9,8 @@ from collections import defaultdict
 from itertools import takewhile
 from typing import Any
 
-from gitteam.agent.transcript import ContentBlock
+from gitteam.model.base import Reply
+from gitteam.model.messages import ContentBlock
 from gitteam.model.prices import Usage
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -22,72 +23,75 @@ _DELTA_FIELDS = {
 }
 
 
-class Reply:
+class ReplyBuilder:
     def __init__(self) -> None:
-        self.stop_reason: str | None = None
-        """Stays None when the stream closes early."""
-        self.explanation = ""
-        self.cost_usd = 0.0
+        self._stop_reason: str | None = None
+        self._explanation = ""
         self._blocks: dict[int, ContentBlock] = {}
         self._pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
-        self._usage: dict[str, Any] = {}
+        self._counts: dict[str, Any] = {}
 
-    def take(self, event: dict[str, Any]) -> None:
+    def add(self, event: dict[str, Any]) -> None:
         match event["type"]:
             case "content_block_delta":
-                self._take_delta(event["index"], event["delta"])
+                self._add_delta(event["index"], event["delta"])
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
             case "message_start":
-                self._take_usage(event["message"])
+                self._counts |= token_counts(event["message"])
             case "message_delta":
-                self._take_usage(event)
-                self.stop_reason = event["delta"].get("stop_reason") or self.stop_reason
+                self._counts |= token_counts(event)
+                self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
                 details = event["delta"].get("stop_details") or {}
-                self.explanation = details.get("explanation") or ""
+                self._explanation = details.get("explanation") or ""
 
-    def finish(self) -> None:
-        """Raises ValueError unless the reply is whole."""
-        if self.stop_reason is None:
+    @property
+    def usage(self) -> Usage:
+        return usage_from(self._counts)
+
+    def build(self) -> Reply:
+        """Return the reply, or raise ValueError if it is incomplete."""
+        if self._stop_reason is None:
             raise ValueError("the stream closed early")
         for (index, field), pieces in self._pieces.items():
             block, text = self._blocks[index], "".join(pieces)
             if field != "partial_json":
                 block[field] = (block.get(field) or "") + text
-            elif text and self.stop_reason not in ("max_tokens", *_DISCARDED):
+            elif text and self._stop_reason not in ("max_tokens", *_DISCARDED):
                 block["input"] = json.loads(text)
+        content = self._usable_blocks()
+        return Reply(content=content, stop_reason=self._stop_reason, explanation=self._explanation)
 
-    @property
-    def usage(self) -> Usage:
-        return Usage(
-            input_tokens=self._usage.get("input_tokens", 0),
-            output_tokens=self._usage.get("output_tokens", 0),
-            cache_read_tokens=self._usage.get("cache_read_input_tokens", 0),
-            cache_write_tokens=self._usage.get("cache_creation_input_tokens", 0),
-            web_searches=self._usage.get("server_tool_use", {}).get("web_search_requests") or 0,
-        )
-
-    @property
-    def content(self) -> list[ContentBlock]:
-        """The blocks that the API will accept back, without tool calls that must not run."""
-        if self.stop_reason in _DISCARDED:
+    def _usable_blocks(self) -> list[ContentBlock]:
+        if self._stop_reason in _DISCARDED:
             return []
         blocks = [b for b in self._blocks.values() if b["type"] != "text" or b["text"].strip()]
-        if self.stop_reason == "max_tokens":
+        if self._stop_reason == "max_tokens":
             blocks = list(takewhile(lambda block: not block["type"].endswith("tool_use"), blocks))
-        elif self.stop_reason != "tool_use":
+        elif self._stop_reason != "tool_use":
             blocks = list(takewhile(lambda block: block["type"] != "tool_use", blocks))
         while blocks and blocks[-1]["type"] in _THINKING:
             blocks.pop()
         return blocks
 
-    def _take_delta(self, index: int, delta: dict[str, Any]) -> None:
+    def _add_delta(self, index: int, delta: dict[str, Any]) -> None:
         if field := _DELTA_FIELDS.get(delta["type"]):
             self._pieces[index, field].append(delta[field])
         elif delta["type"] == "citations_delta":
             block = self._blocks[index]
             block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
 
-    def _take_usage(self, holder: dict[str, Any]) -> None:
-        """Counts are running totals; one that is null or missing keeps its earlier value."""
-        self._usage |= {name: count for name, count in (holder.get("usage") or {}).items() if count}
+
+def token_counts(event: dict[str, Any]) -> dict[str, Any]:
+    """Return the counts that are set. They are running totals, so a null must not replace one."""
+    return {name: count for name, count in (event.get("usage") or {}).items() if count}
+
+
+def usage_from(counts: dict[str, Any]) -> Usage:
+    return Usage(
+        input_tokens=counts.get("input_tokens", 0),
+        output_tokens=counts.get("output_tokens", 0),
+        cache_read_tokens=counts.get("cache_read_input_tokens", 0),
+        cache_write_tokens=counts.get("cache_creation_input_tokens", 0),
+        web_searches=counts.get("server_tool_use", {}).get("web_search_requests") or 0,
+    )

@@ -1,0 +1,56 @@
+"""Turns the SDK's exceptions into ModelErrors, which say whether a retry can help."""
+
+import re
+
+import anthropic
+import httpx2
+
+from gitteam.model.errors import ContextFull, ModelError, RateLimited, RetryableError, Stalled
+from gitteam.text import one_line
+
+_TOO_LONG = re.compile(r"prompt is too long|context[ _](window|length|size|limit)", re.I)
+_RETRYABLE_TYPES = ("overloaded_error", "api_error", "timeout_error")
+_FIXES = {
+    401: "Check ANTHROPIC_API_KEY, or your provider's credentials.",
+    402: "Check your account's billing.",
+    403: "Check that your key may use this model.",
+    404: "Check `model`, `review_model` and `base_url`.",
+}
+
+
+def as_model_error(error: Exception) -> ModelError:
+    if isinstance(error, anthropic.APIStatusError):
+        return _from_status(error)
+    cause = error.__cause__ or error
+    if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
+        return Stalled("The model sent nothing for too long. If it is slow, raise `model_timeout`.")
+    if isinstance(error, anthropic.APIConnectionError):
+        host = error.request.url.host
+        return RetryableError(f"The model at {host} cannot be reached: {cause!r}.")
+    if isinstance(error, httpx2.TransportError | ValueError | LookupError):
+        return RetryableError(f"The model's reply was broken: {error}.")
+    return ModelError(f"The model call failed: {error}")
+
+
+def _from_status(error: anthropic.APIStatusError) -> ModelError:
+    # An error inside a stream has status 200, so its type is checked as well.
+    status, headers = error.status_code, error.response.headers
+    message = one_line(str(error.api_message or error.message), 400)
+    text = f"The model's API answered {error.type or status}: {message}"
+    if "spend_limit" in (error.error_code or ""):
+        return ModelError(f"{text} Raise the spend limit of your account.")
+    if status == 429 or error.type == "rate_limit_error":
+        return RateLimited(text, _retry_after(headers))
+    if status == 413 or _TOO_LONG.search(message):
+        return ContextFull(text)
+    retryable = status >= 500 or status in (408, 409) or error.type in _RETRYABLE_TYPES
+    if retryable and headers.get("x-should-retry") != "false":
+        return RetryableError(text, _retry_after(headers))
+    return ModelError(f"{text} {_FIXES.get(status, '')}".strip())
+
+
+def _retry_after(headers: httpx2.Headers) -> float:
+    try:
+        return max(0, float(headers["retry-after"]))
+    except (KeyError, ValueError):
+        return 0
