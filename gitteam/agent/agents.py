@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.agent.base import Assignment, Note, Outcome, Tool
-from gitteam.agent.client import ModelClient
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
 from gitteam.agent.prompt.memory import Memory
@@ -24,6 +23,7 @@ from gitteam.events import EventLog
 from gitteam.git.repo import Repo
 from gitteam.hooks.runner import Hooks
 from gitteam.model.budget import Budget
+from gitteam.model.client import ModelClient
 from gitteam.model.messages import PromptPrefix
 from gitteam.model.prices import Model
 from gitteam.model.providers import connect

@@ -11,12 +11,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from gitteam.agent.base import Assignment, Ending, Inbox, Outcome, ToolResult
-from gitteam.agent.client import ModelClient
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
 from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.transcript import Transcript, read_steps
 from gitteam.events import AgentSaid, EventLog, Notice
 from gitteam.model.base import Reply, Request
+from gitteam.model.client import ModelClient
 from gitteam.model.errors import BudgetSpent, ContextFull, ModelError
 from gitteam.model.messages import (
     ContentBlock,
