@@ -182,7 +182,7 @@ async def test_a_bad_call_gets_an_error_that_the_model_can_use(bench):
     assert "KeyError" in await bench.refusal(call("Broken"), tools=tools)
 
 
-async def test_a_lost_workspace_is_not_the_models_to_mend(bench, model):
+async def test_a_lost_workspace_is_raised_and_not_shown_to_the_model(bench, model):
     async def lost(_):
         raise WorkspaceLost("The node is gone.")
 

@@ -57,7 +57,7 @@ def test_a_listed_command_is_allowed(command):
         "GIT_EXTERNAL_DIFF=./x git diff",
     ],
 )
-def test_nothing_rides_along_with_a_listed_command(command):
+def test_no_other_command_can_be_attached_to_a_listed_one(command):
     assert not may_run(command, tools=LISTED)
 
 
@@ -68,15 +68,17 @@ def test_a_denied_command_is_found_inside_others():
     assert may_run("echo 'git push' > notes; git pull", **denied)
 
 
-async def test_a_role_holds_only_its_tools_and_those_that_its_job_needs(bench, model):
+async def test_a_role_has_only_its_own_tools_and_the_essential_ones(bench, model):
     await bench.open_workspace()
     optional = replace(FINISH, name="Extra", essential=False)
     limited = role(tools=("Read", "Bash(ls:*)", "Write"), disallowed_tools=("Write", "Finish"))
-    job = {"role": limited, "tools": [FINISH, optional]}
-    assert "no tool `Write`" in await bench.refusal(call("Write", file_path="a", content=""), **job)
+    fields = {"role": limited, "tools": [FINISH, optional]}
+    assert "no tool `Write`" in await bench.refusal(
+        call("Write", file_path="a", content=""), **fields
+    )
     assert model.requests[0].tools == ["Read", "Bash", "Finish"]
-    assert "ls:*" in await bench.refusal(call("Bash", command="touch a"), **job)
-    assert await bench.result(call("Bash", command="ls"), **job) == "README.md"
+    assert "ls:*" in await bench.refusal(call("Bash", command="touch a"), **fields)
+    assert await bench.result(call("Bash", command="ls"), **fields) == "README.md"
 
 
 async def test_write_scope_and_path_patterns_hold_however_a_path_is_spelled(bench):

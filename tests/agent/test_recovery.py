@@ -49,42 +49,42 @@ async def test_work_is_not_handed_in_behind_a_call_that_was_cut_off(bench, model
         started.set()
         await asyncio.Future()
 
-    job = {"tools": [Tool("Slow", "Slow.", Words, hang), FINISH], "must_call": "Finish"}
+    fields = {"tools": [Tool("Slow", "Slow.", Words, hang), FINISH], "must_call": "Finish"}
     model.on(anyone(), call("Slow") + call("Finish", text="blind"), call("Finish", text="checked"))
-    running = asyncio.create_task(bench.run(**job))
+    running = asyncio.create_task(bench.run(**fields))
     await started.wait()
     running.cancel()
     await asyncio.wait([running])
-    assert (await bench.run(**job)).arguments == {"text": "checked"}
+    assert (await bench.run(**fields)).arguments == {"text": "checked"}
 
 
 async def test_a_kill_at_any_point_of_the_transcript_repeats_no_saved_call(bench, model):
     script = [READ + call("Glob", pattern="*"), say("Hm."), READ, call("Finish", text="x")]
     model.on(anyone(), *script, by_turn=True)
-    job = {"tools": [FINISH], "must_call": "Finish"}
-    whole = await bench.run(**job, inbox=FakeInbox([Note("m", "Use tabs.")]))
+    fields = {"tools": [FINISH], "must_call": "Finish"}
+    whole = await bench.run(**fields, inbox=FakeInbox([Note("m", "Use tabs.")]))
     path = bench.paths.transcripts / "talk.jsonl"
     lines = path.read_text().splitlines(keepends=True)
-    for kept, torn in enumerate(lines):
-        for fragment in (torn[: len(torn) // 2], torn[:-1]):
+    for kept, line in enumerate(lines):
+        for fragment in (line[: len(line) // 2], line[:-1]):
             path.write_text("".join(lines[:kept]) + fragment)
             model.requests.clear()
-            outcome = await bench.run(**job, inbox=FakeInbox([Note("m", "Use tabs.")]))
+            outcome = await bench.run(**fields, inbox=FakeInbox([Note("m", "Use tabs.")]))
             saved = sum(json.loads(line)["type"] == "reply" for line in lines[:kept])
             assert (outcome.ending, outcome.arguments) == (whole.ending, whole.arguments)
             assert len(model.requests) == len(script) - saved
             assert all(request.text.count("Use tabs.") == 1 for request in model.requests)
-            assert (await bench.run(**job)).replayed
+            assert (await bench.run(**fields)).replayed
 
 
 @pytest.mark.parametrize("records_that_fit", range(7))
 async def test_a_full_disk_is_an_error_that_loses_nothing(
     bench, model, monkeypatch, records_that_fit
 ):
-    room, append = iter(range(records_that_fit)), transcript.append_record
+    free_records, append = iter(range(records_that_fit)), transcript.append_record
 
     def append_until_full(path, record):
-        if next(room, None) is None:
+        if next(free_records, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
         append(path, record)
 

@@ -30,7 +30,7 @@ async def test_a_role_preloads_skills_and_a_missing_one_stops_nothing(bench, pro
     assert "Did you mean `deploy`" in bench.events(Notice)[0].text
 
 
-async def test_a_users_skill_lends_its_own_files_and_no_others(bench, home):
+async def test_a_users_skill_can_read_its_own_files_and_no_others(bench, home):
     folder = home / ".claude/skills/style"
     folder.mkdir(parents=True)
     (folder / "SKILL.md").write_text("See rules.md.")

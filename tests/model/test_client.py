@@ -28,7 +28,7 @@ def rate_limit(seconds):
 
 
 @pytest.mark.parametrize(
-    "trouble",
+    "failure",
     [
         http_error(500),
         http_error(529, "overloaded_error"),
@@ -39,15 +39,15 @@ def rate_limit(seconds):
         cut_stream(call("Finish", text="half of this")),
     ],
 )
-async def test_passing_trouble_is_retried(bench, model, quick_retries, trouble):
-    model.on(anyone(), trouble, trouble, call("Finish", text="whole"))
+async def test_a_temporary_failure_is_retried(bench, model, quick_retries, failure):
+    model.on(anyone(), failure, failure, call("Finish", text="whole"))
     assert (await bench.run(tools=[FINISH])).arguments == {"text": "whole"}
     assert model.requests[0].body == model.requests[2].body
     assert len(bench.events(Notice)) == 2
 
 
 @pytest.mark.parametrize(
-    ("trouble", "advice"),
+    ("failure", "advice"),
     [
         (http_error(401, "authentication_error"), "ANTHROPIC_API_KEY"),
         (http_error(400, "invalid_request_error", "Bad field."), "Bad field."),
@@ -56,8 +56,8 @@ async def test_passing_trouble_is_retried(bench, model, quick_retries, trouble):
         (rate_limit(3600), "3600 s"),
     ],
 )
-async def test_trouble_that_will_not_pass_fails_at_once(bench, model, trouble, advice):
-    model.on(anyone(), trouble)
+async def test_a_permanent_failure_is_not_retried(bench, model, failure, advice):
+    model.on(anyone(), failure)
     outcome = await bench.run()
     assert outcome.ending == "error" and advice in outcome.text
 
@@ -127,7 +127,9 @@ def test_every_alias_has_a_price_with_every_provider(alias, provider):
     assert Model.named(alias, provider).cost_usd(Usage(output_tokens=1000)) > 0
 
 
-async def test_the_role_then_the_job_then_the_config_names_the_model(bench, model, monkeypatch):
+async def test_the_model_is_the_roles_then_the_assignments_then_the_configs(
+    bench, model, monkeypatch
+):
     monkeypatch.setenv("ANTHROPIC_DEFAULT_HAIKU_MODEL", "tiny")
     model.on(anyone(), say("Done."), repeat=True)
     await bench.run(conversation="a", role=role(model="haiku", effort="low"), default_model="opus")

@@ -43,7 +43,7 @@ for request in map(json.loads, sys.stdin):
             continue
         case "session/new":
             result, (server,) = {"sessionId": "s"}, request["params"]["mcpServers"]
-        case "session/prompt" if "--deaf" in sys.argv:
+        case "session/prompt" if "--ignore-cancel" in sys.argv:
             give_up_and_hang(server)
         case "session/prompt":
             found = sorted(path.name for path in Path.home().glob(".*/*.json"))

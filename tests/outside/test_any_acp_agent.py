@@ -28,11 +28,11 @@ async def test_it_gets_only_its_sign_in_and_its_cost_counts(project, home, agent
     assert result.cost_usd == 0.75
 
 
-async def test_one_that_heeds_no_cancel_is_ended_and_its_last_call_stands(
+async def test_one_that_ignores_cancel_is_killed_and_its_last_call_counts(
     project, model, monkeypatch
 ):
     monkeypatch.setattr("gitteam.agent.outside.acp_agent._SECONDS_TO_STOP", 0.05)
-    front = f"agent: acp\ncommand: {sys.executable} {AGENT} --deaf"
+    front = f"agent: acp\ncommand: {sys.executable} {AGENT} --ignore-cancel"
     project.commit(
         {".gitteam/agents/coder.md": f"---\nname: coder\ndescription: d\n{front}\n---\n"}
     )

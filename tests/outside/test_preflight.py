@@ -78,7 +78,7 @@ async def test_a_missing_program_stops_the_run_before_any_model_call(project, mo
 
 
 @pytest.mark.parametrize("agent", ["acp", "claude-code"])
-async def test_a_program_that_dies_parks_the_task_with_its_last_words(
+async def test_a_program_that_dies_parks_the_task_with_its_error_output(
     project, model, programs, agent
 ):
     install(programs, "broken", "echo licence expired >&2; exit 1")

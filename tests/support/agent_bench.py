@@ -41,7 +41,7 @@ async def until(condition):
 
 
 def results_in(request):
-    """The tool results that `request` brings, in the order of their calls."""
+    """Return the tool results in `request`, in the order of their calls."""
     results = {block.get("tool_use_id"): block for block in request.turns[-1].blocks}
     return [results[call_id] for call_id in request.turns[-2].values("tool_use", "id")]
 
@@ -63,7 +63,7 @@ class Bench:
         self.project, self.model, self.paths = project, model, project.paths
         self.workspace = self.workspaces = None
         self._closers = []
-        self._errands = 0
+        self._conversations = 0
         self.restart()
 
     def restart(self, *, secrets=None, options=None, **settings):
@@ -106,9 +106,9 @@ class Bench:
         return await self.agents.run(Assignment(**defaults | fields))
 
     async def results(self, calls, **fields):
-        """The result blocks that one reply's calls get, in a conversation of their own."""
-        self._errands += 1
-        name = f"errand-{self._errands}."
+        """Make one reply's calls in a new conversation, and return their result blocks."""
+        self._conversations += 1
+        name = f"conversation-{self._conversations}."
         self.model.on(lambda request: name in request.first_message, calls, say("Done."))
         outcome = await self.run(name, conversation=name, **fields)
         assert outcome.ending == "reply", outcome
