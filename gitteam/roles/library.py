@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from gitteam.errors import GitteamError
+from gitteam.git.objects import read_blob, tree_entries
 from gitteam.git.repo import Repo
 from gitteam.paths import template
 from gitteam.roles.parse import parse_role, role_name
@@ -128,8 +129,7 @@ def _read(path: Path) -> bytes | OSError:
 
 
 def _in_commit(repo: Repo, commit: str, folder: str) -> Iterator[_File]:
-    for entry in repo.git.fields("ls-tree", "-r", "-z", commit, "--", f"{folder}/"):
-        details, path = entry.split("\t", 1)
-        mode, _, blob = details.split()
-        if mode.startswith("100") and _is_role_file(PurePath(path)):
-            yield _File(folder, path, repo.git.raw("cat-file", "blob", blob))
+    for path, entry in tree_entries(repo.git, commit, f"{folder}/").items():
+        is_regular_file = entry.mode.startswith("100")
+        if is_regular_file and _is_role_file(PurePath(path)):
+            yield _File(folder, path, read_blob(repo.git, entry.id))

@@ -12,6 +12,7 @@ from docker import DockerClient
 from docker.errors import BuildError, ImageNotFound
 
 from gitteam.errors import GitteamError
+from gitteam.git.index import tracked_files
 from gitteam.git.repo import Repo
 
 _DOCKERFILES = (".gitteam/Dockerfile", "Dockerfile")
@@ -61,8 +62,8 @@ def _build_context(repo: Repo, dockerfile: str, manifests: Sequence[str]) -> io.
     Other source is left out, so that CI cannot pass by testing a stale copy in the image.
     """
     words = re.findall(r"[\w.][\w./-]*", (repo.root / dockerfile).read_text("utf-8", "replace"))
-    named = {str(Path(word)) for word in words}.intersection(repo.git.fields("ls-files", "-z"))
-    found = repo.git.fields("ls-files", "-z", "--", *(f":(glob)**/{each}" for each in manifests))
+    named = {str(Path(word)) for word in words}.intersection(tracked_files(repo.git))
+    found = tracked_files(repo.git, named=manifests)
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
         archive.add((repo.root / dockerfile).resolve(), dockerfile)
