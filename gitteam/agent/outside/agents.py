@@ -18,6 +18,7 @@ from gitteam.agent.outside.session import OutsideSession
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.git.refs import rev_parse
 from gitteam.git.repo import Repo
 from gitteam.model.budget import Budget
 from gitteam.model.errors import ModelError
@@ -150,7 +151,7 @@ class OutsideAgents:
         grants = self.grants(assignment.role)
         cleanup.callback(shutil.rmtree, grants.write[0], ignore_errors=True)
         if not (commit := getattr(assignment.files, "commit", None)):
-            commit = await asyncio.to_thread(self.repo.git.run, "rev-parse", "HEAD")
+            commit = await asyncio.to_thread(rev_parse, self.repo.git, "HEAD")
         lease = Lease(purpose="agent", commit=commit, read_only=True, grants=grants)
         workspace = await self.workspaces.open(lease)
         cleanup.push_async_callback(workspace.close)

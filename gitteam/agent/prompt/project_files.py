@@ -3,6 +3,8 @@
 import os
 from dataclasses import dataclass
 
+from gitteam.git.index import is_ignored
+from gitteam.git.objects import read_path, tree_paths
 from gitteam.git.repo import Repo
 
 
@@ -20,24 +22,20 @@ class ProjectFiles:
 
         An agent can commit a link, so a link to an ignored or outside file counts as missing.
         """
-        data = self._from_commit(path) if self.commit else self._from_checkout(path, may_be_ignored)
-        return None if data is None else as_text(data)
+        if not self.commit:
+            return self._from_checkout(path, may_be_ignored)
+        if path.startswith("../"):
+            return None
+        kind, data = read_path(self.repo.git, self.commit, path)
+        return as_text(data) if kind == "blob" else None
 
     def names_in(self, folder: str) -> list[str]:
         if self.commit:
-            listed = self.repo.git.fields("ls-tree", "-z", "--name-only", self.commit, f"{folder}/")
+            listed = tree_paths(self.repo.git, self.commit, f"{folder}/", recursive=False)
             return [path.rpartition("/")[2] for path in listed]
         return sorted(path.name for path in (self.repo.root / folder).glob("*"))
 
-    def _from_commit(self, path: str) -> bytes | None:
-        if path.startswith("../"):
-            return None
-        name = os.fsencode(f"{self.commit}:{path}\n")
-        output = self.repo.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=name)
-        header, _, body = output.partition(b"\n")
-        return body[:-1] if header.split()[-2] == b"blob" else None
-
-    def _from_checkout(self, path: str, may_be_ignored: bool) -> bytes | None:
+    def _from_checkout(self, path: str, may_be_ignored: bool) -> str | None:
         root = self.repo.root.resolve()
         if not os.path.isfile(root / path):
             return None
@@ -45,9 +43,6 @@ class ProjectFiles:
         if not real.is_relative_to(root) or ".git" in real.relative_to(root).parts:
             return None
         must_not_be_ignored = real != root / path or not may_be_ignored
-        if (
-            must_not_be_ignored
-            and self.repo.git.attempt("check-ignore", "-q", str(real)).returncode == 0
-        ):
+        if must_not_be_ignored and is_ignored(self.repo.git, real):
             return None
-        return real.read_bytes()
+        return as_text(real.read_bytes())

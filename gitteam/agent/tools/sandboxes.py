@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from gitteam.agent.base import Assignment
 from gitteam.errors import GitteamError
+from gitteam.git.refs import rev_parse
 from gitteam.git.repo import Repo
 from gitteam.workspace.base import Lease, Workspace, Workspaces
 
@@ -25,7 +26,7 @@ class Sandboxes:
             raise GitteamError("There is no sandbox here to run it in.")
         async with self._opening:
             if not self._shared:
-                commit = await asyncio.to_thread(self.repo.git.run, "rev-parse", self.revision)
+                commit = await asyncio.to_thread(rev_parse, self.repo.git, self.revision)
                 lease = Lease(purpose="scratch", commit=commit, read_only=True)
                 self._shared = await self.workspaces.open(lease)
                 await self._shared.prepare()
