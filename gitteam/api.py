@@ -6,6 +6,7 @@ Importing this module is cheap: the model SDK loads with the first call that nee
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from gitteam.board.board import Board
 from gitteam.board.task import Task
-from gitteam.config import Config, load_config, load_template
+from gitteam.config import USER, Config, load_config, load_template
 from gitteam.errors import GitteamError
 from gitteam.events import Event, EventLog
 from gitteam.gate.base import Failed, GateOutcome, Held, Landed, Lander, Returned
@@ -25,14 +26,17 @@ from gitteam.paths import DEFAULT_TEAM, TeamPaths
 from gitteam.review.base import Finding, Review
 from gitteam.roles.library import Roles, load_roles
 from gitteam.roles.role import Role
+from gitteam.team.lifecycle import tasks
 from gitteam.team.run.result import RunResult
 from gitteam.team.state.run_info import RunInfo
 from gitteam.team.user.steering import Steering
 
 if TYPE_CHECKING:
+    import git
+
+    from gitteam.team.lifecycle.landing import BranchSubmission
     from gitteam.team.patterns.debate import Debate
     from gitteam.team.run.wiring import TeamParts
-    from gitteam.team.submissions.branches import BranchSubmission
     from gitteam.team.user.doctor import Check
 
 __all__ = [
@@ -53,16 +57,21 @@ __all__ = [
 
 
 class Team:
-    """One team in one repository. Keyword settings override `.gitteam/config.toml`."""
+    """One team in one repository. Keyword settings override `.gitteam/config.toml`.
+
+    `root` is a folder in the checkout, or a GitPython `Repo`.
+    """
 
     def __init__(
         self,
-        root: Path | str | None = None,
+        root: Path | str | git.Repo | None = None,
         name: str = DEFAULT_TEAM,
         *,
         template: str | None = None,
         **settings: Any,
     ) -> None:
+        if not isinstance(root, str | os.PathLike | None):
+            root = Path(root.working_dir)
         self._here = Repo.discover(Path(root) if root else None)
         self.paths = TeamPaths(users_checkout(self._here), name)
         home = self.paths.repo.root
@@ -76,7 +85,7 @@ class Team:
 
     @cached_property
     def roles(self) -> Roles:
-        """The roles that files define. `roles.add(Role(...))` defines one in code."""
+        """The roles that were read from files. `roles.add(Role(...))` defines one in code."""
         return load_roles(self.paths.repo.root)
 
     @cached_property
@@ -84,12 +93,12 @@ class Team:
         return Steering(self.paths)
 
     def add_task(self, title: str, body: str = "", *, id: str = "", **fields: Any) -> Task:
-        """`fields` are those of Task, such as `after`, `acceptance`, `role` and `scope`."""
+        """Add a task. `fields` are further fields of Task, such as `after`, `role` and `scope`."""
         given: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()
         }
         given.setdefault("strict_scope", bool(given.get("scope")))
-        return self.board.add(Task(id=id, title=title, body=body, **given))[0]
+        return tasks.add(self.board, [Task(id=id, title=title, body=body, **given)], USER)[0]
 
     async def run(
         self,
@@ -104,12 +113,12 @@ class Team:
         """Plan the goal, if any, and work the board until nothing can move.
 
         Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
-        Cancelling saves everything, and the next call carries on.
+        Cancelling saves everything, and the next call resumes the run.
         """
         from gitteam.team.run.launch import launch
         from gitteam.team.run.loop import RunOptions
 
-        manner = RunOptions(
+        options = RunOptions(
             approve=approve,
             attended=attended,
             stay=stay,
@@ -117,10 +126,10 @@ class Team:
             fix_ci=fix_ci,
             new_budget=self._settings.get("budget_usd") is not None,
         )
-        return await launch(self._parts(self.config), (goal or "").strip() or None, manner)
+        return await launch(self._parts(self.config), (goal or "").strip() or None, options)
 
-    async def stream(self, goal: str | None = None, **manner: bool) -> AsyncIterator[Event]:
-        """`run`, as its events. Closing the iterator stops the run."""
+    async def stream(self, goal: str | None = None, **options: bool) -> AsyncIterator[Event]:
+        """Do what `run` does, and yield its events. Closing the iterator stops the run."""
         loop = asyncio.get_running_loop()
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
 
@@ -128,7 +137,7 @@ class Team:
             loop.call_soon_threadsafe(queue.put_nowait, event)
 
         with self.events.listening(put):
-            running = asyncio.create_task(self.run(goal, **manner))
+            running = asyncio.create_task(self.run(goal, **options))
             running.add_done_callback(lambda _: put(None))
             try:
                 while event := await queue.get():
@@ -169,7 +178,7 @@ class Team:
         person: Callable[[], Awaitable[str | None]],
         rounds: int = 10,
     ) -> None:
-        """One thread for `roles` and a person, who speaks after each round or ends it with None.
+        """Have `roles` discuss a topic. `person` speaks after each round, or ends it with None.
 
         What the roles say arrives as MailSent events addressed to `user`.
         """
@@ -178,7 +187,7 @@ class Team:
         await chat(self._parts(self.config), topic, roles, person, rounds)
 
     async def diagnose(self, *, run_ci: bool = True) -> list[Check]:
-        """Everything that preflight checks, and the team's state, each with its fix."""
+        """Run the checks of `gitteam doctor`."""
         from gitteam.team.user.doctor import diagnose
 
         return await diagnose(self._parts(self.config), run_ci=run_ci)
@@ -197,31 +206,33 @@ class Team:
 
     async def submit(self, branch: str | None = None) -> tuple[Task, GateOutcome]:
         """Send a branch, by default the one checked out, through the gate."""
-        from gitteam.team.submissions.branches import branch_offer
+        from gitteam.team.submissions.branches import branch_submission
 
-        offer = partial(branch_offer, self.paths, self.board, self._here, branch)
-        return await self._offer(offer, self._default_target())
+        prepare = partial(branch_submission, self.paths, self.board, self._here, branch)
+        return await self._deliver(prepare, self._default_target())
 
     async def revert(self, task_id: str) -> tuple[Task, GateOutcome]:
         """Take a landed task back out, through the gate."""
-        from gitteam.team.submissions.branches import revert_offer
+        from gitteam.team.submissions.branches import revert_submission
 
-        landing = self.board.get(task_id).landing
+        landing = (await asyncio.to_thread(self.board.get, task_id)).landing
         target = self.config.target or (landing.target if landing else self._default_target())
-        return await self._offer(
-            partial(revert_offer, self.paths.repo, self.board, task_id), target
-        )
+        prepare = partial(revert_submission, self.paths.repo, self.board, task_id)
+        return await self._deliver(prepare, target)
 
-    async def _offer(
-        self, offer_on: Callable[[str], BranchSubmission], target: str
+    async def _deliver(
+        self, prepare: Callable[[str], BranchSubmission], target: str
     ) -> tuple[Task, GateOutcome]:
-        from gitteam.team.run.wiring import open_context
-        from gitteam.team.submissions.branches import submit_offer
+        """Send through the gate what `prepare` makes of the target's tip."""
+        from gitteam.team.run.wiring import open_gate
+        from gitteam.team.submissions.branches import deliver_branch
 
-        parts = self._parts(replace(self.config, target=target))
-        async with open_context(parts, RunInfo(), []) as context:
-            offer = await asyncio.to_thread(offer_on, await context.lander.tip())
-            return await submit_offer(context, offer)
+        team = self._parts(replace(self.config, target=target))
+        async with open_gate(team, RunInfo(), []) as parts:
+            branch = await asyncio.to_thread(prepare, await parts.lander.tip())
+            return await deliver_branch(
+                branch, self.paths, parts.board, parts.task_hooks, parts.delivery
+            )
 
     def _default_target(self) -> str:
         target = self.config.target or self.paths.repo.default_branch()
@@ -256,7 +267,7 @@ class Team:
 
 
 def users_checkout(here: Repo) -> Repo:
-    """A worktree that gitteam made for a task has no say over the config that judges it."""
+    """From a task's worktree, find the main checkout, so that a task cannot choose its config."""
     if not (here.current_branch() or "").startswith("gitteam/"):
         return here
     first = here.git.fields("worktree", "list", "--porcelain", "-z")[:2]

@@ -13,6 +13,7 @@ from gitteam.api import Team
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Landed
 from gitteam.review.output.text import to_json
+from gitteam.team.lifecycle.claims import force_release
 from gitteam.team.members.prompts import board_line, describe, shared_notes
 from gitteam.team.members.tools.board import NoArguments, TaskCreate, TaskGet, WriteNote
 
@@ -101,7 +102,8 @@ class EditorTools:
         return f"Work in {worktree}\n\n{self._get(wanted)}"
 
     def _release(self, wanted: TaskGet) -> str:
-        return board_line(self.team.board.apply(self._own(wanted.id), "release", by=self.member))
+        (task,) = force_release(self.team.board, [self._own(wanted.id)], self.member)
+        return board_line(task)
 
     def _send(self, mail: Mail) -> str:
         if mail.to not in (members := self.team.mailbox.members()):

@@ -2,8 +2,8 @@
 
 import os
 import subprocess
-from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import yaml
 
@@ -15,6 +15,7 @@ from gitteam.cli.output import warn
 from gitteam.config import USER
 from gitteam.errors import GitteamError
 from gitteam.storage import write_atomically
+from gitteam.team.lifecycle import tasks
 
 EDITABLE = (
     *("title", "acceptance", "type", "after", "role", "assignee", "scope", "land_with"),
@@ -85,7 +86,7 @@ def _save(board: Board, task: Task, original: bytes, edited: bytes) -> bool:
     if "scope" in changes:
         changes["strict_scope"] = bool(changes["scope"])
     if changes:
-        board.apply(task.id, "edit", by=USER, **changes)
+        tasks.edit(board, task.id, cast(tasks.TaskEdit, changes), USER)
     return bool(changes)
 
 
@@ -93,5 +94,4 @@ def _repair(board: Board, task_id: str, edited: bytes) -> None:
     task = taskfile.load(edited)
     if task.id.lower() != task_id.lower():
         raise GitteamError(f"Its id has to be `{task_id}`.")
-    # The file may have come from anywhere: what it says was granted is asked again.
-    board.repair(replace(task, approved=False, decision=None), by=USER)
+    tasks.repair(board, task, USER)

@@ -8,8 +8,9 @@ from gitteam.board.checklist import open_items
 from gitteam.board.task import Task
 from gitteam.cli.free_text import read_text
 from gitteam.cli.output import warn
-from gitteam.config import load_config
+from gitteam.config import USER, load_config
 from gitteam.errors import GitteamError
+from gitteam.team.lifecycle.tasks import add
 
 
 def from_checklists(board: Board, files: list[str]) -> list[Task]:
@@ -18,7 +19,7 @@ def from_checklists(board: Board, files: list[str]) -> list[Task]:
         if not (items := open_items(read_text(Path(file)))):
             raise GitteamError(f"{file} has no open items.", "Write each as a line `- [ ] title`.")
         tasks += items
-    return board.add(*tasks)
+    return add(board, tasks, USER)
 
 
 def from_github(board: Board, issues: list[str], labels: list[str]) -> list[Task]:

@@ -5,7 +5,9 @@ from typing import Any
 
 from gitteam.board.board import Board
 from gitteam.board.task import Task
+from gitteam.config import USER
 from gitteam.github.client import GitHub
+from gitteam.team.lifecycle.tasks import add
 
 
 def import_issues(
@@ -29,7 +31,7 @@ def import_issues(
             skipped.append(f"#{number} is already the task {imported[number]}.")
         else:
             tasks.append(_task(issue))
-    return board.add(*tasks), skipped
+    return add(board, tasks, USER), skipped
 
 
 def _task(issue: dict[str, Any]) -> Task:

@@ -11,7 +11,9 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
-from gitteam.team.user.steering import RunInfo, Steering, proposable
+from gitteam.team.lifecycle.schedule import open_here
+from gitteam.team.state.run_info import RunInfo
+from gitteam.team.user.steering import Steering
 from gitteam.ui.run_view import Feed, RunView
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
@@ -161,7 +163,8 @@ class Observer:
             picture.go_still()
         tasks = self.board.tasks()
         offered = set(picture.plan.task_ids if picture.plan else ())
-        planned = [t for t in proposable(self.board, tasks) if t.id in offered or not t.approved]
+        open_tasks = open_here(tasks, self.board.clone_id)
+        planned = [t for t in open_tasks if t.id in offered or not t.approved]
         names = {USER, *picture.members} & set(self.mailbox.members())
         unread = {
             name: sum(message.kind != "notice" for message in self.mailbox.unread(name))

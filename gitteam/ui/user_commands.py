@@ -8,7 +8,7 @@ from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
-from gitteam.team.user.steering import Steering, apply_plan_decision
+from gitteam.team.user.steering import Steering
 from gitteam.ui.formatting import dollars
 from gitteam.ui.team_status import Observer
 
@@ -46,7 +46,7 @@ class UserCommands:
         if why or self._steering.active_run():
             self._steering.decide_plan(False, why)
         else:
-            apply_plan_decision(self._steering.board, False, planned)
+            self._steering.drop_plan()
         if not self._is_taken():
             return _BUSY
         if why:
@@ -65,14 +65,14 @@ class UserCommands:
         return f"{self._steering.assign(task, to).id} is assigned to {to}."
 
     def add(self, title: str) -> str:
-        return f"Added {self._steering.board.add(Task(id='', title=title))[0].id}."
+        return f"Added {self._steering.add_task(title).id}."
 
     def retry(self, task: str) -> str:
-        task = self._steering.board.apply(task, "retry", by=USER).id
+        task = self._steering.retry(task).id
         return f"{task} is pending again.{self._hint_to_run()}"
 
     def cancel(self, task: str) -> str:
-        task = self._steering.board.apply(task, "cancel", by=USER).id
+        task = self._steering.cancel(task).id
         return f"{task} is cancelled. Its work stays on its branch."
 
     def say(self, to: str, text: str) -> str:

@@ -58,12 +58,6 @@ def command(
 
 def _about(task_id: str, paths: TeamPaths) -> dict[str, Any]:
     from gitteam.board.board import Board
+    from gitteam.team.state.task_mail import about_task
 
-    task = Board(paths).get(task_id)
-    return {
-        "task_id": task.id,
-        "task_type": task.type,
-        "dependencies": task.after,
-        "acceptance_criteria": task.acceptance,
-        "status": task.status,
-    }
+    return about_task(Board(paths).get(task_id))

@@ -1,12 +1,12 @@
 """`gitteam task`: the board, by hand."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, cast
 
 import typer
 
 from gitteam.board.board import Board
 from gitteam.board.task import Status, Task, TaskType
-from gitteam.board.transitions import Action
 from gitteam.cli import task_view
 from gitteam.cli.decisions import complete_task, confirm
 from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
@@ -14,6 +14,8 @@ from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json, warn
 from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
+from gitteam.team.lifecycle import claims
+from gitteam.team.lifecycle import tasks as lifecycle
 from gitteam.text import plural
 
 app = typer.Typer(
@@ -106,7 +108,7 @@ def add(
         land_with=land_with,
         plan_first=plan_first,
     )
-    show(board.add(task)[0].id)
+    show(lifecycle.add(board, [task], "user")[0].id)
 
 
 @app.command("list")
@@ -178,7 +180,8 @@ def edit(
             "acceptance": acceptance and tuple(filter(None, acceptance)),
         }
         if changes := {name: value for name, value in given.items() if value is not None}:
-            return f"Saved {board.apply(task_id, 'edit', by='user', **changes).id}."
+            task = lifecycle.edit(board, task_id, cast(lifecycle.TaskEdit, changes), "user")
+            return f"Saved {task.id}."
         return f"Saved {task_id}." if edit_task(board, task_id) else "Nothing changed."
 
     confirm(save, as_json)
@@ -191,7 +194,7 @@ def claim(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEF
     Example: gitteam task claim csv --as ada
     """
     board = Board(team_paths(team))
-    task = board.apply(task_id, "claim", by=name, owner=name, claimed_by="person")
+    task = claims.claim_for_person(board, task_id, name)
     show(f"{task.id} is claimed by {name}.")
 
 
@@ -213,7 +216,7 @@ def release(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOpti
 
     Example: gitteam task release csv
     """
-    _apply(ids, "release", team, as_json)
+    _change(ids, claims.force_release, team, as_json)
 
 
 @app.command()
@@ -222,7 +225,7 @@ def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOptio
 
     Example: gitteam task cancel csv
     """
-    _apply(ids, "cancel", team, as_json)
+    _change(ids, lifecycle.cancel, team, as_json)
     cancelled = {task_id.lower() for task_id in ids}
     for task in Board(team_paths(team)).tasks().values():
         gone = [
@@ -238,7 +241,7 @@ def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption
 
     Example: gitteam task retry csv
     """
-    _apply(ids, "retry", team, as_json)
+    _change(ids, lifecycle.retry, team, as_json)
 
 
 @app.command("import")
@@ -278,9 +281,14 @@ def _ids(words: list[str]) -> tuple[str, ...]:
     return tuple(task_id for word in words for task_id in word.replace(",", " ").split())
 
 
-def _apply(ids: list[str], action: Action, team: str, as_json: bool) -> None:
-    def apply() -> str:
-        tasks = Board(team_paths(team)).apply_all(ids, action, by="user")
+def _change(
+    ids: list[str],
+    operation: Callable[[Board, list[str], str], list[Task]],
+    team: str,
+    as_json: bool,
+) -> None:
+    def change() -> str:
+        tasks = operation(Board(team_paths(team)), ids, "user")
         return "\n".join(f"{task.id} is {task.status}." for task in tasks)
 
-    confirm(apply, as_json)
+    confirm(change, as_json)

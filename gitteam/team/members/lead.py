@@ -1,77 +1,82 @@
-"""The lead's model, woken only for judgement; and sub-leads, which split a task."""
+"""The lead's turns: planning, reading mail and checking the result. Also a sub-lead's turn."""
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from gitteam.agent.base import Assignment, Note, Outcome
+from gitteam.agent.base import Agent, Assignment, Note, Outcome
 from gitteam.board.task import Task
-from gitteam.config import LEAD, USER
+from gitteam.config import LEAD
 from gitteam.errors import GitteamError
-from gitteam.events import MemberChanged
+from gitteam.events import EventLog, MemberChanged
+from gitteam.paths import TeamPaths
 from gitteam.roles.role import Role
 from gitteam.team.members.parking import Parking
-from gitteam.team.members.prompts import board_line, describe, lead_briefing, note
-from gitteam.team.members.teammate import conversation_of
-from gitteam.team.members.tools.board import BoardTools
-from gitteam.team.members.tools.mail import Sender
-from gitteam.team.members.tools.update import Updater
-from gitteam.team.state.context import Context
-from gitteam.team.state.mail_router import MailInbox
-from gitteam.workspace.files.commit_files import CommitFiles
-
-MAX_CHECKS = 3
+from gitteam.team.members.prompts import board_line, conversation_of, describe, note, working
+from gitteam.team.members.tools.board import BoardTools, Caller
+from gitteam.team.members.tools.mail import MailTool
+from gitteam.team.members.tools.update import UpdateTool
+from gitteam.team.state.mail_router import MailInbox, MailRouter
+from gitteam.team.state.run_board import RunBoard
+from gitteam.team.state.run_info import RunInfo
+from gitteam.team.state.task_workspaces import TaskWorkspaces
 
 
+@dataclass
 class Lead:
-    def __init__(self, context: Context, parking: Parking, *, person_approves: bool) -> None:
-        self.context = context
-        self.parking = parking
-        self.post = parking.post
-        self.person_approves = person_approves
-        self.last_words = ""
-        self.failure = ""
-        """Why its last turn came to nothing. Only the person's mail wakes it again."""
+    role: Role
+    briefing: str
+    paths: TeamPaths
+    run: RunInfo
+    agents: Agent
+    board: RunBoard
+    mail: MailRouter
+    workspaces: TaskWorkspaces
+    parking: Parking
+    board_tools: BoardTools
+    mail_tool: MailTool
+    update_tool: UpdateTool
+    events: EventLog
+    person_approves: bool
+    last_reply: str = ""
+    failure: str = ""
+    """Why its last turn failed. After that, only the person's mail wakes it."""
 
     async def plan(self, red_base: str) -> None:
-        run = self.context.run
-        tasks = [task for task in (await self.context.tasks()).values() if not task.finished]
-        prompts = [note(f"Plan this goal as tasks on the board, then end your turn.\n\n{run.goal}")]
+        """Turn the goal into tasks. `red_base` is the report of failing CI that they must fix."""
+        tasks = [task for task in (await self.board.tasks()).values() if not task.finished]
+        text = f"Plan this goal as tasks on the board, then end your turn.\n\n{self.run.goal}"
+        prompts = [note(text)]
         if tasks:
             lines = "\n".join(map(board_line, tasks[:100]))
             prompts.append(Note("board", f"These tasks are on the board already:\n{lines}"))
         if red_base:
-            prompts.append(
-                Note("red", f"CI is red, and the first change must mend it:\n{red_base}")
-            )
+            text = f"CI is red, and the first change must mend it:\n{red_base}"
+            prompts.append(Note("red", text))
         outcome = await self._turn(prompts, "planning", planning=True)
         if outcome.ending == "error":
             raise GitteamError(self.failure, "`gitteam run` takes up the goal again.")
         if not self.failure:
-            run.planned = True
-            await asyncio.to_thread(run.save, self.context.paths)
+            await asyncio.to_thread(self.run.record_plan, self.paths)
 
-    async def answer(self) -> None:
+    async def read_mail(self) -> None:
         await self._turn([], "reading mail")
 
-    async def check(self, done: Sequence[Task]) -> None:
-        run = self.context.run
-        results = "\n".join(_result(task) for task in done)
+    async def check_result(self, done: Sequence[Task]) -> None:
+        results = "\n".join(map(_result, done))
         text = (
             f"Every task is finished:\n{results}\n\nCheck the result against the goal. Add tasks "
             "for what is missing, if anything is. End with a short report for the person."
         )
         await self._turn([note(text)], "checking the result")
-        run.checks += 1
-        await asyncio.to_thread(run.save, self.context.paths)
+        await asyncio.to_thread(self.run.record_check, self.paths)
 
-    async def split(self, member: str, task: Task) -> None:
-        """A sub-lead's turn: it adds children and waits, or sums them up and completes."""
-        context = self.context
+    async def split(self, member: str, role: Role, task: Task) -> None:
+        """Run a sub-lead's turn: it adds child tasks, or sums them up once they are finished."""
         children = await self._children(task)
-        prompts = [
-            note(f"{describe(task)}\n\nSplit this task into child tasks, then end your turn.")
-        ]
+        text = f"{describe(task)}\n\nSplit this task into child tasks, then end your turn."
+        prompts = [note(text)]
         if children and all(child.finished for child in children):
             results = "\n".join(map(_result, children))
             ending = "Add more if the task needs them. If not, end with a summary of the work."
@@ -80,39 +85,31 @@ class Lead:
             prompts.append(note("Carry on with this task.", task.attempt))
         if task.feedback:
             prompts.append(note(task.feedback, task.rounds))
-        inbox = self.post.task_inbox(task.id)
-        outcome = await self._run(context.role(task), member, task, prompts, inbox, "planning")
+        inbox = self.mail.task_inbox(task.id)
+        outcome = await self._run(role, member, task, prompts, inbox, "planning")
         if outcome.ending != "reply":
             await self.parking.park_after(task, outcome)
         elif not all(child.finished for child in await self._children(task)):
-            await context.apply(task, "release", feedback="")
+            await self.board.wait_for_children(task)
         else:
-            summary = "\n\n".join([outcome.text, *map(_result, children)])
-            await context.apply(
-                task, "report", summary=summary, feedback="", rounds=task.rounds + 1
-            )
+            await self.board.report(task, "\n\n".join([outcome.text, *map(_result, children)]))
 
     async def _turn(self, prompts: list[Note], doing: str, *, planning: bool = False) -> Outcome:
-        context = self.context
-        inbox = self.post.member_inbox(LEAD)
+        inbox = self.mail.member_inbox(LEAD)
 
-        def approved() -> bool:
-            asked = any(message.sender == USER for message in inbox.delivered)
-            return not (planning or (asked and self.person_approves))
+        def needs_approval() -> bool:
+            return planning or (inbox.heard_from_person and self.person_approves)
 
-        outcome = await self._run(
-            context.roles.get(LEAD), LEAD, None, prompts, inbox, doing, approved
+        outcome = await self._run(self.role, LEAD, None, prompts, inbox, doing, needs_approval)
+        conversation = self._conversation(None)
+        self.events.emit(
+            MemberChanged(member=LEAD, state="idle", role=LEAD, conversation=conversation)
         )
-        context.events.emit(
-            MemberChanged(
-                member=LEAD, state="idle", role=LEAD, conversation=self._conversation(None)
-            )
-        )
-        if outcome.ending not in ("reply", "tool"):
+        if outcome.ending in ("reply", "tool"):
+            self.failure, self.last_reply = "", outcome.text
+        else:
             self.failure = f"The lead stopped while {doing}: {outcome.text}"
-            context.notice(self.failure, member=LEAD)
-            return outcome
-        self.failure, self.last_words = "", outcome.text
+            self.events.warn(self.failure, member=LEAD)
         return outcome
 
     async def _run(
@@ -123,44 +120,36 @@ class Lead:
         prompts: list[Note],
         inbox: MailInbox,
         doing: str,
-        approved: Callable[[], bool] = lambda: True,
+        needs_approval: Callable[[], bool] = lambda: False,
     ) -> Outcome:
-        context, conversation = self.context, self._conversation(task)
-        context.events.emit(
-            MemberChanged(
-                member=member,
-                task_id=task.id if task else None,
-                state="working",
-                role=role.name,
-                detail=doing,
-                conversation=conversation,
-            )
-        )
-        return await context.agents.run(
+        conversation = self._conversation(task)
+        self.events.emit(working(member, role.name, task, conversation, doing))
+        caller = Caller(member, task, is_lead=True, needs_approval=needs_approval)
+        return await self.agents.run(
             Assignment(
                 role=role,
                 member=member,
                 conversation=conversation,
                 prompts=prompts,
-                files=CommitFiles(context.paths.repo, await context.lander.tip()),
+                files=await self.workspaces.target_files(),
                 tools=[
-                    *BoardTools(context, member, task, plans=True, approved=approved).tools(),
-                    Updater(context, member).tool(),
-                    Sender(self.post, member, conversation, inbox).tool(),
+                    *self.board_tools.tools(caller),
+                    self.update_tool.tool(member),
+                    self.mail_tool.tool(member, conversation, inbox),
                 ],
-                briefing=lead_briefing(context),
+                briefing=self.briefing,
                 inbox=inbox,
                 task_id=task.id if task else None,
-                on_reply=partial(inbox.pass_on, member),
+                on_reply=partial(inbox.forward_reply, member),
             )
         )
 
     async def _children(self, task: Task) -> list[Task]:
-        tasks = await self.context.tasks()
+        tasks = await self.board.tasks()
         return [tasks[child] for child in tasks[task.id].children if child in tasks]
 
     def _conversation(self, task: Task | None) -> str:
-        return conversation_of(task) if task else f"lead-{self.context.run.id}"
+        return conversation_of(task) if task else f"lead-{self.run.id}"
 
 
 def _result(task: Task) -> str:

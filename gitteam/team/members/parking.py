@@ -1,50 +1,69 @@
-"""Setting a task aside for a person, and knowing when more work would only park too."""
+"""Parking a task for a person, and noticing when every further task would be parked too."""
 
-from typing import Any
+from dataclasses import dataclass, field
 
 from gitteam.agent.base import Outcome
 from gitteam.board.task import Task
-from gitteam.config import LEAD
+from gitteam.config import LEAD, USER
+from gitteam.model.budget import Budget
 from gitteam.team.state.mail_router import GITTEAM, MailRouter
+from gitteam.team.state.run_board import RunBoard
 
 _ERRORS_OF_AN_OUTAGE = 3
 
 
+@dataclass
 class Parking:
-    def __init__(self, post: MailRouter) -> None:
-        self.post = post
-        self.for_budget: set[str] = set()
-        self._errors: list[str] = []
+    board: RunBoard
+    mail: MailRouter
+    budget: Budget
+    waiting_for_budget: set[str] = field(default_factory=set)
+    _errors_in_a_row: list[str] = field(default_factory=list)
 
     @property
     def outage(self) -> str | None:
         """The last error, once so many turns in a row have failed that no new task should start."""
-        return self._errors[-1] if len(self._errors) >= _ERRORS_OF_AN_OUTAGE else None
+        errors = self._errors_in_a_row
+        return errors[-1] if len(errors) >= _ERRORS_OF_AN_OUTAGE else None
 
-    def observe(self, outcome: Outcome) -> None:
-        self._errors = [*self._errors, outcome.text] if outcome.ending == "error" else []
+    def count_errors(self, outcome: Outcome) -> None:
+        if outcome.ending == "error":
+            self._errors_in_a_row.append(outcome.text)
+        else:
+            self.reset_errors()
 
-    def forgive(self) -> None:
-        self._errors = []
+    def reset_errors(self) -> None:
+        self._errors_in_a_row.clear()
 
     async def park(
-        self, task: Task, reason: str, *, tell_lead: bool = True, **changes: Any
+        self, task: Task, reason: str, *, tell_lead: bool, forget_submission: bool = False
     ) -> None:
-        context = self.post.context
-        task = await context.apply(task, "park", check=context.is_ours, reason=reason, **changes)
-        if context.budget.exhausted:
-            self.for_budget.add(task.id)
-        elif tell_lead:
-            text = (
-                f"Task {task.id} is parked and only the person can retry it. {reason}\n"
-                "If other tasks can get round this, change the plan. If not, say what the person "
-                "should do."
-            )
-            await self.post.send_about(task, GITTEAM, LEAD, text, kind="parked")
+        task = await self.board.park(task, reason, forget_submission=forget_submission)
+        await self.follow_up(task, tell_lead=tell_lead)
 
     async def park_after(self, task: Task, outcome: Outcome) -> None:
-        """For a turn that ended without a result. The lead cannot mend an error, so is not told."""
+        """Park a task whose turn gave no result. The lead is not told of a model's error."""
         reason = outcome.text
         if outcome.ending in ("silent", "reply"):
             reason = f"{task.owner} stopped without calling Submit. {outcome.text}".strip()
-        await self.park(task, reason, tell_lead=outcome.ending != "error", submission=None)
+        await self.park(task, reason, tell_lead=outcome.ending != "error", forget_submission=True)
+
+    async def follow_up(self, task: Task, *, tell_lead: bool) -> None:
+        """If the task has just been parked, remember it for a higher budget or tell the lead."""
+        if task.status != "parked":
+            return
+        if self.budget.exhausted:
+            self.waiting_for_budget.add(task.id)
+        elif tell_lead:
+            text = (
+                f"Task {task.id} is parked and only the person can retry it. {task.reason}\n"
+                "If other tasks can get round this, change the plan. If not, say what the person "
+                "should do."
+            )
+            await self.mail.send_about(task, GITTEAM, LEAD, text, kind="parked")
+
+    async def retry_after_budget_change(self) -> None:
+        while self.waiting_for_budget and not self.budget.exhausted:
+            task = await self.board.get(self.waiting_for_budget.pop())
+            if task.status == "parked":
+                await self.board.retry([task.id], USER)

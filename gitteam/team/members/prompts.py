@@ -1,50 +1,70 @@
-"""What the run tells its agents. Who they are is in the role files."""
+"""The briefings and prompts that a run adds to the system prompt of each role."""
 
 import hashlib
 from collections.abc import Mapping
 
 from gitteam.agent.base import Note
 from gitteam.board.task import Task
-from gitteam.team.state.context import Context
+from gitteam.config import Config
+from gitteam.events import MemberChanged
+from gitteam.git.repo import Repo
+from gitteam.roles.library import Roles
 
 _NOTES_SHOWN = 8_000
 _SUBJECTS_SHOWN = 4
+_RESEARCH = "\n\nThis is research: no file you change will land. Submit your full report."
 
 
 def note(text: str, *occasion: object) -> Note:
-    """The same words on the same occasion enter a conversation once, crash or no crash."""
+    """Make a Note whose id is a hash of `text` and `occasion`, so it is never sent twice."""
     return Note(hashlib.sha256(repr((text, occasion)).encode()).hexdigest()[:16], text)
 
 
-def teammate_briefing(context: Context, tip: str) -> str:
-    """The same for every teammate of a run, so that they share one cached prefix."""
-    subjects = context.paths.repo.git.run(
+def conversation_of(task: Task) -> str:
+    return f"task-{task.id}-{task.conversation}"
+
+
+def working(
+    member: str, role: str, task: Task | None, conversation: str, detail: str
+) -> MemberChanged:
+    """Make the event that says what a member is doing now."""
+    return MemberChanged(
+        member=member,
+        task_id=task.id if task else None,
+        state="working",
+        role=role,
+        detail=detail,
+        conversation=conversation,
+    )
+
+
+def teammate_briefing(repo: Repo, config: Config, tip: str) -> str:
+    """Write the rules for teammates. They name no task, so that all share one cached prefix."""
+    subjects = repo.git.run(
         *("log", f"-{_SUBJECTS_SHOWN}", "--no-merges", "--format=- %<(80,trunc)%s"),
         *("--invert-grep", "--grep=^Gitteam-Task:", tip),
     )
-    network = "" if context.config.network else " Commands have no network."
+    network = "" if config.network else " Commands have no network."
     return "\n".join(
         [
             f"You work in your own worktree; gitteam makes the commits.{network}",
-            f"After Submit, a change lands if `{context.config.ci}` passes and a reviewer agrees.",
+            f"After Submit, a change lands if `{config.ci}` passes and a reviewer agrees.",
             "Write the commit message in the style of this history:",
             *(subject.rstrip() for subject in subjects.splitlines()),
         ]
     )
 
 
-def lead_briefing(context: Context) -> str:
-    config = context.config
-    offered = [
-        f"- {role.name}{' (splits its task into child tasks)' * (role.mode == 'lead')}: "
-        f"{role.description.splitlines()[0][:300]}"
-        for role in context.roles.all()
-        if role.name in config.roles or (not config.roles and role.mode != "local")
-    ]
+def lead_briefing(config: Config, roles: Roles, target: str) -> str:
+    offered = []
+    for role in roles.all():
+        if role.name in config.roles or (not config.roles and role.mode != "local"):
+            splits = " (splits its task into child tasks)" if role.mode == "lead" else ""
+            offered.append(f"- {role.name}{splits}: {role.description.splitlines()[0][:300]}")
     return "\n".join(
         [
             f"Up to {config.teammates} teammates work at once. A change lands on "
-            f"`{context.lander.target}` only if `{config.ci}` passes and a reviewer agrees. "
+            f"`{target}` only if `{config.ci}` passes and a reviewer agrees. "
             "You read that branch as committed.",
             f"Roles that a task can name (the default is {config.default_role}):",
             *offered,
@@ -62,10 +82,10 @@ def describe(task: Task) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def task_notes(task: Task, tasks: Mapping[str, Task], blackboard: Mapping[str, str]) -> list[Note]:
-    """Everything that a task's conversation should hold by now."""
-    notes = [note(describe(task) + _manner(task))]
-    if background := _background(task, tasks, blackboard):
+def task_notes(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, str]) -> list[Note]:
+    """List every note that the task's conversation should hold. It skips those it has had."""
+    notes = [note(describe(task) + (_RESEARCH if task.type == "research" else ""))]
+    if background := _background(task, tasks, team_notes):
         # Once per conversation: later notes are fetched with the Notes tool.
         notes.append(Note("background", background))
     if task.attempt > 1 and not task.submission:
@@ -86,13 +106,7 @@ def task_notes(task: Task, tasks: Mapping[str, Task], blackboard: Mapping[str, s
     return notes
 
 
-def _manner(task: Task) -> str:
-    if task.type == "research":
-        return "\n\nThis is research: no file you change will land. Submit your full report."
-    return ""
-
-
-def _background(task: Task, tasks: Mapping[str, Task], blackboard: Mapping[str, str]) -> str:
+def _background(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, str]) -> str:
     parts = []
     if task.plan_first:
         parts.append("Until your plan is approved you can only read. Study, then call ProposePlan.")
@@ -106,18 +120,19 @@ def _background(task: Task, tasks: Mapping[str, Task], blackboard: Mapping[str, 
         elif earlier.summary:
             parts.append(f"Report of task {earlier.id}:\n{earlier.summary}")
     room = _NOTES_SHOWN
-    for name, text in shared_notes(blackboard).items():
+    for name, text in shared_notes(team_notes).items():
         room -= len(text)
         parts.append(f"Team note `{name}`:\n{text if room >= 0 else '(read it with Notes)'}")
     return "\n\n".join(parts)
 
 
-def shared_notes(blackboard: Mapping[str, str]) -> dict[str, str]:
-    """Names with a folder are the roles' own memories."""
-    return {name: text for name, text in blackboard.items() if "/" not in name}
+def shared_notes(team_notes: Mapping[str, str]) -> dict[str, str]:
+    """Leave out the notes in folders, which are the roles' own memories."""
+    return {name: text for name, text in team_notes.items() if "/" not in name}
 
 
 def board_line(task: Task) -> str:
-    facts = [task.status, task.owner, task.after and f"after {', '.join(task.after)}"]
-    facts += [task.scope and f"scope {', '.join(task.scope)}", task.reason.partition("\n")[0]]
-    return f"{task.id} [{'; '.join(fact for fact in facts if fact)}] {task.title}"
+    after = f"after {', '.join(task.after)}" if task.after else ""
+    scope = f"scope {', '.join(task.scope)}" if task.scope else ""
+    facts = [task.status, task.owner, after, scope, task.reason.partition("\n")[0]]
+    return f"{task.id} [{'; '.join(filter(None, facts))}] {task.title}"

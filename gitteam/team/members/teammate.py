@@ -1,171 +1,168 @@
-"""One turn of a teammate at a task, and what the board makes of it."""
+"""Runs a teammate's turn at a task, and records on the board how it ended."""
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from gitteam.agent.base import Assignment, Outcome
+from gitteam.agent.agents import Agents
+from gitteam.agent.base import Assignment, Outcome, Tool
 from gitteam.board.task import Decision, Task
-from gitteam.config import LEAD
+from gitteam.config import LEAD, Config
 from gitteam.errors import GitteamError
-from gitteam.events import DecisionNeeded, MemberChanged, Submitted
+from gitteam.events import DecisionNeeded, EventLog, Submitted
+from gitteam.roles.library import Roles
+from gitteam.roles.role import Role
+from gitteam.team.lifecycle.schedule import role_of
 from gitteam.team.members.overlaps import Overlaps
 from gitteam.team.members.parking import Parking
-from gitteam.team.members.prompts import note, task_notes
-from gitteam.team.members.tools.board import BoardTools
-from gitteam.team.members.tools.mail import Sender, mail_cap_reason
+from gitteam.team.members.prompts import conversation_of, note, task_notes, working
+from gitteam.team.members.tools.board import BoardTools, Caller
+from gitteam.team.members.tools.mail import MailTool, mail_cap_reason
 from gitteam.team.members.tools.work import WorkTools
-from gitteam.team.state.context import Context
-from gitteam.team.state.mail_router import MailInbox, MailRouter
-from gitteam.team.state.roster import role_of
+from gitteam.team.state.mail_router import GITTEAM, MailInbox, MailRouter
+from gitteam.team.state.roster import Roster
+from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_workspaces import TaskWorkspaces
 from gitteam.workspace.base import Workspace, WorkspaceLost
-from gitteam.workspace.files.commit_files import CommitFiles
 
-_LOST_WORKSPACES = 3
-
-
-def conversation_of(task: Task) -> str:
-    return f"task-{task.id}-{task.conversation}"
+_MAX_LOST_WORKSPACES = 3
 
 
 @dataclass
 class Teammates:
-    context: Context
-    post: MailRouter
-    desks: TaskWorkspaces
+    briefing: str
+    run_id: str
+    config: Config
+    roles: Roles
+    agents: Agents
+    board: RunBoard
+    mail: MailRouter
+    roster: Roster
+    workspaces: TaskWorkspaces
     overlaps: Overlaps
     parking: Parking
-    briefing: str
+    board_tools: BoardTools
+    mail_tool: MailTool
+    work_tools: Callable[[str, Role, Task, Workspace], WorkTools]
+    events: EventLog
     attended: bool
-    _losses: Counter[str] = field(default_factory=Counter)
+    _lost_workspaces: Counter[str] = field(default_factory=Counter)
 
-    async def work(self, member: str, task: Task) -> None:
+    async def work(self, member: str, role: Role, task: Task) -> None:
         try:
-            await self._work(member, task)
+            await self._work(member, role, task)
         except WorkspaceLost:
-            self._losses[task.id] += 1
-            if self._losses[task.id] > _LOST_WORKSPACES:
+            self._lost_workspaces[task.id] += 1
+            if self._lost_workspaces[task.id] > _MAX_LOST_WORKSPACES:
                 raise
-            await self.desks.close(task.id)
+            await self.workspaces.close(task.id)
             lost = "Your worktree was lost and restored from its last checkpoint. Check your edits."
-            await self.post.send_about(task, "gitteam", member, lost)
+            await self.mail.send_about(task, GITTEAM, member, lost)
 
-    async def answer(self, member: str, task: Task | None) -> None:
-        """Read mail while holding no task to work on: the task is in the gate, or over."""
-        context = self.context
-        conversation = conversation_of(task) if task else f"{member}-{context.run.id}"
-        inbox = self.post.member_inbox(member)
+    async def read_mail(self, member: str, task: Task | None) -> None:
+        """Run a read-only turn for a teammate whose task is in the gate, or who has none."""
+        conversation, inbox = f"{member}-{self.run_id}", self.mail.member_inbox(member)
+        workspace = None
         if task:
+            conversation, workspace = conversation_of(task), self.workspaces.get(task.id)
             # The person's mail about a change in the gate is for a turn that can act on it.
-            inbox = self.post.task_inbox(task.id, peers_only=task.status == "in_review")
-        workspace = self.desks.held(task.id) if task else None
-        self._announce(member, task, conversation, "reading mail")
-        outcome = await context.agents.run(
+            inbox = self.mail.task_inbox(task.id, peers_only=task.status == "in_review")
+        self.events.emit(working(member, role_of(member), task, conversation, "reading mail"))
+        outcome = await self.agents.run(
             Assignment(
-                role=context.roles.get(role_of(member)),
+                role=self.roles.get(role_of(member)),
                 member=member,
                 conversation=conversation,
                 prompts=[],
-                files=workspace or CommitFiles(context.paths.repo, await context.lander.tip()),
+                files=workspace or await self.workspaces.target_files(),
                 workspace=workspace,
                 tools=self._team_tools(member, task, conversation, inbox),
                 briefing=self.briefing,
                 inbox=inbox,
                 task_id=task.id if task else None,
                 write_refusal=lambda: "Your work is handed in. Answer the mail, or add a task.",
-                on_reply=partial(inbox.pass_on, member),
+                on_reply=partial(inbox.forward_reply, member),
             )
         )
         if not (inbox.delivered or outcome.replayed or outcome.ending == "reply"):
             raise GitteamError(f"{member} could not read its mail: {outcome.text}")
 
-    async def _work(self, member: str, task: Task) -> None:
-        context = self.context
-        role, conversation = context.role(task), conversation_of(task)
-        self._announce(member, task, conversation, "preparing its worktree")
-        (workspace, remarks), tasks, blackboard = await asyncio.gather(
-            self.desks.ready(task), context.tasks(), asyncio.to_thread(context.board.notes)
+    async def _work(self, member: str, role: Role, task: Task) -> None:
+        conversation, inbox = conversation_of(task), self.mail.task_inbox(task.id)
+        status = partial(working, member, role_of(member), task, conversation)
+        self.events.emit(status("preparing its worktree"))
+        preparing = self.workspaces.prepare(task, self.agents.grants(role))
+        (workspace, remarks), tasks, team_notes = await asyncio.gather(
+            preparing, self.board.tasks(), self.board.notes()
         )
-        tools = WorkTools(context, self.post.seats, member, task, workspace)
-        inbox = self.post.task_inbox(task.id)
-        # Work that was handed in and not sent back has only come back for the person's mail.
-        stands = bool(task.submission and not task.feedback)
-        self._announce(member, task, conversation)
-        outcome = await context.agents.run(
+        tools = self.work_tools(member, role, task, workspace)
+        # Submitted work with no feedback was only recalled to read the person's mail.
+        recalled = bool(task.submission and not task.feedback)
+        last_call = "ProposePlan" if task.plan_first else "Submit"
+        self.events.emit(status(""))
+        outcome = await self.agents.run(
             Assignment(
                 role=role,
                 member=member,
                 conversation=conversation,
                 prompts=[
-                    *task_notes(task, tasks, blackboard),
-                    note(f"You are {member}. {remarks}".strip(), remarks and task.rounds),
+                    *task_notes(task, tasks, team_notes),
+                    note(f"You are {member}. {remarks}".strip(), task.rounds if remarks else ""),
                 ],
                 files=workspace,
                 workspace=workspace,
                 tools=[*tools.tools(), *self._team_tools(member, task, conversation, inbox)],
                 briefing=self.briefing,
-                must_call=None if stands else "ProposePlan" if task.plan_first else "Submit",
+                must_call=None if recalled else last_call,
                 inbox=inbox,
                 task_id=task.id,
                 write_refusal=tools.write_refusal,
-                before_request=self.overlaps.tell,
-                on_write=lambda path: self.overlaps.touched(task.id, [path]),
-                on_reply=partial(inbox.pass_on, member),
+                before_request=self.overlaps.send_warnings,
+                on_write=lambda path: self.overlaps.record_writes(task.id, [path]),
+                on_reply=partial(inbox.forward_reply, member),
             )
         )
-        self.parking.observe(outcome)
-        if outcome.ending == "reply" and stands:
-            await self._hand_in_again(task, workspace)
+        self.parking.count_errors(outcome)
+        if outcome.ending == "reply" and recalled:
+            await self._resubmit(task, workspace)
         elif outcome.ending == "tool":
-            await self._act_on(outcome, task, tools)
+            await self._record(outcome, member, task, tools)
         else:
             await self.parking.park_after(task, outcome)
 
-    async def _act_on(self, outcome: Outcome, task: Task, tools: WorkTools) -> None:
-        context, given = self.context, outcome.arguments
+    async def _record(self, outcome: Outcome, member: str, task: Task, tools: WorkTools) -> None:
+        """Change the task as the tool call that ended the turn asks."""
+        arguments = outcome.arguments
+        give_up = partial(self.parking.park, task, tell_lead=True, forget_submission=True)
         match outcome.tool:
             case "Submit":
-                await self._submit(task, tools, given["summary"])
+                await self._submit(task, tools, arguments["summary"])
             case "AskHuman":
-                await self._ask(task, Decision(kind="question", text=given["question"]))
+                await self._ask(task, Decision(kind="question", text=arguments["question"]))
             case "ProposePlan":
-                await self._ask(task, Decision(kind="plan", text=given["plan"]))
+                await self._ask(task, Decision(kind="plan", text=arguments["plan"]))
             case "Handoff":
-                await self._hand_off(task, given["role"], given["summary"])
+                await self._hand_off(task, arguments["role"], arguments["summary"])
             case "Shutdown":
-                self.post.seats.retire(tools.member)
-                await context.apply(task, "release")
+                self.roster.remove(member)
+                await self.board.release(task)
             case "GiveUp":
-                reason = f"{tools.member} gave up: {given['reason']}"
-                await self.parking.park(task, reason, submission=None)
+                await give_up(f"{member} gave up: {arguments['reason']}")
             case _:
-                reason = mail_cap_reason(context.config.max_messages)
-                await self.parking.park(task, reason, submission=None)
+                await give_up(mail_cap_reason(self.config.max_messages))
 
     async def _submit(self, task: Task, tools: WorkTools, summary: str) -> None:
         work = await tools.accept(summary)
-        commit = work.snapshot.commit if work.snapshot else None
-        unchanged = commit is not None and commit == task.submission
-        changes: dict[str, Any] = {
-            "summary": work.summary,
-            "rounds": max(1, task.rounds + (not unchanged or bool(task.feedback))),
-            "decision": task.decision if unchanged else None,
-            "feedback": "",
-            "merge": None,
-            "reason": "",
-        }
         if work.snapshot is None:
-            await self.context.apply(task, "report", **changes)
+            await self.board.report(task, work.summary)
             return
-        self.overlaps.touched(task.id, work.snapshot.changed)
-        await self.overlaps.tell()
-        task = await self.context.apply(
-            task, "submit", submission=commit, base=task.merge or task.base, **changes
-        )
-        self.context.events.emit(
+        self.overlaps.record_writes(task.id, work.snapshot.changed)
+        await self.overlaps.send_warnings()
+        task = await self.board.submit(task, work.snapshot.commit, work.summary)
+        self.events.emit(
             Submitted(
                 task_id=task.id,
                 member=task.owner,
@@ -175,66 +172,31 @@ class Teammates:
             )
         )
 
-    async def _hand_in_again(self, task: Task, workspace: Workspace) -> None:
+    async def _resubmit(self, task: Task, workspace: Workspace) -> None:
         if (await workspace.snapshot(task.summary)).commit == task.submission:
-            await self.context.apply(task, "submit")
+            await self.board.resubmit(task)
         else:
             reminder = "You changed files after you submitted. Call Submit when they are ready."
-            await self.context.apply(task, "edit", feedback=reminder)
+            await self.board.remind(task, reminder)
 
     async def _ask(self, task: Task, decision: Decision) -> None:
-        context = self.context
-        if task.rounds >= context.config.max_rounds and decision.kind == "plan":
-            await self.parking.park(task, "Its plans used up its rounds.", decision=decision)
+        kind, text = decision.kind, decision.text
+        task = await self.board.ask(task, decision, self.config, attended=self.attended)
+        await self.parking.follow_up(task, tell_lead=kind == "plan")
+        if kind == "plan" and task.status == "parked":
             return
-        if decision.kind == "question" and not self.attended:
-            reason = f"It asks: {decision.text}"
-            await self.parking.park(task, reason, tell_lead=False, decision=decision)
-        else:
-            rejected = task.decision is not None and task.decision.granted is False
-            task = await context.apply(
-                task, "edit", decision=decision, rounds=task.rounds + rejected
-            )
-        context.events.emit(
-            DecisionNeeded(
-                task_id=task.id, member=task.owner, kind=decision.kind, text=decision.text
-            )
-        )
-        if decision.kind == "plan" and not self.attended:
-            text = f"Approve or reject this plan with TaskUpdate:\n\n{decision.text}"
-            await self.post.send_about(task, task.owner or LEAD, LEAD, text, kind="plan")
+        self.events.emit(DecisionNeeded(task_id=task.id, member=task.owner, kind=kind, text=text))
+        if kind == "plan" and not self.attended:
+            request = f"Approve or reject this plan with TaskUpdate:\n\n{text}"
+            await self.mail.send_about(task, task.owner or LEAD, LEAD, request, kind="plan")
 
     async def _hand_off(self, task: Task, role: str, summary: str) -> None:
-        changes: dict[str, Any] = {
-            "role": role,
-            "assignee": None,
-            "submission": None,
-            "conversation": task.conversation + 1,
-            "rounds": task.rounds + 1,
-            "feedback": f"{task.owner} handed this to you:\n{summary}\n\n{task.feedback}".strip(),
-            "plan_first": task.plan_first or self.context.roles.get(role).permission_mode == "plan",
-        }
-        if changes["rounds"] >= self.context.config.max_rounds:
-            await self.parking.park(task, "Handoffs used up its rounds (`max_rounds`).", **changes)
-        else:
-            await self.context.apply(task, "release", **changes)
+        plan_first = self.roles.get(role).permission_mode == "plan"
+        task = await self.board.hand_off(task, role, summary, self.config, plan_first=plan_first)
+        await self.parking.follow_up(task, tell_lead=True)
 
     def _team_tools(
         self, member: str, task: Task | None, conversation: str, inbox: MailInbox
-    ) -> list[Any]:
-        sender = Sender(self.post, member, conversation, inbox)
-        return [sender.tool(), *BoardTools(self.context, member, task).tools()]
-
-    def _announce(
-        self, member: str, task: Task | None, conversation: str, detail: str = ""
-    ) -> None:
-        self.context.events.emit(
-            MemberChanged(
-                member=member,
-                task_id=task.id if task else None,
-                state="working",
-                role=role_of(member),
-                detail=detail,
-                conversation=conversation,
-            )
-        )
+    ) -> list[Tool[Any]]:
+        send_message = self.mail_tool.tool(member, conversation, inbox)
+        return [send_message, *self.board_tools.tools(Caller(member, task))]

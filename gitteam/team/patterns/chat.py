@@ -1,4 +1,4 @@
-"""A joint chat: chosen roles and the person on one thread."""
+"""A chat in which the chosen roles and the person take turns."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -16,7 +16,7 @@ _BRIEFING = (
 
 
 async def chat(
-    parts: TeamParts,
+    team: TeamParts,
     topic: str,
     roles: Sequence[str],
     person: Callable[[], Awaitable[str | None]],
@@ -24,19 +24,20 @@ async def chat(
 ) -> None:
     if not roles:
         raise GitteamError("A chat needs a role to talk to.", "`gitteam agents` lists the roles.")
-    chosen = [parts.roles.get(name) for name in roles]
-    cast = {f"{role.name}-{chosen[: n + 1].count(role)}": role for n, role in enumerate(chosen)}
-    async with open_discussion(parts, topic, cast, _BRIEFING) as table:
-        await table.tell(USER, list(cast), topic)
+    chosen = [team.roles.get(name) for name in roles]
+    members = {f"{role.name}-{chosen[: n + 1].count(role)}": role for n, role in enumerate(chosen)}
+    names = list(members)
+    async with open_discussion(team, topic, members, _BRIEFING) as (discussion, _, _):
+        await discussion.tell(USER, names, topic)
         for number in range(1, rounds + 1):
-            for member in cast:
-                prompt = note(f"You are {member}, with {', '.join(cast)}. It is your turn.", number)
-                outcome = await table.turn(member, prompt)
+            for member in names:
+                text = f"You are {member}, with {', '.join(names)}. It is your turn."
+                outcome = await discussion.turn(member, note(text, number))
                 if outcome.ending in ("budget", "error"):
                     raise Refused(f"The chat has ended: {outcome.text}")
                 if outcome.text:
-                    await table.tell(member, [*cast, USER], outcome.text)
-            if number == rounds or (words := await person()) is None:
+                    await discussion.tell(member, [*names, USER], outcome.text)
+            if number == rounds or (said := await person()) is None:
                 return
-            if words.strip():
-                await table.tell(USER, list(cast), words)
+            if said.strip():
+                await discussion.tell(USER, names, said)

@@ -14,6 +14,7 @@ from gitteam.team.members.prompts import note
 from gitteam.team.members.tools.work import end_turn
 from gitteam.team.patterns.discussion import Discussion, open_discussion
 from gitteam.team.run.wiring import TeamParts
+from gitteam.team.state.run_board import RunBoard
 from gitteam.text import one_line
 
 Standing = Literal["survived", "refuted", "undecided"]
@@ -60,39 +61,43 @@ class Debate:
     question: str
     hypotheses: tuple[Hypothesis, ...]
     conclusion: str | None
-    """None when the lead gave no ruling; each standing is then its own debater's."""
+    """None when the lead gave no ruling; each standing is then the debater's own."""
     cost_usd: float
 
 
-async def debate(parts: TeamParts, question: str, agents: int, rounds: int, role: str) -> Debate:
+async def debate(team: TeamParts, question: str, agents: int, rounds: int, role: str) -> Debate:
     if agents < 2 or rounds < 1:
         raise GitteamError("A debate needs two agents and one round.", "Raise -n or --rounds.")
     debaters = [f"debater-{number}" for number in range(1, agents + 1)]
-    cast = {LEAD: parts.roles.get(LEAD), **dict.fromkeys(debaters, parts.roles.get(role))}
-    async with open_discussion(parts, question, cast, _BRIEFING) as table:
-        texts = await _frame(table, question, agents)
-        held = [
+    members = {LEAD: team.roles.get(LEAD), **dict.fromkeys(debaters, team.roles.get(role))}
+    async with open_discussion(team, question, members, _BRIEFING) as (discussion, board, budget):
+        texts = await _ask_for_hypotheses(discussion, question, agents)
+        hypotheses = [
             Hypothesis(debater=name, text=text) for name, text in zip(debaters, texts, strict=True)
         ]
-        tasks = await asyncio.to_thread(_put_on_board, parts, held)
+        tasks = await _put_on_board(board, hypotheses)
         try:
             for number in range(1, rounds + 1):
-                turns = (_argue(table, question, h, tasks[h.debater], number, rounds) for h in held)
-                held = list(await asyncio.gather(*turns))
-                if table.session.budget.exhausted:
+                turns = (
+                    _argue(discussion, question, h, tasks[h.debater], number, rounds)
+                    for h in hypotheses
+                )
+                hypotheses = list(await asyncio.gather(*turns))
+                if budget.exhausted or number == rounds:
                     break
-                for hypothesis in held if number < rounds else ():
-                    await table.tell(hypothesis.debater, debaters, _stated(hypothesis))
-            conclusion, held = await _rule(table, question, held)
+                for hypothesis in hypotheses:
+                    await discussion.tell(hypothesis.debater, debaters, _describe(hypothesis))
+            conclusion, hypotheses = await _ask_for_ruling(discussion, question, hypotheses)
         finally:
-            for hypothesis in held:
-                task = tasks[hypothesis.debater]
-                await table.session.apply(task, "report", summary=_stated(hypothesis))
-        cost = table.session.budget.spent_usd
-    return Debate(question=question, hypotheses=tuple(held), conclusion=conclusion, cost_usd=cost)
+            for hypothesis in hypotheses:
+                await board.report(tasks[hypothesis.debater], _describe(hypothesis))
+    cost = budget.spent_usd
+    return Debate(
+        question=question, hypotheses=tuple(hypotheses), conclusion=conclusion, cost_usd=cost
+    )
 
 
-async def _frame(table: Discussion, question: str, count: int) -> list[str]:
+async def _ask_for_hypotheses(discussion: Discussion, question: str, count: int) -> list[str]:
     async def accept(given: Hypotheses) -> ToolResult:
         if len(given.hypotheses) != count or len({*filter(str.strip, given.hypotheses)}) != count:
             raise GitteamError(f"Give exactly {count} different hypotheses.")
@@ -104,26 +109,32 @@ async def _frame(table: Discussion, question: str, count: int) -> list[str]:
         "specification. Make each specific enough to be proved wrong."
     )
     tool = Tool("Hypotheses", "Open the debate.", Hypotheses, accept, essential=True)
-    outcome = await table.turn(LEAD, prompt, tool)
+    outcome = await discussion.turn(LEAD, prompt, tool)
     if outcome.tool != tool.name:
         raise Refused(f"The lead framed no hypotheses. {outcome.text}", "Ask again.")
     return Hypotheses.model_validate(outcome.arguments).hypotheses
 
 
-def _put_on_board(parts: TeamParts, held: list[Hypothesis]) -> dict[str, Task]:
-    drafts = [Task(id="", title=one_line(h.text), body=h.text, type="research") for h in held]
+async def _put_on_board(board: RunBoard, hypotheses: list[Hypothesis]) -> dict[str, Task]:
+    drafts = [Task(id="", title=one_line(h.text), body=h.text, type="research") for h in hypotheses]
     return {
-        h.debater: parts.board.apply(task.id, "claim", by=LEAD, owner=h.debater, claimed_by="run")
-        for h, task in zip(held, parts.board.add(*drafts, by=LEAD), strict=True)
+        h.debater: await board.claim(task, h.debater, base=None, plan_first=False)
+        for h, task in zip(hypotheses, await board.add_tasks(drafts, LEAD), strict=True)
     }
 
 
 async def _argue(
-    table: Discussion, question: str, held: Hypothesis, task: Task, number: int, rounds: int
+    discussion: Discussion,
+    question: str,
+    hypothesis: Hypothesis,
+    task: Task,
+    number: int,
+    rounds: int,
 ) -> Hypothesis:
     if number == 1:
         text = (
-            f"You are {held.debater}. The question: {question}\n\nYour hypothesis: {held.text}\n\n"
+            f"You are {hypothesis.debater}. The question: {question}\n\n"
+            f"Your hypothesis: {hypothesis.text}\n\n"
             "Gather evidence, and try hardest to prove it wrong."
         )
     else:
@@ -133,31 +144,33 @@ async def _argue(
         )
     prompt = note(f"{text} This is round {number} of {rounds}; end it with Position.")
     tool = Tool("Position", "End your round.", Position, end_turn, essential=True)
-    outcome = await table.turn(held.debater, prompt, tool, task.id)
+    outcome = await discussion.turn(hypothesis.debater, prompt, tool, task.id)
     if outcome.tool != tool.name:
-        table.session.notice(f"{held.debater} missed round {number}. {outcome.text}", task.id)
-        return held
-    return replace(held, **Position.model_validate(outcome.arguments).model_dump())
+        discussion.warn(f"{hypothesis.debater} missed round {number}. {outcome.text}", task.id)
+        return hypothesis
+    return replace(hypothesis, **Position.model_validate(outcome.arguments).model_dump())
 
 
-async def _rule(
-    table: Discussion, question: str, held: list[Hypothesis]
+async def _ask_for_ruling(
+    discussion: Discussion, question: str, hypotheses: list[Hypothesis]
 ) -> tuple[str | None, list[Hypothesis]]:
-    positions = "\n\n".join(f"## {h.debater}\n{_stated(h)}" for h in held)
+    positions = "\n\n".join(f"## {h.debater}\n{_describe(h)}" for h in hypotheses)
     prompt = note(f"{question}\n\nThe debate is over. Judge by the evidence alone.\n\n{positions}")
     tool = Tool("Ruling", "Close the debate.", Ruling, end_turn, essential=True)
     # A conversation keeps its tools, so the ruling needs one of its own.
-    outcome = await table.turn(LEAD, prompt, tool, sitting="-ruling")
+    outcome = await discussion.turn(LEAD, prompt, tool, conversation_suffix="-ruling")
     if outcome.tool != tool.name:
-        table.session.notice(f"The lead gave no ruling. {outcome.text}")
-        return None, held
+        discussion.warn(f"The lead gave no ruling. {outcome.text}")
+        return None, hypotheses
     ruling = Ruling.model_validate(outcome.arguments)
     judged = {j.debater: j.model_dump() for j in ruling.judgements}
-    return ruling.conclusion, [_overruled(h, replace(h, **judged.get(h.debater, {}))) for h in held]
+    return ruling.conclusion, [
+        _with_dissent(h, replace(h, **judged.get(h.debater, {}))) for h in hypotheses
+    ]
 
 
-def _overruled(own: Hypothesis, judged: Hypothesis) -> Hypothesis:
-    """A debater who does not accept the ruling is on record."""
+def _with_dissent(own: Hypothesis, judged: Hypothesis) -> Hypothesis:
+    """Record the debater's own view as dissent, if the ruling differs from it."""
     if own.standing in (judged.standing, "undecided"):
         return judged
     return replace(
@@ -165,6 +178,9 @@ def _overruled(own: Hypothesis, judged: Hypothesis) -> Hypothesis:
     )
 
 
-def _stated(held: Hypothesis) -> str:
-    dissent = f"\nDissent: {held.dissent}" if held.dissent else ""
-    return f"Hypothesis: {held.text}\nStanding: {held.standing}\nEvidence: {held.evidence}{dissent}"
+def _describe(hypothesis: Hypothesis) -> str:
+    dissent = f"\nDissent: {hypothesis.dissent}" if hypothesis.dissent else ""
+    return (
+        f"Hypothesis: {hypothesis.text}\nStanding: {hypothesis.standing}\n"
+        f"Evidence: {hypothesis.evidence}{dissent}"
+    )

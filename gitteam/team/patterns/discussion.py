@@ -1,4 +1,4 @@
-"""Members who take turns on one thread, each in a throwaway worktree."""
+"""What a chat and a debate share: members who take turns, each in a throwaway worktree."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -6,31 +6,37 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from gitteam.agent.base import Assignment, Note, Outcome, Tool
+from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool
 from gitteam.config import LEAD
 from gitteam.errors import ExitCode, GitteamError
-from gitteam.events import MemberChanged, RunFinished, RunStarted
-from gitteam.mailbox.message import Message
+from gitteam.events import EventLog, MemberChanged, RunFinished, RunStarted
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
-from gitteam.team.members.tools.mail import Sender
-from gitteam.team.run.stopping import forget_old_orders, stoppable
-from gitteam.team.run.wiring import TeamParts, open_session
-from gitteam.team.state.context import Session
+from gitteam.team.members.tools.mail import MailTool
+from gitteam.team.run.control import drop_old_control_mail, stoppable
+from gitteam.team.run.wiring import TeamParts, open_team_agents
 from gitteam.team.state.mail_router import MailInbox, MailRouter
+from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
+from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.run_info import RunInfo, only_run
-from gitteam.workspace.base import Lease, Workspace
+from gitteam.workspace.base import Lease, Workspace, Workspaces
 from gitteam.workspace.files.commit_files import CommitFiles
 
 
 @dataclass
 class Discussion:
-    session: Session
-    post: MailRouter
-    cast: Mapping[str, Role]
-    """By member."""
-    commit: str
+    members: Mapping[str, Role]
     briefing: str
+    run: RunInfo
+    head: str
+    files: CommitFiles
+    agents: Agent
+    pool: Workspaces
+    mail: MailRouter
+    mail_tool: MailTool
+    events: EventLog
     cleanup: AsyncExitStack
     _workspaces: dict[str, Workspace] = field(default_factory=dict)
 
@@ -38,92 +44,101 @@ class Discussion:
         self,
         member: str,
         prompt: Note,
-        ending: Tool[Any] | None = None,
+        last_call: Tool[Any] | None = None,
         task_id: str | None = None,
-        sitting: str = "",
+        conversation_suffix: str = "",
     ) -> Outcome:
-        """With `ending`, the turn may send mail and ends in that tool; otherwise, in a reply."""
-        session, role = self.session, self.cast[member]
-        conversation = f"{member}{sitting}-{session.run.id}"
-        inbox = MailInbox(self.post, lambda m: m.recipient == member and _is_for(session, m))
-        seat: dict[str, Any] = {"member": member, "task_id": task_id, "conversation": conversation}
-        session.events.emit(MemberChanged(state="working", role=role.name, **seat))
+        """Run a member's turn. With `last_call` it may send mail, and must end with that tool."""
+        role, conversation = self.members[member], f"{member}{conversation_suffix}-{self.run.id}"
+        # Earlier mail to a member of the same name is for the team's next run.
+        inbox = MailInbox(self.mail, lambda m: m.recipient == member and m.time >= self.run.started)
+        who: dict[str, Any] = {"member": member, "task_id": task_id, "conversation": conversation}
+        self.events.emit(MemberChanged(state="working", role=role.name, **who))
         workspace = None if member == LEAD else await self._workspace(member)
-        tools = [ending, Sender(self.post, member, conversation, inbox).tool()] if ending else []
-        outcome = await session.agents.run(
+        tools = [last_call, self.mail_tool.tool(member, conversation, inbox)] if last_call else []
+        outcome = await self.agents.run(
             Assignment(
                 role=role,
                 prompts=[prompt],
-                files=workspace or CommitFiles(session.paths.repo, self.commit),
+                files=workspace or self.files,
                 workspace=workspace,
                 tools=tools,
                 briefing=self.briefing,
-                must_call=ending.name if ending else None,
+                must_call=last_call.name if last_call else None,
                 inbox=inbox,
-                **seat,
+                **who,
             )
         )
-        session.events.emit(MemberChanged(state="idle", role=role.name, **seat))
+        self.events.emit(MemberChanged(state="idle", role=role.name, **who))
         return outcome
 
     async def tell(self, sender: str, listeners: Sequence[str], text: str) -> None:
         for listener in listeners:
             if listener != sender:
-                await self.post.send(sender, listener, text)
+                await self.mail.send(sender, listener, text)
+
+    def warn(self, text: str, task_id: str | None = None) -> None:
+        self.events.warn(text, task_id)
 
     async def _workspace(self, member: str) -> Workspace:
         if member not in self._workspaces:
-            lease = Lease(purpose="scratch", commit=self.commit)
-            self._workspaces[member] = workspace = await self.session.workspaces.open(lease)
+            lease = Lease(purpose="scratch", commit=self.head)
+            self._workspaces[member] = workspace = await self.pool.open(lease)
             self.cleanup.push_async_callback(workspace.close)
             if not (setup := await workspace.prepare()).ok:
-                self.session.notice(f"Set-up failed for {member}:\n{setup.output}", member=member)
+                self.events.warn(f"Set-up failed for {member}:\n{setup.output}", member=member)
         return self._workspaces[member]
 
 
 @asynccontextmanager
 async def open_discussion(
-    parts: TeamParts, subject: str, cast: Mapping[str, Role], briefing: str
-) -> AsyncIterator[Discussion]:
-    commit = await asyncio.to_thread(parts.paths.repo.git.commit_of, "HEAD")
-    if not commit:
+    team: TeamParts, subject: str, members: Mapping[str, Role], briefing: str
+) -> AsyncIterator[tuple[Discussion, RunBoard, Budget]]:
+    head = await asyncio.to_thread(team.paths.repo.git.commit_of, "HEAD")
+    if not head:
         raise GitteamError("The repository has no commit yet.", "Make the first commit.")
-    run = RunInfo()
-    with only_run(parts.paths):
-        forget_old_orders(parts.mailbox)
-        async with AsyncExitStack() as cleanup, stoppable(parts.mailbox):
-            session = await cleanup.enter_async_context(open_session(parts, run, [*cast.values()]))
-            run.announce(parts.paths)
-            for member in cast:
-                parts.mailbox.join(member)
-                cleanup.callback(_drop_unread, session, member)
-            session.events.emit(
+    run, events, wake = RunInfo(), team.events, asyncio.Event()
+    with only_run(team.paths):
+        drop_old_control_mail(team.mailbox)
+        async with AsyncExitStack() as cleanup, stoppable(team.mailbox):
+            opening = open_team_agents(team, run, [*members.values()], PauseSwitch())
+            config, opened, pool = await cleanup.enter_async_context(opening)
+            run.announce(team.paths)
+            for member in members:
+                team.mailbox.join(member)
+                cleanup.callback(_drop_unread, team.mailbox, member, run.started)
+            board = RunBoard(team.board, wake)
+            mail = MailRouter(team.mailbox, board, Roster(len(members)), wake)
+            discussion = Discussion(
+                members=members,
+                briefing=briefing,
+                run=run,
+                head=head,
+                files=CommitFiles(team.paths.repo, head),
+                agents=opened.agents,
+                pool=pool,
+                mail=mail,
+                mail_tool=MailTool(config, board, mail),
+                events=events,
+                cleanup=cleanup,
+            )
+            events.emit(
                 RunStarted(
                     goal=subject,
-                    target=commit[:8],
-                    budget_usd=session.budget.limit_usd,
-                    teammates=len(cast),
-                    colors={role.name: role.color for role in cast.values() if role.color},
-                    settings={"Sandbox": session.workspaces.sandbox},
+                    target=head[:8],
+                    budget_usd=opened.budget.limit_usd,
+                    teammates=len(members),
+                    colors={role.name: role.color for role in members.values() if role.color},
+                    settings={"Sandbox": pool.sandbox},
                 )
             )
             exit_code = ExitCode.INTERRUPTED
             try:
-                yield Discussion(
-                    session, MailRouter(session, Roster(len(cast))), cast, commit, briefing, cleanup
-                )
+                yield discussion, board, opened.budget
                 exit_code = ExitCode.OK
             finally:
-                session.events.emit(
-                    RunFinished(exit_code=exit_code, cost_usd=session.budget.spent_usd)
-                )
+                events.emit(RunFinished(exit_code=exit_code, cost_usd=opened.budget.spent_usd))
 
 
-def _is_for(session: Session, message: Message) -> bool:
-    """Earlier mail to a member of the same name is for the team's next run."""
-    return message.time >= session.run.started
-
-
-def _drop_unread(session: Session, member: str) -> None:
-    mailbox = session.mailbox
-    mailbox.mark_read(member, [m.id for m in mailbox.unread(member) if _is_for(session, m)])
+def _drop_unread(mailbox: Mailbox, member: str, since: float) -> None:
+    mailbox.mark_read(member, [m.id for m in mailbox.unread(member) if m.time >= since])

@@ -1,96 +1,133 @@
-"""Control mail: what the person tells the run itself."""
+"""Control mail: the person's commands to the run itself, such as pause, stop and budget."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
-from gitteam.config import USER
+from gitteam.config import USER, Config
 from gitteam.errors import Refused
-from gitteam.events import BudgetChanged, MemberChanged, Notice, RunPaused
+from gitteam.events import BudgetChanged, EventLog, MemberChanged, Notice, RunPaused
+from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
+from gitteam.model.budget import Budget
+from gitteam.paths import TeamPaths
+from gitteam.team.lifecycle.schedule import role_of
+from gitteam.team.members.parking import Parking
 from gitteam.team.run.approval import Approval
-from gitteam.team.run.dispatch import Dispatcher
-from gitteam.team.state.mail_router import GITTEAM
-from gitteam.team.state.roster import role_of
+from gitteam.team.run.jobs import Jobs
+from gitteam.team.state.mail_router import GITTEAM, MailRouter
+from gitteam.team.state.pause import PauseSwitch
+from gitteam.team.state.roster import Roster
+from gitteam.team.state.run_board import RunBoard
+from gitteam.team.state.run_info import RunInfo
+
+STOPPED = "It was stopped."
+_POLL_SECONDS = 0.5
 
 
+@dataclass
 class Control:
-    def __init__(
-        self, dispatcher: Dispatcher, approval: Approval, stop: Callable[[], None]
-    ) -> None:
-        self.dispatcher = dispatcher
-        self.approval = approval
-        self.stop = stop
-        self.context = dispatcher.context
-        self.seats = dispatcher.seats
+    paths: TeamPaths
+    config: Config
+    run: RunInfo
+    budget: Budget
+    board: RunBoard
+    mailbox: Mailbox
+    mail: MailRouter
+    roster: Roster
+    parking: Parking
+    jobs: Jobs
+    approval: Approval
+    pause: PauseSwitch
+    events: EventLog
+    stopped: bool = False
 
-    async def obey(self) -> None:
-        mailbox = self.context.mailbox
-        for message in await asyncio.to_thread(mailbox.unread, RUN):
-            await self._obey(message.kind, message.payload or {})
-            await asyncio.to_thread(mailbox.mark_read, RUN, [message.id])
+    async def handle_mail(self) -> None:
+        for message in await asyncio.to_thread(self.mailbox.unread, RUN):
+            await self._handle(message.kind, message.payload or {})
+            await self.mail.mark_read(message)
 
-    async def _obey(self, kind: str, order: dict[str, Any]) -> None:
+    async def _handle(self, kind: str, payload: dict[str, Any]) -> None:
         match kind:
             case "stop":
-                self.stop()
+                self.stopped = True
             case "pause" | "resume":
-                self.context.brake.set(kind == "pause")
-                self.dispatcher.parking.forgive()
-                self.context.events.emit(RunPaused(paused=kind == "pause"))
+                self.pause.set(kind == "pause")
+                self.parking.reset_errors()
+                self.events.emit(RunPaused(paused=kind == "pause"))
             case "plan":
-                await self.approval.decide(order["approve"], order["text"])
+                await self.approval.decide(payload["approve"], payload["text"])
             case "budget":
-                await self._set_budget(order["usd"])
+                await self._set_budget(payload["usd"])
             case "add_teammate":
-                await self._add_teammate(order["role"] or self.context.config.default_role)
+                await self._add_teammate(payload["role"] or self.config.default_role)
             case "interrupt":
-                await self._interrupt(order["member"], order["text"])
+                await self._interrupt(payload["member"], payload["text"])
             case "shutdown":
-                await self._shut_down(order["member"], order["force"])
+                await self._shut_down(payload["member"], payload["force"])
 
     async def _set_budget(self, usd: float) -> None:
-        context, parked = self.context, self.dispatcher.parking.for_budget
-        context.budget.set_limit(usd)
-        context.run.budget_usd = usd
-        await asyncio.to_thread(context.run.save, context.paths)
-        context.events.emit(BudgetChanged(budget_usd=usd))
-        while parked and not context.budget.exhausted:
-            task = await context.task(parked.pop())
-            if task.status == "parked":
-                await context.apply(task, "retry", by=USER)
+        self.budget.set_limit(usd)
+        await asyncio.to_thread(self.run.record_budget, self.paths, usd)
+        self.events.emit(BudgetChanged(budget_usd=usd))
+        await self.parking.retry_after_budget_change()
 
     async def _add_teammate(self, role: str) -> None:
-        members = await asyncio.to_thread(self.context.mailbox.members)
-        name = f"{role}-{1 + sum(role_of(member) == role for member in members)}"
-        await asyncio.to_thread(self.context.mailbox.join, name)
-        self.seats.size += 1
-        self.context.events.emit(MemberChanged(member=name, state="idle", role=role))
-        self.context.events.emit(Notice(text=f"{name} joins; {self.seats.size} can work at once."))
+        same_role = [member for member in await self.mail.members() if role_of(member) == role]
+        name = f"{role}-{len(same_role) + 1}"
+        await self.mail.join(name)
+        self.roster.grow()
+        self.events.emit(MemberChanged(member=name, state="idle", role=role))
+        self.events.emit(Notice(text=f"{name} joins; {self.roster.size} can work at once."))
 
     async def _interrupt(self, member: str, text: str) -> None:
-        await self._end_turn(member)
-        words = text or "I stopped your last step. Think again before you go on."
-        await self.dispatcher.post.send(USER, member, words, kind="interrupt")
+        await self._cancel_turn(member)
+        text = text or "I stopped your last step. Think again before you go on."
+        await self.mail.send(USER, member, text, kind="interrupt")
 
     async def _shut_down(self, member: str, force: bool) -> None:
-        seats = self.seats
-        working = any(job.member == member and job.kind == "work" for job in self.dispatcher.jobs)
-        if working and not (force or member in seats.declined_to_leave | seats.asked_to_leave):
-            seats.asked_to_leave.add(member)
+        working = any(job.kind == "work" for job in self.jobs.of_member(member))
+        if working and not force and self.roster.ask_to_shut_down(member):
             request = "The person asks you to shut down. Call Shutdown; you may decline once."
-            await self.dispatcher.post.send(GITTEAM, member, request, kind="shutdown")
+            await self.mail.send(GITTEAM, member, request, kind="shutdown")
             return
-        seats.retire(member)
-        await self._end_turn(member)
-        for task in (await self.context.tasks()).values():
-            if task.owner == member and task.status == "in_progress" and self.context.is_ours(task):
+        self.roster.remove(member)
+        await self._cancel_turn(member)
+        for task in (await self.board.tasks()).values():
+            if task.owner == member and task.status == "in_progress" and self.board.is_ours(task):
                 with suppress(Refused):
-                    await self.context.apply(task, "release", by=USER)
+                    await self.board.release(task, USER)
 
-    async def _end_turn(self, member: str) -> None:
-        for job in self.dispatcher.jobs:
-            if job.member == member:
-                job.cancel()
-                await asyncio.wait([job.running])
+    async def _cancel_turn(self, member: str) -> None:
+        for job in self.jobs.of_member(member):
+            job.cancel()
+            await asyncio.wait([job.running])
+
+
+def drop_old_control_mail(mailbox: Mailbox) -> None:
+    """Discard the commands that were meant for a run that has ended."""
+    mailbox.mark_read(RUN, [message.id for message in mailbox.unread(RUN)])
+
+
+@asynccontextmanager
+async def stoppable(mailbox: Mailbox) -> AsyncIterator[None]:
+    """Let `gitteam stop` end a block during which no run loop reads control mail."""
+
+    async def wait_for_stop() -> None:
+        while not any(m.kind == "stop" for m in await asyncio.to_thread(mailbox.unread, RUN)):
+            await asyncio.sleep(_POLL_SECONDS)
+        deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            waiting = asyncio.create_task(wait_for_stop())
+            try:
+                yield
+            finally:
+                waiting.cancel()
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+        raise Refused(STOPPED) from None

@@ -1,21 +1,26 @@
-"""What a run has under way."""
+"""The asyncio tasks that a run has under way."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
 
 from gitteam.board.task import Task
+from gitteam.errors import GitteamError, Refused
+from gitteam.events import EventLog
+from gitteam.team.members.parking import Parking
 
-Kind = Literal["work", "answer", "gate", "close", "lead"]
+JobKind = Literal["plan", "lead", "work", "mail", "gate", "clean_up"]
+JobFunction = Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class Job:
-    kind: Kind
+    kind: JobKind
     running: asyncio.Task[None]
     task: Task | None
-    """As it was when the job began."""
+    """The board's task as it was when the job began."""
     member: str | None
 
     def cancel(self) -> None:
@@ -24,12 +29,14 @@ class Job:
             self.running.cancel()
 
 
+@dataclass
 class Jobs:
-    """A job stays listed until it is reaped, so a board read before its end is never acted on."""
+    """Lists each job until `reap`, so nothing acts on a board that was read before a job ended."""
 
-    def __init__(self, on_end: Callable[[], None]) -> None:
-        self._jobs: list[Job] = []
-        self._on_end = on_end
+    parking: Parking
+    events: EventLog
+    wake: asyncio.Event
+    _jobs: list[Job] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Job]:
         return iter(list(self._jobs))
@@ -38,25 +45,25 @@ class Jobs:
         return len(self._jobs)
 
     def start(
-        self,
-        kind: Kind,
-        work: Coroutine[Any, Any, None],
-        task: Task | None = None,
-        member: str | None = None,
+        self, kind: JobKind, work: JobFunction, task: Task | None = None, member: str | None = None
     ) -> None:
-        running = asyncio.create_task(work)
-        running.add_done_callback(lambda _: self._on_end())
+        running = asyncio.create_task(self._run(kind, work, task))
+        running.add_done_callback(lambda _: self.wake.set())
         self._jobs.append(Job(kind, running, task, member))
 
-    def on(self, task_id: str, *kinds: Kind) -> Job | None:
-        mine = (job for job in self._jobs if job.task and job.task.id == task_id)
-        return next((job for job in mine if not kinds or job.kind in kinds), None)
+    def find(self, task_id: str, *kinds: JobKind) -> Job | None:
+        """Find a job for the task, of one of `kinds` if any are given."""
+        jobs = (job for job in self._jobs if job.task and job.task.id == task_id)
+        return next((job for job in jobs if not kinds or job.kind in kinds), None)
 
-    def count(self, kind: Kind) -> int:
-        return sum(job.kind == kind for job in self._jobs)
+    def of_member(self, member: str) -> list[Job]:
+        return [job for job in self._jobs if job.member == member]
+
+    def count(self, kind: JobKind) -> int:
+        return len([job for job in self._jobs if job.kind == kind])
 
     def reap(self) -> list[Job]:
-        """The jobs that ended. One that ended on a bug raises it here."""
+        """Remove and return the jobs that have ended. An error that ends the run is raised here."""
         ended = [job for job in self._jobs if job.running.done()]
         for job in ended:
             self._jobs.remove(job)
@@ -66,7 +73,27 @@ class Jobs:
 
     async def cancel_all(self) -> None:
         for job in self._jobs:
-            if job.kind != "close":
+            if job.kind != "clean_up":
                 job.cancel()
         await asyncio.gather(*(job.running for job in self._jobs), return_exceptions=True)
         self._jobs.clear()
+
+    async def _run(self, kind: JobKind, work: JobFunction, task: Task | None) -> None:
+        try:
+            await work()
+        except (GitteamError, OSError) as failure:
+            if kind == "plan":
+                raise  # Nothing can move without a plan.
+            if task and kind in ("work", "gate"):
+                await self._park(task, str(failure))
+            else:
+                self.events.warn(str(failure))
+
+    async def _park(self, task: Task, reason: str) -> None:
+        # Without its submission, a retry asks the teammate again and does not repeat the failure.
+        forget = task.status != "in_review"
+        try:
+            with suppress(Refused):
+                await self.parking.park(task, reason, tell_lead=False, forget_submission=forget)
+        except (GitteamError, OSError) as error:
+            raise GitteamError(reason, f"The board could not be written either: {error}") from None

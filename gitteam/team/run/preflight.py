@@ -1,4 +1,4 @@
-"""What must hold before any model is called. Each check names its cause and its fix."""
+"""The checks before any model is called. Each failure names its cause and its fix."""
 
 from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
@@ -47,7 +47,7 @@ def create_target(repo: Repo, target: str) -> None:
 
 
 def start_of(repo: Repo, target: str) -> str:
-    """The target's tip. A new name starts from main, unless the remote has such a branch."""
+    """Find the target's tip. A new target starts from origin's branch of that name, else main."""
     if tip := repo.branch_tip(target):
         return tip
     start = repo.git.commit_of(f"refs/remotes/origin/{target}")
@@ -61,7 +61,7 @@ def start_of(repo: Repo, target: str) -> str:
 
 
 def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) -> GitteamError:
-    """Tells a sandbox that is in the way from a project that is broken."""
+    """Make the error for CI that fails on the target, and say if the sandbox is the cause."""
     denial = explain_denial(
         run.output, config=config, root=repo.root, sandbox=sandbox, stage=run.stage
     )

@@ -1,35 +1,43 @@
-"""Reports what changed on the board, who went idle and who has stalled."""
+"""Emits the events that tell what changed on the board, who went idle and who has stalled."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
+from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
-from gitteam.events import Event, MemberChanged, ModelCalled, TaskChanged, ToolFinished, ToolStarted
+from gitteam.team.lifecycle.schedule import role_of
 from gitteam.team.state.mail_router import QUIET, MailRouter
-from gitteam.team.state.roster import role_of
+from gitteam.team.state.pause import PauseSwitch
+from gitteam.team.state.roster import Roster
 
 STALL_SECONDS = 300.0
-_SIGNS_OF_LIFE = (MemberChanged, ModelCalled, ToolStarted, ToolFinished)
 
 
+@dataclass
 class ProgressReporter:
-    def __init__(self, post: MailRouter) -> None:
-        self.post = post
-        self.context = post.context
-        self._tasks: Mapping[str, Task] | None = None
-        self._told: set[str] = set()
-        self._resting: dict[str, tuple[str, str]] = {}
-        self._alarms: dict[str, asyncio.TimerHandle] = {}
+    mail: MailRouter
+    roster: Roster
+    pause: PauseSwitch
+    events: ev.EventLog
+    _tasks: Mapping[str, Task] | None = None
+    _warned: set[str] = field(default_factory=set)
+    _idle: dict[str, tuple[bool, str]] = field(default_factory=dict)
+    """For each idle member, as last reported: whether it has shut down, and what it waits for."""
+    _stall_timers: dict[str, asyncio.TimerHandle] = field(default_factory=dict)
 
-    def board_is(self, tasks: Mapping[str, Task]) -> None:
-        first, before, self._tasks = self._tasks is None, self._tasks or {}, tasks
-        for task in [task for id_, task in tasks.items() if before.get(id_) is not task]:
+    def report_tasks(self, tasks: Mapping[str, Task]) -> None:
+        """Emit TaskChanged for each task that differs from the last report."""
+        is_first, before = self._tasks is None, self._tasks or {}
+        self._tasks = tasks
+        for task in [task for task in tasks.values() if before.get(task.id) is not task]:
             old = before.get(task.id)
-            if (first and task.finished) or (old and _shown(old) == _shown(task)):
+            if (is_first and task.finished) or (old and _shown(old) == _shown(task)):
                 continue
-            self.context.events.emit(
-                TaskChanged(
+            self.events.emit(
+                ev.TaskChanged(
                     task_id=task.id,
                     member=task.owner,
                     title=task.title,
@@ -39,69 +47,84 @@ class ProgressReporter:
                 )
             )
 
-    def mention(self, problems: Iterable[str]) -> None:
-        """Each problem is told once."""
+    def warn_once(self, problems: Iterable[str]) -> None:
         for problem in problems:
-            if problem not in self._told:
-                self._told.add(problem)
-                self.context.notice(problem)
+            if problem not in self._warned:
+                self._warned.add(problem)
+                self.events.warn(problem)
 
-    async def mention_unread_mail(self) -> None:
-        self.mention(
+    async def report_unread_mail(self) -> None:
+        self.warn_once(
             f"{message.recipient} has not read your mail; it is kept for the next run."
-            for message in await self.post.unread()
+            for message in await self.mail.unread()
             if message.sender == USER
         )
 
-    async def members_rest(self, tasks: Mapping[str, Task]) -> None:
-        seats = self.post.seats
-        for member in {*seats.latest, *seats.retired, *self._alarms} - {*seats.busy, LEAD}:
-            task = tasks.get(seats.latest.get(member, ""))
-            waits = _waits_for(task) if task and task.owner == member else ""
-            stopped = member in seats.retired
-            if self._resting.get(member) == (now := ("stopped" * stopped, waits)):
+    async def report_idle_members(self, tasks: Mapping[str, Task]) -> None:
+        roster = self.roster
+        known = {*roster.latest_task, *roster.shut_down, *self._stall_timers}
+        for member in known - {*roster.busy, LEAD}:
+            task = tasks.get(roster.latest_task.get(member, ""))
+            waits_for = _waits_for(task) if task and task.owner == member else ""
+            stopped = member in roster.shut_down
+            if self._idle.get(member) == (stopped, waits_for):
                 continue
-            if member not in self._resting and not stopped:
-                await self.post.send(member, LEAD, f"{member} is idle.", kind=QUIET)
-            self._resting[member] = now
-            self.context.events.emit(
-                MemberChanged(
+            if member not in self._idle and not stopped:
+                await self.mail.send(member, LEAD, f"{member} is idle.", kind=QUIET)
+            self._idle[member] = (stopped, waits_for)
+            state: ev.MemberState = "waiting" if waits_for else "idle"
+            self.events.emit(
+                ev.MemberChanged(
                     member=member,
-                    task_id=task.id if task and waits else None,
-                    state="stopped" if stopped else "waiting" if waits else "idle",
+                    task_id=task.id if task and waits_for else None,
+                    state="stopped" if stopped else state,
                     role=role_of(member),
-                    detail=waits,
+                    detail=waits_for,
                 )
             )
 
-    def hear(self, event: Event) -> None:
-        """Every sign of life from a working member puts off the alarm that it has stalled."""
-        member = event.member
-        if member is None or not isinstance(event, _SIGNS_OF_LIFE):
-            return
-        if isinstance(event, MemberChanged) and event.state == "working":
-            self._resting.pop(member, None)
-        elif member not in self._alarms:
-            return
-        if alarm := self._alarms.pop(member, None):
-            alarm.cancel()
-        if not isinstance(event, MemberChanged) or event.state == "working":
-            loop = asyncio.get_running_loop()
-            self._alarms[member] = loop.call_later(STALL_SECONDS, self._stalled, member, event)
+    @contextmanager
+    def watching_for_stalls(self) -> Iterator[None]:
+        try:
+            with self.events.listening(self._on_event):
+                yield
+        finally:
+            for timer in self._stall_timers.values():
+                timer.cancel()
 
-    def close(self) -> None:
-        for alarm in self._alarms.values():
-            alarm.cancel()
+    def _on_event(self, event: ev.Event) -> None:
+        """Keep a timer for each working member that restarts whenever the member does something."""
+        member = event.member or ""
+        match event:
+            case ev.MemberChanged(state="working"):
+                self._idle.pop(member, None)
+            case ev.MemberChanged():
+                self._stop_timer(member)
+                return
+            case ev.ModelCalled() | ev.ToolStarted() | ev.ToolFinished():
+                if member not in self._stall_timers:
+                    return
+            case _:
+                return
+        self._stop_timer(member)
+        loop = asyncio.get_running_loop()
+        self._stall_timers[member] = loop.call_later(STALL_SECONDS, self._warn_of_stall, event)
 
-    def _stalled(self, member: str, last: Event) -> None:
-        if self.context.brake.on:
+    def _stop_timer(self, member: str) -> None:
+        if timer := self._stall_timers.pop(member, None):
+            timer.cancel()
+
+    def _warn_of_stall(self, last: ev.Event) -> None:
+        if self.pause.on:
             return
-        doing = f"in {last.tool} {last.detail}" if isinstance(last, ToolStarted) else "at one step"
-        self.context.notice(
-            f"{member} has been {doing} for {STALL_SECONDS / 60:.0f} minutes. "
-            f"`gitteam interrupt {member}` breaks that off.",
+        doing = "at one step"
+        if isinstance(last, ev.ToolStarted):
+            doing = f"in {last.tool} {last.detail}"
+        self.events.warn(
+            f"{last.member} has been {doing} for {STALL_SECONDS / 60:.0f} minutes. "
+            f"`gitteam interrupt {last.member}` breaks that off.",
             last.task_id,
-            member,
+            last.member,
         )
 
 
@@ -111,9 +134,6 @@ def _shown(task: Task) -> tuple[object, ...]:
 
 def _waits_for(task: Task) -> str:
     if task.decision and task.awaits_decision and task.status != "parked" and not task.finished:
-        return (
-            "an answer"
-            if task.decision.kind == "question"
-            else f"approval of its {task.decision.kind}"
-        )
+        kind = task.decision.kind
+        return "an answer" if kind == "question" else f"approval of its {kind}"
     return "the gate" if task.status == "in_review" else ""

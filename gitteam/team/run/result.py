@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gitteam.board.board import Board
 from gitteam.board.graph import blockers
 from gitteam.board.task import Task
 from gitteam.errors import ExitCode
-from gitteam.team.lifecycle.schedule import follower_of
-from gitteam.team.user.steering import is_elsewhere
+from gitteam.team.lifecycle.schedule import follower_of, is_elsewhere
 
 
 @dataclass(frozen=True)
 class Remaining:
     task: Task
     why: str
-    way_on: str
+    next_command: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +21,7 @@ class RunResult:
     exit_code: ExitCode
     target: str
     completed: tuple[Task, ...] = ()
-    """Those that completed in this run."""
+    """The tasks that completed in this run."""
     remaining: tuple[Remaining, ...] = ()
     cost_usd: float = 0
     reason: str = ""
@@ -31,12 +29,15 @@ class RunResult:
     lead_says: str = ""
 
 
-def remaining_tasks(board: Board, tasks: Mapping[str, Task]) -> tuple[Remaining, ...]:
-    return tuple(Remaining(t, *_explain(t, board, tasks)) for t in tasks.values() if not t.finished)
+def remaining_tasks(tasks: Mapping[str, Task], clone_id: str) -> tuple[Remaining, ...]:
+    return tuple(
+        Remaining(t, *_explain(t, tasks, clone_id)) for t in tasks.values() if not t.finished
+    )
 
 
-def _explain(task: Task, board: Board, tasks: Mapping[str, Task]) -> tuple[str, str]:
-    if is_elsewhere(task, board):
+def _explain(task: Task, tasks: Mapping[str, Task], clone_id: str) -> tuple[str, str]:
+    """Say why a task is unfinished, and which command would move it on."""
+    if is_elsewhere(task, clone_id):
         return f"{task.owner} has it in another clone.", ""
     if task.decision and task.awaits_decision:
         if task.decision.kind == "question":
@@ -56,7 +57,7 @@ def _explain(task: Task, board: Board, tasks: Mapping[str, Task]) -> tuple[str, 
     if task.claimed_by == "person" and task.status != "pending":
         why = f"{task.owner} has it, and lands it with `gitteam submit`."
         return why, f"gitteam task release {task.id}"
-    if follower := task.status == "in_review" and follower_of(task, tasks):
+    if task.status == "in_review" and (follower := follower_of(task, tasks)):
         return f"It lands with {follower.id}.", ""
     if task.status == "pending":
         return "It has not been started.", "gitteam run"

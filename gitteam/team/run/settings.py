@@ -1,10 +1,10 @@
-"""What a person is shown before they let a run begin."""
+"""The settings that a person sees before they approve a run."""
 
 from gitteam.agent.tools.mcp.settings import servers_of
 from gitteam.config import Config
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
-from gitteam.team.state.context import Context
+from gitteam.team.run.wiring import GateParts, TeamParts
 
 _LANDING = {
     "local": "nothing is pushed",
@@ -13,18 +13,18 @@ _LANDING = {
 }
 
 
-def describe_settings(context: Context, given: Config, cast: list[Role]) -> dict[str, str]:
-    """`given` is the config before anything was detected."""
-    config, sandbox = context.config, context.workspaces.sandbox
-    cast = [*cast, *panel_roles(context.roles, config.lenses)]
-    outside = filter(None, map(context.agents.describe, cast))
-    servers = (f"{name} (for {role.name})" for role in cast for name in servers_of(role))
-    hooks = [line for role in cast for line in context.hooks.for_role(role).describe()]
+def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> dict[str, str]:
+    """Describe the run's settings by label, leaving out those that are empty."""
+    config, sandbox, opened = parts.config, parts.pool.sandbox, parts.agent_parts
+    roles = [*roles, *panel_roles(team.roles, config.lenses)]
+    outside = filter(None, map(opened.agents.describe, roles))
+    servers = (f"{name} (for {role.name})" for role in roles for name in servers_of(role))
+    hooks = [line for role in roles for line in opened.hooks.for_role(role).describe()]
     settings = {
-        "CI": f"{config.ci}{'' if given.ci else '  (detected)'}",
-        "Set-up": config.setup and f"{config.setup}{'' if given.setup else '  (detected)'}",
+        "CI": _command(config.ci, team.config.ci),
+        "Set-up": _command(config.setup, team.config.setup),
         "Services": "\n".join(config.services),
-        "Target": f"{context.lander.target} ({_LANDING[config.land].format(remote=config.remote)})",
+        "Target": f"{parts.lander.target} ({_LANDING[config.land].format(remote=config.remote)})",
         "Sandbox": "none: agents' commands run unconfined" if sandbox == "none" else sandbox,
         "Cluster": config.cluster,
         "Grants": _grants(config),
@@ -32,9 +32,13 @@ def describe_settings(context: Context, given: Config, cast: list[Role]) -> dict
         "MCP": ", ".join(dict.fromkeys(servers)),
         "Hooks": "\n".join(dict.fromkeys(hooks)),
         "Team": f"{config.teammates} at once on {config.model}, reviewed by {config.review_model}",
-        "Budget": f"${context.budget.limit_usd:.2f}",
+        "Budget": f"${opened.budget.limit_usd:.2f}",
     }
     return {label: text for label, text in settings.items() if text}
+
+
+def _command(used: str | None, configured: str | None) -> str | None:
+    return f"{used}  (detected)" if used and not configured else used
 
 
 def _grants(config: Config) -> str:
@@ -46,4 +50,4 @@ def _grants(config: Config) -> str:
         "set-up only": config.setup_env + config.setup_read,
     }
     listed = [f"{label}: {', '.join(items)}" for label, items in granted.items() if items]
-    return "; ".join(["the network"] * config.network + listed)
+    return "; ".join(["the network", *listed] if config.network else listed)

@@ -1,11 +1,12 @@
-"""Opens the parts that a run works with, and closes them again."""
+"""Builds the parts of a run, and hands each one the others that it uses."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
-from gitteam.agent.wiring import open_agents
+from gitteam.agent.wiring import AgentParts, open_agents
 from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
 from gitteam.events import EventLog
@@ -19,17 +20,39 @@ from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
+from gitteam.team.members.lead import Lead
+from gitteam.team.members.overlaps import Overlaps
+from gitteam.team.members.parking import Parking
+from gitteam.team.members.prompts import lead_briefing
+from gitteam.team.members.teammate import Teammates
+from gitteam.team.members.tools.board import BoardTools
+from gitteam.team.members.tools.mail import MailTool
+from gitteam.team.members.tools.update import UpdateTool
+from gitteam.team.members.tools.work import WorkTools
 from gitteam.team.run import preflight
-from gitteam.team.run.board_sync import kept_in_sync
-from gitteam.team.state.context import Context, Session
+from gitteam.team.run.approval import Approval
+from gitteam.team.run.control import Control
+from gitteam.team.run.dispatch import Dispatcher
+from gitteam.team.run.gate_jobs import GateJobs
+from gitteam.team.run.jobs import Jobs
+from gitteam.team.run.loop import RunLoop, RunOptions
+from gitteam.team.run.progress import ProgressReporter
+from gitteam.team.run.watch import kept_in_sync
+from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
+from gitteam.team.state.roster import Roster
+from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.run_info import RunInfo
+from gitteam.team.state.task_hooks import TaskHooks
+from gitteam.team.state.task_workspaces import TaskWorkspaces
+from gitteam.team.submissions.delivery import Delivery
+from gitteam.workspace.base import Workspaces
 from gitteam.workspace.environment.detect import with_detected
 
 
 @dataclass(frozen=True, kw_only=True)
 class TeamParts:
-    """What exists before a run does."""
+    """What a team has before a run starts."""
 
     paths: TeamPaths
     config: Config
@@ -40,83 +63,201 @@ class TeamParts:
     lander_for: Callable[[Config, str], Lander]
 
 
+@dataclass(frozen=True, kw_only=True)
+class GateParts:
+    """What it takes to land a change. Only functions that build other parts receive this."""
+
+    config: Config
+    """With the commands that were detected."""
+    agent_parts: AgentParts
+    pool: Workspaces
+    board: RunBoard
+    lander: Lander
+    gate: Gate
+    delivery: Delivery
+    task_hooks: TaskHooks
+    pause: PauseSwitch
+    wake: asyncio.Event
+
+
+def needed_roles(team: TeamParts) -> list[Role]:
+    """List the lead, the configured roles and every role that an open task names. It blocks."""
+    config, roles = team.config, team.roles
+    needed = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]
+    named = {task.role for task in team.board.tasks().values() if not task.finished}
+    return needed + [role for role in roles.all() if role.name in named and role not in needed]
+
+
 @asynccontextmanager
-async def open_session(parts: TeamParts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Session]:
-    """`cast` is who will be called, so whose credentials must be there."""
-    paths, repo, events = parts.paths, parts.paths.repo, parts.events
-    await asyncio.to_thread(preflight.check_git, repo)
-    config = await asyncio.to_thread(with_detected, parts.config, repo.root)
+async def open_team_agents(
+    team: TeamParts, run: RunInfo, needed: Sequence[Role], pause: PauseSwitch
+) -> AsyncIterator[tuple[Config, AgentParts, Workspaces]]:
+    """Open the agents of a run, debate or chat. The config has the detected commands filled in."""
+    root = team.paths.repo.root
+    await asyncio.to_thread(preflight.check_git, team.paths.repo)
+    config = await asyncio.to_thread(with_detected, team.config, root)
     config = replace(config, budget_usd=run.budget_usd or config.budget_usd)
-    events.label_with(run.id)
-    pause = PauseSwitch()
+    team.events.label_with(run.id)
     async with open_agents(
-        paths,
+        team.paths,
         config,
-        parts.roles,
-        events,
+        team.roles,
+        team.events,
         run_id=run.id,
-        needed=cast,
-        board=parts.board,
-        hooks=load_hooks(repo.root),
+        needed=needed,
+        board=team.board,
+        hooks=load_hooks(root),
         before_request=pause.wait,
     ) as opened:
         assert opened.workspaces
         config = replace(config, ci_parallel=config.ci_parallel * opened.workspaces.machines)
-        yield Session(
-            paths=paths,
-            config=config,
-            run=run,
-            board=parts.board,
-            mailbox=parts.mailbox,
-            roles=parts.roles,
-            hooks=opened.hooks,
-            events=events,
-            secrets=opened.secrets,
-            budget=opened.budget,
-            brake=pause,
-            agents=opened.agents,
-            workspaces=opened.workspaces,
-        )
+        yield config, opened, opened.workspaces
 
 
 @asynccontextmanager
-async def open_context(parts: TeamParts, run: RunInfo, cast: list[Role]) -> AsyncIterator[Context]:
-    """A session with a gate. The repository does not change until every check has passed."""
-    repo = parts.paths.repo
-    target = await asyncio.to_thread(preflight.choose_target, repo, parts.config)
-    reviewers = panel_roles(parts.roles, parts.config.lenses)
-    async with open_session(parts, run, [*cast, *reviewers]) as session:
-        config, workspaces = session.config, session.workspaces
+async def open_gate(
+    team: TeamParts, run: RunInfo, needed: Sequence[Role]
+) -> AsyncIterator[GateParts]:
+    """Open the agents and the gate. The repository does not change until every check has passed."""
+    paths, repo, roles, events = team.paths, team.paths.repo, team.roles, team.events
+    target = await asyncio.to_thread(preflight.choose_target, repo, team.config)
+    needed = [*needed, *panel_roles(roles, team.config.lenses)]
+    pause, wake = PauseSwitch(), asyncio.Event()
+    async with open_team_agents(team, run, needed, pause) as (config, opened, pool):
         preflight.check_ci_is_known(config)
         await asyncio.to_thread(check_signing, repo)
-        lander = await asyncio.to_thread(parts.lander_for, config, target)
+        lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
         reviewer = AgentReviewer(
-            repo=repo,
-            config=config,
-            agents=session.agents,
-            roles=parts.roles,
-            workspaces=workspaces,
+            repo=repo, config=config, agents=opened.agents, roles=roles, workspaces=pool
         )
         gate = Gate(
-            paths=parts.paths,
+            paths=paths,
             config=config,
-            workspaces=workspaces,
+            workspaces=pool,
             reviewer=reviewer,
             lander=lander,
-            events=parts.events,
-            secrets=session.secrets,
+            events=events,
+            secrets=opened.secrets,
         )
+        board = RunBoard(team.board, wake)
         try:
-            async with kept_in_sync(session):
-                yield Context(**vars(session), lander=lander, gate=gate)
+            async with kept_in_sync(team.board, events):
+                yield GateParts(
+                    config=config,
+                    agent_parts=opened,
+                    pool=pool,
+                    board=board,
+                    lander=lander,
+                    gate=gate,
+                    delivery=Delivery(repo, config, roles, board, gate, lander, events),
+                    task_hooks=TaskHooks(opened.hooks, roles, pool, lander, run.id, paths.team),
+                    pause=pause,
+                    wake=wake,
+                )
         finally:
             await gate.close()
 
 
-def needed_roles(parts: TeamParts) -> list[Role]:
-    """The lead, the configured roles and every role that an open task names."""
-    config, roles = parts.config, parts.roles
-    cast = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]
-    named = {task.role for task in parts.board.tasks().values() if not task.finished}
-    return cast + [role for role in roles.all() if role.name in named and role not in cast]
+def build_loop(
+    team: TeamParts, parts: GateParts, run: RunInfo, options: RunOptions, teammate_briefing: str
+) -> RunLoop:
+    paths, roles, mailbox, events = team.paths, team.roles, team.mailbox, team.events
+    config, board, pause, wake = parts.config, parts.board, parts.pause, parts.wake
+    agents, budget = parts.agent_parts.agents, parts.agent_parts.budget
+
+    roster = Roster(config.teammates)
+    mail = MailRouter(mailbox, board, roster, wake)
+    workspaces = TaskWorkspaces(paths, board, parts.pool, parts.lander, events)
+    parking = Parking(board, mail, budget)
+    overlaps = Overlaps(board, mail)
+    board_tools = BoardTools(config, roles, board, parts.task_hooks, run.started)
+    mail_tool = MailTool(config, board, mail)
+    lead = Lead(
+        role=roles.get(LEAD),
+        briefing=lead_briefing(config, roles, parts.lander.target),
+        paths=paths,
+        run=run,
+        agents=agents,
+        board=board,
+        mail=mail,
+        workspaces=workspaces,
+        parking=parking,
+        board_tools=board_tools,
+        mail_tool=mail_tool,
+        update_tool=UpdateTool(config, roles, board),
+        events=events,
+        person_approves=not options.approve,
+    )
+    teammates = Teammates(
+        briefing=teammate_briefing,
+        run_id=run.id,
+        config=config,
+        roles=roles,
+        agents=agents,
+        board=board,
+        mail=mail,
+        roster=roster,
+        workspaces=workspaces,
+        overlaps=overlaps,
+        parking=parking,
+        board_tools=board_tools,
+        mail_tool=mail_tool,
+        work_tools=partial(WorkTools, roles, board, roster, parts.task_hooks, events),
+        events=events,
+        attended=options.attended,
+    )
+    jobs = Jobs(parking, events, wake)
+    gate_jobs = GateJobs(config, board, mail, parts.delivery, parking, jobs, pause, wake)
+    dispatcher = Dispatcher(
+        config=config,
+        roles=roles,
+        budget=budget,
+        board=board,
+        mail=mail,
+        roster=roster,
+        workspaces=workspaces,
+        overlaps=overlaps,
+        parking=parking,
+        lead=lead,
+        teammates=teammates,
+        jobs=jobs,
+        gate_jobs=gate_jobs,
+    )
+    approval = Approval(board, mail, events, run.started, given_beforehand=options.approve)
+    control = Control(
+        paths=paths,
+        config=config,
+        run=run,
+        budget=budget,
+        board=board,
+        mailbox=mailbox,
+        mail=mail,
+        roster=roster,
+        parking=parking,
+        jobs=jobs,
+        approval=approval,
+        pause=pause,
+        events=events,
+    )
+    return RunLoop(
+        options=options,
+        run=run,
+        budget=budget,
+        board=board,
+        mailbox=mailbox,
+        mail=mail,
+        roster=roster,
+        workspaces=workspaces,
+        delivery=parts.delivery,
+        parking=parking,
+        lead=lead,
+        jobs=jobs,
+        gate_jobs=gate_jobs,
+        dispatcher=dispatcher,
+        approval=approval,
+        control=control,
+        progress=ProgressReporter(mail, roster, pause, events),
+        pause=pause,
+        wake=wake,
+    )

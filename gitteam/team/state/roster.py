@@ -1,51 +1,74 @@
-"""Who is on the team, and which task each member has in hand."""
+"""Who is on the team, which role a task needs, and which task each member works on."""
 
 from itertools import count
 
+from gitteam.board.task import Task
+from gitteam.config import Config
+from gitteam.team.lifecycle.schedule import role_of
 
-def role_of(member: str) -> str:
-    return member.rpartition("-")[0]
+
+def role_for(task: Task, config: Config) -> str:
+    """Name the role that does a task: its own, else its assignee's, else the default one."""
+    return task.role or role_of(task.assignee or "") or config.default_role
 
 
 class Roster:
-    """At most `size` members work at once. A member is named by its role: `coder-1`."""
+    """Lets at most `size` members work at once. A member is named after its role: `coder-1`."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.busy: dict[str, str | None] = {}
-        self.latest: dict[str, str] = {}
-        """Each member's current task, or its last one."""
-        self.retired: set[str] = set()
-        self.asked_to_leave: set[str] = set()
-        self.declined_to_leave: set[str] = set()
+        self.busy: set[str] = set()
+        self.latest_task: dict[str, str] = {}
+        self.shut_down: set[str] = set()
+        self.asked_to_shut_down: set[str] = set()
+        self._declined: set[str] = set()
 
     @property
-    def free(self) -> int:
-        return self.size - len(self.busy)
+    def is_full(self) -> bool:
+        return len(self.busy) >= self.size
 
-    def available(self, member: str) -> bool:
-        return self.free > 0 and member not in self.busy and member not in self.retired
+    def is_available(self, member: str) -> bool:
+        return not (self.is_full or member in self.busy or member in self.shut_down)
 
-    def pick(self, role: str, assignee: str | None, owner: str | None) -> str | None:
-        """Who takes a task now: its assignee, else its last owner, else any member of its role."""
-        if assignee and assignee not in self.retired:
-            return assignee if self.available(assignee) else None
-        if self.free <= 0:
+    def pick(self, task: Task, role: str) -> str | None:
+        """Choose who takes a task now: its assignee, else its last owner, else anyone of `role`."""
+        if task.assignee and task.assignee not in self.shut_down:
+            return task.assignee if self.is_available(task.assignee) else None
+        if self.is_full:
             return None
-        if owner and role_of(owner) == role and self.available(owner):
-            return owner
-        return next(name for n in count(1) if self.available(name := f"{role}-{n}"))
+        if task.owner and role_of(task.owner) == role and self.is_available(task.owner):
+            return task.owner
+        return next(filter(self.is_available, (f"{role}-{number}" for number in count(1))))
 
-    def take(self, member: str, task_id: str | None) -> None:
-        self.busy[member] = task_id
-        if task_id:
-            self.latest[member] = task_id
+    def remember_task(self, member: str, task: Task) -> None:
+        self.latest_task[member] = task.id
 
-    def leave(self, member: str) -> None:
-        del self.busy[member]
+    def start_turn(self, member: str, task: Task | None) -> None:
+        self.busy.add(member)
+        if task:
+            self.remember_task(member, task)
 
-    def retire(self, member: str) -> None:
-        if member not in self.retired:
-            self.retired.add(member)
+    def end_turn(self, member: str) -> None:
+        self.busy.discard(member)
+        if member in self.asked_to_shut_down:
+            self.remove(member)
+
+    def grow(self) -> None:
+        self.size += 1
+
+    def ask_to_shut_down(self, member: str) -> bool:
+        """Record the request. Returns False if the member has been asked before."""
+        if member in self.asked_to_shut_down or member in self._declined:
+            return False
+        self.asked_to_shut_down.add(member)
+        return True
+
+    def decline_to_shut_down(self, member: str) -> None:
+        self.asked_to_shut_down.discard(member)
+        self._declined.add(member)
+
+    def remove(self, member: str) -> None:
+        if member not in self.shut_down:
+            self.shut_down.add(member)
             self.size -= 1
-        self.asked_to_leave.discard(member)
+        self.asked_to_shut_down.discard(member)

@@ -1,11 +1,11 @@
-"""The lock that makes a run the team's only one, and what a run remembers across a crash."""
+"""`run.json`, which lets a run resume after a crash, and the lock that allows one run per team."""
 
 import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from gitteam.errors import GitteamError
@@ -34,68 +34,83 @@ class RunInfo:
     finished: bool = False
 
     starting: bool = False
-    """It holds the lock but is still in preflight, so only `pid` is known."""
+    """The run holds the lock but is still in preflight, so only `pid` is known."""
 
     @property
     def name(self) -> str:
         return f"process {self.pid}" if self.starting else f"run {self.id}, process {self.pid}"
 
-    def save(self, paths: TeamPaths) -> None:
-        write_json(_record(paths), {"version": VERSION, **asdict(self)})
-
     def begin(self, paths: TeamPaths) -> None:
-        """Preflight has passed: this is the run that others are told of."""
-        self.save(paths)
+        """Store this as the team's run, once preflight has passed."""
+        self._save(paths)
         self.announce(paths)
 
     def announce(self, paths: TeamPaths) -> None:
-        """Alone, for a debate or a chat: it must not replace a run that has yet to carry on."""
-        _lock(paths).write_text(f"{self.pid} {self.id}")
+        """Name this run in the lock file. A debate or chat does only this, and keeps `run.json`."""
+        _lock_file(paths).write_text(f"{self.pid} {self.id}")
+
+    def record_plan(self, paths: TeamPaths) -> None:
+        self.planned = True
+        self._save(paths)
+
+    def record_check(self, paths: TeamPaths) -> None:
+        self.checks += 1
+        self._save(paths)
+
+    def record_budget(self, paths: TeamPaths, usd: float) -> None:
+        self.budget_usd = usd
+        self._save(paths)
+
+    def record_end(self, paths: TeamPaths) -> None:
+        self.finished = True
+        self._save(paths)
+
+    def _save(self, paths: TeamPaths) -> None:
+        write_json(_run_file(paths), {"version": VERSION, **asdict(self)})
 
 
 def last_run(paths: TeamPaths) -> RunInfo | None:
     try:
-        stored = dict(json.loads(_record(paths).read_bytes()))
-        check_version(stored.pop("version", None), VERSION, str(_record(paths)))
+        stored = dict(json.loads(_run_file(paths).read_bytes()))
+        check_version(stored.pop("version", None), VERSION, str(_run_file(paths)))
         return RunInfo(**stored)
     except FileNotFoundError:
         return None
     except (ValueError, TypeError):
         raise GitteamError(
-            f"{_record(paths)} is damaged.", "Delete it; the tasks and their work are not in it."
+            f"{_run_file(paths)} is damaged.", "Delete it; the tasks and their work are not in it."
         ) from None
 
 
 def active_run(paths: TeamPaths) -> RunInfo | None:
-    if not _lock(paths).exists():
+    if not _lock_file(paths).exists():
         return None
     try:
-        with file_lock(_lock(paths), wait=False, shared=True):
+        with file_lock(_lock_file(paths), wait=False, shared=True):
             return None
     except BlockingIOError:
-        pid, _, run_id = _lock(paths).read_text().partition(" ")
+        pid, _, run_id = _lock_file(paths).read_text().partition(" ")
     if run_id and (last := last_run(paths)) and last.id == run_id:
         return last
     return RunInfo(id=run_id, pid=int(pid or 0), starting=not run_id)
 
 
 def resumed_or_new(paths: TeamPaths, goal: str | None) -> RunInfo:
-    """An unfinished run carries on, with its spend, unless a different goal replaces it."""
+    """Resume the last run, with what it has spent, unless it finished or the goal differs."""
     last = last_run(paths)
     if last and not last.finished and goal in (None, last.goal):
-        last.pid = os.getpid()
-        return last
+        return replace(last, pid=os.getpid())
     return RunInfo(goal=goal)
 
 
 @contextmanager
 def only_run(paths: TeamPaths) -> Iterator[None]:
-    """Hold the team's run lock, or name the run that has it."""
+    """Hold the team's run lock, or raise an error that names the run that has it."""
     with ExitStack() as held:
         # `active_run` holds the lock for an instant when it looks.
         for _ in range(25):
             try:
-                held.enter_context(file_lock(_lock(paths), wait=False))
+                held.enter_context(file_lock(_lock_file(paths), wait=False))
                 break
             except BlockingIOError:
                 time.sleep(0.02)
@@ -107,13 +122,13 @@ def only_run(paths: TeamPaths) -> Iterator[None]:
                 "Follow it with `gitteam watch`, end it with `gitteam stop`, "
                 "or start another team with --team NAME.",
             )
-        _lock(paths).write_text(str(os.getpid()))
+        _lock_file(paths).write_text(str(os.getpid()))
         yield
 
 
-def _record(paths: TeamPaths) -> Path:
+def _run_file(paths: TeamPaths) -> Path:
     return paths.state / "run.json"
 
 
-def _lock(paths: TeamPaths) -> Path:
+def _lock_file(paths: TeamPaths) -> Path:
     return paths.state / "run.lock"

@@ -1,39 +1,55 @@
-"""Fires the hooks that concern a task."""
+"""Runs the project's TaskCreated, TaskCompleted and TeammateIdle hooks."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 from gitteam.board.task import Task
-from gitteam.team.state.context import Context
-from gitteam.team.state.roster import role_of
-from gitteam.workspace.base import Lease, Workspace
+from gitteam.gate.base import Lander
+from gitteam.hooks.runner import Hooks
+from gitteam.roles.library import Roles
+from gitteam.team.lifecycle.schedule import role_of
+from gitteam.workspace.base import Lease, Workspace, Workspaces
 
 
-async def fire_task_hook(
-    context: Context,
-    event: str,
-    task: Task,
-    member: str,
-    workspace: Workspace | None = None,
-    commit: str | None = None,
-) -> str | None:
-    """The reason why a hook blocks, if one does. Without a workspace it gets a throwaway one."""
-    name = role_of(member) or member
-    role = next((role for role in context.roles.all() if role.name == name), None)
-    hooks = context.hooks.for_role(role) if role else context.hooks
-    if not hooks.has(event):
-        return None
-    payload = {
-        "session_id": context.run.id,
-        "task_id": task.id,
-        "task_subject": task.title,
-        "task_description": task.body,
-        "teammate_name": member,
-        "team_name": context.paths.team,
-    }
-    if workspace:
-        return await hooks.fire(event, workspace, payload)
-    lease = Lease(purpose="scratch", commit=commit or await context.lander.tip())
-    scratch = await context.workspaces.open(lease)
-    try:
-        await scratch.prepare()
-        return await hooks.fire(event, scratch, payload)
-    finally:
-        await scratch.close()
+@dataclass
+class TaskHooks:
+    hooks: Hooks
+    roles: Roles
+    workspaces: Workspaces
+    lander: Lander
+    run_id: str
+    team: str
+
+    def has(self, event: str, member: str) -> bool:
+        return self._hooks_of(member).has(event)
+
+    async def fire(
+        self, event: str, task: Task, member: str, where: Workspace | str | None = None
+    ) -> str | None:
+        """Run the event's hooks, and return the reason if one of them blocks.
+
+        They run in the workspace `where`, or in a throwaway checkout of the commit `where`,
+        which is the target's tip by default.
+        """
+        if not self.has(event, member):
+            return None
+        payload = {
+            "session_id": self.run_id,
+            "task_id": task.id,
+            "task_subject": task.title,
+            "task_description": task.body,
+            "teammate_name": member,
+            "team_name": self.team,
+        }
+        async with AsyncExitStack() as opened:
+            if where is None or isinstance(where, str):
+                lease = Lease(purpose="scratch", commit=where or await self.lander.tip())
+                where = await self.workspaces.open(lease)
+                opened.push_async_callback(where.close)
+                await where.prepare()
+            return await self._hooks_of(member).fire(event, where, payload)
+
+    def _hooks_of(self, member: str) -> Hooks:
+        name = role_of(member) or member
+        role = next((role for role in self.roles.all() if role.name == name), None)
+        return self.hooks.for_role(role) if role else self.hooks

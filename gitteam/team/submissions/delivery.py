@@ -1,154 +1,145 @@
-"""Takes a submitted task through the gate, and writes the outcome on the board."""
+"""Takes a submitted task through the gate, and records on the board that it landed or is held."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from itertools import chain
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
-from gitteam.board.task import Decision, Landing, Task
+from gitteam.board.task import Landing, Task
+from gitteam.config import Config
 from gitteam.errors import Refused
-from gitteam.events import ChangeHeld, ChangeLanded, ChangeReturned, DecisionNeeded
-from gitteam.gate.base import GateOutcome, Held, Landed, Returned, Submission
+from gitteam.events import ChangeHeld, ChangeLanded, ChangeReturned, DecisionNeeded, EventLog
+from gitteam.gate.base import GateOutcome, Held, Landed, Lander, Returned, Submission
+from gitteam.gate.gate import Gate
+from gitteam.git.repo import Repo
+from gitteam.roles.library import Roles
+from gitteam.team.lifecycle.landing import Feedback
 from gitteam.team.lifecycle.schedule import partners_of
-from gitteam.team.state.context import Context
-
-_literal = GitIgnoreBasicPattern.escape
+from gitteam.team.state.roster import role_for
+from gitteam.team.state.run_board import RunBoard
 
 HoldCheck = Callable[[Task], Awaitable[Held | None]]
+"""Asked just before a task lands whether it has to wait."""
 
 
-async def deliver(context: Context, task: Task, objection: HoldCheck | None = None) -> GateOutcome:
-    """Landed and Held are recorded here. What follows Returned or Failed is the caller's choice."""
-    if landed := await complete_if_landed(context, task):
-        return landed
-    if verdict := _persons_verdict(task):
-        return verdict
-    group = [task, *partners_of(task, await context.tasks())]
+@dataclass
+class Delivery:
+    repo: Repo
+    config: Config
+    roles: Roles
+    board: RunBoard
+    gate: Gate
+    lander: Lander
+    events: EventLog
 
-    async def clearance(landing: Landing) -> Held | None:
-        nonlocal task
-        for member in reversed(group):
-            if objection and (held := await objection(member)):
-                return held
-            try:
-                task = await context.apply(
-                    member, "record", check=_still(member), landing=landing, reason=""
-                )
-            except Refused as refusal:
-                return Held("withdrawn", refusal.problem)
-        return None
+    async def deliver(self, task: Task, must_wait: HoldCheck | None = None) -> GateOutcome:
+        """Send a task and its partners through the gate. The caller records Returned and Failed."""
+        if landed := await self.complete_if_landed(task):
+            return landed
+        decision = task.decision
+        if decision and decision.subject == task.submission and decision.granted is False:
+            text = f"The person rejected this change. {decision.reply}"
+            return Returned("rejected", text.strip())
+        group = [task, *partners_of(task, await self.board.tasks())]
 
-    outcome = await context.gate.submit(
-        await asyncio.to_thread(_submission, context, group), clearance
-    )
-    if isinstance(outcome, Landed):
-        await _complete(context, group, outcome.landing)
-    elif landed := await complete_if_landed(context, task):
-        # A landing that an earlier, killed run had begun has finished in the meantime.
-        return landed
-    elif isinstance(outcome, Held):
-        await _hold(context, task, outcome)
-    return outcome
+        async def before_landing(landing: Landing) -> Held | None:
+            nonlocal task
+            for member in reversed(group):
+                if must_wait and (held := await must_wait(member)):
+                    return held
+                try:
+                    task = await self.board.record_proof(member, landing)
+                except Refused as refusal:
+                    return Held("withdrawn", refusal.problem)
+            return None
 
+        submission = await asyncio.to_thread(self._submission, group)
+        outcome = await self.gate.submit(submission, before_landing)
+        if isinstance(outcome, Landed):
+            await self._complete(group, outcome.landing)
+        elif landed := await self.complete_if_landed(task):
+            # A landing that an earlier, killed run had begun has finished in the meantime.
+            return landed
+        elif isinstance(outcome, Held):
+            await self._hold(task, outcome)
+        return outcome
 
-async def complete_if_landed(context: Context, task: Task) -> Landed | None:
-    """Complete a task whose recorded candidate is on the target."""
-    if not (task.landing and await context.lander.contains(task.landing.commit)):
-        return None
-    tasks = (await context.tasks()).values()
-    group = [t for t in tasks if t.landing == task.landing and t.status != "completed"]
-    await _complete(context, group, task.landing)
-    return Landed(task.landing)
+    async def complete_if_landed(self, task: Task) -> Landed | None:
+        """Complete a task, with its partners, if the commit in its proof is on the target."""
+        if not (task.landing and await self.lander.contains(task.landing.commit)):
+            return None
+        tasks = (await self.board.tasks()).values()
+        group = [t for t in tasks if t.landing == task.landing and t.status != "completed"]
+        await self._complete(group, task.landing)
+        return Landed(task.landing)
 
+    def announce_return(self, task: Task, returned: Returned) -> Feedback:
+        """Emit ChangeReturned, and give the feedback to record on the board."""
+        cause, text = returned.cause, returned.text
+        self.events.emit(ChangeReturned(task_id=task.id, member=task.owner, cause=cause, text=text))
+        return Feedback(text, returned.merge, fresh_conversation=cause == "rework")
 
-def sent_back(context: Context, task: Task, returned: Returned) -> dict[str, Any]:
-    """Announce that a change came back, and give the fields that record it."""
-    context.events.emit(
-        ChangeReturned(task_id=task.id, member=task.owner, cause=returned.cause, text=returned.text)
-    )
-    return {
-        "feedback": returned.text,
-        "merge": returned.merge,
-        "conversation": task.conversation + (returned.cause == "rework"),
-        "landing": None,
-        "decision": None,
-    }
-
-
-def _persons_verdict(task: Task) -> Returned | None:
-    decision = task.decision
-    if decision and decision.subject == task.submission and decision.granted is False:
-        return Returned("rejected", f"The person rejected this change. {decision.reply}".strip())
-    return None
-
-
-def _still(task: Task) -> Callable[[Task], bool]:
-    return lambda now: now.submission == task.submission
-
-
-def _submission(context: Context, group: list[Task]) -> Submission:
-    task, *partners = group
-    assert task.submission
-    decision = task.decision
-    scope, strict = _scope(context, group)
-    return Submission(
-        task_id=task.id,
-        commit=task.submission,
-        base=task.base,
-        message=task.summary,
-        verbatim=True,
-        title=task.title,
-        body="\n\n".join([task.body, *(f"It lands with: {t.title}\n{t.body}" for t in partners)]),
-        acceptance=tuple(item for t in group for item in t.acceptance),
-        scope=scope,
-        strict_scope=strict,
-        approved=bool(decision and decision.granted and decision.subject == task.submission),
-        partner=(partners[0].id, partners[0].submission or "") if partners else None,
-        closes=tuple(t.closes for t in group if t.closes),
-    )
-
-
-def _scope(context: Context, group: list[Task]) -> tuple[tuple[str, ...], bool]:
-    """Where the group may write, and whether a person said so, for the task or for its role."""
-    bounds = [_bound(context, task) for task in group]
-    if not any(bounds):
-        guesses = [task.scope for task in group]
-        return (sum(guesses, ()) if all(guesses) else ()), False
-    # A partner that nothing binds keeps whatever it wrote.
-    starts = [*(task.submission for task in group[1:]), group[-1].base]
-    diff = partial(context.paths.repo.git.fields, "diff-tree", "-r", "-z", "--name-only")
-    scopes = (
-        bound or tuple(f"/{_literal(name)}" for name in diff(f"{start}", f"{task.submission}"))
-        for task, bound, start in zip(group, bounds, starts, strict=True)
-    )
-    return sum(scopes, ()), True
-
-
-def _bound(context: Context, task: Task) -> tuple[str, ...]:
-    if task.strict_scope and task.scope:
-        return task.scope
-    return context.role(task).scope if task.claimed_by == "run" else ()
-
-
-async def _complete(context: Context, group: list[Task], landing: Landing) -> None:
-    for task in group:
-        await context.apply(task, "complete", landing=landing, reason="")
-        context.events.emit(
-            ChangeLanded(
-                task_id=task.id, member=task.owner, commit=landing.commit, target=landing.target
-            )
+    def _submission(self, group: list[Task]) -> Submission:
+        task, *partners = group
+        assert task.submission
+        decision = task.decision
+        scope, strict = self._scope(group)
+        partner_bodies = (f"It lands with: {t.title}\n{t.body}" for t in partners)
+        return Submission(
+            task_id=task.id,
+            commit=task.submission,
+            base=task.base,
+            message=task.summary,
+            verbatim=True,
+            title=task.title,
+            body="\n\n".join([task.body, *partner_bodies]),
+            acceptance=tuple(item for t in group for item in t.acceptance),
+            scope=scope,
+            strict_scope=strict,
+            approved=bool(decision and decision.granted and decision.subject == task.submission),
+            partner=(partners[0].id, partners[0].submission or "") if partners else None,
+            closes=tuple(t.closes for t in group if t.closes),
         )
 
+    def _scope(self, group: list[Task]) -> tuple[tuple[str, ...], bool]:
+        """Return where the group may write, and whether that is a person's limit or a guess."""
+        limits = [self._persons_limit(task) for task in group]
+        if not any(limits):
+            guesses = [task.scope for task in group]
+            return (tuple(chain(*guesses)) if all(guesses) else ()), False
+        scope: list[str] = []
+        starts = [*(task.submission for task in group[1:]), group[-1].base]
+        for task, limit, start in zip(group, limits, starts, strict=True):
+            # A partner that has no limit may keep whatever it wrote.
+            scope += limit or self._files_as_patterns(f"{start}", f"{task.submission}")
+        return tuple(scope), True
 
-async def _hold(context: Context, task: Task, held: Held) -> None:
-    if held.cause == "withdrawn" or held.text == task.reason:
-        return
-    context.events.emit(ChangeHeld(task_id=task.id, cause=held.cause, text=held.text))
-    if held.cause in ("checkout", "merge"):
-        await context.apply(task, "record", check=_still(task), reason=held.text)
-    elif held.cause == "approval":
-        decision = Decision(kind="change", text=held.text, subject=task.submission or "")
-        await context.apply(task, "record", check=_still(task), decision=decision)
-        context.events.emit(DecisionNeeded(task_id=task.id, kind="change", text=held.text))
+    def _persons_limit(self, task: Task) -> tuple[str, ...]:
+        if task.strict_scope and task.scope:
+            return task.scope
+        return self.roles.get(role_for(task, self.config)).scope if task.claimed_by == "run" else ()
+
+    def _files_as_patterns(self, old: str, new: str) -> list[str]:
+        changed = self.repo.git.fields("diff-tree", "-r", "-z", "--name-only", old, new)
+        return [f"/{GitIgnoreBasicPattern.escape(name)}" for name in changed]
+
+    async def _complete(self, group: list[Task], landing: Landing) -> None:
+        for task in group:
+            await self.board.complete(task, landing)
+            self.events.emit(
+                ChangeLanded(
+                    task_id=task.id, member=task.owner, commit=landing.commit, target=landing.target
+                )
+            )
+
+    async def _hold(self, task: Task, held: Held) -> None:
+        if held.cause == "withdrawn" or held.text == task.reason:
+            return
+        self.events.emit(ChangeHeld(task_id=task.id, cause=held.cause, text=held.text))
+        if held.cause in ("checkout", "merge"):
+            await self.board.hold(task, held.text)
+        elif held.cause == "approval":
+            await self.board.hold_for_approval(task, held.text)
+            self.events.emit(DecisionNeeded(task_id=task.id, kind="change", text=held.text))

@@ -1,19 +1,21 @@
 """The tools that read the board, add tasks to it and keep its notes."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.board.task import Task, TaskType
-from gitteam.config import USER
+from gitteam.config import USER, Config
 from gitteam.errors import GitteamError
+from gitteam.roles.library import Roles
 from gitteam.team.members.prompts import board_line, describe, shared_notes
-from gitteam.team.state.context import Context
-from gitteam.team.state.task_hooks import fire_task_hook
+from gitteam.team.state.roster import role_for
+from gitteam.team.state.run_board import RunBoard
+from gitteam.team.state.task_hooks import TaskHooks
 
 _FINISHED_LISTED = 20
 _LISTED = 200
@@ -59,110 +61,125 @@ class WriteNote(BaseModel):
 
 
 @dataclass(frozen=True)
-class BoardTools:
-    context: Context
-    member: str
-    task: Task | None = None
-    """The task that the member is working on."""
-    plans: bool = False
-    """A lead fills in every field, and the tasks of one that has a task are its children."""
-    approved: Callable[[], bool] = lambda: True
+class Caller:
+    """The member who uses the tools, and the task that it works on."""
 
-    def tools(self) -> list[Tool[Any]]:
-        reads: dict[str, Any] = {"concurrent": True, "repeatable": True, "essential": self.plans}
+    member: str
+    task: Task | None
+    is_lead: bool = False
+    """A lead may fill in every field. The tasks that a sub-lead adds are children of its own."""
+    needs_approval: Callable[[], bool] = lambda: False
+    """Whether a task that is added now has to wait for the person."""
+
+
+@dataclass
+class BoardTools:
+    config: Config
+    roles: Roles
+    board: RunBoard
+    task_hooks: TaskHooks
+    run_started: float
+
+    def tools(self, caller: Caller) -> list[Tool[Any]]:
+        reads: dict[str, Any] = {
+            "concurrent": True,
+            "repeatable": True,
+            "essential": caller.is_lead,
+        }
+        list_tasks = partial(self._list, caller.member)
         return [
-            Tool("TaskList", "List the team's tasks.", NoArguments, self._list, **reads),
+            Tool("TaskList", "List the team's tasks.", NoArguments, list_tasks, **reads),
             Tool("TaskGet", "Show one task in full.", TaskGet, self._get, **reads),
             Tool(
                 "TaskCreate",
                 "Add a task. Its body is all that its teammate will be told.",
-                PlanTask if self.plans else TaskCreate,
-                self._create,
+                PlanTask if caller.is_lead else TaskCreate,
+                partial(self._create, caller),
                 repeatable=True,
-                essential=self.plans,
+                essential=caller.is_lead,
             ),
             Tool("Notes", "List the team's notes, or read one.", Notes, self._notes, **reads),
             Tool(
                 "WriteNote",
                 "Record a decision or interface that every teammate should know.",
                 WriteNote,
-                self._write_note,
+                partial(self._write_note, caller.member),
                 repeatable=True,
             ),
         ]
 
-    async def _list(self, _: NoArguments) -> ToolResult:
-        tasks = (await self.context.tasks()).values()
+    async def _list(self, member: str, _: NoArguments) -> ToolResult:
+        tasks = (await self.board.tasks()).values()
         finished = [task for task in tasks if task.finished][-_FINISHED_LISTED:]
         listed = finished + [task for task in tasks if not task.finished][:_LISTED]
         lines = [board_line(task) for task in listed] or ["The board is empty."]
         if len(listed) < len(tasks):
             lines.append(f"({len(tasks) - len(listed)} more are not shown.)")
-        return ToolResult("\n".join([f"You are {self.member}.", *lines]))
+        return ToolResult("\n".join([f"You are {member}.", *lines]))
 
-    async def _get(self, wanted: TaskGet) -> ToolResult:
-        task = await self.context.task(wanted.id)
+    async def _get(self, call: TaskGet) -> ToolResult:
+        task = await self.board.get(call.id)
         asked = task.decision.text if task.decision and task.awaits_decision else ""
         labelled = {"Summary": task.summary, "Sent back": task.feedback, "Asks": asked}
         details = [f"{label}:\n{text}" for label, text in labelled.items() if text]
         return ToolResult("\n\n".join([board_line(task), describe(task), *details]))
 
-    async def _create(self, wanted: TaskCreate) -> ToolResult:
-        context = self.context
-        tasks = await context.tasks()
-        made = [
-            t for t in tasks.values() if t.created_by != USER and t.created >= context.run.started
+    async def _create(self, caller: Caller, call: TaskCreate) -> ToolResult:
+        tasks = await self.board.tasks()
+        added = [
+            t for t in tasks.values() if t.created_by != USER and t.created >= self.run_started
         ]
-        task = self._task(PlanTask.model_validate(wanted.model_dump()))
-        for twin in made:
-            same = (twin.title, twin.body.strip()) == (task.title.strip(), task.body.strip())
-            if same and not twin.finished and wanted.id in (None, twin.id):
-                return ToolResult(f"That is on the board already, as task {twin.id}.")
-        cap = f"Agents have added {context.config.max_tasks} tasks in this run (`max_tasks`)."
-        if len(made) > context.config.max_tasks:
+        task = self._new_task(caller, PlanTask.model_validate(call.model_dump()))
+        for other in added:
+            same = (other.title, other.body.strip()) == (task.title.strip(), task.body.strip())
+            if same and not other.finished and call.id in (None, other.id):
+                return ToolResult(f"That is on the board already, as task {other.id}.")
+        cap = f"Agents have added {self.config.max_tasks} tasks in this run (`max_tasks`)."
+        if len(added) > self.config.max_tasks:
             raise GitteamError(cap, "Add no more; say in your summary what is left.")
-        if len(made) == context.config.max_tasks:
+        if len(added) == self.config.max_tasks:
             task = replace(task, status="parked", reason=cap)
-        if context.role(task).mode == "lead" and _depth(task, tasks) >= context.config.max_depth:
+        splits = self.roles.get(role_for(task, self.config)).mode == "lead"
+        if splits and _depth(task, tasks) >= self.config.max_depth:
             raise GitteamError(
                 "Leads are nested as deep as allowed.", "Give it to a teammate's role."
             )
-        if objection := await fire_task_hook(context, "TaskCreated", task, self.member):
-            raise GitteamError(f"A TaskCreated hook refused the task: {objection}")
-        (task,) = await asyncio.to_thread(context.board.add, task, by=self.member)
-        context.changed.set()
-        return ToolResult(f"Added task {task.id}{task.reason and ', parked for the person'}.")
+        if why := await self.task_hooks.fire("TaskCreated", task, caller.member):
+            raise GitteamError(f"A TaskCreated hook refused the task: {why}")
+        (task,) = await self.board.add_tasks([task], caller.member)
+        parked = ", parked for the person" if task.reason else ""
+        return ToolResult(f"Added task {task.id}{parked}.")
 
-    def _task(self, wanted: PlanTask) -> Task:
+    def _new_task(self, caller: Caller, call: PlanTask) -> Task:
         # Work cannot leave a person's scope by way of a new task.
-        bound = self.task.scope if self.task and self.task.strict_scope else ()
+        limit = caller.task.scope if caller.task and caller.task.strict_scope else ()
         return Task(
-            id=wanted.id or self.context.board.new_id(),
-            title=wanted.title,
-            body=wanted.body,
-            after=tuple(wanted.after),
-            acceptance=tuple(wanted.acceptance),
-            type=wanted.type,
-            role=wanted.role,
-            scope=bound or tuple(wanted.scope),
-            strict_scope=bool(bound),
-            land_with=wanted.land_with,
-            plan_first=wanted.plan_first,
-            parent=self.task.id if self.task and self.plans else None,
-            created_by=self.member,
-            approved=self.approved(),
+            id=call.id or self.board.new_id(),
+            title=call.title,
+            body=call.body,
+            after=tuple(call.after),
+            acceptance=tuple(call.acceptance),
+            type=call.type,
+            role=call.role,
+            scope=limit or tuple(call.scope),
+            strict_scope=bool(limit),
+            land_with=call.land_with,
+            plan_first=call.plan_first,
+            parent=caller.task.id if caller.task and caller.is_lead else None,
+            created_by=caller.member,
+            approved=not caller.needs_approval(),
         )
 
-    async def _notes(self, wanted: Notes) -> ToolResult:
-        notes = shared_notes(await asyncio.to_thread(self.context.board.notes))
-        if wanted.name in notes:
-            return ToolResult(notes[wanted.name])
-        return ToolResult(f"Notes: {', '.join(notes) or 'none'}.", is_error=bool(wanted.name))
+    async def _notes(self, call: Notes) -> ToolResult:
+        notes = shared_notes(await self.board.notes())
+        if call.name in notes:
+            return ToolResult(notes[call.name])
+        return ToolResult(f"Notes: {', '.join(notes) or 'none'}.", is_error=bool(call.name))
 
-    async def _write_note(self, note: WriteNote) -> ToolResult:
+    async def _write_note(self, member: str, note: WriteNote) -> ToolResult:
         if "/" in note.name:
             raise GitteamError("A note's name cannot hold `/`.", "Use letters, digits and `-`.")
-        await asyncio.to_thread(self.context.board.write_note, note.name, note.text, by=self.member)
+        await self.board.write_note(note.name, note.text, by=member)
         return ToolResult("Noted. Tasks that start from now on will see it.")
 
 

@@ -1,14 +1,17 @@
-"""SendMessage."""
+"""The SendMessage tool."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
-from gitteam.config import LEAD, USER
+from gitteam.config import LEAD, USER, Config
 from gitteam.errors import GitteamError
 from gitteam.mailbox.message import RUN
 from gitteam.team.state.mail_router import MailInbox, MailRouter
+from gitteam.team.state.run_board import RunBoard
 
 
 class SendMessage(BaseModel):
@@ -17,41 +20,43 @@ class SendMessage(BaseModel):
     task_id: str | None = Field(None, description="The recipient's task that this is about")
 
 
-@dataclass(frozen=True)
-class Sender:
-    """One conversation's right to send mail. At the cap, sending ends its turn."""
+@dataclass
+class MailTool:
+    """Counts each conversation's messages. One more than `max_messages` ends the turn."""
 
-    post: MailRouter
-    member: str
-    conversation: str
-    inbox: MailInbox | None = None
+    config: Config
+    board: RunBoard
+    mail: MailRouter
+    _sent: Counter[str] = field(default_factory=Counter)
 
-    def tool(self) -> Tool[SendMessage]:
+    def tool(self, member: str, conversation: str, inbox: MailInbox) -> Tool[SendMessage]:
         description = "Send mail. It enters the recipient's next step; do not wait for a reply."
-        return Tool("SendMessage", description, SendMessage, self._send)
+        send = partial(self._send, member, conversation, inbox)
+        return Tool("SendMessage", description, SendMessage, send)
 
-    async def _send(self, mail: SendMessage) -> ToolResult:
-        context, post = self.post.context, self.post
-        if post.sent[self.conversation] >= context.config.max_messages:
-            return ToolResult(mail_cap_reason(context.config.max_messages), ends_turn=True)
-        trace_id = self.inbox.trace_id if self.inbox else None
-        members = context.mailbox.members()
-        if mail.to == RUN:
+    async def _send(
+        self, member: str, conversation: str, inbox: MailInbox, call: SendMessage
+    ) -> ToolResult:
+        if self._sent[conversation] >= self.config.max_messages:
+            return ToolResult(mail_cap_reason(self.config.max_messages), ends_turn=True)
+        members = await self.mail.members()
+        if call.to == RUN:
             raise GitteamError(f"There is no member `{RUN}`.", f"Members: {', '.join(members)}.")
-        about = mail.task_id and await context.task(mail.task_id)
-        recipients = [mail.to]
-        if mail.to == "all":
-            recipients = [name for name in members if name not in (self.member, USER)]
-        elif mail.to not in members and mail.to in (tasks := await context.tasks()):
-            about = tasks[mail.to]
-            recipients = [about.owner if about.owner in members else context.config.members[2]]
+        about = await self.board.get(call.task_id) if call.task_id else None
+        recipients = [call.to]
+        if call.to == "all":
+            recipients = [name for name in members if name not in (member, USER)]
+        elif call.to not in members and call.to in (tasks := await self.board.tasks()):
+            about = tasks[call.to]
+            first_teammate = f"{self.config.default_role}-1"
+            recipients = [about.owner if about.owner in members else first_teammate]
         for to in recipients:
             # Mail follows its task, so naming one's own would only send it back to oneself.
-            if about and (about.owner != self.member or to in (LEAD, USER)):
-                await post.send_about(about, self.member, to, mail.message, trace_id=trace_id)
+            if about and (about.owner != member or to in (LEAD, USER)):
+                await self.mail.send_about(about, member, to, call.message, trace_id=inbox.trace_id)
             else:
-                await post.send(self.member, to, mail.message, trace_id=trace_id)
-        post.sent[self.conversation] += 1
+                await self.mail.send(member, to, call.message, trace_id=inbox.trace_id)
+        self._sent[conversation] += 1
         return ToolResult(f"Sent to {', '.join(recipients)}.")
 
 

@@ -1,18 +1,19 @@
-"""TaskUpdate, the lead's hand on tasks that exist."""
+"""The TaskUpdate tool, with which a lead changes a task."""
 
-import asyncio
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
+from typing import Literal, cast
 
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.board.task import Task
-from gitteam.config import USER
+from gitteam.config import USER, Config
 from gitteam.errors import GitteamError
+from gitteam.roles.library import Roles
+from gitteam.team.lifecycle.tasks import TaskEdit
 from gitteam.team.members.prompts import board_line
-from gitteam.team.state.context import Context
-from gitteam.team.user.steering import record_decision
+from gitteam.team.state.run_board import RunBoard
 
 
 class TaskUpdate(BaseModel):
@@ -29,52 +30,40 @@ class TaskUpdate(BaseModel):
     role: str | None = None
 
 
-@dataclass(frozen=True)
-class Updater:
-    """There is no way here to complete or retry a task: those are for the gate and the person."""
+@dataclass
+class UpdateTool:
+    """It cannot complete or retry a task. Only the gate and the person do that."""
 
-    context: Context
-    member: str
+    config: Config
+    roles: Roles
+    board: RunBoard
 
-    def tool(self) -> Tool[TaskUpdate]:
+    def tool(self, member: str) -> Tool[TaskUpdate]:
         description = "Edit or cancel a task, send a report back, or decide on a teammate's plan."
-        return Tool("TaskUpdate", description, TaskUpdate, self._update, essential=True)
+        update = partial(self._update, member)
+        return Tool("TaskUpdate", description, TaskUpdate, update, essential=True)
 
-    async def _update(self, update: TaskUpdate) -> ToolResult:
-        context = self.context
-        task = await context.task(update.id)
-        if update.action in ("approve_plan", "reject_plan"):
-            granted = update.action == "approve_plan"
-            task = await asyncio.to_thread(
-                record_decision,
-                context.board,
-                task.id,
-                ("plan",),
-                granted,
-                update.reason,
-                by=self.member,
-            )
-            context.changed.set()
-        elif update.action == "send_back":
-            task = await self._send_back(task, update.reason)
-        elif update.action == "cancel":
-            if task.created_by == USER:
-                raise GitteamError("Only the person cancels a task of theirs.", "Mail `user`.")
-            task = await context.apply(task, "cancel", by=self.member, reason=update.reason)
-        else:
-            task = await context.apply(task, "edit", by=self.member, **self._edits(task, update))
+    async def _update(self, member: str, call: TaskUpdate) -> ToolResult:
+        task = await self.board.get(call.id)
+        match call.action:
+            case "approve_plan" | "reject_plan":
+                granted = call.action == "approve_plan"
+                task = await self.board.decide(task.id, ["plan"], granted, call.reason, member)
+            case "send_back":
+                feedback = f"The lead sent your report back. {call.reason}"
+                task = await self.board.reopen_report(task, feedback, self.config, member)
+            case "cancel":
+                if task.created_by == USER:
+                    raise GitteamError("Only the person cancels a task of theirs.", "Mail `user`.")
+                (task,) = await self.board.cancel([task.id], member, call.reason)
+            case "edit":
+                task = await self.board.edit(task.id, self._edit(task, call), member)
         return ToolResult(board_line(task))
 
-    async def _send_back(self, task: Task, reason: str) -> Task:
-        if task.rounds >= self.context.config.max_rounds:
-            raise GitteamError(f"Task {task.id} has used its rounds.", "Work with its report.")
-        feedback = f"The lead sent your report back. {reason}"
-        return await self.context.apply(task, "reopen", by=self.member, feedback=feedback)
-
-    def _edits(self, task: Task, update: TaskUpdate) -> dict[str, Any]:
-        given = update.model_dump(exclude={"id", "action", "reason"}, exclude_none=True)
-        if "scope" in given and task.strict_scope:
+    def _edit(self, task: Task, call: TaskUpdate) -> TaskEdit:
+        if call.scope is not None and task.strict_scope:
             raise GitteamError("The person set this task's scope; only they change it.")
-        if update.role:
-            self.context.roles.get(update.role)
-        return {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
+        if call.role:
+            self.roles.get(call.role)  # Raises if there is no such role.
+        given = call.model_dump(exclude={"id", "action", "reason"}, exclude_none=True)
+        return cast(TaskEdit, {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})

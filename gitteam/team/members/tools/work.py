@@ -1,7 +1,7 @@
 """The tools that end a teammate's turn, and Setup.
 
-They only check and answer. The board changes after the turn, from its outcome, which a
-conversation gives again after a crash.
+They only check the call and answer it. The board changes after the turn, from the turn's outcome,
+because a transcript gives that outcome again after a crash.
 """
 
 from dataclasses import dataclass, field
@@ -12,16 +12,19 @@ from pydantic import BaseModel, Field
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
+from gitteam.events import EventLog
 from gitteam.gate.message import defuse
+from gitteam.roles.library import Roles
+from gitteam.roles.role import Role
 from gitteam.team.lifecycle.schedule import ready_tasks
 from gitteam.team.members.tools.board import NoArguments
-from gitteam.team.state.context import Context
 from gitteam.team.state.roster import Roster
-from gitteam.team.state.task_hooks import fire_task_hook
+from gitteam.team.state.run_board import RunBoard
+from gitteam.team.state.task_hooks import TaskHooks
 from gitteam.workspace.base import Snapshot, Workspace
 
 _LONGEST_SUBJECT = 100
-_HOOK_REFUSALS = 5
+_MAX_HOOK_REFUSALS = 5
 
 
 class Submit(BaseModel):
@@ -50,7 +53,7 @@ class Shutdown(BaseModel):
     reason: str = ""
 
 
-class HookObjects(GitteamError):
+class HookRefused(GitteamError):
     pass
 
 
@@ -58,14 +61,20 @@ class HookObjects(GitteamError):
 class AcceptedWork:
     summary: str
     snapshot: Snapshot | None = None
-    """Research has none."""
+    """None for a research task."""
 
 
 @dataclass
 class WorkTools:
-    context: Context
-    seats: Roster
+    """The tools of one turn."""
+
+    roles: Roles
+    board: RunBoard
+    roster: Roster
+    task_hooks: TaskHooks
+    events: EventLog
     member: str
+    role: Role
     task: Task
     workspace: Workspace
     accepted: AcceptedWork | None = field(default=None, init=False)
@@ -112,13 +121,15 @@ class WorkTools:
     async def _submit(self, submit: Submit) -> ToolResult:
         try:
             await self.accept(submit.summary)
-        except HookObjects as objection:
+        except HookRefused as refusal:
             self.hook_refusals += 1
-            return ToolResult(str(objection), True, ends_turn=self.hook_refusals >= _HOOK_REFUSALS)
+            return ToolResult(
+                str(refusal), True, ends_turn=self.hook_refusals >= _MAX_HOOK_REFUSALS
+            )
         return ToolResult("Submitted.", ends_turn=True)
 
     async def accept(self, summary: str) -> AcceptedWork:
-        """The work as it is handed in, or a GitteamError that says why it cannot be."""
+        """Run the hooks and commit the work, or raise an error that says why it is refused."""
         self.accepted = self.accepted or await self._checked(summary)
         return self.accepted
 
@@ -126,11 +137,11 @@ class WorkTools:
         if self.task.type == "research":
             if not summary.strip():
                 raise GitteamError("The summary is your report, and it is empty.")
-            await self._ask_team_hooks()
+            await self._run_task_hooks()
             return AcceptedWork(summary)
         if refusal := self.write_refusal():
             raise GitteamError(refusal)
-        await self._ask_team_hooks()
+        await self._run_task_hooks()
         hooks, message = await self.workspace.run_commit_hooks(
             defuse(commit_message(self.task, summary))
         )
@@ -145,19 +156,18 @@ class WorkTools:
             )
         return AcceptedWork(message, snapshot)
 
-    async def _ask_team_hooks(self) -> None:
-        context = self.context
+    async def _run_task_hooks(self) -> None:
         events = ["TaskCompleted"]
-        has_idle_hook = context.hooks.for_role(context.role(self.task)).has("TeammateIdle")
-        if has_idle_hook and not any(ready_tasks(await context.tasks())):
+        has_idle_hook = self.task_hooks.has("TeammateIdle", self.member)
+        if has_idle_hook and not any(ready_tasks(await self.board.tasks())):
             events.append("TeammateIdle")
         for event in events:
-            if why := await fire_task_hook(context, event, self.task, self.member, self.workspace):
-                raise HookObjects(f"Not submitted. A {event} hook says: {why}")
+            if why := await self.task_hooks.fire(event, self.task, self.member, self.workspace):
+                raise HookRefused(f"Not submitted. A {event} hook says: {why}")
 
     async def _handoff(self, handoff: Handoff) -> ToolResult:
-        names = [role.name for role in self.context.roles.all() if role.mode == "teammate"]
-        if handoff.role not in names or handoff.role == self.context.role_name(self.task):
+        names = [role.name for role in self.roles.all() if role.mode == "teammate"]
+        if handoff.role not in names or handoff.role == self.role.name:
             raise GitteamError(f"Hand it to another of these roles: {', '.join(names)}.")
         return ToolResult("Handed off.", ends_turn=True)
 
@@ -168,13 +178,12 @@ class WorkTools:
         return ToolResult(result.output or "Set-up is done.", is_error=not result.ok)
 
     async def _shutdown(self, answer: Shutdown) -> ToolResult:
-        if self.member not in self.seats.asked_to_leave:
+        if self.member not in self.roster.asked_to_shut_down:
             raise GitteamError("Nobody has asked you to shut down.", "Carry on with your task.")
         if answer.agree:
             return ToolResult("Your work is saved.", ends_turn=True)
-        self.seats.asked_to_leave.discard(self.member)
-        self.seats.declined_to_leave.add(self.member)
-        self.context.notice(
+        self.roster.decline_to_shut_down(self.member)
+        self.events.warn(
             f"{self.member} declines to shut down: {answer.reason} Asking again stops it.",
             self.task.id,
             self.member,
@@ -187,7 +196,7 @@ async def end_turn(_: BaseModel) -> ToolResult:
 
 
 def commit_message(task: Task, summary: str) -> str:
-    """The summary, under the task's title when it does not open with a subject line."""
+    """Use the summary as the message, under the task's title if it has no short first line."""
     summary = summary.strip()
     if 0 < len(summary.partition("\n")[0]) <= _LONGEST_SUBJECT:
         return summary

@@ -1,0 +1,29 @@
+"""Counts a task's rounds, and says when they are used up. A retry starts again from zero.
+
+A round is one try at a task: a submission, a report, a handoff, or a plan that follows a rejection.
+"""
+
+from gitteam.board.task import Task
+from gitteam.config import Config
+
+
+def one_more(task: Task) -> int:
+    return task.rounds + 1
+
+
+def after_submission(task: Task, commit: str) -> int:
+    """Count a submission, unless it repeats one that nobody sent back."""
+    if commit == task.submission and not task.feedback:
+        return max(1, task.rounds)
+    return one_more(task)
+
+
+def after_asking(task: Task) -> int:
+    """Count a plan or question only if the task's last request was rejected."""
+    if task.decision and task.decision.granted is False:
+        return one_more(task)
+    return task.rounds
+
+
+def used_up(rounds: int, config: Config) -> bool:
+    return rounds >= config.max_rounds

@@ -1,0 +1,82 @@
+"""The board as a run uses it. Every call goes to a thread, so the event loop never waits."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from gitteam.board.board import Board
+from gitteam.board.task import Task
+from gitteam.team.lifecycle import claims, decisions, landing, schedule, turns
+from gitteam.team.lifecycle import tasks as task_list
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def _in_thread(
+    operation: Callable[Concatenate[Board, _P], _T], *, wakes: bool = True
+) -> Callable[Concatenate["RunBoard", _P], Coroutine[Any, Any, _T]]:
+    """Turn a blocking function of a Board into an async method that then wakes the run."""
+
+    async def method(self: "RunBoard", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        result = await asyncio.to_thread(operation, self._board, *args, **kwargs)
+        if wakes:
+            self._wake.set()
+        return result
+
+    return method
+
+
+class RunBoard:
+    def __init__(self, board: Board, wake: asyncio.Event) -> None:
+        """`wake` is set whenever the run should look at the board and the mail again."""
+        self._board = board
+        self._wake = wake
+        self.clone_id = board.clone_id
+        self.new_id = board.new_id
+        self.last_seen: dict[str, Task] = {}
+        self.problems: list[str] = []
+
+    async def refresh(self) -> dict[str, Task]:
+        """Read the tasks into `last_seen`, and what is wrong with the board into `problems`."""
+        board = self._board
+        self.last_seen, self.problems = await asyncio.to_thread(
+            lambda: (board.tasks(), board.problems)
+        )
+        return self.last_seen
+
+    def is_ours(self, task: Task) -> bool:
+        return schedule.is_ours(task, self.clone_id)
+
+    tasks = _in_thread(Board.tasks, wakes=False)
+    get = _in_thread(Board.get, wakes=False)
+    notes = _in_thread(Board.notes, wakes=False)
+    write_note = _in_thread(Board.write_note, wakes=False)
+
+    add_tasks = _in_thread(task_list.add)
+    edit = _in_thread(task_list.edit)
+    cancel = _in_thread(task_list.cancel)
+    retry = _in_thread(task_list.retry)
+    approve_plan = _in_thread(decisions.approve_plan)
+    reject_plan = _in_thread(decisions.reject_plan)
+    decide = _in_thread(decisions.decide)
+    claim = _in_thread(claims.claim)
+    change_owner = _in_thread(claims.change_owner)
+    release = _in_thread(claims.release)
+    park = _in_thread(claims.park)
+    submit = _in_thread(turns.submit)
+    resubmit = _in_thread(turns.resubmit)
+    remind = _in_thread(turns.remind)
+    report = _in_thread(turns.report)
+    reopen_report = _in_thread(turns.reopen_report)
+    wait_for_children = _in_thread(turns.wait_for_children)
+    ask = _in_thread(turns.ask)
+    hand_off = _in_thread(turns.hand_off)
+    submit_branch = _in_thread(landing.submit_branch)
+    reject_branch = _in_thread(landing.reject_branch)
+    record_proof = _in_thread(landing.record_proof)
+    hold = _in_thread(landing.hold)
+    hold_for_approval = _in_thread(landing.hold_for_approval)
+    send_back = _in_thread(landing.send_back)
+    recall = _in_thread(landing.recall)
+    complete = _in_thread(landing.complete)
