@@ -57,10 +57,7 @@ def show_result(result: RunResult, config: Config, as_json: bool = False) -> Non
         show(
             f"{item.task.status.replace('_', ' ').capitalize()}: {item.task.id}  {item.task.title}"
         )
-        show(
-            _indented(item.why)
-            + (f"\n  To go on: {item.next_command}" if item.next_command else "")
-        )
+        show(_indented(item.why) + (f"\n  To go on: {item.way_on}" if item.way_on else ""))
     if result.lead_says:
         show(f"The lead says:\n{_indented(result.lead_says)}")
     if result.reason:

@@ -113,7 +113,7 @@ async def test_clean_removes_only_its_own_and_only_when_nobody_works(project, mo
     os.utime(old, (0, 0))
 
     with only_run(team.paths):
-        RunInfo().save(team.paths)
+        RunInfo().begin(team.paths)
         assert "at work" in project.gitteam("clean", expect=1).stderr
     assert "and 1 CI log." in project.gitteam("clean").stdout
 

@@ -185,7 +185,7 @@ class RunLoop:
         lines = [f"Nothing can move. {self._why_nothing_moves()}".strip()]
         for item in remaining_tasks(tasks, self.board.clone_id)[:5]:
             why = item.why.partition("\n")[0]
-            hint = f" To go on: `{item.next_command}`" if item.next_command else ""
+            hint = f" To go on: `{item.way_on}`" if item.way_on else ""
             lines.append(f"{item.task.id}: {why}{hint}")
         if len(lines) > 1:
             self.progress.warn_once(["\n".join(lines)])

@@ -13,7 +13,8 @@ from gitteam.team.lifecycle.schedule import follower_of, is_elsewhere
 class Remaining:
     task: Task
     why: str
-    next_command: str
+    way_on: str
+    """The command that would move the task on, if there is one."""
 
 
 @dataclass(frozen=True, kw_only=True)
