@@ -21,6 +21,7 @@ from gitteam.errors import GitteamError
 from gitteam.events import Event, EventLog
 from gitteam.gate.base import Failed, GateOutcome, Held, Landed, Lander, Returned
 from gitteam.git.repo import Repo
+from gitteam.git.worktrees import list_worktrees
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import DEFAULT_TEAM, TeamPaths
 from gitteam.review.base import Finding, Review
@@ -270,7 +271,5 @@ def users_checkout(here: Repo) -> Repo:
     """From a task's worktree, find the main checkout, so that a task cannot choose its config."""
     if not (here.current_branch() or "").startswith("gitteam/"):
         return here
-    first = here.git.fields("worktree", "list", "--porcelain", "-z")[:2]
-    return (
-        here if "bare" in first else Repo(Path(first[0].removeprefix("worktree ")), here.common_dir)
-    )
+    main = list_worktrees(here.git)[0]
+    return here if main.is_bare else Repo(main.folder, here.common_dir)

@@ -7,6 +7,8 @@ from gitteam.agent.base import Note
 from gitteam.board.task import Task
 from gitteam.config import Config
 from gitteam.events import MemberChanged
+from gitteam.gate.message import TASK_TRAILER
+from gitteam.git.history import subject_list
 from gitteam.git.repo import Repo
 from gitteam.roles.library import Roles
 
@@ -40,10 +42,7 @@ def working(
 
 def teammate_briefing(repo: Repo, config: Config, tip: str) -> str:
     """Write the rules for teammates. They name no task, so that all share one cached prefix."""
-    subjects = repo.git.run(
-        *("log", f"-{_SUBJECTS_SHOWN}", "--no-merges", "--format=- %<(80,trunc)%s"),
-        *("--invert-grep", "--grep=^Gitteam-Task:", tip),
-    )
+    subjects = subject_list(repo.git, tip, _SUBJECTS_SHOWN, without_trailer=TASK_TRAILER)
     network = "" if config.network else " Commands have no network."
     return "\n".join(
         [

@@ -10,6 +10,7 @@ from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool
 from gitteam.config import LEAD
 from gitteam.errors import ExitCode, GitteamError
 from gitteam.events import EventLog, MemberChanged, RunFinished, RunStarted
+from gitteam.git.refs import commit_of
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
@@ -94,7 +95,7 @@ class Discussion:
 async def open_discussion(
     team: TeamParts, subject: str, members: Mapping[str, Role], briefing: str
 ) -> AsyncIterator[tuple[Discussion, RunBoard, Budget]]:
-    head = await asyncio.to_thread(team.paths.repo.git.commit_of, "HEAD")
+    head = await asyncio.to_thread(commit_of, team.paths.repo.git, "HEAD")
     if not head:
         raise GitteamError("The repository has no commit yet.", "Make the first commit.")
     run, events, wake = RunInfo(), team.events, asyncio.Event()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gitteam.errors import ExitCode
 from gitteam.events import Notice, RunFinished, RunStarted
+from gitteam.git.worktrees import uncommitted_files
 from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.members.prompts import teammate_briefing
 from gitteam.team.run import preflight
@@ -47,7 +48,7 @@ def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:
 async def _warn_of_problems(team: TeamParts, parts: GateParts) -> None:
     for problem in (*team.roles.problems, *parts.agent_parts.hooks.problems):
         team.events.warn(problem)
-    if edited := await asyncio.to_thread(preflight.uncommitted_files, team.paths.repo):
+    if edited := await asyncio.to_thread(lambda: uncommitted_files(team.paths.repo.tree_git)):
         team.events.warn(
             f"The team starts from the last commit and will not see your uncommitted edits "
             f"to {plural(len(edited), 'file')}."

@@ -3,15 +3,17 @@
 from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 from gitteam.gate.ci import CIRun
+from gitteam.git import refs
 from gitteam.git.command import MINIMUM_VERSION
+from gitteam.git.config import version
 from gitteam.git.repo import Repo
 from gitteam.workspace.environment.denials import explain_denial
 
 
 def check_git(repo: Repo) -> None:
-    if (version := repo.git.version()) < MINIMUM_VERSION:
+    if (found := version(repo.git)) < MINIMUM_VERSION:
         raise GitteamError(
-            f"git {'.'.join(map(str, version))} is too old.",
+            f"git {'.'.join(map(str, found))} is too old.",
             f"Install git {'.'.join(map(str, MINIMUM_VERSION))} or newer.",
         )
 
@@ -31,8 +33,7 @@ def choose_target(repo: Repo, config: Config) -> str:
             "HEAD is detached, so there is no branch to land on.",
             "Switch to a branch, or name one with --target.",
         )
-    is_name = repo.git.optional("check-ref-format", "--branch", target) == target
-    if not is_name or target.startswith("gitteam/"):
+    if not refs.is_branch_name(repo.git, target) or target.startswith("gitteam/"):
         raise GitteamError(
             f"Changes cannot land on `{target}`.", "Name another branch with --target."
         )
@@ -43,14 +44,14 @@ def choose_target(repo: Repo, config: Config) -> str:
 def create_target(repo: Repo, target: str) -> None:
     if not repo.branch_tip(target):
         start = start_of(repo, target)
-        repo.git.run("update-ref", "-m", "gitteam: new target", f"refs/heads/{target}", start, "")
+        refs.move_ref(repo.git, f"refs/heads/{target}", None, start, "gitteam: new target")
 
 
 def start_of(repo: Repo, target: str) -> str:
     """Find the target's tip. A new target starts from origin's branch of that name, else main."""
     if tip := repo.branch_tip(target):
         return tip
-    start = repo.git.commit_of(f"refs/remotes/origin/{target}")
+    start = refs.commit_of(repo.git, f"refs/remotes/origin/{target}")
     start = start or repo.branch_tip(repo.default_branch() or repo.current_branch() or "")
     if not start or target == repo.current_branch():
         raise GitteamError(
@@ -72,8 +73,3 @@ def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) 
         or "Mend it or correct the command; `gitteam shell` opens the sandbox that it ran in. "
         "If mending it is the job, pass --fix-ci.",
     )
-
-
-def uncommitted_files(repo: Repo) -> list[str]:
-    entries = repo.tree_git.fields("status", "--porcelain", "-z", "--no-renames", "-uno")
-    return [entry[3:] for entry in entries]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gitteam.board.task import Task
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
+from gitteam.git import history, refs, worktrees
 from gitteam.paths import TeamPaths
 from gitteam.team.state.run_board import RunBoard
 from gitteam.workspace.base import Grants, Lease, Workspace, Workspaces
@@ -75,12 +76,12 @@ class TaskWorkspaces:
             return tip
         # A person may have begun the branch and released the task.
         ref = f"refs/heads/{self.paths.task_branch(task.id)}"
-        return await asyncio.to_thread(self.paths.repo.git.optional, "merge-base", tip, ref) or tip
+        return await asyncio.to_thread(history.merge_base, self.paths.repo.git, tip, ref) or tip
 
     def _delete_unless_checked_out(self, ref: str, commit: str) -> None:
         git = self.paths.repo.git
-        if not git.run("for-each-ref", "--format=%(worktreepath)", ref):
-            git.attempt("update-ref", "-d", ref, commit)
+        if not worktrees.is_checked_out(git, ref):
+            refs.delete_ref_if_at(git, ref, commit)
 
     async def _lease(self, task: Task, grants: Grants) -> Lease:
         base, partner = await self.branch_point(task), await self._submitted_partner(task)

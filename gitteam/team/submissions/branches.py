@@ -12,6 +12,7 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Failed, GateOutcome, Returned
+from gitteam.git import history, index, objects, refs, worktrees
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
@@ -30,12 +31,8 @@ def start_task(paths: TeamPaths, board: Board, task_id: str, name: str, tip: str
     if (task.status, task.owner, task.claimed_by) != ("in_progress", name, "person"):
         claims.claim_for_person(board, task.id, name)
     if not folder.is_dir():
-        start = (
-            [str(folder), branch]
-            if paths.repo.branch_tip(branch)
-            else ["-b", branch, str(folder), tip]
-        )
-        paths.repo.tree_git.run("worktree", "add", "--quiet", "--force", *start)
+        start = None if paths.repo.branch_tip(branch) else tip
+        worktrees.add_worktree(paths.repo.tree_git, folder, branch, create_at=start)
     return folder
 
 
@@ -44,22 +41,21 @@ def branch_submission(
 ) -> BranchSubmission:
     """Describe what `gitteam submit` sends: a branch's commits, and a task's uncommitted work."""
     name = branch or here.current_branch() or "HEAD"
-    commit = here.git.commit_of(name)
+    commit = refs.commit_of(here.git, name)
     if not commit:
         raise GitteamError(f"There is no branch `{name}`.", "`git branch` lists the branches.")
     prefix = paths.task_branch("")
     task = board.tasks().get(name.removeprefix(prefix)) if name.startswith(prefix) else None
     if task and (folder := _people_folder(paths) / task.id).is_dir():
         commit = _with_uncommitted_work(paths, folder, task, commit)
-    if here.git.is_ancestor(commit, tip):
+    if history.is_ancestor(here.git, commit, tip):
         raise GitteamError(
             f"`{name}` has nothing that the target lacks.",
             "Commit your work on a branch of its own, then run `gitteam submit BRANCH`.",
         )
     message = _squashed_message(here, tip, commit, task.title if task else None)
-    if task:
-        return BranchSubmission(task_id=task.id, commit=commit, message=message, own_task=False)
-    return BranchSubmission(task_id=_task_id_for(board, name), commit=commit, message=message)
+    task_id = task.id if task else _task_id_for(board, name)
+    return BranchSubmission(task_id=task_id, commit=commit, message=message, own_task=not task)
 
 
 def revert_submission(repo: Repo, board: Board, task_id: str, tip: str) -> BranchSubmission:
@@ -67,22 +63,18 @@ def revert_submission(repo: Repo, board: Board, task_id: str, tip: str) -> Branc
     if not (task.status == "completed" and task.landing):
         raise GitteamError(f"Task {task.id} has not landed.", "`gitteam task list` shows what has.")
     landed = task.landing.commit
-    if not repo.git.is_ancestor(landed, tip):
+    if not history.is_ancestor(repo.git, landed, tip):
         raise GitteamError(
             f"Commit {landed[:12]} of task {task.id} is not on the target.",
             f"It landed on `{task.landing.target}`: pass that with --target, or use `git revert`.",
         )
-    subject, date = repo.git.run("log", "-1", "--format=%s%n%cI", landed).splitlines()
-    message = f'Revert "{subject}"\n\nThis reverts commit {landed}.'
+    original = history.read_commit(repo.git, landed)
+    message = f'Revert "{original.subject}"\n\nThis reverts commit {landed}.'
     # With a fixed date it is the same commit each time, so a verdict or an approval holds.
-    git = repo.git.with_env(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
-    commit = git.run("commit-tree", f"{landed}^^{{tree}}", "-p", landed, "-m", message)
-    return BranchSubmission(
-        task_id=_task_id_for(board, f"revert-{task.id}"),
-        commit=commit,
-        message=message,
-        base=landed,
-    )
+    git = repo.git.with_env(GIT_AUTHOR_DATE=original.date, GIT_COMMITTER_DATE=original.date)
+    commit = objects.commit_tree(git, f"{landed}^^{{tree}}", f"{message}\n", landed)
+    revert_id = _task_id_for(board, f"revert-{task.id}")
+    return BranchSubmission(task_id=revert_id, commit=commit, message=message, base=landed)
 
 
 async def deliver_branch(
@@ -103,7 +95,7 @@ async def deliver_branch(
         )
     # Nothing else may refer to the commit, and `git gc` must not remove it.
     ref = f"refs/gitteam/{paths.team}/offers/{task.id}"
-    await asyncio.to_thread(paths.repo.git.run, "update-ref", ref, branch.commit)
+    await asyncio.to_thread(refs.set_refs, paths.repo.git, {ref: branch.commit})
     task = await board.submit_branch(task, branch)
     outcome: GateOutcome
     if why := await task_hooks.fire("TaskCompleted", task, USER, branch.commit):
@@ -122,21 +114,19 @@ def _with_uncommitted_work(paths: TeamPaths, folder: Path, task: Task, head: str
     """Commit the folder's files through a scratch index, leaving its own index and branch."""
     with tempfile.TemporaryDirectory() as scratch:
         git = paths.repo.tree_git.at(folder).with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-        git.run("read-tree", head)
-        git.run("add", "--all")
-        tree = git.run("write-tree")
+        index.read_tree(git, head)
+        index.add_all(git)
+        tree = index.write_tree(git)
     for known in (head, task.submission):
-        if known and git.optional("rev-parse", f"{known}^{{tree}}") == tree:
+        if known and objects.object_ids(git, f"{known}^{{tree}}") == [tree]:
             return known
-    return git.run("commit-tree", tree, "-p", head, "-m", task.title)
+    return objects.commit_tree(git, tree, f"{task.title}\n", head)
 
 
 def _squashed_message(repo: Repo, tip: str, commit: str, title: str | None) -> str:
     """Join the messages of the branch's commits, under the task's title if there are several."""
-    messages = repo.git.fields(
-        "log", "-z", "--reverse", "--no-merges", "--format=%B", f"{tip}..{commit}"
-    )
-    messages = [message.strip() for message in messages]
+    commits = history.log(repo.git, f"{tip}..{commit}", merges=False)
+    messages = [each.message.strip() for each in reversed(commits) if each.message]
     if title and len(messages) != 1:
         messages = [title, *(message for message in messages if message != title)]
     return "\n\n".join(messages) or title or f"Merge {commit[:12]}"

@@ -13,6 +13,7 @@ from gitteam.errors import Refused
 from gitteam.events import ChangeHeld, ChangeLanded, ChangeReturned, DecisionNeeded, EventLog
 from gitteam.gate.base import GateOutcome, Held, Landed, Lander, Returned, Submission
 from gitteam.gate.gate import Gate
+from gitteam.git.diffs import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.roles.library import Roles
 from gitteam.team.lifecycle.landing import Feedback
@@ -122,7 +123,7 @@ class Delivery:
         return self.roles.get(role_for(task, self.config)).scope if task.claimed_by == "run" else ()
 
     def _files_as_patterns(self, old: str, new: str) -> list[str]:
-        changed = self.repo.git.fields("diff-tree", "-r", "-z", "--name-only", old, new)
+        changed = changed_paths(self.repo.git, old, new)
         return [f"/{GitIgnoreBasicPattern.escape(name)}" for name in changed]
 
     async def _complete(self, group: list[Task], landing: Landing) -> None:

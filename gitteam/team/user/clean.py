@@ -1,4 +1,4 @@
-"""Frees the disk space of a team that is not at work."""
+"""`gitteam clean`: removes the idle workspaces and old CI logs of a team that is not running."""
 
 import time
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Every check that a run depends on, each on its own, so that one failure hides no other."""
+"""`gitteam doctor`: runs each check on its own, so that one failure hides no other."""
 
 import asyncio
 import shutil
@@ -12,6 +12,8 @@ from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.candidate import check_signing
 from gitteam.gate.ci import CI
+from gitteam.git.config import identity, version_text
+from gitteam.git.refs import tree_of
 from gitteam.hooks.runner import load_hooks
 from gitteam.review.panel import panel_roles
 from gitteam.secrets import Secrets
@@ -33,20 +35,20 @@ class Check:
     fix: str = ""
 
 
-async def diagnose(parts: TeamParts, *, run_ci: bool) -> list[Check]:
-    config = await asyncio.to_thread(with_detected, parts.config, parts.paths.repo.root)
+async def diagnose(team: TeamParts, *, run_ci: bool) -> list[Check]:
+    config = await asyncio.to_thread(with_detected, team.config, team.paths.repo.root)
 
     def blocking(check: Callable[[TeamParts], str]) -> Callable[[], Awaitable[str]]:
-        return partial(asyncio.to_thread, check, parts)
+        return partial(asyncio.to_thread, check, team)
 
     checks: dict[str, Callable[[], Awaitable[str]]] = {
         "git": blocking(_git),
         "target": blocking(_target),
         "identity": blocking(_identity),
         "roles": blocking(_roles),
-        "credentials": partial(_credentials, parts),
-        "sandbox": partial(_sandbox, parts, config),
-        "ci": partial(_ci, parts, config, run_ci),
+        "credentials": partial(_credentials, team),
+        "sandbox": partial(_sandbox, team, config),
+        "ci": partial(_ci, team, config, run_ci),
         "state": blocking(_state),
         "disk": blocking(_disk),
     }
@@ -62,35 +64,35 @@ async def _attempt(name: str, check: Callable[[], Awaitable[str]]) -> Check:
         return Check(name, False, str(error), "Check that folder's owner, rights and free space.")
 
 
-def _git(parts: TeamParts) -> str:
-    preflight.check_git(parts.paths.repo)
-    return parts.paths.repo.git.run("version")
+def _git(team: TeamParts) -> str:
+    preflight.check_git(team.paths.repo)
+    return version_text(team.paths.repo.git)
 
 
-def _target(parts: TeamParts) -> str:
-    return preflight.choose_target(parts.paths.repo, parts.config)
+def _target(team: TeamParts) -> str:
+    return preflight.choose_target(team.paths.repo, team.config)
 
 
-def _identity(parts: TeamParts) -> str:
-    check_signing(parts.paths.repo)
-    return parts.paths.repo.git.run("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
+def _identity(team: TeamParts) -> str:
+    check_signing(team.paths.repo)
+    return identity(team.paths.repo.git, "COMMITTER") or ""
 
 
-def _roles(parts: TeamParts) -> str:
-    needed_roles(parts)
-    hooks = load_hooks(parts.paths.repo.root)
-    if problems := [*parts.roles.problems, *hooks.problems]:
+def _roles(team: TeamParts) -> str:
+    needed_roles(team)
+    hooks = load_hooks(team.paths.repo.root)
+    if problems := [*team.roles.problems, *hooks.problems]:
         raise GitteamError("\n".join(problems), "Mend those files; the others still load.")
-    return f"{plural(len(parts.roles.all()), 'role')}, {plural(len(hooks.hooks), 'hook')}"
+    return f"{plural(len(team.roles.all()), 'role')}, {plural(len(hooks.hooks), 'hook')}"
 
 
-async def _credentials(parts: TeamParts) -> str:
-    needed = await asyncio.to_thread(needed_roles, parts)
-    needed += panel_roles(parts.roles, parts.config.lenses)
+async def _credentials(team: TeamParts) -> str:
+    needed = await asyncio.to_thread(needed_roles, team)
+    needed += panel_roles(team.roles, team.config.lenses)
     async with open_agents(
-        parts.paths,
-        parts.config,
-        parts.roles,
+        team.paths,
+        team.config,
+        team.roles,
         EventLog(),
         run_id="doctor",
         needed=needed,
@@ -99,22 +101,22 @@ async def _credentials(parts: TeamParts) -> str:
         return "found; no model was called to try them"
 
 
-async def _sandbox(parts: TeamParts, config: Config) -> str:
-    workspaces = await open_workspaces(parts.paths, config, Secrets())
+async def _sandbox(team: TeamParts, config: Config) -> str:
+    workspaces = await open_workspaces(team.paths, config, Secrets())
     await workspaces.close()
     return workspaces.sandbox
 
 
-async def _ci(parts: TeamParts, config: Config, run_ci: bool) -> str:
+async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
     preflight.check_ci_is_known(config)
     if not run_ci:
         return f"`{config.ci}` (not run)"
-    repo, target = parts.paths.repo, _target(parts)
+    repo, target = team.paths.repo, _target(team)
     tip = preflight.start_of(repo, target)
-    workspaces = await open_workspaces(parts.paths, config, Secrets.granted(config, repo.root))
+    workspaces = await open_workspaces(team.paths, config, Secrets.granted(config, repo.root))
     try:
-        ci = CI(parts.paths, config, workspaces, EventLog())
-        run = await ci.run(tip, repo.git.run("rev-parse", f"{tip}^{{tree}}"))
+        ci = CI(team.paths, config, workspaces, EventLog())
+        run = await ci.run(tip, tree_of(repo.git, tip))
     finally:
         await workspaces.close()
     if not run.ok:
@@ -122,22 +124,22 @@ async def _ci(parts: TeamParts, config: Config, run_ci: bool) -> str:
     return f"`{config.ci}` is green on {target}"
 
 
-def _state(parts: TeamParts) -> str:
-    tasks = parts.board.tasks()
-    for member in parts.mailbox.members():
-        parts.mailbox.unread(member)
-    if problems := [*parts.board.problems, *parts.mailbox.problems]:
+def _state(team: TeamParts) -> str:
+    tasks = team.board.tasks()
+    for member in team.mailbox.members():
+        team.mailbox.unread(member)
+    if problems := [*team.board.problems, *team.mailbox.problems]:
         raise GitteamError("\n".join(problems), "`gitteam task edit ID` repairs a task.")
     summary = f"{plural(sum(not task.finished for task in tasks.values()), 'open task')}"
-    if run := active_run(parts.paths):
+    if run := active_run(team.paths):
         return f"{summary}; a run is active (process {run.pid})"
-    if (run := last_run(parts.paths)) and not run.finished:
+    if (run := last_run(team.paths)) and not run.finished:
         return f"{summary}; the last run did not finish, and `gitteam run` carries it on"
     return summary
 
 
-def _disk(parts: TeamParts) -> str:
-    folders = (parts.paths.repo.common_dir, private_dir(parts.paths.workspaces))
+def _disk(team: TeamParts) -> str:
+    folders = (team.paths.repo.common_dir, private_dir(team.paths.workspaces))
     free, folder = min((shutil.disk_usage(folder).free, folder) for folder in folders)
     if free < _LEAST_FREE_BYTES:
         raise GitteamError(

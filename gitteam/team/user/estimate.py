@@ -1,4 +1,4 @@
-"""A rough price for a plan, and how many teammates it can keep busy."""
+"""Estimates what a plan will cost, and how many teammates it can keep busy."""
 
 import math
 import statistics
@@ -43,9 +43,8 @@ def _cost_of_a_task(
         if (task := tasks.get(call["task_id"])) and task.status == "completed" and call["cost_usd"]:
             spent[task.id] += call["cost_usd"]
     if len(spent) >= _ENOUGH_HISTORY:
-        return statistics.mean(
-            spent.values()
-        ), f"the mean of this team's {len(spent)} finished tasks"
+        basis = f"the mean of this team's {len(spent)} finished tasks"
+        return statistics.mean(spent.values()), basis
     work, review = (
         Model.named(name, config.provider).cost_usd(_STEP)
         for name in (config.model, config.review_model)
