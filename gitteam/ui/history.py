@@ -11,6 +11,7 @@ from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.git.command import GitError
+from gitteam.git.history import merge_base
 from gitteam.git.repo import Repo
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
@@ -82,11 +83,14 @@ class History:
 
 @lru_cache(maxsize=8)
 def _diff(repo: Repo, base: str, head: str) -> str:
+    missing = f"Commit {head[:12]} is not in this repository."
+    fork = merge_base(repo.git, base, head)
+    if fork is None:
+        return missing
     try:
-        fork = repo.git.run("merge-base", "--end-of-options", base, head)
         patch = "".join(change.patch for change in read_changes(repo, fork, head))
     except GitError:
-        return f"Commit {head[:12]} is not in this repository."
+        return missing
     lines = patch.removesuffix("\n").replace("\r\n", "\n").split("\n")
     shown = [_clipped(line) for line in lines[:_MOST_DIFF_LINES]]
     if more := len(lines) - len(shown):
