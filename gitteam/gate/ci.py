@@ -1,13 +1,15 @@
-"""Running CI on a clean checkout of one commit, and remembering what passed."""
+"""Runs CI on a commit, and remembers which trees passed."""
 
 import asyncio
 import hashlib
 import json
 import os
 import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 from weakref import WeakValueDictionary
 
 from gitteam.config import Config
@@ -15,12 +17,10 @@ from gitteam.errors import GitteamError
 from gitteam.events import CIFinished, CIOutcome, CIStarted, EventLog, Notice
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir, write_json
-from gitteam.workspace.base import CommandResult, Lease, WorkspaceLost, Workspaces
+from gitteam.workspace.base import Lease, WorkspaceLost, Workspaces
 
 VERSION = 1
 RERUNS_AFTER_A_KILL = 2
-
-Stage = Literal["setup", "ci"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class CIRun:
     outcome: CIOutcome
     log: Path
     output: str = ""
-    stage: Stage = "ci"
+    stage: Literal["setup", "ci"] = "ci"
 
     @property
     def ok(self) -> bool:
@@ -38,15 +38,58 @@ class CIRun:
 
     @property
     def report(self) -> str:
-        """What went wrong, for the author and the next reviewer."""
+        """Describe the failure for the author and the next reviewer."""
         what = "Set-up" if self.stage == "setup" else "CI"
         how = {"timeout": "ran out of time", "killed": "was killed"}.get(self.outcome, "failed")
         return f"{what} (`{self.command}`) {how}:\n\n{self.output.strip() or '(no output)'}"
 
 
+class CIRunner(Protocol):
+    """Tests the tree of one commit, once."""
+
+    def environment(self) -> Sequence[object]:
+        """List, as JSON values, what else must be the same for an earlier pass to count."""
+
+    def test(self, commit: str, run: CIRun) -> AbstractAsyncContextManager[CIRun]:
+        """Yield `run` with its outcome and output, then clean up. It may raise WorkspaceLost."""
+
+
+@dataclass(frozen=True)
+class WorkspaceRunner:
+    """Runs setup and then the CI command, on a clean checkout in a sandbox."""
+
+    config: Config
+    workspaces: Workspaces
+
+    def environment(self) -> Sequence[object]:
+        return self.config.setup, self.config.services, self.workspaces.sandbox, self.config.image
+
+    @asynccontextmanager
+    async def test(self, commit: str, run: CIRun) -> AsyncIterator[CIRun]:
+        config = self.config
+        workspace = await self.workspaces.open(Lease(purpose="ci", commit=commit))
+        try:
+            result = await workspace.prepare()
+            if result.ok:
+                result = await workspace.run(run.command, timeout=config.ci_timeout, log=run.log)
+            else:
+                setup = config.setup or "; ".join(config.services)
+                run = replace(run, stage="setup", command=setup)
+            outcome: CIOutcome = "green" if result.ok else "red"
+            if result.timed_out:
+                outcome = "timeout"
+            elif result.killed:
+                outcome = "killed"
+            yield replace(run, outcome=outcome, output=result.output)
+        finally:
+            await workspace.close()
+
+
 class CI:
+    """Adds retries, a limit on parallel runs, remembered passes and events to any runner."""
+
     def __init__(
-        self, paths: TeamPaths, config: Config, workspaces: Workspaces, events: EventLog
+        self, paths: TeamPaths, config: Config, runner: CIRunner, events: EventLog
     ) -> None:
         if not config.ci:
             raise GitteamError(
@@ -54,19 +97,19 @@ class CI:
                 'Set one in .gitteam/config.toml, as in ci = "make test".',
             )
         self._command = config.ci
+        self._retries = config.ci_retries
         self._paths = paths
-        self._config = config
-        self._workspaces = workspaces
+        self._runner = runner
         self._events = events
         self._slots = asyncio.Semaphore(config.ci_parallel)
-        self._testing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._seen_red: dict[str, Path] = {}
+        self._tree_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._red_logs: dict[str, Path] = {}
 
     async def run(self, commit: str, tree: str, task_id: str | None = None) -> CIRun:
-        """The result for `tree`, which is tested only if it has not passed before."""
-        async with self._testing.setdefault(tree, asyncio.Lock()):
-            if remembered := self._recall(tree):
-                self._announce(remembered, commit, task_id, seconds=0)
+        """Test `commit`, unless its `tree` has passed before."""
+        async with self._tree_locks.setdefault(tree, asyncio.Lock()):
+            if remembered := self._earlier_pass(tree):
+                self._emit_result(remembered, commit, task_id, seconds=0)
                 return remembered
             async with self._slots:
                 return await self._run_with_retries(commit, tree, task_id)
@@ -75,14 +118,12 @@ class CI:
         reds = kills = 0
         while True:
             run = await self._run_once(commit, tree, task_id)
-            if run.ok:
-                return run
             if run.outcome == "killed":
                 kills += 1
-            else:
+            elif not run.ok:
                 reds += 1
-                self._seen_red[tree] = run.log
-            if reds > self._config.ci_retries or kills > RERUNS_AFTER_A_KILL:
+                self._red_logs[tree] = run.log
+            if run.ok or reds > self._retries or kills > RERUNS_AFTER_A_KILL:
                 return run
 
     async def _run_once(self, commit: str, tree: str, task_id: str | None) -> CIRun:
@@ -92,67 +133,39 @@ class CI:
         self._events.emit(CIStarted(task_id=task_id, candidate=commit, log=name))
         started = time.monotonic()
         try:
-            run = await self._test(commit, run)
+            # A pass is recorded before the runner cleans up, which may be interrupted.
+            async with self._runner.test(commit, run) as result:
+                if result.ok:
+                    record = {"tree": tree, "command": self._command, "log": str(log)}
+                    write_json(self._record_path(tree), {"version": VERSION, **record})
+            is_flaky = result.ok and tree in self._red_logs
+            run = replace(result, outcome="flaky") if is_flaky else result
         except WorkspaceLost as error:
             run = replace(run, outcome="killed", output=str(error))
         finally:
             if not log.exists():
                 log.write_text(run.output, "utf-8", "replace")
-            self._announce(run, commit, task_id, time.monotonic() - started)
+            self._emit_result(run, commit, task_id, time.monotonic() - started)
         return run
 
-    async def _test(self, commit: str, run: CIRun) -> CIRun:
-        workspace = await self._workspaces.open(Lease(purpose="ci", commit=commit))
-        try:
-            setup = await workspace.prepare()
-            if not setup.ok:
-                command = self._config.setup or "; ".join(self._config.services)
-                return _judged(replace(run, stage="setup", command=command), setup)
-            timeout = self._config.ci_timeout
-            run = _judged(run, await workspace.run(self._command, timeout=timeout, log=run.log))
-            if run.ok:
-                record = {"tree": run.tree, "command": run.command, "log": str(run.log)}
-                write_json(self._record_of(run.tree), {"version": VERSION, **record})
-                if run.tree in self._seen_red:
-                    return replace(run, outcome="flaky")
-            return run
-        finally:
-            await workspace.close()
-
-    def _announce(self, run: CIRun, commit: str, task_id: str | None, seconds: float) -> None:
-        self._events.emit(
-            CIFinished(
-                task_id=task_id,
-                candidate=commit,
-                outcome=run.outcome,
-                seconds=seconds,
-                log=run.log.name,
-            )
+    def _emit_result(self, run: CIRun, commit: str, task_id: str | None, seconds: float) -> None:
+        log = run.log.name
+        finished = CIFinished(
+            task_id=task_id, candidate=commit, outcome=run.outcome, seconds=seconds, log=log
         )
+        self._events.emit(finished)
         if run.outcome == "flaky":
-            text = (
-                f"CI is flaky: the same files failed, then passed. See {self._seen_red[run.tree]}"
-            )
+            red_log = self._red_logs[run.tree]
+            text = f"CI is flaky: the same files failed, then passed. See {red_log}"
             self._events.emit(Notice(task_id=task_id, level="warning", text=text))
 
-    def _recall(self, tree: str) -> CIRun | None:
+    def _earlier_pass(self, tree: str) -> CIRun | None:
         try:
-            log = json.loads(self._record_of(tree).read_bytes())["log"]
+            log = json.loads(self._record_path(tree).read_bytes())["log"]
         except (FileNotFoundError, ValueError):
             return None
         return CIRun(tree=tree, command=self._command, outcome="remembered", log=Path(log))
 
-    def _record_of(self, tree: str) -> Path:
-        config = self._config
-        conditions = (config.setup, config.services, self._workspaces.sandbox, config.image)
-        key = json.dumps([VERSION, tree, self._command, *conditions])
+    def _record_path(self, tree: str) -> Path:
+        key = json.dumps([VERSION, tree, self._command, *self._runner.environment()])
         return self._paths.shared / "green" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
-
-
-def _judged(run: CIRun, result: CommandResult) -> CIRun:
-    outcome: CIOutcome = "green" if result.ok else "red"
-    if result.timed_out:
-        outcome = "timeout"
-    elif result.killed:
-        outcome = "killed"
-    return replace(run, outcome=outcome, output=result.output)

@@ -9,7 +9,7 @@ from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.base import BeforeLanding, Failed, GateOutcome, Held, Lander, Returned, Submission
 from gitteam.gate.candidate import Candidates, Change, MergeProblem
-from gitteam.gate.ci import CI, CIRun
+from gitteam.gate.ci import CI, CIRun, CIRunner
 from gitteam.gate.screen import Screen, listed
 from gitteam.gate.train.entry import Exit, NoShip, Red, TrainEntry
 from gitteam.gate.train.lock import TargetLock
@@ -19,7 +19,6 @@ from gitteam.paths import TeamPaths
 from gitteam.review.base import Review, Reviewer
 from gitteam.review.output.text import feedback_text
 from gitteam.secrets import Secrets
-from gitteam.workspace.base import Workspaces
 
 
 class Gate:
@@ -28,7 +27,7 @@ class Gate:
         *,
         paths: TeamPaths,
         config: Config,
-        workspaces: Workspaces,
+        ci_runner: CIRunner,
         reviewer: Reviewer,
         lander: Lander,
         events: EventLog,
@@ -40,7 +39,7 @@ class Gate:
         self._candidates = Candidates(paths.repo)
         self._screen = Screen(paths.repo, config, secrets)
         self._verdicts = Verdicts(paths.state / "verdicts", reviewer, events)
-        self._ci = CI(paths, config, workspaces, events)
+        self._ci = CI(paths, config, ci_runner, events)
         self._train = Train(
             candidates=self._candidates,
             ci=self._ci,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from gitteam.config import Config
 from gitteam.events import EventLog, TrainChanged
 from gitteam.gate.base import Submission
+from gitteam.gate.ci import WorkspaceRunner
 from gitteam.gate.gate import Gate
 from gitteam.gate.landers.local import LocalLander
 from gitteam.git import process
@@ -133,15 +134,16 @@ class Rig:
         self.gates = []
         self.restart()
 
-    def restart(self, secrets=None, workspaces=None, reviewer=None, **settings):
+    def restart(self, secrets=None, workspaces=None, reviewer=None, ci_runner=None, **settings):
         """A new gate, which shares only files with those before it."""
         log = EventLog()
         log.emit = self.events.append
-        self.lander = LocalLander(project_paths := self.project.paths, "main")
+        config = replace(Config(ci="check", ci_parallel=4), **settings)
+        self.lander = LocalLander(self.project.paths, "main")
         self.gate = Gate(
-            paths=project_paths,
-            config=replace(Config(ci="check", ci_parallel=4), **settings),
-            workspaces=workspaces or self.ci,
+            paths=self.project.paths,
+            config=config,
+            ci_runner=ci_runner or WorkspaceRunner(config, workspaces or self.ci),
             reviewer=reviewer or self.reviewer,
             lander=self.lander,
             events=log,

@@ -12,6 +12,7 @@ from gitteam.config import LEAD, Config
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
 from gitteam.gate.candidate import check_signing
+from gitteam.gate.ci import WorkspaceRunner
 from gitteam.gate.gate import Gate
 from gitteam.hooks.runner import load_hooks
 from gitteam.mailbox.mailbox import Mailbox
@@ -134,7 +135,7 @@ async def open_gate(
         gate = Gate(
             paths=paths,
             config=config,
-            workspaces=pool,
+            ci_runner=WorkspaceRunner(config, pool),
             reviewer=reviewer,
             lander=lander,
             events=events,

@@ -11,7 +11,7 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.candidate import check_signing
-from gitteam.gate.ci import CI
+from gitteam.gate.ci import CI, WorkspaceRunner
 from gitteam.git.config import identity, version_text
 from gitteam.git.refs import tree_of
 from gitteam.hooks.runner import load_hooks
@@ -115,7 +115,7 @@ async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
     tip = preflight.start_of(repo, target)
     workspaces = await open_workspaces(team.paths, config, Secrets.granted(config, repo.root))
     try:
-        ci = CI(team.paths, config, workspaces, EventLog())
+        ci = CI(team.paths, config, WorkspaceRunner(config, workspaces), EventLog())
         run = await ci.run(tip, tree_of(repo.git, tip))
     finally:
         await workspaces.close()
