@@ -11,6 +11,7 @@ from typing import Any
 from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
+from gitteam.agent.outside.programs import program_for
 from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_files import ProjectFiles
 from gitteam.agent.prompt_and_tools import PromptAndTools
@@ -69,18 +70,22 @@ class Agents:
     def check_credentials(self, roles: Iterable[Role]) -> None:
         """Raise GitteamError if a role cannot reach its model. This blocks, but calls no model."""
         for role in roles:
-            if self._outside.runs(role):
-                self._outside.check(role)
+            if program := program_for(role, self.config):
+                program.check(self.config)
             else:
                 self._client.connect()
 
     def grants(self, role: Role) -> Grants:
         """Return what a workspace must allow for the role's outside agent, if it has one."""
-        return self._outside.grants(role)
+        program = program_for(role, self.config)
+        return self._outside.grants(program) if program else Grants()
 
     def describe(self, role: Role) -> str:
         """Describe the role's outside agent and its grants. Return "" if it has none."""
-        return self._outside.describe(role)
+        if not (program := program_for(role, self.config)):
+            return ""
+        granted = ", ".join(["the network", *program.sign_in()])
+        return f"{role.name} runs `{' '.join(program.command)}`, which is granted {granted}"
 
     async def close(self) -> None:
         await self._sandboxes.close()
@@ -134,7 +139,9 @@ class Agents:
             wait_for_subagent=subagents.wait_for_report,
         )
         async with aclosing(subagents):
-            return await (self._outside.run(turn) if self._outside.runs(role) else turn.run())
+            if program := program_for(role, self.config):
+                return await self._outside.run(program, turn)
+            return await turn.run()
 
     async def _before_request(self, assignment: Assignment) -> None:
         if assignment.before_request:

@@ -140,10 +140,8 @@ class Subagents:
         return f"{self.caller.conversation}.{subagent}"
 
     async def _fork(self, subagent: SubagentId) -> None:
-        source = self.transcript
-        fork = await asyncio.to_thread(
-            Transcript.load, source.path.parent, self._conversation(subagent)
-        )
+        source, conversation = self.transcript, self._conversation(subagent)
+        fork = await asyncio.to_thread(Transcript.load, source.path.parent, conversation)
         if source.prefix and not fork.prefix:
             answers = [result_block(call, _FORKED) for call in source.unanswered]
             fork.start(source.prefix, with_blocks(source.messages, "user", answers))
@@ -194,9 +192,8 @@ class Subagents:
         self._busy.add(subagent)
         try:
             worktree = await self._worktree() if subagent.isolated else None
-            return _tool_result(
-                await run_subagent(self.agent, assignment, subagent, worktree), worktree
-            )
+            report = await run_subagent(self.agent, assignment, subagent, worktree)
+            return _tool_result(report, worktree)
         finally:
             self._busy.remove(subagent)
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import genai_prices
 
@@ -53,26 +53,19 @@ class Model:
     def max_output_tokens(self) -> int:
         return 64_000 if "claude" in self.id else 8_192
 
-    @property
+    @cached_property
     def context_window(self) -> int | None:
-        return _context_window(self)
+        price = self._price(Usage())
+        return price.model.context_window if price else None
 
     def cost_usd(self, usage: Usage) -> float | None:
-        priced = _priced(self, usage)
-        return float(priced.total_price) if priced else None
+        price = self._price(usage)
+        return float(price.total_price) if price else None
 
-
-@cache
-def _context_window(model: Model) -> int | None:
-    priced = _priced(model, Usage())
-    return priced.model.context_window if priced else None
-
-
-def _priced(model: Model, usage: Usage) -> genai_prices.types.PriceCalculation | None:
-    counts = genai_prices.Usage(**{**vars(usage), "input_tokens": usage.prompt_tokens})
-    try:
-        return genai_prices.calc_price(
-            counts, model.id, provider_id=_PRICE_LISTS.get(model.provider)
-        )
-    except LookupError:
-        return None
+    def _price(self, usage: Usage) -> genai_prices.types.PriceCalculation | None:
+        counts = genai_prices.Usage(**{**vars(usage), "input_tokens": usage.prompt_tokens})
+        price_list = _PRICE_LISTS.get(self.provider)
+        try:
+            return genai_prices.calc_price(counts, self.id, provider_id=price_list)
+        except LookupError:
+            return None

@@ -52,7 +52,7 @@ async def test_an_ending_tool_ends_the_turn_and_is_replayed_for_free(bench, mode
     assert len(model.requests) == 1
 
 
-async def test_work_is_handed_in_only_after_the_other_calls_of_its_reply(bench, model):
+async def test_work_is_submitted_only_after_the_other_calls_of_its_reply(bench, model):
     ran = []
     model.on(anyone(), call("Finish") + call("Act", text="mail"))
     outcome = await bench.run(tools=[FINISH, recorder(ran)], must_call="Finish")

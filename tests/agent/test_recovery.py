@@ -42,7 +42,7 @@ async def test_a_call_that_was_cut_off(bench, model, repeatable, prompts, runs_a
     assert ("Ran again" if runs_again else "interrupted") in slow["content"]
 
 
-async def test_work_is_not_handed_in_behind_a_call_that_was_cut_off(bench, model):
+async def test_work_is_not_submitted_after_a_call_that_was_cut_off(bench, model):
     started = asyncio.Event()
 
     async def hang(_):

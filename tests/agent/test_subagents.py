@@ -125,7 +125,7 @@ async def test_a_background_subagent_reports_while_its_caller_idles(bench, model
     assert "Slow result." in noticed.last_message and "without calling" not in noticed.text
 
 
-async def test_handing_in_stops_background_subagents(bench, model):
+async def test_submitting_stops_background_subagents(bench, model):
     model.on(anyone("Slow job."), say("Never.").once(threading.Event()))
     finish = call("Finish").once(lambda: len(model.requests) == 3)
     model.on(anyone("Do the job."), agent("Slow job.", run_in_background=True), finish)

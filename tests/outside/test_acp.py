@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("real_agents")
 
 @pytest.fixture
 def team_with(project, model, monkeypatch):
-    """A team in which one role runs on OpenCode."""
+    """Return a function that makes a team in which one role runs on OpenCode."""
     offline = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
     for name, value in offline.items():
         monkeypatch.setenv(name, value)

@@ -118,7 +118,7 @@ async def test_a_whole_team_runs_on_a_sign_in_with_no_api_key(project, model, ho
     assert "without calling Verdict" in reminded.last_message
 
 
-async def test_the_roles_limits_and_hooks_bind_its_own_tools(project, model):
+async def test_the_roles_limits_and_hooks_apply_to_its_own_tools(project, model):
     hooks = {
         "PreToolUse": [{"matcher": "Bash", "command": "! grep -q -- --force || exit 2"}],
         "PostToolUse": [{"matcher": "Write", "command": "echo mind the style >&2; exit 2"}],

@@ -4,18 +4,16 @@ import os
 
 import pytest
 
-from gitteam.agent.outside.agents import OutsideAgents
-from gitteam.config import Config
 from gitteam.demo.script import lead, say
 from gitteam.errors import GitteamError
-from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
+from tests.support.agent_bench import Bench
 from tests.support.team import add_task, make_team
 
 
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
-    """A folder that comes first on PATH."""
+    """Make a folder that comes first on PATH."""
     folder = tmp_path / "bin"
     folder.mkdir()
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
@@ -27,9 +25,10 @@ def install(folder, name, script="exit 1"):
     (folder / name).chmod(0o755)
 
 
-def outside(project, **settings):
-    config = Config(**settings)
-    return OutsideAgents(project.repo, config, Budget(None, "run", config), None)
+def make_agents(project, **settings):
+    bench = Bench(project, model=None)
+    bench.restart(**settings)
+    return bench.agents
 
 
 def role(**fields):
@@ -51,15 +50,15 @@ def role(**fields):
 def test_the_cause_and_the_fix_are_named(project, programs, fields, settings, complaint):
     install(programs, "codex-acp")
     with pytest.raises(GitteamError, match=complaint):
-        outside(project, **settings).check(role(**fields))
+        make_agents(project, **settings).check_credentials([role(**fields)])
 
 
 async def test_it_is_granted_its_own_sign_in_and_no_more(project, programs, home):
     install(programs, "codex-acp")
     (home / ".codex").mkdir()
     (home / ".codex/auth.json").touch()
-    agents, codex = outside(project), role(agent="codex")
-    agents.check(codex)
+    agents, codex = make_agents(project), role(agent="codex")
+    agents.check_credentials([codex])
     assert agents.describe(codex).endswith("is granted the network, ~/.codex/auth.json")
     grants = agents.grants(codex)
     assert (grants.network, grants.read) == (True, (programs / "codex-acp",))

@@ -96,7 +96,7 @@ class AcpAgent:
         return "refusal" if stop == "refusal" else "end_turn"
 
     async def before_last_result(self) -> None:
-        """Cancel the prompt, more than once as OpenCode can miss it. If all fail, kill it."""
+        """Cancel the prompt, repeatedly as OpenCode can miss it. Kill an agent that goes on."""
         for _ in range(_CANCEL_ATTEMPTS):
             await self._cancel()
             with suppress(TimeoutError):
@@ -167,10 +167,8 @@ class AcpAgent:
         elif tool in ("Read", "Edit"):
             locations = [*call.get("locations", []), *call.get("content", [])]
             paths = [location.path for location in locations if hasattr(location, "path")]
-            arguments = {
-                **arguments,
-                "file_path": next(iter(paths), arguments.get("filePath", ".")),
-            }
+            path = paths[0] if paths else arguments.get("filePath", ".")
+            arguments = {**arguments, "file_path": path}
         if tool == "Edit" and tool not in self._launch.own_tools:
             tool = "Write"
         return call["tool_call_id"], tool, arguments

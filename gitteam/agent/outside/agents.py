@@ -13,7 +13,7 @@ from gitteam.agent.base import Assignment, Outcome
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.driver import Driver, Launch
 from gitteam.agent.outside.own_tools import FILE_AND_SHELL_TOOLS, WEB_TOOLS, OwnTools
-from gitteam.agent.outside.programs import CLAUDE_CODE, Program, program_for
+from gitteam.agent.outside.programs import CLAUDE_CODE, Program
 from gitteam.agent.outside.session import OutsideSession
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.config import Config
@@ -40,31 +40,8 @@ class OutsideAgents:
     workspaces: Workspaces | None
     _socket_folders: dict[str, Program] = field(default_factory=dict)
 
-    def runs(self, role: Role) -> bool:
-        return program_for(role, self.config) is not None
-
-    def check(self, role: Role) -> None:
-        """Raise GitteamError if the role's program cannot run. The program is not started."""
-        if not (program := program_for(role, self.config)):
-            return
-        if self.config.sandbox == "docker" or self.config.cluster:
-            raise GitteamError(
-                f"The agent `{program.name}` cannot run in a container or on a cluster.",
-                'Set sandbox = "auto", or use the built-in agent.',
-            )
-        program.executable()
-        program.check_sign_in(self.config)
-
-    def describe(self, role: Role) -> str:
-        if not (program := program_for(role, self.config)):
-            return ""
-        granted = ", ".join(["the network", *program.sign_in()])
-        return f"{role.name} runs `{' '.join(program.command)}`, which is granted {granted}"
-
-    def grants(self, role: Role) -> Grants:
+    def grants(self, program: Program) -> Grants:
         """Make the grants for one workspace, in which the agent can then use its own tools."""
-        if not (program := program_for(role, self.config)):
-            return Grants()
         installation = program.installation()
         # Not under $TMPDIR, since the path of a socket holds only about 100 bytes.
         folder = Path(tempfile.mkdtemp(prefix="gitteam-mcp-", dir="/tmp")).resolve()
@@ -77,10 +54,8 @@ class OutsideAgents:
             env={_SOCKETS: str(folder)},
         )
 
-    async def run(self, turn: Turn) -> Outcome:
+    async def run(self, program: Program, turn: Turn) -> Outcome:
         """Run in the outside agent what `turn` would have run in the built-in loop."""
-        program = program_for(turn.assignment.role, self.config)
-        assert program
         turn = replace(turn, new_prefix=replace(turn.new_prefix, model=program.name))
         own_tools = OwnTools(turn.toolbox)
         async with AsyncExitStack() as cleanup:
@@ -148,7 +123,7 @@ class OutsideAgents:
                 return workspace, Path(folder)
         if not self.workspaces:
             raise ModelError(f"{program.name} needs a sandbox to run in, and there is none here.")
-        grants = self.grants(assignment.role)
+        grants = self.grants(program)
         cleanup.callback(shutil.rmtree, grants.write[0], ignore_errors=True)
         if not (commit := getattr(assignment.files, "commit", None)):
             commit = await asyncio.to_thread(rev_parse, self.repo.git, "HEAD")

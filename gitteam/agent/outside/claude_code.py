@@ -81,11 +81,8 @@ class ClaudeCode:
 
     def _arguments(self) -> list[str]:
         launch = self._launch
-        server = {
-            "command": launch.mcp_command[0],
-            "args": launch.mcp_command[1:],
-            "alwaysLoad": True,
-        }
+        command, *arguments = launch.mcp_command
+        server = {"command": command, "args": arguments, "alwaysLoad": True}
         return [
             *_HEADLESS,
             *("--mcp-config", json.dumps({"mcpServers": {"gitteam": server}})),

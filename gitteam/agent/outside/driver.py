@@ -35,7 +35,8 @@ class Launch:
 
     async def spawn(self, *arguments: str, cwd: str = ".", **env: str) -> Process:
         environment = self.program.environment(own_tools=bool(self.own_tools))
-        argv = ["sh", "-c", 'cd "$0" && exec "$@"', cwd, *self.program.argv(), *arguments]
+        command = [str(self.program.executable()), *self.program.command[1:], *arguments]
+        argv = ["sh", "-c", 'cd "$0" && exec "$@"', cwd, *command]
         process = await self.workspace.spawn(argv, environment | env)
         self.cleanup.push_async_callback(process.kill)
         return process

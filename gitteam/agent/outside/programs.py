@@ -54,9 +54,6 @@ class Program:
             fix,
         )
 
-    def argv(self) -> list[str]:
-        return [str(self.executable()), *self.command[1:]]
-
     def installation(self) -> Path:
         """Return the path that it must be able to read, which includes its dependencies."""
         executable = self.executable()
@@ -75,7 +72,14 @@ class Program:
         files = [f"~/{name}" for name in self.sign_in_files if (Path.home() / name).exists()]
         return files + [f"${name}" for name in self.key_variables if os.environ.get(name)]
 
-    def check_sign_in(self, config: Config) -> None:
+    def check(self, config: Config) -> None:
+        """Raise GitteamError if it cannot run. It is not started."""
+        if config.sandbox == "docker" or config.cluster:
+            raise GitteamError(
+                f"The agent `{self.name}` cannot run in a container or on a cluster.",
+                'Set sandbox = "auto", or use the built-in agent.',
+            )
+        self.executable()
         in_keychain = self.name == CLAUDE_CODE and sys.platform == "darwin"
         # A granted variable may be a sign-in that only the agent knows of.
         if self.how_to_sign_in and not (self.sign_in() or config.env or in_keychain):
