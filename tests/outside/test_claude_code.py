@@ -233,4 +233,5 @@ async def test_a_cap_or_a_failure_stops_it_and_says_why(project, model, settings
     result = await team.run()
 
     assert result.exit_code == 1 and reason in result.reason + result.remaining[0].why
-    assert reply.error or len(requests_of(model, coder_of("a"))) == 1
+    if not getattr(reply, "error", None):
+        assert len(requests_of(model, coder_of("a"))) == 1
