@@ -1,13 +1,22 @@
 """`gitteam run` as a process, as people use it."""
 
+import asyncio
 import os
 import pty
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+import pytest
+
+from gitteam.api import Team
+from gitteam.cli.approval import ApprovalScreen
 from gitteam.demo.script import call, lead, reviewer, say, ship
+from gitteam.errors import GitteamError
+from gitteam.events import Notice, PlanProposed
 from tests.support.project import GITTEAM, Project
 from tests.support.team import coder_of, landed_files, requests_of, submit, write
 
@@ -76,7 +85,10 @@ def test_a_goal_lands_in_a_real_project_whose_own_tests_catch_a_mistake(tmp_path
 
 
 def on_a_terminal(project, answers, *args):
-    """Run gitteam with a terminal as its input, typing each answer when it is asked for."""
+    """Run gitteam with a terminal as its input, typing each answer when it is asked for.
+
+    An answer that is a signal is sent to the process.
+    """
     keyboard, terminal = pty.openpty()
     process = subprocess.Popen(
         [*GITTEAM, *args],
@@ -90,7 +102,10 @@ def on_a_terminal(project, answers, *args):
         while chunk := process.stdout.read1():
             screen += chunk
             if screen.count(b"Start?") > typed:
-                os.write(keyboard, answers[typed].encode() + b"\n")
+                if isinstance(answers[typed], signal.Signals):
+                    process.send_signal(answers[typed])
+                else:
+                    os.write(keyboard, answers[typed].encode() + b"\n")
                 typed += 1
     os.close(keyboard)
     os.close(terminal)
@@ -143,3 +158,57 @@ def test_the_person_can_edit_the_plan_before_approving_it(project, model, monkey
 
     assert (code, screen.count("Start?")) == (0, 2)
     assert "Right title" in model.requests[0].first_message
+
+
+def test_the_question_is_repeated_until_it_is_answered_and_ctrl_c_ends_it(project, monkeypatch):
+    project.configure(ci="true")
+    project.gitteam("task", "add", "A", "--id", "a")
+    monkeypatch.setenv("EDITOR", "true")
+
+    code, screen = on_a_terminal(project, ["", "edit a", "edit b", signal.SIGINT], "run")
+
+    assert (code, screen.count("Start?")) == (130, 4)
+    assert "no task `b`" in screen
+    assert project.json("task", "show", "a")["status"] == "pending"
+
+
+async def test_the_plan_is_printed_before_later_progress_while_the_run_continues(
+    project, monkeypatch, capsys
+):
+    team = Team(project.root)
+    task = await asyncio.to_thread(team.add_task, "Planned task")
+    run_ended = threading.Event()
+
+    def slow_tasks():
+        assert run_ended.wait(10)
+        return {task.id: task}
+
+    async def run():
+        team.events.emit(PlanProposed(task_ids=[task.id], summary=""))
+        await asyncio.sleep(0.05)
+        team.events.emit(Notice(text="later"))
+        run_ended.set()
+
+    monkeypatch.setattr(team.board, "tasks", slow_tasks)
+    screen = ApprovalScreen(team, ask=False)
+    with screen.events.listening(lambda event: print(type(event).__name__, file=sys.stderr)):
+        await screen.during(run())
+
+    printed = capsys.readouterr().err.split()
+    assert printed == ["PlanProposed", task.id, "Planned", "task", "Notice"]
+    assert team.paths.events.read_text().count("PlanProposed") == 1
+
+
+async def test_a_run_does_not_wait_for_a_plan_that_cannot_be_shown(project, monkeypatch):
+    team = Team(project.root)
+
+    def broken_tasks():
+        raise GitteamError("The board is damaged.")
+
+    async def run():
+        team.events.emit(PlanProposed(task_ids=["a"], summary=""))
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(team.board, "tasks", broken_tasks)
+    with pytest.raises(GitteamError, match="damaged"):
+        await ApprovalScreen(team, ask=False).during(run())

@@ -57,8 +57,8 @@ def command(
             team = Team(root, sandbox=sandbox)
         else:
             team = stack.enter_context(scripted_team(root, seconds_per_reply, sandbox))
-        run = ApprovalScreen(team, ask=False).during(team.run(GOAL))
-        result = run_with_view(team.events, run)
+        screen = ApprovalScreen(team, ask=False)
+        result = run_with_view(screen.events, screen.during(team.run(GOAL)))
     show_result(result, team.config)
     if not live:
         show("The model was scripted, so nothing was charged.")

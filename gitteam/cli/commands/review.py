@@ -9,6 +9,7 @@ import typer
 from gitteam.cli.options import AgentOption, BudgetOption, JsonOption, ModelOption
 from gitteam.cli.output import show, show_json, warn
 from gitteam.errors import ExitCode, GitteamError
+from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def command(
 def _revisions_and_paths(repo: Repo, words: list[str]) -> tuple[str | None, tuple[str, ...]]:
     first = words[0] if words and not os.path.lexists(words[0]) else ""
     is_range = ".." in first and not first.startswith("../")
-    revisions = first if is_range or (first and repo.git.commit_of(first)) else None
+    revisions = first if is_range or (first and commit_of(repo.git, first)) else None
     paths = []
     for word in words[bool(revisions) :]:
         folder, name = os.path.split(os.path.abspath(word))

@@ -72,6 +72,7 @@ def command(
             "There is no terminal on which to ask for approval.", "Pass --yes to run unattended."
         )
     run = crew.run(goal, approve=yes, attended=attended or asks, stay=stay, fix_ci=fix_ci)
-    result = run_with_view(crew.events, ApprovalScreen(crew, ask=asks).during(run))
+    screen = ApprovalScreen(crew, ask=asks)
+    result = run_with_view(screen.events, screen.during(run))
     show_result(result, crew.config, as_json)
     raise typer.Exit(result.exit_code)

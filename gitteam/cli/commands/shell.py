@@ -5,6 +5,7 @@ import typer
 from gitteam.cli.options import TeamOption, team_paths
 from gitteam.cli.output import warn
 from gitteam.errors import GitteamError
+from gitteam.git.refs import commit_of
 
 
 def command(
@@ -33,7 +34,7 @@ def command(
     paths = team_paths(team)
     repo = paths.repo
     config = load_config(repo.root)
-    tip = (config.target and repo.branch_tip(config.target)) or repo.git.commit_of("HEAD")
+    tip = (config.target and repo.branch_tip(config.target)) or commit_of(repo.git, "HEAD")
     if not tip:
         raise GitteamError("This repository has no commit yet.", "Make a first commit.")
     lease = Lease(purpose="ci", commit=tip)
