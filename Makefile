@@ -14,7 +14,7 @@ test: $(VENV)/.installed
 	$(BIN)/pytest -q -n auto
 
 test-slow: $(VENV)/.installed
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n auto -m slow
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -20,6 +20,15 @@ KEPT_VARIABLES = ("PATH", "CI", "TMPDIR", "PYENV_ROOT", "PYTEST_CURRENT_TEST")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that start a Docker engine or an outside agent belong to `make test-slow`."""
+    for item in items:
+        sandbox = item.callspec.params.get("sandbox") if hasattr(item, "callspec") else None
+        if sandbox == "docker" or {"docker_engine", "real_agents"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")

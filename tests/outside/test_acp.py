@@ -58,7 +58,6 @@ async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model,
     assert steps == ["Edit", "Bash", "Submit", "Edit", "Submit"]
 
 
-@pytest.mark.slow
 async def test_as_a_reviewer_it_has_only_gitteams_read_tools(model, team_with):
     team = team_with("reviewer")
     model.on(coder_of("a"), call("Write", file_path="a.txt", content="text\n"), submit())
@@ -70,7 +69,6 @@ async def test_as_a_reviewer_it_has_only_gitteams_read_tools(model, team_with):
     assert "text" in second.last_message
 
 
-@pytest.mark.slow
 async def test_it_is_never_left_to_pick_a_provider(model, team_with):
     team = team_with("coder", model="no-such-model")
     model.on(lead(), say("It is for the person."), repeat=True)

@@ -51,7 +51,7 @@ def events_of(team, kind):
     return [event for event in read_events(team.paths.events)[0] if isinstance(event, kind)]
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", pytest.param("kernel", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["bubblewrap", "kernel"])
 async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model, kind):
     team = team_with_claude_coder(project, sandbox=kind)
     model.on(
@@ -163,7 +163,6 @@ async def test_mail_is_in_its_next_request_and_a_stopped_run_resumes(project, mo
     assert "Use tabs." in model.requests[2].text
 
 
-@pytest.mark.slow
 async def test_a_session_that_it_has_lost_goes_on_from_a_recap(project, model):
     team = team_with_claude_coder(project)
     model.on(coder_of("a"), write("a.txt", "wrong\n"), submit(), write("b.txt"), submit())
@@ -180,7 +179,6 @@ async def test_a_session_that_it_has_lost_goes_on_from_a_recap(project, model):
     assert afresh.turn == 0 and "It lacks b." in afresh.text and "a.txt" in afresh.text
 
 
-@pytest.mark.slow
 async def test_a_pause_stops_it_between_steps(project, model):
     team = team_with_claude_coder(project)
     paused = threading.Event()
@@ -199,7 +197,6 @@ async def test_a_pause_stops_it_between_steps(project, model):
     assert (await running).exit_code == 0
 
 
-@pytest.mark.slow
 def test_review_and_ask_run_on_it(project, model):
     project.git("switch", "-q", "-c", "feature")
     project.commit({"a.txt": "text\n"})
@@ -216,13 +213,9 @@ def test_review_and_ask_run_on_it(project, model):
     ("settings", "reply", "reason"),
     [
         ({"budget_usd": 1}, bash("true").using(output_tokens=500_000), "budget"),
-        pytest.param({"max_turns": 1}, bash("true"), "max_turns", marks=pytest.mark.slow),
-        pytest.param(
-            {"agent_timeout": 20}, bash("sleep 99"), "agent_timeout", marks=pytest.mark.slow
-        ),
-        pytest.param(
-            {}, http_error(400, message="No credit."), "No credit.", marks=pytest.mark.slow
-        ),
+        ({"max_turns": 1}, bash("true"), "max_turns"),
+        ({"agent_timeout": 20}, bash("sleep 99"), "agent_timeout"),
+        ({}, http_error(400, message="No credit."), "No credit."),
     ],
 )
 async def test_a_cap_or_a_failure_stops_it_and_says_why(project, model, settings, reply, reason):

@@ -32,7 +32,6 @@ from tests.support.team import (
 )
 from tests.support.workspaces import attempt, ci, is_running, sh, sleeper, task, until
 
-slow = pytest.mark.slow
 PAUSED_RUN = """
 import asyncio, sys
 from gitteam.config import Config
@@ -130,14 +129,12 @@ async def test_a_background_server_can_go_on_logging_and_be_reached(workspace):
     assert await sh(workspace, f"touch go; {fetch}") == "# Sample"
 
 
-@slow
 async def test_a_service_is_up_before_the_first_command(open_pool, project):
     workspace = await (await open_pool(services=("sleep 1; httpd -f -p 8000",))).open(ci(project))
     assert (await workspace.prepare()).ok
     assert await sh(workspace, "wget -qO- http://127.0.0.1:8000/README.md") == "# Sample"
 
 
-@slow
 async def test_ports_reach_the_host_from_a_container_without_a_network(open_pool, project):
     async def answer(_, writer):
         writer.write(b"host")
@@ -151,7 +148,6 @@ async def test_ports_reach_the_host_from_a_container_without_a_network(open_pool
             assert not (await attempt(workspace, f"nc 127.0.0.1 {other.getsockname()[1]}")).ok
 
 
-@slow
 async def test_a_granted_home_shows_neither_credentials_nor_other_worktrees(
     open_pool, project, home
 ):
@@ -162,7 +158,6 @@ async def test_a_granted_home_shows_neither_credentials_nor_other_worktrees(
     assert await sh(workspace, f"cd {home}; cat notes .netrc; ls .ssh") == "notes"
 
 
-@slow
 async def test_a_deadline_holds_when_the_limit_on_processes_is_used_up(open_pool, project):
     child = sleeper()
     workspace = await (await open_pool(container_pids=40)).open(task(project))
@@ -175,7 +170,6 @@ async def test_a_deadline_holds_when_the_limit_on_processes_is_used_up(open_pool
     assert await sh(workspace, "echo still usable") == "still usable"
 
 
-@slow
 async def test_a_container_removed_from_outside_counts_as_a_kill(
     workspace, docker_engine, containers
 ):
@@ -188,7 +182,6 @@ async def test_a_container_removed_from_outside_counts_as_a_kill(
     assert await sh(workspace, "ls kept") == "kept"
 
 
-@slow
 async def test_a_shell_gets_a_terminal_of_the_right_size(workspace):
     primary, secondary = pty.openpty()
     termios.tcsetwinsize(primary, (31, 97))
@@ -205,7 +198,6 @@ async def test_a_shell_gets_a_terminal_of_the_right_size(workspace):
     os.close(secondary)
 
 
-@slow
 async def test_a_killed_run_leaves_no_container_and_the_next_lands_its_task(
     project, model, containers
 ):
@@ -224,7 +216,7 @@ async def test_a_killed_run_leaves_no_container_and_the_next_lands_its_task(
     assert landed_files(project) == {"a.txt"}
 
 
-@pytest.mark.parametrize("watchdogs_die_too", [False, pytest.param(True, marks=slow)])
+@pytest.mark.parametrize("watchdogs_die_too", [False, True])
 async def test_a_paused_container_does_not_outlive_its_run(project, containers, watchdogs_die_too):
     argv = [sys.executable, "-c", PAUSED_RUN, IMAGE]
     with subprocess.Popen(argv, cwd=project.root, stdin=-1, stdout=-1) as run:
@@ -243,7 +235,6 @@ async def test_a_paused_container_does_not_outlive_its_run(project, containers, 
     await until(lambda: not containers())
 
 
-@slow
 async def test_the_projects_dockerfile_is_built_without_its_source_or_secrets(open_pool, project):
     dockerfile = f"FROM {IMAGE}\nCOPY tool.sh /\nCOPY . /app\nENV BUILT=yes\n"
     project.commit({"Dockerfile": dockerfile, "tool.sh": "", "app.py": "", "api/go.mod": ""})
