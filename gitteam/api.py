@@ -259,7 +259,7 @@ class Team:
         from gitteam.gate.landers.push import PushLander
 
         if config.land == "pr":
-            from gitteam.github.pull_lander import pull_lander
+            from gitteam.gate.landers.pull_request import pull_lander
 
             return pull_lander(self.board, config, target, self.events)
         if config.land == "push":

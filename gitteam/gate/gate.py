@@ -10,7 +10,7 @@ from gitteam.events import EventLog
 from gitteam.gate.base import BeforeLanding, Failed, GateOutcome, Held, Lander, Returned, Submission
 from gitteam.gate.candidate import Candidates, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun, CIRunner
-from gitteam.gate.screen import Screen, listed
+from gitteam.gate.prechecks import Screen, listed
 from gitteam.gate.train.entry import Exit, NoShip, Red, TrainEntry
 from gitteam.gate.train.lock import TargetLock
 from gitteam.gate.train.train import Train

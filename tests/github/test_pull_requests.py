@@ -4,7 +4,7 @@ from gitteam.board.sharing.remote import Remote
 from gitteam.board.task import Task
 from gitteam.demo.script import reviewer, ship
 from gitteam.errors import GitteamError
-from gitteam.github.pull_text import describe
+from gitteam.gate.landers.pull_text import describe
 from gitteam.storage import append_record
 from tests.support.github_fixtures import Refusal
 from tests.support.pull_fixtures import add_issue, close, merge

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import Held, Landed, TargetMoved
-from gitteam.gate.screen import listed
+from gitteam.gate.prechecks import listed
 from gitteam.git.command import Git, GitFailed
 from gitteam.git.diffs import changed_paths
 from gitteam.git.history import is_ancestor

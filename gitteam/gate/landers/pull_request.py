@@ -10,12 +10,12 @@ from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice
 from gitteam.gate.base import Held, Landed, TargetMoved
 from gitteam.gate.candidate import Candidates
+from gitteam.gate.landers.pull_text import describe
 from gitteam.gate.landers.push import LandResult, PushLander
 from gitteam.gate.message import TASK_TRAILER
 from gitteam.git.history import is_ancestor, log, read_commit
 from gitteam.github.discovery import connect
-from gitteam.github.pull_text import describe
-from gitteam.github.pulls import Pull, Pulls, Push
+from gitteam.github.forge import Pull, Pulls, Push
 from gitteam.text import plural
 
 POLL_SECONDS = 30.0
