@@ -255,16 +255,23 @@ class Team:
         )
 
     def _lander(self, config: Config, target: str) -> Lander:
+        from gitteam.board.sharing.remote import Remote
         from gitteam.gate.landers.local import LocalLander
         from gitteam.gate.landers.push import PushLander
 
-        if config.land == "pr":
-            from gitteam.gate.landers.pull_request import pull_lander
-
-            return pull_lander(self.board, config, target, self.events)
+        if config.land == "local":
+            return LocalLander(self.paths, target)
+        remote = Remote(self.paths, config.remote)
         if config.land == "push":
-            return PushLander(self.paths, target, config.remote, self.events)
-        return LocalLander(self.paths, target)
+            return PushLander(self.paths, target, remote, self.events)
+
+        from gitteam.gate.landers.pull_request import TaskPullLander, TeamPullLander
+        from gitteam.github.discovery import connect
+        from gitteam.github.forge import GitHubForge
+
+        forge = GitHubForge(connect(self.paths.repo, config.remote))
+        lander = TaskPullLander if config.pr_per_task else TeamPullLander
+        return lander(self.paths, target, remote, self.events, self.board, forge)
 
 
 def users_checkout(here: Repo) -> Repo:

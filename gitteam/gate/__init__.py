@@ -1,1 +1,1 @@
-"""Candidates, CI, the train and landing."""
+"""Tests and reviews submissions, and lands those that pass."""

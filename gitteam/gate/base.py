@@ -1,4 +1,4 @@
-"""What the gate takes and returns, and the Lander seam."""
+"""Defines what the gate takes and returns, and the Lander protocol."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -12,20 +12,20 @@ class Submission:
     task_id: str
     commit: str
     base: str | None = None
-    """The last commit that the work took from gitteam: where it branched, or `Returned.merge`.
+    """The commit that the work branched from, or the last `Returned.merge` that it merged.
 
-    What lies behind it is not part of the change, even once the user drops it from the target.
+    Its history is never part of the change, even if the user drops it from the target.
     """
     message: str
     verbatim: bool = False
-    """The message may keep its trailers and issue references: no model chose them."""
+    """The message keeps its trailers and issue references, because no model wrote it."""
     title: str
     body: str = ""
     acceptance: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()
     strict_scope: bool = False
     approved: bool = False
-    """A person approved this very commit."""
+    """A person approved this exact commit."""
     partner: tuple[str, str] | None = None
     """The id and submission of the task that this one branched from and lands with."""
     closes: tuple[int, ...] = ()
@@ -48,17 +48,17 @@ class Returned:
 
 @dataclass(frozen=True)
 class Held:
-    """The change waits outside the train. Submitting it again repeats no finished work."""
+    """The change waits outside the train. A later submit reuses its CI run and verdict."""
 
     cause: Literal["approval", "checkout", "merge", "mail", "withdrawn"]
     text: str
     lasts: Callable[[], bool] | None = field(default=None, compare=False)
-    """A blocking check that the obstacle is still there, so that asking again costs little."""
+    """Checks whether the cause is still there, more cheaply than a new attempt. It blocks."""
 
 
 @dataclass(frozen=True)
 class Failed:
-    """No fault of the author's, and no pass either: no verdict, a red base, a refused push."""
+    """The change did not land, through no fault of its author, as when a push is refused."""
 
     text: str
 
@@ -74,17 +74,19 @@ class TargetMoved:
     """The target is no longer at the candidate's parent."""
 
 
+LandResult = Landed | TargetMoved | Held | Failed
+
+
 class Lander(Protocol):
     """Moves the target: locally, by a push, or through a pull request."""
 
-    @property
-    def target(self) -> str: ...
+    target: str
 
     async def tip(self) -> str:
-        """The commit that new work builds on."""
+        """Return the commit that new work builds on."""
 
     async def contains(self, commit: str) -> bool:
-        """Whether a candidate has landed. Recovery asks this."""
+        """Tell whether a candidate has landed, for example just before a crash."""
 
-    async def land(self, landing: Landing) -> Landed | TargetMoved | Held | Failed:
+    async def land(self, landing: Landing) -> LandResult:
         """Move the target from `landing.parent` to `landing.commit`, or not at all."""

@@ -1,6 +1,6 @@
-"""Squashing a submission onto the commit that it would land on. Every call blocks."""
+"""Squashes a submission onto the commit that it would land on. Every call blocks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from gitteam.errors import GitteamError
@@ -32,26 +32,26 @@ class MergeProblem:
     conflicts: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Change:
-    """A submission, which means exactly `fork..submission.commit`."""
+    """The commits `fork..submission.commit`, which are what the submission adds to the target."""
 
     submission: Submission
     fork: str
-    merges: dict[str, str | MergeProblem] = field(default_factory=dict)
 
 
 class Candidates:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._trees: dict[str, str] = {}
+        self._merges: dict[tuple[Change, str], str | MergeProblem] = {}
 
     def tree_of(self, commit: str) -> str:
         if commit not in self._trees:
             self._trees[commit] = tree_of(self._repo.git, commit)
         return self._trees[commit]
 
-    def change(self, submission: Submission, tip: str) -> Change:
+    def find_change(self, submission: Submission, tip: str) -> Change:
         # Given both, git takes the newest commit that the work shares with either.
         known = (tip, submission.base) if submission.base else (tip,)
         fork = merge_base(self._repo.git, submission.commit, *known)
@@ -63,11 +63,11 @@ class Candidates:
         return Change(submission, fork)
 
     def merge(self, change: Change, onto: str) -> str | MergeProblem:
-        """The tree of `onto` with the change in it."""
-        if onto not in change.merges:
-            merged = self._merge(change, onto)
-            change.merges[onto] = MergeProblem(onto) if merged == self.tree_of(onto) else merged
-        return change.merges[onto]
+        """Merge the change into `onto`, and return the resulting tree."""
+        if (change, onto) not in self._merges:
+            tree = self._merge(change, onto)
+            self._merges[change, onto] = MergeProblem(onto) if tree == self.tree_of(onto) else tree
+        return self._merges[change, onto]
 
     def build(self, change: Change, onto: str) -> Candidate | MergeProblem:
         tree = self.merge(change, onto)
@@ -77,16 +77,16 @@ class Candidates:
         self._trees[commit] = tree
         return Candidate(commit, tree, onto)
 
-    def catch_up(self, change: Change, tip: str) -> str | None:
-        """What to merge so that the work stands on `tip`, without what the user dropped from it."""
+    def commit_to_merge(self, change: Change, tip: str) -> str | None:
+        """Return a commit that updates the work to `tip` and removes what the user dropped."""
         if change.fork == tip:
             return None
         if is_ancestor(self._repo.git, change.fork, tip):
             return tip
-        return self._stand_in(tip, tip, change.fork)
+        return self._with_parents(tip, tip, change.fork)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        """A commit as the user would make it: in their name, and signed if they sign."""
+        """Make a commit as the user would: in their name, and signed if they sign."""
         git = self._repo.git.with_timeout(SIGNING_SECONDS)
         try:
             return commit_tree(git, tree, message, *parents, sign=self._signs)
@@ -106,14 +106,14 @@ class Candidates:
         if onto == change.fork:
             return self.tree_of(change.submission.commit)
         # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
-        sides = (self._stand_in(onto, change.fork), change.submission.commit)
+        sides = (self._with_parents(onto, change.fork), change.submission.commit)
         merged = merge_tree(self._repo.tree_git, *sides)
         if merged.is_clean:
             return merged.tree
         return MergeProblem(onto, tuple(merged.conflicts) or ("a renamed folder",))
 
-    def _stand_in(self, commit: str, *parents: str) -> str:
-        """The files of `commit` with another history. It never lands."""
+    def _with_parents(self, commit: str, *parents: str) -> str:
+        """Make a commit that has the files of `commit` but other parents. It never lands."""
         return commit_tree(self._repo.git, commit + "^{tree}", f"The target at {commit}", *parents)
 
 

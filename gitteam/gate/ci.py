@@ -106,25 +106,22 @@ class CI:
         self._red_logs: dict[str, Path] = {}
 
     async def run(self, commit: str, tree: str, task_id: str | None = None) -> CIRun:
-        """Test `commit`, unless its `tree` has passed before."""
+        """Test `commit`, with retries, unless its `tree` has passed before."""
         async with self._tree_locks.setdefault(tree, asyncio.Lock()):
             if remembered := self._earlier_pass(tree):
                 self._emit_result(remembered, commit, task_id, seconds=0)
                 return remembered
             async with self._slots:
-                return await self._run_with_retries(commit, tree, task_id)
-
-    async def _run_with_retries(self, commit: str, tree: str, task_id: str | None) -> CIRun:
-        reds = kills = 0
-        while True:
-            run = await self._run_once(commit, tree, task_id)
-            if run.outcome == "killed":
-                kills += 1
-            elif not run.ok:
-                reds += 1
-                self._red_logs[tree] = run.log
-            if run.ok or reds > self._retries or kills > RERUNS_AFTER_A_KILL:
-                return run
+                reds = kills = 0
+                while True:
+                    run = await self._run_once(commit, tree, task_id)
+                    if run.outcome == "killed":
+                        kills += 1
+                    elif not run.ok:
+                        reds += 1
+                        self._red_logs[tree] = run.log
+                    if run.ok or reds > self._retries or kills > RERUNS_AFTER_A_KILL:
+                        return run
 
     async def _run_once(self, commit: str, tree: str, task_id: str | None) -> CIRun:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{commit[:12]}-{os.urandom(2).hex()}.log"

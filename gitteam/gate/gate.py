@@ -1,4 +1,4 @@
-"""The gate: a submission goes in, and it lands only with green CI and the reviewer's SHIP."""
+"""Takes a submission, and lands it only with green CI and the reviewer's SHIP."""
 
 import asyncio
 from dataclasses import replace
@@ -10,8 +10,8 @@ from gitteam.events import EventLog
 from gitteam.gate.base import BeforeLanding, Failed, GateOutcome, Held, Lander, Returned, Submission
 from gitteam.gate.candidate import Candidates, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun, CIRunner
-from gitteam.gate.prechecks import Screen, listed
-from gitteam.gate.train.entry import Exit, NoShip, Red, TrainEntry
+from gitteam.gate.prechecks import Prechecks, format_paths
+from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
 from gitteam.gate.train.lock import TargetLock
 from gitteam.gate.train.train import Train
 from gitteam.gate.verdicts import Verdicts
@@ -37,24 +37,19 @@ class Gate:
         self._held: dict[Submission, Held] = {}
         self._lander = lander
         self._candidates = Candidates(paths.repo)
-        self._screen = Screen(paths.repo, config, secrets)
+        self._prechecks = Prechecks(paths.repo, config, secrets)
         self._verdicts = Verdicts(paths.state / "verdicts", reviewer, events)
         self._ci = CI(paths, config, ci_runner, events)
-        self._train = Train(
-            candidates=self._candidates,
-            ci=self._ci,
-            width=config.ci_parallel,
-            lander=lander,
-            lock=TargetLock(paths.shared / "locks", lander.target),
-            events=events,
-        )
+        lock = TargetLock(paths.shared / "locks", lander.target)
+        self._train = Train(self._candidates, self._ci, config.ci_parallel, lander, lock, events)
 
-    async def submit(self, submission: Submission, clearance: BeforeLanding) -> GateOutcome:
-        """Cancelling withdraws the submission, but waits for a landing that is under way."""
+    async def submit(self, submission: Submission, before_landing: BeforeLanding) -> GateOutcome:
+        """Test, review and land. Cancelling withdraws it, but waits for a landing under way."""
+        held = self._held.pop(submission, None)
         try:
-            outcome = await self._still_held(submission) or await self._submit(
-                submission, clearance
-            )
+            # While a hold lasts, joining the train would only make those behind it start over.
+            is_held = await asyncio.to_thread(held.lasts) if held and held.lasts else False
+            outcome = held if held and is_held else await self._submit(submission, before_landing)
         except (GitteamError, OSError) as error:
             return Failed(str(error))
         if isinstance(outcome, Held) and outcome.lasts:
@@ -62,7 +57,7 @@ class Gate:
         return outcome
 
     async def check_base(self) -> CIRun:
-        """Set-up and CI on the target's tip."""
+        """Run setup and CI on the target's tip."""
         return await self._test(await self._lander.tip())
 
     def allow_red_base(self) -> None:
@@ -72,94 +67,87 @@ class Gate:
     async def close(self) -> None:
         await self._train.close()
 
-    async def _still_held(self, submission: Submission) -> Held | None:
-        """Going through the train again would make those behind it start over."""
-        held = self._held.pop(submission, None)
-        if held is None or held.lasts is None:
-            return None
-        lasts = await asyncio.to_thread(held.lasts)
-        return held if lasts else None
-
-    async def _submit(self, submission: Submission, clearance: BeforeLanding) -> GateOutcome:
+    async def _submit(self, submission: Submission, before_landing: BeforeLanding) -> GateOutcome:
         tip = await self._lander.tip()
-        change = await asyncio.to_thread(self._candidates.change, submission, tip)
-        screening = await asyncio.to_thread(self._screen.inspect, change)
-        if screening.leaks:
+        change = await asyncio.to_thread(self._candidates.find_change, submission, tip)
+        checked = await asyncio.to_thread(self._prechecks.run, change)
+        if checked.leaks:
             return Returned(
                 "secret",
-                f"The change was stopped because {'; '.join(screening.leaks)}. Remove that. Read "
+                f"The change was stopped because {'; '.join(checked.leaks)}. Remove that. Read "
                 "secrets from the environment, and generate a test's keys when it runs.",
             )
-        car = TrainEntry(change, clearance, partial(self._verdicts.review, change, screening.notes))
+        ask_reviewer = partial(self._verdicts.review, change, checked.reviewer_notes)
+        entry = TrainEntry(change, before_landing, ask_reviewer)
         try:
-            if screening.needs_approval:
-                end = await self._rehearse(car, tip, " ".join(screening.needs_approval))
-            else:
-                end = await self._ride(car)
-            return await self._conclude(car, end)
+            if checked.approval_reasons:
+                reasons = " ".join(checked.approval_reasons)
+                return await self._outcome(entry, await self._hold_if_good(entry, tip, reasons))
+            result = await self._train.process(entry)
+            # The entry may have left only because its review had not finished.
+            if isinstance(result, ReviewNotPassed):
+                await entry.start_review()
+                if entry.has_ship:
+                    result = await self._train.process(entry)
+            return await self._outcome(entry, result)
         finally:
-            if car.review and car.review.cancel():
-                await asyncio.wait([car.review])
+            if entry.review_task and entry.review_task.cancel():
+                await asyncio.wait([entry.review_task])
 
-    async def _ride(self, car: TrainEntry) -> Exit:
-        end = await self._train.ride(car)
-        if isinstance(end, NoShip) and (await car.start_review()).verdict == "SHIP":
-            return await self._train.ride(car)
-        return end
-
-    async def _rehearse(self, car: TrainEntry, tip: str, reasons: str) -> Exit:
-        """Test and review beside the train, so that a person is asked only about a good change."""
-        built = await asyncio.to_thread(self._candidates.build, car.change, tip)
-        if isinstance(built, MergeProblem):
-            return built
-        reviewing = car.start_review()
-        run = await self._ci.run(built.commit, built.tree, car.task_id)
+    async def _hold_if_good(self, entry: TrainEntry, tip: str, reasons: str) -> TrainResult:
+        """Test and review outside the train, so that a person is asked only about a good change."""
+        candidate = await asyncio.to_thread(self._candidates.build, entry.change, tip)
+        if isinstance(candidate, MergeProblem):
+            return candidate
+        review_task = entry.start_review()
+        run = await self._ci.run(candidate.commit, candidate.tree, entry.task_id)
         if not run.ok:
-            return Red(run, tip)
-        if (await reviewing).verdict != "SHIP":
-            return NoShip()
+            return CIFailed(run, tip)
+        if (await review_task).verdict != "SHIP":
+            return ReviewNotPassed()
         return Held("approval", f"{reasons} CI is green and the reviewer said SHIP.")
 
-    async def _conclude(self, car: TrainEntry, end: Exit) -> GateOutcome:
-        if not isinstance(end, MergeProblem | Red | NoShip):
-            return end
+    async def _outcome(self, entry: TrainEntry, result: TrainResult) -> GateOutcome:
         fault: Returned | Failed | None = None
-        if isinstance(end, MergeProblem):
-            fault = await self._explain_misfit(car.change, end)
-        elif isinstance(end, Red):
-            fault = await self._explain_red(car.change, end)
+        if isinstance(result, MergeProblem):
+            fault = await self._explain_merge_problem(entry.change, result)
+        elif isinstance(result, CIFailed):
+            fault = await self._explain_ci_failure(entry.change, result)
+        elif not isinstance(result, ReviewNotPassed):
+            return result
         # A review that has begun is paid for. Its findings go back in the same round.
-        review = await car.review if car.review else None
-        if isinstance(end, Red) and isinstance(fault, Returned):
-            self._verdicts.keep_ci_report(car.task_id, end.run.report)
+        review = await entry.review_task if entry.review_task else None
+        if isinstance(result, CIFailed) and isinstance(fault, Returned):
+            self._verdicts.save_ci_report(entry.task_id, result.run.report)
         return _with_review(fault, review)
 
-    async def _explain_misfit(self, change: Change, misfit: MergeProblem) -> Returned:
+    async def _explain_merge_problem(self, change: Change, problem: MergeProblem) -> Returned:
         target = self._lander.target
-        merge = await asyncio.to_thread(self._candidates.catch_up, change, misfit.parent)
-        if not misfit.conflicts:
+        merge = await asyncio.to_thread(self._candidates.commit_to_merge, change, problem.parent)
+        if not problem.conflicts:
             return Returned("empty", f"The submission changes nothing on {target}.", merge)
-        text = f"The change conflicts with {target} in: {listed(misfit.conflicts)}."
+        text = f"The change conflicts with {target} in: {format_paths(problem.conflicts)}."
         return Returned("conflict", text, merge)
 
-    async def _explain_red(self, change: Change, red: Red) -> Returned | Failed:
-        target = self._lander.target
-        if red.run.outcome == "killed":
-            return Failed(f"CI was killed each time it ran; is memory short? See {red.run.log}")
-        if not self._base_may_be_red and not (base := await self._test(red.base)).ok:
+    async def _explain_ci_failure(self, change: Change, failure: CIFailed) -> Returned | Failed:
+        target, run, base = self._lander.target, failure.run, failure.base
+        if run.outcome == "killed":
+            return Failed(f"CI was killed each time it ran; is memory short? See {run.log}")
+        if not self._base_may_be_red and not (base_run := await self._test(base)).ok:
             return Failed(
-                f"CI fails on {target} itself, at {red.base[:12]}, so the change could not be "
-                f"judged. Fix {target} first. See {base.log}"
+                f"CI fails on {target} itself, at {base[:12]}, so the change could not be "
+                f"judged. Fix {target} first. See {base_run.log}"
             )
-        merge = await asyncio.to_thread(self._candidates.catch_up, change, red.base)
+        merge = await asyncio.to_thread(self._candidates.commit_to_merge, change, base)
         where = f"The change was tested on a clean checkout, on top of {target}."
-        return Returned("ci", f"{where} {red.run.report}", merge)
+        return Returned("ci", f"{where} {run.report}", merge)
 
     async def _test(self, commit: str) -> CIRun:
         return await self._ci.run(commit, await asyncio.to_thread(self._candidates.tree_of, commit))
 
 
 def _with_review(fault: Returned | Failed | None, review: Review | None) -> Returned | Failed:
+    """Combine a CI failure or merge problem, if any, with the reviewer's objections."""
     if not review or review.verdict in ("SHIP", None):
         return fault or Failed(f"The reviewer gave no verdict. {review.summary if review else ''}")
     findings = feedback_text(review)

@@ -1,8 +1,8 @@
-"""What code can tell about a change before any model or test sees it. Every call blocks."""
+"""Checks a change for secrets, protected paths and scope, before CI or review. It blocks."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,105 +23,102 @@ DEFAULT_PROTECT = (
     *(".gitteam", ".claude", ".github/workflows"),
     *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook*.yml", ".lefthook*"),
 )
-_FILES_NAMED = 20
+_MAX_PATHS_SHOWN = 20
 _KEY_LINE = re.compile(r"^\s*([A-Za-z0-9+/]{60,80}=*)\s*$", re.MULTILINE)
 _KEY_BODY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END", re.DOTALL)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Screening:
-    leaks: tuple[str, ...] = ()
-    needs_approval: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    """For the reviewer."""
+@dataclass(frozen=True)
+class PrecheckResult:
+    leaks: tuple[str, ...]
+    approval_reasons: tuple[str, ...]
+    reviewer_notes: tuple[str, ...]
 
 
-class Screen:
-    def __init__(self, repo: Repo, config: Config, secrets: Secrets) -> None:
-        self._repo = repo
-        self._config = config
-        self._secrets = secrets
+@dataclass(frozen=True)
+class Prechecks:
+    repo: Repo
+    config: Config
+    secrets: Secrets
 
-    def inspect(self, change: Change) -> Screening:
+    def run(self, change: Change) -> PrecheckResult:
         submission = change.submission
-        files = changed_paths(self._repo.git, change.fork, submission.commit)
-        protected = _matching(self._protected, files)
+        files = changed_paths(self.repo.git, change.fork, submission.commit)
         inside = _matching(submission.scope, files) if submission.scope else files
-        outside = sorted(set(files) - set(inside))
-
         reasons, notes = [], []
-        if protected:
-            reasons.append(f"It changes protected paths: {listed(protected)}.")
-        if outside:
-            scope = ", ".join(submission.scope)
-            notes.append(f"It changes files outside the task's scope ({scope}): {listed(outside)}.")
-            reasons += notes if submission.strict_scope else []
-        if self._config.approve == "all":
+        if protected := _matching(self._protected_patterns, files):
+            reasons.append(f"It changes protected paths: {format_paths(protected)}.")
+        if outside := sorted(set(files) - set(inside)):
+            scope, paths = ", ".join(submission.scope), format_paths(outside)
+            notes.append(f"It changes files outside the task's scope ({scope}): {paths}.")
+            if submission.strict_scope:
+                reasons += notes
+        if self.config.approve == "all":
             reasons.append('Every change needs approval here (approve = "all").')
-        return Screening(
+        return PrecheckResult(
             leaks=tuple(self._leaks(change)),
-            needs_approval=() if submission.approved else tuple(reasons),
-            notes=(*notes, *self._partner_notes(change)),
+            approval_reasons=() if submission.approved else tuple(reasons),
+            reviewer_notes=(*notes, *self._partner_notes(change)),
         )
 
     @cached_property
-    def _protected(self) -> tuple[str, ...]:
-        if self._config.protect is not None:
-            return self._config.protect
-        root = self._repo.root
-        folders = (Path(os.path.normpath(root / each)) for each in hooks_paths(self._repo.git))
+    def _protected_patterns(self) -> tuple[str, ...]:
+        if self.config.protect is not None:
+            return self.config.protect
+        root = self.repo.root
+        folders = (Path(os.path.normpath(root / each)) for each in hooks_paths(self.repo.git))
         in_tree = (f"/{path.relative_to(root)}" for path in folders if root in path.parents)
         return (*DEFAULT_PROTECT, *in_tree)
 
     def _partner_notes(self, change: Change) -> Iterator[str]:
         if not change.submission.partner:
             return
-        task_id, first = change.submission.partner
-        theirs = changed_paths(self._repo.git, change.fork, first, from_merge_base=True)
-        yield f"It lands with task {task_id}, whose author wrote: {listed(theirs)}."
-        ours = changed_paths(self._repo.git, first, change.submission.commit)
+        task_id, their_commit = change.submission.partner
+        theirs = changed_paths(self.repo.git, change.fork, their_commit, from_merge_base=True)
+        yield f"It lands with task {task_id}, whose author wrote: {format_paths(theirs)}."
+        ours = changed_paths(self.repo.git, their_commit, change.submission.commit)
         if edited := sorted(set(theirs) & set(ours)):
             yield (
-                f"This task then changed what {task_id} wrote, in: {listed(edited)}. "
-                f"Compare with commit {first} and check that no test was weakened."
+                f"This task then changed what {task_id} wrote, in: {format_paths(edited)}. "
+                f"Compare with commit {their_commit} and check that no test was weakened."
             )
 
     def _leaks(self, change: Change) -> Iterator[str]:
         submission = change.submission
-        if kind := self._secrets.find(submission.message):
+        if kind := self.secrets.find(submission.message):
             yield f"the commit message holds {kind}"
-        patch = patch_without_context(self._repo.git, change.fork, submission.commit)
+        patch = patch_without_context(self.repo.git, change.fork, submission.commit)
         for file, added in _added_text(patch):
-            if kind := self._secrets.find(file) or self._secrets.find(added):
-                yield f"{self._secrets.redact(file)} holds {kind}"
+            if kind := self.secrets.find(file) or self.secrets.find(added):
+                yield f"{self.secrets.redact(file)} holds {kind}"
             elif self._replaces_a_key(submission.commit, file, added):
                 yield f"{file} holds a private key"
 
     def _replaces_a_key(self, commit: str, file: str, added: str) -> bool:
-        """A new key in the place of an old one leaves the header line as it was."""
+        """Detect a private key that replaces another, whose BEGIN line is not in the diff."""
         if not (new_lines := _KEY_LINE.findall(added)):
             return False
         try:
-            keys = _KEY_BODY.findall(os.fsdecode(read_blob(self._repo.git, f"{commit}:{file}")))
+            keys = _KEY_BODY.findall(os.fsdecode(read_blob(self.repo.git, f"{commit}:{file}")))
         except GitFailed:
             return False
         return any(line in key for key in keys for line in new_lines)
 
 
-def listed(files: Iterable[str]) -> str:
-    names = [one_line(file, 200) for file in files]
-    more = f" and {len(names) - _FILES_NAMED} more" if len(names) > _FILES_NAMED else ""
-    return ", ".join(names[:_FILES_NAMED]) + more
+def format_paths(paths: Sequence[str]) -> str:
+    shown = ", ".join(one_line(path, 200) for path in paths[:_MAX_PATHS_SHOWN])
+    hidden = len(paths) - _MAX_PATHS_SHOWN
+    return f"{shown} and {hidden} more" if hidden > 0 else shown
 
 
 def _matching(patterns: Iterable[str], files: list[str]) -> list[str]:
-    """Letter case is ignored, as it is by the file systems of macOS."""
+    """Match without regard to letter case, as the file systems of macOS do."""
     spec = GitIgnoreSpec.from_lines(pattern.lower().removeprefix("./") for pattern in patterns)
     return [file for file in files if spec.match_file(file.lower())]
 
 
 def _added_text(patch: bytes) -> Iterator[tuple[str, str]]:
-    """Each file with its new lines. A line that only moved was in the repository already."""
+    """Yield each file with its added lines, less those that were only moved."""
     moved = {line.strip() for line in re.findall(rb"\n-(.*)", patch)}
     for section in patch.removeprefix(b"diff --git ").split(b"\ndiff --git "):
         header, _, hunks = section.partition(b"\n@@")

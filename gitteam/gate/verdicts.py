@@ -1,8 +1,8 @@
-"""Asking for a submission's verdict once, and keeping it for the task's next round."""
+"""Asks for a submission's verdict once, and stores it for the task's next round."""
 
 import hashlib
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,78 +16,72 @@ from gitteam.storage import check_version, write_json
 VERSION = 1
 
 
+@dataclass(frozen=True)
 class Verdicts:
-    def __init__(self, folder: Path, reviewer: Reviewer, events: EventLog) -> None:
-        self._folder = folder
-        self._reviewer = reviewer
-        self._events = events
+    folder: Path
+    reviewer: Reviewer
+    events: EventLog
 
     async def review(self, change: Change, notes: tuple[str, ...]) -> Review:
         submission = change.submission
         record = self._read(submission.task_id)
         earlier = from_json(record["review"]) if "review" in record else None
-        if earlier and record["subject"] == _subject(change, earlier):
+        if earlier and record["subject"] == _review_key(change, earlier):
             return earlier
-        review = await self._ask(
-            ReviewRequest(
-                base=change.fork,
-                head=submission.commit,
-                task_id=submission.task_id,
-                title=submission.title,
-                body=submission.body,
-                acceptance=submission.acceptance,
-                author_summary=submission.message,
-                notes=notes,
-                ci_report=record.get("ci_report", ""),
-                earlier=earlier,
-            )
+        request = ReviewRequest(
+            base=change.fork,
+            head=submission.commit,
+            task_id=submission.task_id,
+            title=submission.title,
+            body=submission.body,
+            acceptance=submission.acceptance,
+            author_summary=submission.message,
+            notes=notes,
+            ci_report=record.get("ci_report", ""),
+            earlier=earlier,
         )
+        review = await self._ask(request)
         if review.verdict:
-            self._write(
-                submission.task_id, subject=_subject(change, review), review=to_json(review)
-            )
+            record = {"subject": _review_key(change, review), "review": to_json(review)}
+            write_json(self._path(submission.task_id), {"version": VERSION, **record})
         return review
 
-    def keep_ci_report(self, task_id: str, report: str) -> None:
-        self._write(task_id, **{**self._read(task_id), "ci_report": report})
+    def save_ci_report(self, task_id: str, report: str) -> None:
+        write_json(self._path(task_id), {**self._read(task_id), "ci_report": report})
 
     async def _ask(self, request: ReviewRequest) -> Review:
-        self._events.emit(ReviewStarted(task_id=request.task_id, commit=request.head))
+        self.events.emit(ReviewStarted(task_id=request.task_id, commit=request.head))
         review = Review(verdict=None, summary="The review was stopped.")
         try:
-            review = await self._reviewer.review(request)
+            review = await self.reviewer.review(request)
             if review.verdict == "SHIP" and any(f.severity == "blocker" for f in review.findings):
                 review = replace(review, verdict="FIX FIRST")
             return review
         finally:
-            self._events.emit(
-                ReviewFinished(
-                    task_id=request.task_id,
-                    commit=request.head,
-                    verdict=review.verdict,
-                    summary=review.summary,
-                    findings=to_json(review)["findings"],
-                )
+            finished = ReviewFinished(
+                task_id=request.task_id,
+                commit=request.head,
+                verdict=review.verdict,
+                summary=review.summary,
+                findings=to_json(review)["findings"],
             )
+            self.events.emit(finished)
 
     def _path(self, task_id: str) -> Path:
-        return self._folder / f"{quote(task_id, safe='')}.json"
+        return self.folder / f"{quote(task_id, safe='')}.json"
 
     def _read(self, task_id: str) -> dict[str, Any]:
         path = self._path(task_id)
         try:
             record: dict[str, Any] = json.loads(path.read_bytes())
         except (FileNotFoundError, ValueError):
-            return {}
+            return {"version": VERSION}
         check_version(record.get("version"), VERSION, str(path))
         return record
 
-    def _write(self, task_id: str, **record: Any) -> None:
-        write_json(self._path(task_id), {"version": VERSION, **record})
 
-
-def _subject(change: Change, review: Review) -> str:
-    """What a verdict is about. An author may answer an objection in words, so those count too."""
+def _review_key(change: Change, review: Review) -> str:
+    """Hash what was reviewed. After an objection that includes the message, which may answer it."""
     submission = change.submission
     answer = "" if review.verdict == "SHIP" else submission.message
     task = (submission.title, submission.body, submission.acceptance)

@@ -1,1 +1,1 @@
-"""Pull requests, issues and the Action."""
+"""Talks to GitHub: its pull requests, its issues and the Action."""

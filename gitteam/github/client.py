@@ -1,4 +1,4 @@
-"""GitHub's API for one repository. Calls block: use a thread in a loop."""
+"""Calls GitHub's API for one repository. Every call blocks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from gitteam.text import one_line
 ATTEMPTS = 4
 LONGEST_WAIT_SECONDS = 300
 _FIRST_PAUSE_SECONDS = 0.5
-_UNSTATED_LIMIT_SECONDS = 60
+_DEFAULT_RATE_LIMIT_SECONDS = 60
 _FIXES = {
     401: "Set GITHUB_TOKEN to a valid token, or run `gh auth login`.",
     403: "Give the token permission for this. In a workflow, that is its `permissions` block.",
@@ -37,25 +37,22 @@ class GitHub:
     token: str = field(default="", repr=False)
 
     def get(self, path: str, **query: Any) -> Any:
-        return self.request("GET", path, params=query)
+        return _json(self._send("GET", self._url(path), params=query))
 
     def post(self, path: str, **body: Any) -> Any:
-        return self.request("POST", path, json=body)
+        return _json(self._send("POST", self._url(path), json=body))
 
     def patch(self, path: str, **body: Any) -> Any:
-        return self.request("PATCH", path, json=body)
-
-    def request(self, method: str, path: str, **options: Any) -> Any:
-        return _json(self._send(method, self._url(path), **options))
+        return _json(self._send("PATCH", self._url(path), json=body))
 
     def items(self, path: str, **query: Any) -> Iterator[Any]:
-        """Every item of a list, page after page."""
+        """Yield the items of a list, from all of its pages."""
         response = self._send("GET", self._url(path), params={"per_page": 100, **query})
         yield from _json(response)
-        while following := response.links.get("next", {}).get("url"):
-            if not following.startswith(f"{self.api_url}/"):
+        while next_url := response.links.get("next", {}).get("url"):
+            if not next_url.startswith(f"{self.api_url}/"):
                 raise GitHubError(f"GitHub's next page is not under {self.api_url}.")
-            response = self._send("GET", following)
+            response = self._send("GET", next_url)
             yield from _json(response)
 
     def graphql(self, query: str, **variables: Any) -> Any:
@@ -76,11 +73,11 @@ class GitHub:
         return httpx2.Client(headers=headers, timeout=30, follow_redirects=True, limits=limits)
 
     def _url(self, path: str) -> str:
-        below = path if path.startswith("/") else f"/repos/{self.repository}/{path}"
-        return self.api_url + below.rstrip("/")
+        suffix = path if path.startswith("/") else f"/repos/{self.repository}/{path}"
+        return self.api_url + suffix.rstrip("/")
 
     def _send(self, method: str, url: str, attempt: int = 1, **options: Any) -> httpx2.Response:
-        # A POST that failed may have taken effect, and would be posted twice.
+        # A POST that failed may have taken effect, so it is retried only after a rate limit.
         pause = None if method == "POST" else _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1)
         try:
             response = self._http.request(method, url, **options)
@@ -93,7 +90,7 @@ class GitHub:
             if response.is_success:
                 return response
             limit = _rate_limit(response)
-            failure = _refusal(response, limit)
+            failure = _error_for(response, limit)
             if limit is not None or not response.is_server_error:
                 pause = limit
         if pause is None or pause > LONGEST_WAIT_SECONDS or attempt == ATTEMPTS:
@@ -103,7 +100,7 @@ class GitHub:
 
 
 def _rate_limit(response: httpx2.Response) -> float | None:
-    """The seconds to wait, or None when this is no rate limit: a 403 may be about permissions."""
+    """Return the seconds to wait, or None for no rate limit: a 403 may be about permissions."""
     headers = response.headers
     if response.status_code not in (403, 429):
         return None
@@ -112,19 +109,19 @@ def _rate_limit(response: httpx2.Response) -> float | None:
     if headers.get("x-ratelimit-remaining") == "0":
         return max(int(headers.get("x-ratelimit-reset", 0)) - time(), 0) + 1
     if response.status_code == 429 or "rate limit" in response.text:
-        return _UNSTATED_LIMIT_SECONDS
+        return _DEFAULT_RATE_LIMIT_SECONDS
     return None
 
 
-def _refusal(response: httpx2.Response, limit: float | None) -> GitHubError:
+def _error_for(response: httpx2.Response, limit: float | None) -> GitHubError:
     request, status = response.request, response.status_code
     try:
         answer = response.json()
-        said = f"{answer['message']} {answer.get('errors', '')}"
+        reason = f"{answer['message']} {answer.get('errors', '')}"
     except (ValueError, KeyError, TypeError):
-        said = response.reason_phrase
+        reason = response.reason_phrase
     return GitHubError(
-        f"GitHub answered {status} to {request.method} {request.url.path}: {one_line(said, 400)}",
+        f"GitHub answered {status} to {request.method} {request.url.path}: {one_line(reason, 400)}",
         _FIXES.get(status, "") if limit is None else f"Try again in {limit:.0f} s.",
         status,
     )

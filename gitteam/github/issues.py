@@ -1,7 +1,6 @@
-"""GitHub issues as tasks."""
+"""Imports GitHub issues as tasks."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from gitteam.board.board import Board
 from gitteam.board.task import Task
@@ -13,7 +12,7 @@ from gitteam.team.lifecycle.tasks import add
 def import_issues(
     board: Board, github: GitHub, numbers: Sequence[int], labels: Sequence[str]
 ) -> tuple[list[Task], list[str]]:
-    """The tasks that were added, in one commit, and why each of the other issues was not."""
+    """Add the issues in one commit. Return the new tasks, and a reason for each skipped issue."""
     issues = [github.get(f"issues/{number}") for number in numbers]
     if labels:
         found = github.items("issues", labels=",".join(labels), state="open", direction="asc")
@@ -30,16 +29,8 @@ def import_issues(
         elif number in imported:
             skipped.append(f"#{number} is already the task {imported[number]}.")
         else:
-            tasks.append(_task(issue))
+            title, body = issue["title"], issue["body"] or ""
+            # Anyone can write an issue, so a person has to approve it.
+            task = Task(id=f"gh-{number}", title=title, body=body, closes=number, approved=False)
+            tasks.append(task)
     return add(board, tasks, USER), skipped
-
-
-def _task(issue: dict[str, Any]) -> Task:
-    # Anyone can write an issue, so a person has to approve it.
-    return Task(
-        id=f"gh-{issue['number']}",
-        title=issue["title"],
-        body=issue["body"] or "",
-        closes=issue["number"],
-        approved=False,
-    )

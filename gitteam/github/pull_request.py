@@ -1,4 +1,4 @@
-"""A pull request's commits, fetched without checking anything out."""
+"""Fetches a pull request's commits for review, without checking anything out."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ _FETCH_SECONDS = 1800
 async def review_pull(
     repo: Repo, number: int, paths: tuple[str, ...], events: EventLog, settings: Mapping[str, Any]
 ) -> Review:
-    """From a person's checkout: what is fetched is thrown away, and nothing is posted."""
+    """Review a pull request from the user's checkout. Keep nothing fetched, and post nothing."""
     if is_shallow(repo):
         raise GitteamError("--pr needs the whole history.", "Run: git fetch --unshallow")
     github = await asyncio.to_thread(connect, repo, REMOTE)
@@ -34,25 +34,21 @@ async def review_pull(
     with scratch_view(repo) as view:
         tip = await asyncio.to_thread(base_tip, view.git, pull)
         request = await asyncio.to_thread(fetch_change, view, view.git, tip, pull["head"]["sha"])
-        request = replace(described(request, pull), paths=paths)
+        request = replace(request, title=pull["title"], body=pull["body"] or "", paths=paths)
         return await review_change(view, request, Overrides(settings), events)
 
 
-def described(request: ReviewRequest, pull: Mapping[str, Any]) -> ReviewRequest:
-    return replace(request, title=pull["title"], body=pull["body"] or "")
-
-
 def base_tip(git: Git, pull: Mapping[str, Any]) -> str:
-    """GitHub's `base.sha` lags behind the branch. Once merged, only it tells the change apart."""
+    """Return the base branch's tip, which GitHub's `base.sha` lags behind."""
     recorded: str = pull["base"]["sha"]
-    if pull.get("merged"):
+    if pull.get("merged"):  # The tip now contains the change, so it would show no difference.
         return recorded
     ref = f"refs/heads/{pull['base']['ref']}"
     return remote_tip(git.with_timeout(_FETCH_SECONDS), REMOTE, ref) or recorded
 
 
 def fetch_change(repo: Repo, git: Git, tip: str, head: str) -> ReviewRequest:
-    """A shallow clone is deepened until nothing between the two commits is cut off.
+    """Fetch both commits, and deepen a shallow clone until it has all history between them.
 
     A merge base that is found sooner can be too old, and would bring in the base's own commits.
     """

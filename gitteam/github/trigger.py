@@ -1,4 +1,4 @@
-"""What a workflow's event asks the Action to review."""
+"""Works out what a workflow's event asks the Action to review."""
 
 import os
 from dataclasses import dataclass
@@ -14,38 +14,39 @@ _NO_KEY = (
 )
 
 
-class Declined(GitteamError):
-    """There is nothing to review, and no status to set."""
+class NothingToReview(GitteamError):
+    """The Action ends successfully, and sets no status."""
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReviewSubject:
     head: str
     pull: dict[str, Any] | None = None
     base: str = ""
-    """For a merge group, which is no pull request."""
+    """Set only for a merge group, which has no pull request."""
 
 
-def subject_of(name: str, event: dict[str, Any], github: GitHub) -> Subject:
+def review_subject(name: str, event: dict[str, Any], github: GitHub) -> ReviewSubject:
     match name:
         case "pull_request" | "pull_request_target":
             pull = event["pull_request"]
-            if _is_kept_from_secrets(pull, github.repository):
-                raise Declined(_NO_KEY)
+            if _lacks_secrets(pull, github.repository):
+                raise NothingToReview(_NO_KEY)
         case "issue_comment":
             _check_command(event, github)
             pull = github.get(f"pulls/{event['issue']['number']}")
         case "merge_group":
-            return Subject(event["merge_group"]["head_sha"], base=event["merge_group"]["base_sha"])
+            group = event["merge_group"]
+            return ReviewSubject(group["head_sha"], base=group["base_sha"])
         case _:
             raise GitteamError(
                 f"The Action cannot review a `{name}` event.",
                 "Run it on pull_request, issue_comment and merge_group.",
             )
-    return Subject(pull["head"]["sha"], pull)
+    return ReviewSubject(pull["head"]["sha"], pull)
 
 
-def _is_kept_from_secrets(pull: dict[str, Any], repository: str) -> bool:
+def _lacks_secrets(pull: dict[str, Any], repository: str) -> bool:
     is_fork = (pull["head"]["repo"] or {}).get("full_name") != repository
     authors = (os.environ.get("GITHUB_ACTOR"), (pull.get("user") or {}).get("login"))
     return (is_fork or "dependabot[bot]" in authors) and not os.environ.get("ANTHROPIC_API_KEY")
@@ -55,8 +56,10 @@ def _check_command(event: dict[str, Any], github: GitHub) -> None:
     comment = event["comment"]
     is_command = event["action"] == "created" and comment["body"].split()[:2] == COMMAND.split()
     if not (is_command and "pull_request" in event["issue"]):
-        raise Declined(f"Not reviewed: this is not a new `{COMMAND}` comment on a pull request.")
+        raise NothingToReview(
+            f"Not reviewed: this is not a new `{COMMAND}` comment on a pull request."
+        )
     login = comment["user"]["login"]
     # The comment's `author_association` would not do: a member or collaborator may only read.
     if github.get(f"collaborators/{login}/permission")["permission"] not in ("admin", "write"):
-        raise Declined(f"Not reviewed: `{COMMAND}` needs write access, which {login} lacks.")
+        raise NothingToReview(f"Not reviewed: `{COMMAND}` needs write access, which {login} lacks.")

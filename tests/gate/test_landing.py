@@ -10,7 +10,7 @@ import pytest
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import Held, Landed, TargetMoved
-from gitteam.gate.landers import checkout
+from gitteam.gate.landers import local
 from tests.support.gate_rig import Rig
 from tests.support.project import Project
 
@@ -34,14 +34,14 @@ def state_of(project):
 
 
 def just_before_the_merge(monkeypatch, action):
-    merge = checkout.merge_fast_forward
+    merge = local.merge_fast_forward
 
     def raced(*args):
-        monkeypatch.setattr(checkout, "merge_fast_forward", merge)
+        monkeypatch.setattr(local, "merge_fast_forward", merge)
         action()
         return merge(*args)
 
-    monkeypatch.setattr(checkout, "merge_fast_forward", raced)
+    monkeypatch.setattr(local, "merge_fast_forward", raced)
 
 
 async def test_staged_unstaged_untracked_ignored_and_stashed_work_is_kept(rig, project):
@@ -189,14 +189,14 @@ async def test_a_rewind_or_switch_after_the_check_is_respected(rig, project, mon
 
 
 async def test_a_commit_right_after_the_merge_is_not_mistaken_for_a_race(rig, project, monkeypatch):
-    merge = checkout.merge_fast_forward
+    merge = local.merge_fast_forward
 
     def then_commit(*args):
         output = merge(*args)
         project.commit({"user": "x\n"})
         return output
 
-    monkeypatch.setattr(checkout, "merge_fast_forward", then_commit)
+    monkeypatch.setattr(local, "merge_fast_forward", then_commit)
 
     assert isinstance(await rig.lander.land(landing_of(rig, {"a": "fine\n"})), Landed)
     assert set(rig.files()) == {"README.md", "a", "user"}

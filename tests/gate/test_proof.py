@@ -64,11 +64,11 @@ async def test_nothing_lands_when_the_proof_cannot_be_recorded(rig):
 async def test_an_objection_goes_back_though_ci_is_green(rig, verdict, cause):
     rig.reviewer.answers["a"] = verdict
     rig.reviewer.hold("a")
-    ride = rig.submit(rig.work("a"))
+    submitting = rig.submit(rig.work("a"))
     await until(lambda: outcomes(rig) == ["green"])
     rig.reviewer.release("a")
 
-    returned = await ride
+    returned = await submitting
 
     assert returned.cause == cause
     assert f"The verdict is {verdict}." in returned.text
@@ -104,7 +104,7 @@ async def test_a_reviewer_that_raises_fails_only_its_own_change(rig):
         return await review(request)
 
     rig.reviewer.review = broken
-    first, second = await rig.board(rig.work("a"), rig.work("b"))
+    first, second = await rig.enqueue(rig.work("a"), rig.work("b"))
 
     assert await first == Failed("No such role.")
     await second
@@ -159,12 +159,12 @@ async def test_an_objection_stands_until_the_author_changes_or_answers_something
 
 async def test_red_ci_goes_back_with_its_output_though_the_verdict_is_ship(rig):
     rig.ci.hold("a")
-    ride = rig.submit(rig.work("a", {"a": "BAD\n"}))
+    submitting = rig.submit(rig.work("a", {"a": "BAD\n"}))
     await until(lambda: rig.seen(ReviewFinished))
-    await asyncio.wait([ride], timeout=0.2)
+    await asyncio.wait([submitting], timeout=0.2)
     rig.ci.release("a")
 
-    returned = await ride
+    returned = await submitting
 
     assert returned.cause == "ci"
     assert "CI (`check`) failed:\n\na: BAD" in returned.text
@@ -175,11 +175,11 @@ async def test_red_ci_and_the_review_under_way_go_back_in_one_round(rig):
     rig.reviewer.answers["a"] = "FIX FIRST"
     rig.reviewer.hold("a")
     first = rig.work("a", {"a": "BAD\n"})
-    ride = rig.submit(first)
+    submitting = rig.submit(first)
     await until(lambda: outcomes(rig) == ["red", "green"])
     rig.reviewer.release("a")
 
-    returned = await ride
+    returned = await submitting
     del rig.reviewer.answers["a"]
     await rig.submit(rig.work("a", on=first.commit))
 
@@ -190,7 +190,7 @@ async def test_red_ci_and_the_review_under_way_go_back_in_one_round(rig):
 
 
 async def test_a_time_out_is_red_whatever_the_exit_code(rig):
-    rig.ci.mishaps = [CommandResult(exit_code=0, output="", timed_out=True)]
+    rig.ci.next_results = [CommandResult(exit_code=0, output="", timed_out=True)]
 
     returned = await rig.submit(rig.work("a"))
 
@@ -209,16 +209,16 @@ async def test_a_failed_set_up_is_red_and_has_a_log(rig):
     assert (rig.paths.ci_logs / rig.seen(CIFinished)[1].log).read_text() == "no such package"
 
 
-@pytest.mark.parametrize("mishap", [KILLED, WorkspaceLost("The node died.")])
-async def test_a_killed_run_is_tried_again(rig, mishap):
-    rig.ci.mishaps = [mishap]
+@pytest.mark.parametrize("result", [KILLED, WorkspaceLost("The node died.")])
+async def test_a_killed_run_is_tried_again(rig, result):
+    rig.ci.next_results = [result]
 
     assert isinstance(await rig.submit(rig.work("a")), Landed)
     assert outcomes(rig) == ["killed", "green"]
 
 
 async def test_a_run_that_is_always_killed_neither_passes_nor_blames_the_author(rig):
-    rig.ci.mishaps = [KILLED] * 3
+    rig.ci.next_results = [KILLED] * 3
 
     failed = await rig.submit(rig.work("a"))
 
@@ -228,7 +228,7 @@ async def test_a_run_that_is_always_killed_neither_passes_nor_blames_the_author(
 
 async def test_red_then_green_on_a_retry_is_reported_as_flaky(rig):
     rig.restart(ci_retries=1)
-    rig.ci.mishaps = [RED]
+    rig.ci.next_results = [RED]
 
     assert (await rig.submit(rig.work("a"))).landing.ci_outcome == "flaky"
     [notice] = rig.seen(Notice)
@@ -236,7 +236,7 @@ async def test_red_then_green_on_a_retry_is_reported_as_flaky(rig):
 
 
 async def test_without_retries_a_flaky_tree_goes_back_and_is_reported_when_it_passes(rig):
-    rig.ci.mishaps = [RED]
+    rig.ci.next_results = [RED]
     submission = rig.work("a")
 
     assert (await rig.submit(submission)).cause == "ci"

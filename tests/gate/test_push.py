@@ -32,7 +32,7 @@ def notices():
 def lander(project, origin, notices):
     events = EventLog()
     with events.listening(lambda event: notices.append(event.text)):
-        yield PushLander(project.paths, "main", "origin", events)
+        yield PushLander(project.paths, "main", Remote(project.paths, "origin"), events)
 
 
 def candidate(project, parent, files=None):
@@ -100,7 +100,7 @@ async def test_work_goes_on_through_an_outage_and_landing_names_it(project, orig
 
 async def test_a_target_that_the_remote_lacks_is_created(project, origin):
     project.git("branch", "mai")
-    lander = PushLander(project.paths, "mai", "origin", EventLog())
+    lander = PushLander(project.paths, "mai", Remote(project.paths, "origin"), EventLog())
     landing = candidate(project, await lander.tip())
     assert await lander.land(landing) == Landed(landing)
     assert origin.git("rev-parse", "mai") == landing.commit

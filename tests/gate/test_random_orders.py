@@ -11,14 +11,14 @@ from gitteam.git import process
 from gitteam.workspace.base import CommandResult
 from tests.support.gate_rig import faults_in
 
-KINDS = ("good", "good", "good", "red", "objected", "silent", "rival", "remover", "caller")
+KINDS = ("good", "good", "good", "red", "objected", "silent", "conflicting", "remover", "caller")
 TASKS = 9
 
 
 def files_of(task, kind):
     extra = {
         "red": {task: "BAD\n"},
-        "rival": {"contested": f"{task}\n"},
+        "conflicting": {"contested": f"{task}\n"},
         "remover": {"function": None},
         "caller": {task: "needs function\n"},
     }
@@ -35,11 +35,13 @@ async def drive(rig, seed):
         rig.restart(ci_parallel=2)
         gates.append(rig.gate)
     kinds = {f"t{number}": chance.choice(KINDS) for number in range(TASKS)}
-    rides, submissions, users = {}, {}, []
+    submits, submissions, users = {}, {}, []
 
     def submit(task):
         submissions[task] = rig.work(task, files_of(task, kinds[task]), on=start, base=start)
-        rides[task] = asyncio.create_task(chance.choice(gates).submit(submissions[task], rig.clear))
+        submits[task] = asyncio.create_task(
+            chance.choice(gates).submit(submissions[task], rig.record)
+        )
 
     def user_commits(name):
         parent = rig.tip
@@ -49,7 +51,9 @@ async def drive(rig, seed):
 
     start = rig.tip
     moves = [partial(user_commits, f"user{number}") for number in range(2)]
-    moves.append(partial(rig.ci.mishaps.append, CommandResult(exit_code=0, output="", killed=True)))
+    moves.append(
+        partial(rig.ci.next_results.append, CommandResult(exit_code=0, output="", killed=True))
+    )
     for task, kind in kinds.items():
         rig.reviewer.answers[task] = {"objected": "FIX FIRST", "silent": None}.get(kind, "SHIP")
         rig.reviewer.hold(task)
@@ -60,7 +64,7 @@ async def drive(rig, seed):
         move()
         await asyncio.sleep(chance.choice((0, 0.002, 0.03)))
     async with asyncio.timeout(120):
-        outcomes = {task: await ride for task, ride in rides.items()}
+        outcomes = {task: await submitting for task, submitting in submits.items()}
     return start, kinds, submissions, users, outcomes
 
 
@@ -77,17 +81,17 @@ async def test_only_proven_changes_land_and_no_good_one_starves(rig, seed):
         assert process.run(rig.git, "rev-parse", landing.commit + "^{tree}") in rig.ci.passed
         assert not faults_in(rig.files(landing.commit))
         assert landing.submission == submissions[task].commit in rig.reviewer.shipped
-        assert landing in rig.cleared
+        assert landing in rig.recorded
         changed = process.run(rig.git, "diff", "--name-only", f"{landing.commit}^!").split()
         assert task in changed and set(changed) <= set(files_of(task, kinds[task]))
 
     landed = {kinds[task] for task in landings}
-    excuses = {"rival": "rival", "remover": "caller", "caller": "remover"}
+    conflicts_with = {"conflicting": "conflicting", "remover": "caller", "caller": "remover"}
     for task, kind in kinds.items():
         if kind in ("red", "objected", "silent"):
             assert task not in landings
         elif task not in landings:
-            assert excuses.get(kind) in landed, (task, kind, outcomes[task])
+            assert conflicts_with.get(kind) in landed, (task, kind, outcomes[task])
             assert not isinstance(outcomes[task], Failed)
     assert len(rig.ci.passed) == len(set(rig.ci.passed))
     assert len(rig.reviewer.requests) == len({asked.task_id for asked in rig.reviewer.requests})

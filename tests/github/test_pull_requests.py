@@ -124,13 +124,11 @@ async def test_a_request_that_was_closed_is_not_built_on(team, github, model):
     assert changed_by(github, 2) == ["b.txt"]
 
 
-@pytest.mark.parametrize(("token", "complaint"), [("wrong", "401"), (" ", "needs a GitHub token")])
-async def test_a_bad_token_is_named_before_any_model_call(
-    team, model, monkeypatch, token, complaint
-):
+@pytest.mark.parametrize(("token", "message"), [("wrong", "401"), (" ", "needs a GitHub token")])
+async def test_a_bad_token_is_named_before_any_model_call(team, model, monkeypatch, token, message):
     monkeypatch.setenv("GITHUB_TOKEN", token)
     add_task(team, "a")
-    with pytest.raises(GitteamError, match=complaint):
+    with pytest.raises(GitteamError, match=message):
         await team.run()
     assert model.requests == []
 

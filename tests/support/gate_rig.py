@@ -25,7 +25,7 @@ async def until(condition):
 
 
 def faults_in(files):
-    """The suite of these tests: no file says BAD, and `needs NAME` finds a file of that name."""
+    """Act as the project's CI: no file may say BAD, and `needs NAME` requires that file."""
     return [
         f"{name}: {line}"
         for name, text in files.items()
@@ -34,8 +34,8 @@ def faults_in(files):
     ]
 
 
-class Brakes:
-    """Whoever passes a name that is held waits until it is released."""
+class Pausable:
+    """Makes `wait(name)` block from `hold(name)` until `release(name)`."""
 
     def __init__(self):
         self.held = {}
@@ -52,7 +52,7 @@ class Brakes:
             await self.held[name].wait()
 
 
-class StagedReviewer(Brakes):
+class FakeReviewer(Pausable):
     def __init__(self):
         super().__init__()
         self.answers = defaultdict(lambda: "SHIP")
@@ -70,26 +70,26 @@ class StagedReviewer(Brakes):
         return Review(verdict=answer, summary=f"The verdict is {answer}.")
 
 
-class StagedCI(Brakes):
+class FakeWorkspaces(Pausable):
     """Workspaces that judge a commit by `faults_in`. A run waits while any of its files is held."""
 
-    sandbox = "staged"
+    sandbox = "fake"
 
     def __init__(self, rig):
         super().__init__()
         self.rig = rig
         self.started, self.cancelled, self.passed = [], [], []
-        self.mishaps = []
+        self.next_results = []
         self.setup = CommandResult(exit_code=0, output="")
         self.open_now = self.most_open = 0
 
     async def open(self, lease):
         self.open_now += 1
         self.most_open = max(self.most_open, self.open_now)
-        return StagedCheckout(self, lease.commit)
+        return FakeWorkspace(self, lease.commit)
 
 
-class StagedCheckout:
+class FakeWorkspace:
     def __init__(self, ci, commit):
         self.ci, self.commit = ci, commit
 
@@ -106,17 +106,17 @@ class StagedCheckout:
         except asyncio.CancelledError:
             self.ci.cancelled.append(names)
             raise
-        if self.ci.mishaps:
-            mishap = self.ci.mishaps.pop(0)
-            if isinstance(mishap, Exception):
-                raise mishap
-            return mishap
+        if self.ci.next_results:
+            result = self.ci.next_results.pop(0)
+            if isinstance(result, Exception):
+                raise result
+            return result
         faults = faults_in(files)
         if not faults:
             self.ci.passed.append(
                 process.run(self.ci.rig.git, "rev-parse", self.commit + "^{tree}")
             )
-        return CommandResult(exit_code=bool(faults), output="\n".join(faults))
+        return CommandResult(exit_code=1 if faults else 0, output="\n".join(faults))
 
     async def close(self):
         self.ci.open_now -= 1
@@ -127,19 +127,21 @@ class Rig:
         self.project = project
         self.paths = project.paths
         self.git = self.paths.repo.git
-        self.reviewer = StagedReviewer()
-        self.ci = StagedCI(self)
+        self.reviewer = FakeReviewer()
+        self.ci = FakeWorkspaces(self)
         self.events = []
-        self.cleared = []
+        self.recorded = []
         self.gates = []
         self.restart()
 
-    def restart(self, secrets=None, workspaces=None, reviewer=None, ci_runner=None, **settings):
-        """A new gate, which shares only files with those before it."""
+    def restart(
+        self, secrets=None, workspaces=None, reviewer=None, ci_runner=None, lander=None, **settings
+    ):
+        """Make a new gate, which shares only files with those before it."""
         log = EventLog()
         log.emit = self.events.append
         config = replace(Config(ci="check", ci_parallel=4), **settings)
-        self.lander = LocalLander(self.project.paths, "main")
+        self.lander = lander or LocalLander(self.project.paths, "main")
         self.gate = Gate(
             paths=self.project.paths,
             config=config,
@@ -157,7 +159,8 @@ class Rig:
 
     @property
     def train(self):
-        return ([[]] + [event.task_ids for event in self.seen(TrainChanged)])[-1]
+        changes = self.seen(TrainChanged)
+        return changes[-1].task_ids if changes else []
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -174,7 +177,7 @@ class Rig:
         return dict(files)
 
     def commit(self, files, *parents):
-        """A commit made without any checkout. A content of None deletes the file."""
+        """Make a commit without any checkout. A content of None deletes the file."""
         index = self.paths.repo.common_dir / "test-index"
         git = self.git.with_env(GIT_INDEX_FILE=str(index))
         process.run(git, "read-tree", parents[0])
@@ -190,27 +193,27 @@ class Rig:
         )
 
     def work(self, task_id, files=None, on=None, **fields):
-        """A submission that writes `files`; by default one that is named after the task."""
+        """Make a submission that writes `files`; by default one that is named after the task."""
         tip = self.tip
         commit = self.commit({task_id: "fine\n"} if files is None else files, on or tip)
         defaults = {"base": tip, "message": f"Do {task_id}", "title": f"Task {task_id}"}
         return Submission(task_id=task_id, commit=commit, **{**defaults, **fields})
 
-    async def clear(self, landing):
-        self.cleared.append(landing)
+    async def record(self, landing):
+        self.recorded.append(landing)
 
-    def submit(self, submission, clearance=None):
-        return asyncio.create_task(self.gate.submit(submission, clearance or self.clear))
+    def submit(self, submission, before_landing=None):
+        return asyncio.create_task(self.gate.submit(submission, before_landing or self.record))
 
-    async def board(self, *submissions):
+    async def enqueue(self, *submissions):
         """Submit so that the train holds them in this order."""
-        rides = []
+        submits = []
         for submission in submissions:
             before = len(self.events)
-            rides.append(self.submit(submission))
+            submits.append(self.submit(submission))
             await until(
                 lambda task=submission.task_id, before=before: any(
                     task in getattr(event, "task_ids", ()) for event in self.events[before:]
                 )
             )
-        return rides
+        return submits

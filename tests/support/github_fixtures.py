@@ -28,7 +28,12 @@ ROUTES = []
 def route(method, pattern):
     """`pattern` is below the repository unless it starts with /. Its groups are passed on."""
     path = pattern if pattern.startswith("/") else f"/api/v3/repos/{REPOSITORY}/{pattern}"
-    return lambda handler: ROUTES.insert(0, (method, path.rstrip("/"), handler)) or handler
+
+    def register(handler):
+        ROUTES.insert(0, (method, path.rstrip("/"), handler))
+        return handler
+
+    return register
 
 
 class Refusal(Exception):

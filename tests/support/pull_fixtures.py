@@ -15,8 +15,8 @@ def protected(github, git_hook):
 
 
 def merge(hub, number, method="squash", delete_branch=False):
-    """As the button does. A squash keeps nothing of the commits' messages."""
-    pull, git = _followed(hub, hub.pull(number)), hub.bare.git
+    """Merge as GitHub's button does. A squash keeps nothing of the commits' messages."""
+    pull, git = _refreshed(hub, hub.pull(number)), hub.bare.git
     base, head = pull["base"]["ref"], pull["head"]["sha"]
     parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
     tree = git("merge-tree", "--write-tree", base, head)
@@ -27,7 +27,7 @@ def merge(hub, number, method="squash", delete_branch=False):
 
 
 def close(hub, number):
-    _followed(hub, hub.pull(number))["state"] = "closed"
+    _refreshed(hub, hub.pull(number))["state"] = "closed"
 
 
 def add_issue(hub, number, title, labels=(), **fields):
@@ -47,7 +47,7 @@ def _tip(hub, branch):
     return hub.bare.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
 
 
-def _followed(hub, pull):
+def _refreshed(hub, pull):
     """An open request moves with its branch, and closes when that is deleted."""
     if pull["state"] == "open":
         if tip := _tip(hub, pull["head"]["ref"]):
@@ -71,7 +71,7 @@ def _pulls(hub, call):
         {name: value for name, value in pull.items() if name != "merged"}
         for pull in reversed(hub.pulls.values())
         if not owner or (owner, branch) == (REPOSITORY.split("/")[0], pull["head"]["ref"])
-        if call.query.get("state", "open") in ("all", _followed(hub, pull)["state"])
+        if call.query.get("state", "open") in ("all", _refreshed(hub, pull)["state"])
     ]
 
 
@@ -80,8 +80,8 @@ def _open(hub, call):
     head, base = call.body["head"], call.body["base"]
     require(_tip(hub, head) and _tip(hub, base), "Validation Failed: head or base is invalid")
     require(hub.bare.git("rev-list", f"{base}..{head}"), f"No commits between {base} and {head}")
-    rivals = (p for p in hub.pulls.values() if _followed(hub, p)["state"] == "open")
-    require(all(p["head"]["ref"] != head for p in rivals), "A pull request already exists")
+    open_pulls = (p for p in hub.pulls.values() if _refreshed(hub, p)["state"] == "open")
+    require(all(p["head"]["ref"] != head for p in open_pulls), "A pull request already exists")
     number = len(hub.pulls) + 1
     hub.pulls[number] = {
         "number": number,
@@ -93,13 +93,13 @@ def _open(hub, call):
         "head": {"ref": head},
         "base": {"ref": base},
     }
-    return _followed(hub, hub.pulls[number])
+    return _refreshed(hub, hub.pulls[number])
 
 
 @route("PATCH", r"pulls/(\d+)")
 def _update(hub, call, number):
     hub.pull(number).update(_text(call))
-    return _followed(hub, hub.pull(number))
+    return _refreshed(hub, hub.pull(number))
 
 
 @route("GET", r"issues/(\d+)")

@@ -1,29 +1,39 @@
-"""Landing on a branch of this repository, wherever it is checked out."""
+"""Lands on a branch of this repository, and fast-forwards the worktree that has it checked out."""
 
 import asyncio
 import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from gitteam.board.task import Landing
 from gitteam.errors import GitteamError
-from gitteam.gate.base import Failed, Held, Landed, TargetMoved
-from gitteam.gate.landers.checkout import Checkout
-from gitteam.git.command import GitFailed
+from gitteam.gate.base import Held, Landed, LandResult, TargetMoved
+from gitteam.gate.prechecks import format_paths
+from gitteam.git.command import Git, GitFailed
+from gitteam.git.diffs import changed_paths
 from gitteam.git.history import is_ancestor
+from gitteam.git.index import deleted_files
+from gitteam.git.merges import FastForwardRefused, merge_fast_forward
 from gitteam.git.refs import check_move_ref, move_ref
-from gitteam.git.worktrees import git_dir_and_head, list_worktrees
+from gitteam.git.worktrees import git_dir_and_head, list_worktrees, status, switch_files
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
 
-# An editor's `git status` holds the index's lock for a moment.
-_PAUSES_FOR_A_LOCK = (0.05, 0.2, 0.5)
-
-_Result = Landed | TargetMoved | Held
+# Landing is retried, because an editor's `git status` locks the index for a moment.
+_ATTEMPT_DELAYS = (0, 0.05, 0.2, 0.5)
+_MAX_FILES_WATCHED = 100
+_OPERATION_MARKERS = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "rebase-apply": "`git am`",
+    "rebase-merge": "rebase",
+}
 
 
 class LocalLander:
@@ -34,23 +44,20 @@ class LocalLander:
         self._lock_file = paths.shared / "locks" / f"{quote(target, safe='')}.landing"
 
     async def tip(self) -> str:
-        tip = await asyncio.to_thread(self._repo.branch_tip, self.target)
-        if tip is None:
-            raise GitteamError(
-                f"The target branch `{self.target}` does not exist.",
-                "Create it, or set another `target`.",
-            )
-        return tip
+        if tip := await asyncio.to_thread(self._repo.branch_tip, self.target):
+            return tip
+        problem = f"The target branch `{self.target}` does not exist."
+        raise GitteamError(problem, "Create it, or set another `target`.")
 
     async def contains(self, commit: str) -> bool:
         return await asyncio.to_thread(self._contains, commit)
 
-    async def land(self, landing: Landing) -> Landed | TargetMoved | Held | Failed:
+    async def land(self, landing: Landing) -> LandResult:
         return await asyncio.to_thread(self._land, landing)
 
     @contextmanager
-    def _alone(self) -> Iterator[int]:
-        """git inherits this lock, so the run after a kill waits for a landing that outlived it."""
+    def _landing_lock(self) -> Iterator[int]:
+        """Take a lock that git inherits, so a new run waits for the landing of a killed one."""
         private_dir(self._lock_file.parent)
         with self._lock_file.open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -60,40 +67,56 @@ class LocalLander:
                 fcntl.flock(lock, fcntl.LOCK_UN)
 
     def _contains(self, commit: str) -> bool:
-        with self._alone():
+        with self._landing_lock():
             return is_ancestor(self._repo.git, commit, self._ref)
 
-    def _land(self, landing: Landing) -> _Result:
-        with self._alone() as lock:
-            for pause in _PAUSES_FOR_A_LOCK:
-                result = self._try(landing, lock)
-                if not (isinstance(result, Held) and ".lock': File exists" in result.text):
+    def _land(self, landing: Landing) -> LandResult:
+        with self._landing_lock() as lock:
+            for delay in _ATTEMPT_DELAYS:
+                time.sleep(delay)
+                result = self._move(landing, lock)
+                if not isinstance(result, Held):
                     return result
-                time.sleep(pause)
-            return self._try(landing, lock)
+                if self._repo.branch_tip(self.target) != landing.parent:
+                    return TargetMoved()
+                if ".lock': File exists" not in result.text:
+                    break
+            return result
 
-    def _try(self, landing: Landing, lock: int) -> _Result:
-        result = self._move(landing, lock)
-        if isinstance(result, Held) and self._repo.branch_tip(self.target) != landing.parent:
-            return TargetMoved()
-        return result
-
-    def _move(self, landing: Landing, lock: int) -> _Result:
+    def _move(self, landing: Landing, lock: int) -> LandResult:
         if self._is_being_rebased():
             text = f"{self.target} is being rebased. Finish or abort the rebase."
             return Held("checkout", text, lasts=self._is_being_rebased)
         checkout = self._find_checkout()
-        if not checkout:
-            return self._update_ref(landing) or Landed(landing)
-        return (
-            checkout.obstacle(landing)
+        if checkout and (held := _hold_for_users_work(*checkout, landing)):
+            return held
+        try:
+            if not checkout:
+                move_ref(self._repo.git, self._ref, landing.parent, landing.commit, "gitteam: land")
+                return Landed(landing)
             # `git merge` would start from any ancestor, and writes files before it tries the ref.
-            or self._update_ref(landing, dry_run=True)
-            or checkout.fast_forward(landing, lock)
-        )
+            check_move_ref(self._repo.git, self._ref, landing.parent, landing.commit)
+        except GitFailed as error:
+            return Held("checkout", f"git cannot move {self.target}: {error.stderr}")
+        return self._fast_forward(checkout[0], landing, lock)
+
+    def _fast_forward(self, git: Git, landing: Landing, lock: int) -> LandResult:
+        start = merge_fast_forward(git, self.target, landing.commit, lock)
+        if isinstance(start, FastForwardRefused):
+            if start.files_in_the_way:
+                return _hold_for_files(git, start.files_in_the_way)
+            text = f"git cannot move {self.target} in {git.cwd}: {start.complaint}"
+            return Held("checkout", text)
+        if start == landing.parent and is_ancestor(git, landing.commit, self._ref):
+            return Landed(landing)
+        # In the moment since the check, the user rewound, switched branch or locked the ref.
+        switch_files(git, landing.commit, start)
+        with suppress(GitFailed):
+            move_ref(git, "HEAD", landing.commit, start, "gitteam: undo")
+        return TargetMoved()
 
     def _is_being_rebased(self) -> bool:
-        """Its worktree has a detached HEAD meanwhile, and the rebase would fail at its end."""
+        """Detect a rebase: it detaches HEAD, and would fail at its end if the target had moved."""
         common = self._repo.common_dir
         return any(
             os.fsencode(self._ref) in record.read_bytes().splitlines()
@@ -102,17 +125,18 @@ class LocalLander:
             for record in git_dir.glob(f"rebase-*/{name}")
         )
 
-    def _find_checkout(self) -> Checkout | None:
+    def _find_checkout(self) -> tuple[Git, Path] | None:
+        """Find the worktree that has the target checked out, and its git directory."""
         for folder in self._worktrees():
             git = self._repo.tree_git.at(folder)
-            found = git_dir_and_head(git)
-            if not found and folder != self._repo.root:
+            head = git_dir_and_head(git)
+            if not head and folder != self._repo.root:
                 raise GitteamError(
                     f"{self.target} is checked out in {folder}, which git cannot read.",
                     "Run `git worktree repair`, or `git worktree prune` if it is gone.",
                 )
-            if found and found.ref == self._ref:
-                return Checkout(git, found.git_dir, self.target)
+            if head and head.ref == self._ref:
+                return git, head.git_dir
         return None
 
     def _worktrees(self) -> Iterator[Path]:
@@ -121,12 +145,28 @@ class LocalLander:
             if worktree.ref == self._ref and worktree.folder.is_dir():
                 yield worktree.folder
 
-    def _update_ref(self, landing: Landing, *, dry_run: bool = False) -> Held | None:
-        try:
-            if dry_run:
-                check_move_ref(self._repo.git, self._ref, landing.parent, landing.commit)
-            else:
-                move_ref(self._repo.git, self._ref, landing.parent, landing.commit, "gitteam: land")
-        except GitFailed as error:
-            return Held("checkout", f"git cannot move {self.target}: {error.stderr}")
-        return None
+
+def _hold_for_users_work(git: Git, git_dir: Path, landing: Landing) -> Held | None:
+    """Look for work of the user's that `git merge` would not notice, and so would undo."""
+    for name, operation in _OPERATION_MARKERS.items():
+        if (marker := git_dir / name).exists():
+            text = f"Finish or abort the {operation} in {git.cwd}."
+            return Held("checkout", text, lasts=marker.exists)
+    # git takes a missing file for an unchanged one, and would write it again.
+    if deleted := set(deleted_files(git)):
+        written = changed_paths(git, landing.parent, landing.commit, deleted=False)
+        if files := sorted(deleted.intersection(written)):
+            return _hold_for_files(git, files)
+    return None
+
+
+def _hold_for_files(git: Git, files: list[str]) -> Held:
+    watched = files[:_MAX_FILES_WATCHED]
+    before = status(git, watched)
+    return Held(
+        "checkout",
+        f"Landing would overwrite your changes in {git.cwd}: {format_paths(files)}. "
+        "Commit, stash or move them.",
+        # The first line of a status is the branch.
+        lasts=lambda: len(before) > 1 and status(git, watched) == before,
+    )

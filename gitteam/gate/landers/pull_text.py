@@ -1,4 +1,4 @@
-"""What a pull request of the team's says."""
+"""Writes the title and body of the team's pull requests."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -9,40 +9,41 @@ from gitteam.review.output.markdown import prose
 from gitteam.storage import read_records
 from gitteam.text import one_line, plural
 
-_ROOM_FOR_ROWS = 50_000
-"""GitHub refuses a body of more than 65,536 characters."""
+_MAX_TABLE_LENGTH = 50_000  # A code host may refuse a body of more than 65,536 characters.
 
 
 def describe(tasks: list[Task], ledger: Path) -> tuple[str, str]:
-    """The title and the body for these tasks, oldest first."""
+    """Return the title and the body for these tasks, which are given oldest first."""
     costs: defaultdict[str | None, float] = defaultdict(float)
     for entry in read_records(ledger)[0]:
         costs[entry["task_id"]] += entry["cost_usd"] or 0
-    rows, room = [], _ROOM_FOR_ROWS
+    rows, room = [], _MAX_TABLE_LENGTH
     for task in tasks:
         row = _row(task, costs.get(task.id))
-        if (room := room - len(row) - 1) >= 0:
+        room -= len(row) + 1
+        if room >= 0:
             rows.append(row)
     total = sum(costs.get(task.id, 0) for task in tasks)
     parts = [
         "Each of these changes passed CI and a review before gitteam pushed it.",
         "\n".join(["| Task | CI | Verdict | Cost |", "|---|---|---|--:|", *rows]),
-        f"And {len(tasks) - len(rows)} more: see the commits." * (len(rows) < len(tasks)),
+        f"And {len(tasks) - len(rows)} more: see the commits." if len(rows) < len(tasks) else "",
         f"{plural(len(tasks), 'task')}, ${total:.2f} in model calls.",
         # A squash-merge may drop the messages of the commits.
         "\n".join(f"Closes #{task.closes}" for task in tasks if task.closes),
     ]
-    first = one_line(defuse(tasks[0].title), 200) if tasks else "Changes by gitteam"
-    more = f", and {len(tasks) - 1} more" * (len(tasks) > 1)
-    return first + more, "\n\n".join(filter(None, parts))
+    title = one_line(defuse(tasks[0].title), 200) if tasks else "Changes by gitteam"
+    if len(tasks) > 1:
+        title += f", and {len(tasks) - 1} more"
+    return title, "\n\n".join(filter(None, parts))
 
 
 def _row(task: Task, cost: float | None) -> str:
-    proof = task.landing
+    landing = task.landing
     cells = (
         f"`{task.id}` {_cell(task.title)}",
-        _cell(proof.ci_outcome.replace("remembered", "green")) if proof else "",
-        _cell(f"{proof.verdict}: {proof.review_summary}") if proof else "",
+        _cell(landing.ci_outcome.replace("remembered", "green")) if landing else "",
+        _cell(f"{landing.verdict}: {landing.review_summary}") if landing else "",
         "" if cost is None else f"${cost:.2f}",
     )
     return f"| {' | '.join(cells)} |"

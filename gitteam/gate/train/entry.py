@@ -1,78 +1,88 @@
-"""One change on its way through the train."""
+"""One change in the train, with its candidate, CI run and review."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import BeforeLanding, Failed, Held, Landed
 from gitteam.gate.candidate import Candidate, Change, MergeProblem
-from gitteam.gate.ci import CIRun
+from gitteam.gate.ci import CI, CIRun
 from gitteam.review.base import Review
 
 
 @dataclass(frozen=True)
-class Red:
+class CIFailed:
     """CI did not pass with only this change on top of the target, which was at `base`."""
 
     run: CIRun
     base: str
 
 
-@dataclass(frozen=True)
-class NoShip:
+class ReviewNotPassed:
     """The reviewer objected, gave no verdict or has not finished."""
 
 
-Exit = Landed | Held | Failed | MergeProblem | Red | NoShip
+TrainResult = Landed | Held | Failed | MergeProblem | CIFailed | ReviewNotPassed
 _T = TypeVar("_T")
 
 
 @dataclass(eq=False)
 class TrainEntry:
     change: Change
-    clearance: BeforeLanding
+    before_landing: BeforeLanding
     ask_reviewer: Callable[[], Coroutine[Any, Any, Review]]
-    review: asyncio.Task[Review] | None = None
-    built: Candidate | MergeProblem | None = None
-    ci: asyncio.Task[CIRun] | None = None
-    exit: asyncio.Future[Exit] = field(default_factory=asyncio.Future)
-    withdrawn: bool = False
+    candidate: Candidate | MergeProblem | None = None
+    review_task: asyncio.Task[Review] | None = None
+    ci_task: asyncio.Task[CIRun] | None = None
 
     @property
     def task_id(self) -> str:
         return self.change.submission.task_id
 
     @property
-    def verdict(self) -> Review | None:
-        return _result_of(self.review)
+    def review(self) -> Review | None:
+        return _result_if_done(self.review_task)
 
     @property
-    def shipped(self) -> bool:
-        return self.verdict is not None and self.verdict.verdict == "SHIP"
+    def has_ship(self) -> bool:
+        return self.review is not None and self.review.verdict == "SHIP"
 
     @property
-    def run(self) -> CIRun | None:
-        return _result_of(self.ci)
+    def ci_run(self) -> CIRun | None:
+        return _result_if_done(self.ci_task)
 
     def raise_any_error(self) -> None:
-        for task in (self.review, self.ci):
+        for task in (self.review_task, self.ci_task):
             if task and task.done() and (error := task.exception()):
                 raise error
 
     def start_review(self) -> asyncio.Task[Review]:
-        self.review = self.review or asyncio.create_task(self.ask_reviewer())
-        return self.review
+        self.review_task = self.review_task or asyncio.create_task(self.ask_reviewer())
+        return self.review_task
+
+    def replace_candidate(
+        self, new: Candidate | MergeProblem, ci: CI
+    ) -> asyncio.Task[CIRun] | None:
+        """Keep the CI run if the tree is the same. Return the new run, if one was started."""
+        old = self.candidate
+        if not (isinstance(old, Candidate) and isinstance(new, Candidate) and old.tree == new.tree):
+            self.drop_candidate()
+        self.candidate = new
+        if self.ci_task or isinstance(new, MergeProblem):
+            return None
+        self.ci_task = asyncio.create_task(ci.run(new.commit, new.tree, self.task_id))
+        return self.ci_task
 
     def drop_candidate(self) -> None:
-        if self.ci:
-            self.ci.cancel()
-        self.built = self.ci = None
+        if self.ci_task:
+            self.ci_task.cancel()
+        self.candidate = self.ci_task = None
 
     def proof(self, target: str) -> Landing | None:
-        """The only way to a landing: green CI on this very tree, and SHIP on this submission."""
-        candidate, run, review = self.built, self.run, self.verdict
+        """Return a Landing only with green CI on this exact tree and SHIP on this submission."""
+        candidate, run, review = self.candidate, self.ci_run, self.review
         if not (isinstance(candidate, Candidate) and run and run.ok and run.tree == candidate.tree):
             return None
         if not (review and review.verdict == "SHIP"):
@@ -90,5 +100,5 @@ class TrainEntry:
         )
 
 
-def _result_of(task: asyncio.Task[_T] | None) -> _T | None:
+def _result_if_done(task: asyncio.Task[_T] | None) -> _T | None:
     return task.result() if task and task.done() and not task.exception() else None

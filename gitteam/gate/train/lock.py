@@ -1,6 +1,6 @@
-"""One train at a time on a target, across processes, taking turns."""
+"""Lets only one train at a time work on a target, across processes."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,42 +8,37 @@ from gitteam.storage import file_lock
 
 
 class TargetLock:
-    """Whoever is next holds a second lock: it tells the holder to drain, and keeps it from
-    taking the first again before the turn has passed."""
+    """Makes processes take turns: a process must lock `.next` before it may lock `.train`.
+
+    So the holder of `.train` can see that another process waits, and cannot overtake it.
+    """
 
     def __init__(self, folder: Path, target: str) -> None:
-        name = quote(target, safe="")
-        self._lock_file = folder / f"{name}.train"
-        self._next_file = folder / f"{name}.next"
-        self._held = ExitStack()
-        self._place_in_line: ExitStack | None = None
+        self._train_file = folder / f"{quote(target, safe='')}.train"
+        self._next_file = self._train_file.with_suffix(".next")
+        self._train_lock = ExitStack()
+        self._next_lock = ExitStack()
+        self._is_next = False
 
     def try_acquire(self) -> bool:
-        """Never blocks. A caller that fails keeps its place in line until `release`."""
-        self._place_in_line = self._place_in_line or _try_lock(self._next_file)
-        if not (self._place_in_line and (held := _try_lock(self._lock_file))):
+        """Try without blocking. A caller that got `.next` stays next until it calls `release`."""
+        try:
+            if not self._is_next:
+                self._next_lock.enter_context(file_lock(self._next_file, wait=False))
+                self._is_next = True
+            self._train_lock.enter_context(file_lock(self._train_file, wait=False))
+        except BlockingIOError:
             return False
-        self.release()
-        self._held = held
+        self._next_lock.close()
+        self._is_next = False
         return True
 
     def is_wanted(self) -> bool:
-        probe = _try_lock(self._next_file)
-        if probe:
-            probe.close()
-        return probe is None
+        with suppress(BlockingIOError), file_lock(self._next_file, wait=False):
+            return False
+        return True
 
     def release(self) -> None:
-        self._held.close()
-        if self._place_in_line:
-            self._place_in_line.close()
-            self._place_in_line = None
-
-
-def _try_lock(path: Path) -> ExitStack | None:
-    stack = ExitStack()
-    try:
-        stack.enter_context(file_lock(path, wait=False))
-    except BlockingIOError:
-        return None
-    return stack
+        self._train_lock.close()
+        self._next_lock.close()
+        self._is_next = False

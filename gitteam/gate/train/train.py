@@ -1,224 +1,219 @@
-"""The train: each candidate is built on those ahead, all are tested at once, and land in order.
+"""The merge train: it tests several changes at once and lands them in order.
 
-One task, the conductor, makes every decision. Whenever something happens it lines the cars up
-from the target's tip again, which leaves alone each car that still stands on the right parent.
+Each entry's candidate is built on the candidate ahead of it. The rules are:
+
+- The first entry lands once CI is green on its candidate and the reviewer has said SHIP.
+- An entry that is red or conflicts is skipped, and those behind it are rebuilt without it. It
+  leaves only if it fails on the target's tip itself, since an entry ahead may be the cause.
+- An entry leaves when its review ends without SHIP. If the first entry lacks only its verdict,
+  it leaves to let a ready entry or another process go first. The gate adds it again on SHIP.
+- The train holds the target's lock while it has entries. When another process waits for that
+  lock, the train admits no more entries, finishes those that it has, and releases it.
+
+One asyncio task makes every decision. After each event it checks the entries in order, starting
+from the target's tip, and rebuilds only those whose parent has changed.
 """
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from gitteam.board.task import Landing
 from gitteam.events import EventLog, Notice, TrainChanged
-from gitteam.gate.base import Failed, Lander, TargetMoved
+from gitteam.gate.base import Failed, Held, Landed, Lander, LandResult
 from gitteam.gate.candidate import Candidate, Candidates, MergeProblem
 from gitteam.gate.ci import CI, CIRun
-from gitteam.gate.train.entry import Exit, NoShip, Red, TrainEntry
+from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
 from gitteam.gate.train.lock import TargetLock
 
 LOCK_POLL_SECONDS = 0.1
 _STOPPED = Failed("gitteam stopped before the change could land.")
 
 
+@dataclass
 class Train:
-    def __init__(
-        self,
-        *,
-        candidates: Candidates,
-        ci: CI,
-        width: int,
-        lander: Lander,
-        lock: TargetLock,
-        events: EventLog,
-    ) -> None:
-        self._candidates = candidates
-        self._ci = ci
-        self._width = width
-        self._lander = lander
-        self._lock = lock
-        self._events = events
-        self._platform: list[TrainEntry] = []
-        self._cars: list[TrainEntry] = []
-        self._landing: TrainEntry | None = None
-        self._tip: str | None = None
-        self._closed = False
-        self._news = asyncio.Event()
-        self._conductor: asyncio.Task[None] | None = None
-        self._runs: set[asyncio.Task[CIRun]] = set()
+    candidates: Candidates
+    ci: CI
+    ci_parallel: int
+    lander: Lander
+    lock: TargetLock
+    events: EventLog
+    _waiting: list[TrainEntry] = field(default_factory=list)
+    _entries: list[TrainEntry] = field(default_factory=list)
+    _results: dict[TrainEntry, asyncio.Future[TrainResult]] = field(default_factory=dict)
+    """Holds each entry, waiting or admitted, until it leaves."""
+    _landing: TrainEntry | None = None
+    _landing_cancelled: bool = False
+    _tip: str | None = None
+    _closed: bool = False
+    _changed: asyncio.Event = field(default_factory=asyncio.Event)
+    _worker: asyncio.Task[None] | None = None
+    _ci_tasks: set[asyncio.Task[CIRun]] = field(default_factory=set)
 
-    async def ride(self, car: TrainEntry) -> Exit:
-        """Wait until `car` leaves the train. Cancelling withdraws it, unless it is landing."""
+    async def process(self, entry: TrainEntry) -> TrainResult:
+        """Add `entry` and wait until it leaves. Cancelling removes it, unless it is landing."""
         if self._closed:
             return _STOPPED
-        car.exit = asyncio.Future()
-        self._platform.append(car)
-        self._news.set()
-        if not self._conductor or self._conductor.done():
-            self._conductor = asyncio.create_task(self._conduct())
+        result = self._results[entry] = asyncio.Future()
+        self._waiting.append(entry)
+        self._changed.set()
+        if not self._worker or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
         try:
-            return await asyncio.shield(car.exit)
+            return await asyncio.shield(result)
         except asyncio.CancelledError:
-            car.withdrawn = True
-            if car is self._landing:
-                ends: list[asyncio.Future[Any]] = [car.exit, self._conductor]
-                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            self._leave(car, NoShip())
+            if entry is self._landing:
+                self._landing_cancelled = True
+                either: list[asyncio.Future[Any]] = [result, self._worker]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            self._remove(entry, ReviewNotPassed())
             raise
 
     async def close(self) -> None:
-        """Withdraw every car, and wait for a landing under way and for CI's processes to end."""
-        self._closed = True
-        for car in self._platform + self._cars:
-            car.withdrawn = True
-            if car is not self._landing:
-                self._leave(car, _STOPPED)
-        if running := [task for task in (self._conductor, *self._runs) if task]:
+        """Remove every entry, and wait for a landing under way and for CI's processes to end."""
+        self._closed = self._landing_cancelled = True
+        for entry in self._waiting + self._entries:
+            if entry is not self._landing:
+                self._remove(entry, _STOPPED)
+        if running := [task for task in (self._worker, *self._ci_tasks) if task]:
             await asyncio.wait(running)
 
-    async def _conduct(self) -> None:
-        while self._platform:
+    async def _work(self) -> None:
+        while self._waiting:
             try:
-                await self._take_turn()
-                self._board()
-                while self._cars:
+                await self._acquire_lock()
+                self._admit_waiting()
+                while self._entries:
                     await self._step()
             except Exception as error:
-                for car in self._platform + self._cars:
-                    self._leave(car, error)
+                for entry in self._waiting + self._entries:
+                    self._remove(entry, error)
             finally:
-                self._lock.release()
+                self.lock.release()
 
-    async def _take_turn(self) -> None:
-        if self._lock.try_acquire():
+    async def _acquire_lock(self) -> None:
+        if self.lock.try_acquire():
             return
-        text = f"Waiting for another gitteam process to finish landing on {self._lander.target}."
-        self._events.emit(Notice(text=text))
-        while self._platform and not self._lock.try_acquire():
+        text = f"Waiting for another gitteam process to finish landing on {self.lander.target}."
+        self.events.emit(Notice(text=text))
+        while self._waiting and not self.lock.try_acquire():
             await asyncio.sleep(LOCK_POLL_SECONDS)
 
-    def _board(self) -> None:
-        self._cars += self._platform
-        self._platform = []
+    def _admit_waiting(self) -> None:
+        self._entries += self._waiting
+        self._waiting = []
         self._tip = None
-        self._announce()
+        self._emit_order()
 
     async def _step(self) -> None:
-        self._news.clear()
-        if self._platform and not self._lock.is_wanted():
-            self._board()
-        tip = self._tip = self._tip or await self._lander.tip()
-        line = await self._line_up(tip)
-        if self._news.is_set():
+        self._changed.clear()
+        if self._waiting and not self.lock.is_wanted():
+            self._admit_waiting()
+        self._tip = self._tip or await self.lander.tip()
+        chain = await self._update_candidates(self._tip)
+        if self._changed.is_set():
             return
-        head = line[0] if line else None
-        if head and (proof := head.proof(self._lander.target)):
-            await self._land(head, proof)
-        elif head and head.run:
-            await self._wait_for_verdict_or_step_aside()
+        if chain and (proof := chain[0].proof(self.lander.target)):
+            await self._land(chain[0], proof)
+        elif chain and chain[0].ci_run:
+            await self._wait_for_verdict()
         else:
-            await self._news.wait()
+            await self._changed.wait()
 
-    async def _line_up(self, tip: str) -> list[TrainEntry]:
-        """Give each car a candidate on the one before it. Returns those that may land as built."""
-        line: list[TrainEntry] = []
+    async def _update_candidates(self, tip: str) -> list[TrainEntry]:
+        """Build each entry on the one ahead of it, and return those that may land as built."""
+        chain: list[TrainEntry] = []
         onto = tip
-        for car in list(self._cars):
-            with self._failing_alone(car):
-                car.raise_any_error()
-                if car.verdict and not car.shipped:
-                    self._leave(car, NoShip())
-                if car.exit.done():
+        for entry in list(self._entries):
+            try:
+                entry.raise_any_error()
+                if entry.review and not entry.has_ship:
+                    self._remove(entry, ReviewNotPassed())
+                if entry not in self._results:
                     continue
-                if not (car.built and car.built.parent == onto):
-                    if sum(not ahead.ci.done() for ahead in line if ahead.ci) >= self._width:
-                        car.drop_candidate()
+                if not (entry.candidate and entry.candidate.parent == onto):
+                    running = [each for each in chain if each.ci_task and not each.ci_task.done()]
+                    if len(running) >= self.ci_parallel:
+                        entry.drop_candidate()
                     else:
-                        await self._rebuild(car, onto)
-                if not (car.review or car.exit.done() or isinstance(car.built, MergeProblem)):
-                    car.start_review().add_done_callback(self._wake)
-                if isinstance(car.built, Candidate) and (not car.run or car.run.ok):
-                    line.append(car)
-                    onto = car.built.commit
-                elif car.built:
-                    await self._blame_if_alone(car, tip)
-        return line
+                        await self._rebuild(entry, onto)
+                merges = not isinstance(entry.candidate, MergeProblem)
+                if merges and entry in self._results and not entry.review_task:
+                    entry.start_review().add_done_callback(lambda _: self._changed.set())
+                if isinstance(entry.candidate, Candidate) and (not entry.ci_run or entry.ci_run.ok):
+                    chain.append(entry)
+                    onto = entry.candidate.commit
+                elif entry.candidate:
+                    await self._remove_if_at_fault(entry, tip)
+            except Exception as error:
+                self._remove(entry, error)
+        return chain
 
-    async def _rebuild(self, car: TrainEntry, onto: str) -> None:
-        old = car.built
-        new = await asyncio.to_thread(self._candidates.build, car.change, onto)
-        if car.exit.done():
+    async def _rebuild(self, entry: TrainEntry, onto: str) -> None:
+        candidate = await asyncio.to_thread(self.candidates.build, entry.change, onto)
+        if entry not in self._results:
             return
-        if not (isinstance(old, Candidate) and isinstance(new, Candidate) and old.tree == new.tree):
-            car.drop_candidate()
-        car.built = new
-        if isinstance(new, Candidate) and not car.ci:
-            car.ci = asyncio.create_task(self._ci.run(new.commit, new.tree, car.task_id))
-            self._runs.add(car.ci)
-            car.ci.add_done_callback(self._runs.discard)
-            car.ci.add_done_callback(self._wake)
+        if ci_task := entry.replace_candidate(candidate, self.ci):
+            self._ci_tasks.add(ci_task)
+            ci_task.add_done_callback(self._ci_tasks.discard)
+            ci_task.add_done_callback(lambda _: self._changed.set())
 
-    async def _blame_if_alone(self, car: TrainEntry, tip: str) -> None:
-        """A car that is red or conflicts on top of others waits to see whether they land."""
-        fault: Exit | str | None = None
-        if isinstance(car.built, MergeProblem):
-            fault = await asyncio.to_thread(self._candidates.merge, car.change, tip)
-        elif car.built and car.built.parent == tip and car.run:
-            fault = Red(car.run, tip)
-        if not isinstance(fault, MergeProblem | Red):
+    async def _remove_if_at_fault(self, entry: TrainEntry, tip: str) -> None:
+        """Remove an entry that is red or conflicts on the tip itself, with no entry in between."""
+        fault: TrainResult | str | None = None
+        if isinstance(entry.candidate, MergeProblem):
+            fault = await asyncio.to_thread(self.candidates.merge, entry.change, tip)
+        elif entry.candidate and entry.candidate.parent == tip and entry.ci_run:
+            fault = CIFailed(entry.ci_run, tip)
+        if not isinstance(fault, MergeProblem | CIFailed):
             return
-        if await self._lander.tip() == tip:
-            self._leave(car, fault)
+        if await self.lander.tip() == tip:
+            self._remove(entry, fault)
         else:
             self._tip = None
-            self._news.set()
+            self._changed.set()
 
-    async def _wait_for_verdict_or_step_aside(self) -> None:
-        """The head is green and lacks only its verdict."""
-        ready = [place for place, car in enumerate(self._cars) if car.shipped and car.run]
-        if ready or self._lock.is_wanted():
-            for car in self._cars[: ready[0] if ready else None]:
-                if car.review and not car.shipped:
-                    self._leave(car, NoShip())
-        with suppress(TimeoutError):
+    async def _wait_for_verdict(self) -> None:
+        """Remove unreviewed entries that delay a ready entry or another process, then wait."""
+        ready = [i for i, entry in enumerate(self._entries) if entry.has_ship and entry.ci_run]
+        if ready or self.lock.is_wanted():
+            ahead = self._entries[: ready[0]] if ready else list(self._entries)
+            for entry in ahead:
+                if entry.review_task and not entry.has_ship:
+                    self._remove(entry, ReviewNotPassed())
+        with suppress(TimeoutError):  # Nothing signals that another process wants the lock.
             async with asyncio.timeout(10 * LOCK_POLL_SECONDS):
-                await self._news.wait()
+                await self._changed.wait()
 
-    async def _land(self, car: TrainEntry, proof: Landing) -> None:
-        self._landing = car
+    async def _land(self, entry: TrainEntry, proof: Landing) -> None:
+        self._landing, self._landing_cancelled = entry, False
         self._tip = None
-        with self._failing_alone(car):
-            outcome = await car.clearance(proof) or (
-                None if car.withdrawn else await self._lander.land(proof)
-            )
-            if outcome is None or (car.withdrawn and isinstance(outcome, TargetMoved)):
-                self._leave(car, _STOPPED)
-            elif not isinstance(outcome, TargetMoved):
-                self._leave(car, outcome)
+        try:
+            outcome: LandResult | None = await entry.before_landing(proof)
+            if outcome is None and not self._landing_cancelled:
+                outcome = await self.lander.land(proof)
+            if isinstance(outcome, Landed | Held | Failed):
+                self._remove(entry, outcome)
+            elif self._landing_cancelled:
+                self._remove(entry, _STOPPED)
+        except Exception as error:
+            self._remove(entry, error)
         self._landing = None
 
-    def _leave(self, car: TrainEntry, why: Exit | Exception) -> None:
-        if car.exit.done():
+    def _remove(self, entry: TrainEntry, result: TrainResult | Exception) -> None:
+        """Hand `result` to whoever submitted the entry. An error fails only this entry."""
+        if entry not in self._results:
             return
-        if isinstance(why, Exception):
-            car.exit.set_exception(why)
+        if isinstance(result, Exception):
+            self._results.pop(entry).set_exception(result)
         else:
-            car.exit.set_result(why)
-        car.drop_candidate()
-        (self._cars if car in self._cars else self._platform).remove(car)
-        self._announce()
-        self._news.set()
+            self._results.pop(entry).set_result(result)
+        entry.drop_candidate()
+        queue = self._entries if entry in self._entries else self._waiting
+        queue.remove(entry)
+        self._emit_order()
+        self._changed.set()
 
-    @contextmanager
-    def _failing_alone(self, car: TrainEntry) -> Iterator[None]:
-        """An error about one car goes to whoever submitted it, and the train goes on."""
-        try:
-            yield
-        except Exception as error:
-            self._leave(car, error)
-
-    def _wake(self, _finished: object) -> None:
-        self._news.set()
-
-    def _announce(self) -> None:
-        self._events.emit(TrainChanged(task_ids=[car.task_id for car in self._cars]))
+    def _emit_order(self) -> None:
+        self.events.emit(TrainChanged(task_ids=[entry.task_id for entry in self._entries]))
