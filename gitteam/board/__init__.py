@@ -1,1 +1,1 @@
-"""The task list, committed on its own branch."""
+"""Stores a team's tasks and notes on a git branch of their own."""

@@ -1,8 +1,8 @@
-"""Approval belongs to one clone and to the very words that were approved.
+"""Makes an approval count only in the clone that gave it, and only for the text it was given to.
 
-A task file travels between clones, so a flag in it would prove nothing. It holds seals instead:
-digests under a key that never leaves this clone. Whatever arrives by another road, or is changed
-on the way, lacks the seal and waits for a person.
+Anyone who can push could set an `approved` flag in a task file. So the file holds seals instead:
+hashes of the approved fields, under a key that never leaves this clone. A task that comes from
+another clone, or is edited with plain git, has no matching seal and waits for a person.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from pathlib import Path
 from gitteam.board.task import Task
 from gitteam.storage import file_lock, write_atomically
 
-# All that reaches a model or the gate. Another clone may claim and release without voiding it.
+# These fields reach a model or the gate. A claim or release in another clone changes none of them.
 _SEALED = (
     *("id", "title", "body", "acceptance", "type", "after", "role", "scope", "strict_scope"),
     *("plan_first", "land_with", "closes", "feedback", "merge", "submission", "summary"),
@@ -31,7 +31,7 @@ class Sealer:
         self.clone_id = self._digest("clone")[:8]
 
     def sealed(self, task: Task) -> Task:
-        """With this clone's seals brought up to date, and those of the others kept."""
+        """Return the task with this clone's seals renewed. The seals of other clones are kept."""
         seals = [seal for seal in task.seals if not seal.startswith(self.clone_id)]
         if task.approved:
             seals.append(self._task_seal(task))
@@ -39,8 +39,8 @@ class Sealer:
             seals.append(self._grant_seal(task))
         return replace(task, seals=tuple(sorted(seals)))
 
-    def checked(self, task: Task) -> Task:
-        """With only the approvals that were given in this clone."""
+    def verified(self, task: Task) -> Task:
+        """Return the task with only those approvals that this clone's seals confirm."""
         approved = self._task_seal(task) in task.seals
         if task.decision and _grants_a_change(task) and self._grant_seal(task) not in task.seals:
             task = replace(task, decision=replace(task.decision, granted=None))
@@ -57,7 +57,6 @@ class Sealer:
 
 
 def approved_fields(task: Task) -> list[object]:
-    """What an approval is about."""
     return [getattr(task, name) for name in _SEALED]
 
 

@@ -1,4 +1,4 @@
-"""The open items of a Markdown checklist, as tasks."""
+"""Turns the open items of a Markdown checklist into tasks."""
 
 import re
 import textwrap
@@ -11,30 +11,31 @@ _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 
 
 def open_items(text: str) -> list[Task]:
-    """What is indented under an item is its body, except for items, which are tasks themselves."""
+    """Return a task for each open item, nested or not. Text indented under it becomes its body."""
     items: list[tuple[str, list[str]]] = []
     body: list[str] = []
     indent = 0
     for line, is_literal in _lines(text):
         if not is_literal and (item := _ITEM.fullmatch(line)):
-            indent, body = len(item[1].expandtabs(4)), []
-            if not item[2] and item[3]:
-                items.append((item[3], body))
+            prefix, tick, title = item.groups()
+            indent, body = len(prefix.expandtabs(4)), []
+            if title and not tick:
+                items.append((title, body))
         elif line.expandtabs(4)[: indent + 1].strip():
-            body = []
+            body = []  # This line is not indented, so the item's body has ended.
         else:
             body.append(line)
     return [Task(id="", title=title, body=textwrap.dedent("\n".join(b))) for title, b in items]
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it lies in a code block or a comment."""
-    closer = ""
+    """Yield each line, and whether it lies in a code block or a comment."""
+    end_pattern = ""
     for line in map(str.rstrip, text.split("\n")):
-        yield line, bool(closer)
-        if closer:
-            closer = "" if re.search(closer, line) else closer
+        yield line, bool(end_pattern)
+        if end_pattern:
+            end_pattern = "" if re.search(end_pattern, line) else end_pattern
         elif fence := _FENCE.match(line):
-            closer = rf"^\s*{fence[1]}+$"
+            end_pattern = rf"^\s*{fence[1]}+$"
         elif line.lstrip().startswith("<!--") and "-->" not in line:
-            closer = "-->"
+            end_pattern = "-->"

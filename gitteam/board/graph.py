@@ -1,4 +1,4 @@
-"""Which tasks wait for which."""
+"""Follows the dependencies between tasks, and checks that they can be met."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +10,6 @@ from gitteam.errors import GitteamError
 
 
 def blockers(task: Task, tasks: Mapping[str, Task]) -> list[str]:
-    """The ids that keep `task` from starting."""
     return [other for other in task.waits_on if _blocks(tasks.get(other), task)]
 
 
@@ -25,28 +24,30 @@ def _blocks(other: Task | None, task: Task) -> bool:
 
 
 def depth_of_dependants(tasks: Mapping[str, Task]) -> dict[str, int]:
-    """For each task, the longest chain of unfinished tasks that waits on it; 0 for none."""
+    """Return for each task the length of the longest chain of unfinished tasks that wait on it."""
     dependants = defaultdict(list)
     for task in tasks.values():
-        for other in () if task.finished else task.waits_on:
-            dependants[other].append(task.id)
+        for other in task.waits_on:
+            if other in tasks and not task.finished:
+                dependants[other].append(task.id)
     order = TopologicalSorter(dependants)
     with suppress(CycleError):  # A cycle made by hand keeps depth 0; the rest is still ordered.
         order.prepare()
     depth = dict.fromkeys(tasks, 0)
     while ready := order.get_ready():
-        for task_id in filter(tasks.__contains__, ready):
+        for task_id in ready:
             depth[task_id] = max((depth[d] + 1 for d in dependants.get(task_id, ())), default=0)
         order.done(*ready)
     return depth
 
 
 def reachable(ids: Iterable[str], find: Callable[[str], Task | None]) -> dict[str, Task]:
-    """These tasks and all that they wait on, as far as those are unfinished."""
+    """Return these tasks and all that they wait on, directly or not. Stop at finished tasks."""
     found: dict[str, Task] = {}
     queue = list(ids)
     while queue:
-        if (task_id := queue.pop()) not in found and (task := find(task_id)) and not task.finished:
+        task_id = queue.pop()
+        if task_id not in found and (task := find(task_id)) and not task.finished:
             found[task_id] = task
             queue += task.waits_on
     return found
@@ -64,7 +65,7 @@ def check_no_cycle(tasks: Mapping[str, Task]) -> None:
 
 
 def check_partner_can_land(task: Task, find: Callable[[str], Task | None]) -> None:
-    """A partner completes only with `task`, so nothing that `task` needs may wait for it."""
+    """Raise if a dependency of `task` waits for `task.land_with`, which lands only with `task`."""
     if task.land_with is None:
         return
     for other in reachable(set(task.after) - {task.land_with}, find).values():
@@ -76,8 +77,8 @@ def check_partner_can_land(task: Task, find: Callable[[str], Task | None]) -> No
             )
 
 
-def link_problems(tasks: Mapping[str, Task]) -> list[str]:
-    """What only an edit by hand or a merge of two boards can bring about."""
+def dependency_problems(tasks: Mapping[str, Task]) -> list[str]:
+    """Describe missing dependencies and cycles. Only a manual edit or a merge can cause them."""
     problems = [
         f"Task {task.id} waits for `{other}`, which is missing or broken. "
         f"Fix it with `gitteam task edit {task.id}`."

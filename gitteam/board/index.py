@@ -1,13 +1,16 @@
-"""The whole board in memory, kept up to date by what changed on the branch."""
+"""Keeps the whole board in memory, and reads only the files that have changed on the branch."""
 
 import threading
+from operator import attrgetter
 
-from gitteam.board import graph, notes, taskfile
+from gitteam.board import graph, taskfile
 from gitteam.board.approval import Sealer
-from gitteam.board.draft import Draft, parse
+from gitteam.board.draft import NOTES_FOLDER, Draft, parse_task_file
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.git.branch import Branch, FileChanges
+
+_sort_key = attrgetter("created", "id")
 
 
 class Index:
@@ -17,11 +20,10 @@ class Index:
         self._lock = threading.Lock()
         self._commit: str | None = None
         self._tasks: dict[str, Task] = {}
-        self._notes: dict[str, str] = {}
-        self._ids: dict[str, str] = {}
-        self._broken: dict[str, str] = {}
-        self._link_problems: list[str] | None = []
-        """None when they have to be worked out again."""
+        self._notes: dict[str, bytes | None] = {}  # None for a note that was deleted.
+        self._id_by_path: dict[str, str] = {}
+        self._error_by_path: dict[str, str] = {}
+        self._dependency_problems: list[str] | None = []  # None when they are out of date.
 
     def tasks(self) -> dict[str, Task]:
         with self._lock:
@@ -31,72 +33,62 @@ class Index:
     def notes(self) -> dict[str, str]:
         with self._lock:
             self._refresh()
-            return dict(sorted(self._notes.items()))
+            notes = sorted((name, data) for name, data in self._notes.items() if data is not None)
+        return {name: data.decode("utf-8-sig", "replace") for name, data in notes}
 
     def problems(self) -> list[str]:
         with self._lock:
             self._refresh()
-            if self._link_problems is None:
-                self._link_problems = graph.link_problems(self._tasks)
-            return [*self._broken.values(), *self._link_problems]
+            if self._dependency_problems is None:
+                self._dependency_problems = graph.dependency_problems(self._tasks)
+            return [*self._error_by_path.values(), *self._dependency_problems]
 
     def commit(self, draft: Draft, message: str, by: str) -> bool:
-        """Readers wait for it, which is quicker for them than asking git what has changed."""
+        """Commit the draft. Return False if the branch is no longer at the draft's base."""
+        # Readers wait for this lock, which is quicker than asking git what has changed.
         with self._lock:
             commit = self._branch.commit(draft.base, draft.files, message, by)
             if commit and draft.base == self._commit:
-                self._absorb(commit, draft.files)
+                self._update(commit, draft.files)
         return commit is not None
 
     def _refresh(self) -> None:
         if (tip := self._branch.tip()) != self._commit:
-            self._absorb(tip, self._branch.changes(self._commit, tip))
+            self._update(tip, self._branch.changes(self._commit, tip))
 
-    def _absorb(self, commit: str | None, files: FileChanges) -> None:
-        arrived = []
+    def _update(self, commit: str | None, files: FileChanges) -> None:
+        changed = []
         for path, data in files.items():
             folder, _, name = path.removesuffix(".md").partition("/")
-            if folder == taskfile.FOLDER and (task := self._replace(path, data)):
-                arrived.append(task)
-            elif folder == notes.FOLDER and data is not None:
-                self._notes[name] = notes.text_of(data)
-            elif folder == notes.FOLDER:
-                self._notes.pop(name, None)
-        self._append(sorted(arrived, key=_age))
+            if folder == taskfile.FOLDER and (task := self._reload_task(path, data)):
+                changed.append(task)
+            elif folder == NOTES_FOLDER:
+                self._notes[name] = data
+        # New tasks are nearly always the newest, so the whole board rarely needs sorting.
+        changed.sort(key=_sort_key)
+        first_new = next((task for task in changed if task.id not in self._tasks), None)
+        last = next(reversed(self._tasks.values()), None)
+        self._tasks.update((task.id, task) for task in changed)
+        if first_new and last and _sort_key(first_new) < _sort_key(last):
+            self._tasks = {task.id: task for task in sorted(self._tasks.values(), key=_sort_key)}
         self._commit = commit
 
-    def _replace(self, path: str, data: bytes | None) -> Task | None:
-        """Returns the file's task if that has yet to be given its place in the order."""
-        old, new = self._tasks.get(self._ids.pop(path, "")), self._read(path, data)
-        if self._link_problems or not new or _links(new) - _links(old):
-            self._link_problems = None
-        if new:
-            self._ids[path] = new.id
-        if old and new and _age(old) == _age(new):
-            self._tasks[new.id] = new
-            return None
-        if old:
+    def _reload_task(self, path: str, data: bytes | None) -> Task | None:
+        """Return the file's task, and forget its old one unless that has the same sort key."""
+        old, new = self._tasks.get(self._id_by_path.pop(path, "")), None
+        self._error_by_path.pop(path, None)
+        if data is not None:
+            try:
+                new = parse_task_file(path, data, self._sealer)
+                self._id_by_path[path] = new.id
+            except GitteamError as error:
+                self._error_by_path[path] = f"{error.problem} {error.fix}".strip()
+        if self._dependency_problems or not new or _waits_on(new) - _waits_on(old):
+            self._dependency_problems = None
+        if old and (not new or _sort_key(new) != _sort_key(old)):
             del self._tasks[old.id]
         return new
 
-    def _read(self, path: str, data: bytes | None) -> Task | None:
-        self._broken.pop(path, None)
-        try:
-            return None if data is None else parse(path, data, self._sealer)
-        except GitteamError as error:
-            self._broken[path] = f"{error.problem} {error.fix}".strip()
-            return None
 
-    def _append(self, arrived: list[Task]) -> None:
-        newest = next(reversed(self._tasks.values()), None)
-        self._tasks.update((task.id, task) for task in arrived)
-        if newest and arrived and _age(arrived[0]) < _age(newest):
-            self._tasks = {task.id: task for task in sorted(self._tasks.values(), key=_age)}
-
-
-def _age(task: Task) -> tuple[float, str]:
-    return task.created, task.id
-
-
-def _links(task: Task | None) -> set[str]:
+def _waits_on(task: Task | None) -> set[str]:
     return set(task.waits_on) if task and not task.finished else set()

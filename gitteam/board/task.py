@@ -1,4 +1,4 @@
-"""A task, as the board stores it."""
+"""Defines a task, with the fields that the board stores for it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,19 +9,19 @@ TaskType = Literal["change", "research"]
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    """Something that a task asked of a person or the lead, and the reply once there is one."""
+    """Holds a request for an answer or approval. `granted` is None until someone replies."""
 
     kind: Literal["question", "plan", "change"]
     text: str
     subject: str = ""
-    """For a change: the submission that the reply is about."""
+    """For a change, this is the submitted commit that needs approval."""
     granted: bool | None = None
     reply: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Landing:
-    """The proof for one commit, recorded before the target moves."""
+    """Records a commit's CI result and verdict. It is stored before the target branch moves."""
 
     commit: str
     tree: str
@@ -36,51 +36,61 @@ class Landing:
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
+    """Describes one piece of work and, from `status` on, how far that work has come."""
+
     id: str
     title: str
     body: str = ""
     acceptance: tuple[str, ...] = ()
     type: TaskType = "change"
     after: tuple[str, ...] = ()
+    """The tasks with these ids must be completed before this one can start."""
     role: str | None = None
     assignee: str | None = None
+    """This teammate should get the task. `owner` is whoever has claimed it."""
     scope: tuple[str, ...] = ()
+    """The task is meant to change only these paths, which are written as in `.gitignore`."""
     strict_scope: bool = False
-    """A person set the scope, so a change outside it waits for one."""
+    """A person set the scope, so a change outside it needs a person's approval."""
     plan_first: bool = False
+    """The teammate must have its plan approved before it edits any file."""
     land_with: str | None = None
-    """The task whose submission this one branches from; both land as one commit."""
+    """This task branches from that task's submission, and the two land as one commit."""
     parent: str | None = None
     children: tuple[str, ...] = ()
-    """Kept by the board, so that nothing has to search for the tasks that name this parent."""
+    """The board lists here the tasks whose `parent` is this one. This task waits for them."""
     closes: int | None = None
+    """The task's commit closes the GitHub issue with this number."""
     created: float = 0
     created_by: str = "user"
     approved: bool = True
-    """False for a task that the lead planned or a remote sent, until a person lets it run."""
+    """A task from the lead or from another clone is not approved until a person lets it run."""
     seals: tuple[str, ...] = ()
-    """Kept by the board: each clone's proof of what was approved there."""
+    """These keyed hashes show which clones have approved the task. See approval.py."""
 
     status: Status = "pending"
     owner: str | None = None
     claimed_by: Literal["run", "person"] | None = None
     clone: str | None = None
-    """Which clone made the latest claim, and so holds the work."""
+    """The clone with this id made the latest claim, so only it has the task's commits."""
     attempt: int = 0
+    """Counts the claims, so that a late write by an earlier owner can be refused."""
     rounds: int = 0
+    """Counts the tries at the task, such as submissions. The task parks at `max_rounds`."""
     conversation: int = 0
-    """Goes up whenever the task is to start a fresh conversation."""
+    """Goes up by one whenever the task is to start a new conversation with the model."""
     feedback: str = ""
-    """Why the task came back; its next turn starts with this."""
+    """Says why the task was sent back. Its next turn starts with this text."""
     merge: str | None = None
-    """A commit to merge into the worktree before that turn."""
+    """This commit is merged into the task's worktree before its next turn."""
     base: str | None = None
-    """The last commit that the work took from the target: its branch point or its last merge."""
+    """The work branched from this commit of the target, or has merged it since."""
     submission: str | None = None
+    """This is the commit that was last handed in for CI and review."""
     summary: str = ""
-    """A change's commit message, or the report of a research task."""
+    """Holds the commit message of a change, or the report of a research task."""
     reason: str = ""
-    """Why it is parked or held."""
+    """Says why the task is parked, or why its change cannot land yet."""
     decision: Decision | None = None
     landing: Landing | None = None
 

@@ -1,4 +1,4 @@
-"""A task as Markdown with front matter.
+"""Writes and reads a task as a Markdown file with YAML front matter.
 
 gitteam writes each value as JSON, which is YAML too and reads ten times as fast. The YAML parser
 is loaded only for a file that a person wrote.
@@ -7,10 +7,9 @@ is loaded only for a file that a person wrote.
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterable
-from dataclasses import MISSING, asdict, fields, is_dataclass
-from functools import cache
-from typing import Any, Literal, get_args, get_origin
+from collections.abc import Iterable
+from dataclasses import MISSING, asdict, fields
+from typing import Any, Literal
 
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
@@ -22,23 +21,24 @@ FOLDER = "tasks"
 MAX_TITLE = 1000
 MAX_TEXT = 256_000
 MAX_FILE_BYTES = 4_000_000
-_DEEPEST = 10
+_MAX_DEPTH = 10
 
 _ID = re.compile(r"(?!.*(\.\.|\.$|\.lock$))[a-z0-9][\w.-]{0,63}", re.ASCII | re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[^\S\n]*(\n.*?)\n---[^\S\n]*(?:\n|\Z)", re.DOTALL)
 _KEY = re.compile(r"\n(\w+): ")
-_RAW_IN_JSON_ONLY = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-_STORED = {f.name: f.default for f in fields(Task) if f.name not in ("body", "approved")}
-_WORDS = {"true": True, "yes": True, "false": False, "no": False}
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_DEFAULTS = {f.name: f.default for f in fields(Task) if f.name not in ("body", "approved")}
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_JSON = json.JSONDecoder(parse_float=str, object_pairs_hook=lambda pairs: _normalize_keys(pairs))
 
 
 def is_id(text: str) -> bool:
-    """An id also names a file and a branch."""
+    """Check that `text` is a valid id, which must also work in a file name and a branch name."""
     return _ID.fullmatch(text) is not None
 
 
 def path_of(task_id: str) -> str:
-    """Two levels of sixteen folders keep the trees that a write replaces small."""
+    """Spread the tasks over 16 x 16 folders, so that a write replaces only small git trees."""
     name = task_id.lower()
     shard = zlib.crc32(name.encode())
     return f"{FOLDER}/{shard >> 4 & 15:x}/{shard & 15:x}/{name}.md"
@@ -46,31 +46,35 @@ def path_of(task_id: str) -> str:
 
 def dump(task: Task) -> bytes:
     lines = ["---", f"version: {VERSION}"]
-    for name, default in _STORED.items():
+    for name, default in _DEFAULTS.items():
         if (value := getattr(task, name)) != default or name == "status":
             lines.append(f"{name}: {json.dumps(value, ensure_ascii=False, default=asdict)}")
-    front = _RAW_IN_JSON_ONLY.sub(lambda match: f"\\u{ord(match[0]):04x}", "\n".join(lines))
+    front = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", "\n".join(lines))
     return f"{front}\n---\n{task.body}\n".encode(errors="replace")
 
 
 def load(data: bytes) -> Task:
-    """Raises GitteamError with what is wrong; the caller knows which file it is."""
-    task: Task = _record(Task, read_fields(data))
+    """Parse and validate a task file. An error does not name the file: the caller adds that."""
+    task: Task = _construct(Task, read_fields(data))
     validate(task)
     return task
 
 
 def read_fields(data: bytes) -> dict[str, Any]:
-    """The Task fields that a file sets, each with its proper type."""
+    """Return the Task fields that the file sets, each converted to its type."""
     if len(data) > MAX_FILE_BYTES:
         raise GitteamError(f"It has {len(data):,} bytes; the limit is {MAX_FILE_BYTES:,}.")
     text = decode(data)
     if not (found := _FRONT_MATTER.match(text)):
         raise GitteamError("It does not start with front matter between two `---` lines.")
-    values = _parse(found[1], first_line=text.count("\n", 0, found.start(1)) + 1)
+    as_json = "{" + _KEY.sub(r',"\1":', found[1])[1:] + "}"
+    try:
+        values = _JSON.decode(as_json)
+    except (ValueError, RecursionError):
+        values = _parse_yaml(found[1], first_line=text.count("\n", 0, found.start(1)) + 1)
     version = str(values.pop("version", VERSION))
     check_version(int(version) if version.isdecimal() else version, VERSION, "It")
-    return {**_typed_fields(Task, values), "body": trimmed(text[found.end() :])}
+    return {**_convert_fields(Task, values), "body": trimmed(text[found.end() :])}
 
 
 def decode(data: bytes) -> str:
@@ -81,7 +85,7 @@ def decode(data: bytes) -> str:
 
 
 def trimmed(body: str) -> str:
-    """Without blank lines around it, but with the indent of its first line."""
+    """Remove the blank lines around `body`, but keep the indent of its first line."""
     indent = len(body) - len(body.lstrip())
     return body[body.rfind("\n", 0, indent) + 1 :].rstrip()
 
@@ -108,24 +112,15 @@ def validate(task: Task) -> None:
         )
 
 
-def _parse(front: str, first_line: int) -> dict[str, Any]:
-    as_json = "{" + _KEY.sub(r',"\1":', front)[1:] + "}"
-    try:
-        values: dict[str, Any] = _JSON.decode(as_json)
-    except (ValueError, RecursionError):
-        return _parse_yaml(front, first_line)
-    return values
-
-
 def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
     import yaml
 
-    front = front.replace("\xa0", " ")  # What a paste from a web page leaves.
+    front = front.replace("\xa0", " ")  # Text pasted from a web page has non-breaking spaces.
 
     def plain(node: Any) -> Any:
-        """Values stay text, so the id 007 does not become the number 7."""
+        """Convert a YAML node, keeping values as text so that the id 007 does not become 7."""
         if isinstance(node, yaml.MappingNode):
-            return _keyed([(str(key.value), plain(value)) for key, value in node.value])
+            return _normalize_keys([(str(key.value), plain(value)) for key, value in node.value])
         if isinstance(node, yaml.SequenceNode):
             return [plain(item) for item in node.value]
         return None if node is None or node.tag.endswith(":null") else node.value
@@ -133,12 +128,14 @@ def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
     try:
         depth = 0
         for event in yaml.parse(front):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            # An alias repeats a node, so a few lines of them could fill the memory.
-            if isinstance(event, yaml.AliasEvent):
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            elif isinstance(event, yaml.AliasEvent):
+                # An alias repeats a node, so a few lines of them could fill the memory.
                 raise yaml.YAMLError("a value starts with `*`")
-            if depth > _DEEPEST:
+            if depth > _MAX_DEPTH:
                 raise yaml.YAMLError("it is nested too deeply")
         values = plain(yaml.compose(front, yaml.SafeLoader))
     except yaml.YAMLError as error:
@@ -153,7 +150,7 @@ def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
     return values
 
 
-def _keyed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _normalize_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values = {}
     for written, value in pairs:
         if (key := written.strip().lower().replace("-", "_")) in values:
@@ -162,10 +159,7 @@ def _keyed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
-_JSON = json.JSONDecoder(parse_float=str, object_pairs_hook=_keyed)
-
-
-def _record(kind: Any, values: dict[str, Any]) -> Any:
+def _construct(kind: Any, values: dict[str, Any]) -> Any:
     try:
         return kind(**values)
     except TypeError:
@@ -173,50 +167,47 @@ def _record(kind: Any, values: dict[str, Any]) -> Any:
         raise GitteamError(f"It has no `{absent.name}`.") from None
 
 
-def _typed_fields(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
-    readers = _readers(kind)
-    typed = {}
+def _convert_fields(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
+    types, converted = kind.__annotations__, {}
     for key, value in values.items():
-        if key not in readers:
-            raise GitteamError(f"`{one_line(key)}` is no known key.", did_you_mean(key, readers))
+        if key not in types:
+            raise GitteamError(f"`{one_line(key)}` is no known key.", did_you_mean(key, types))
         try:
-            typed[key] = readers[key](value)
+            converted[key] = _convert(types[key], value)
         except ValueError as error:
             shown = one_line(str(value), 40) if isinstance(value, str | int) else "that"
             raise GitteamError(f"`{key}` cannot be `{shown}`.", f"It takes {error}.") from None
-    return typed
+    return converted
 
 
-@cache
-def _readers(kind: Any) -> dict[str, Callable[[Any], Any]]:
-    return {field.name: _reader(field.type) for field in fields(kind)}
-
-
-def _reader(kind: Any) -> Callable[[Any], Any]:
-    """What turns a JSON or YAML value into a `kind`. pydantic is too slow to import here."""
-    options = get_args(kind)
-    if type(None) in options:
-        present = _reader(options[0])
-        return lambda value: None if value in (None, "") else present(value)
-    if get_origin(kind) is Literal:
-        return lambda value: _choice(value, options)
-    if get_origin(kind) is tuple:
-        return _texts
+# pydantic could do this, but importing it would slow down every board command.
+def _convert(kind: Any, value: Any) -> Any:
+    """Convert a JSON or YAML value to the type `kind`. A ValueError says what was expected."""
+    if kind is str:
+        return _text(value)
     if kind is bool:
-        return lambda value: _WORDS[_choice(value, _WORDS)]
-    if is_dataclass(kind):
-        return lambda value: _record(kind, _typed_fields(kind, _mapping(value)))
-    return _text if kind is str else lambda value: _number(kind, value)
+        return _BOOLEANS[_choice(value, _BOOLEANS)]
+    if kind is int or kind is float:
+        if not re.fullmatch(r"\d+(\.\d+)?" if kind is float else r"\d+", _text(value)):
+            raise ValueError("a number")
+        return kind(value)
+    origin, options = getattr(kind, "__origin__", None), getattr(kind, "__args__", [])
+    if origin is tuple:
+        items = value if isinstance(value, list) else [value]
+        return tuple(filter(None, map(_text, items)))
+    if origin is Literal:
+        return _choice(value, options)
+    if type(None) in options:
+        return None if value in (None, "") else _convert(options[0], value)
+    if not isinstance(value, dict):  # Only Decision and Landing are left.
+        raise ValueError("`key: value` pairs")
+    return _construct(kind, _convert_fields(kind, value))
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, list | dict):
+    if isinstance(value, (list, dict)):
         raise ValueError("text; put text that holds `: ` or brackets in double quotes")
     return "" if value is None else str(value)
-
-
-def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(filter(None, map(_text, value if isinstance(value, list) else [value])))
 
 
 def _choice(value: Any, options: Iterable[str]) -> str:
@@ -224,15 +215,3 @@ def _choice(value: Any, options: Iterable[str]) -> str:
     if word not in options:
         raise ValueError("one of: " + ", ".join(options))
     return word
-
-
-def _number(kind: Any, value: Any) -> Any:
-    if not re.fullmatch(r"\d+(\.\d+)?" if kind is float else r"\d+", _text(value)):
-        raise ValueError("a number")
-    return kind(value)
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ValueError("`key: value` pairs")
-    return value

@@ -1,8 +1,8 @@
-"""The only table of how a task's status may change."""
+"""Lists every way in which a task's status may change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 from gitteam.board.task import Status, Task
 from gitteam.errors import Refused
@@ -23,18 +23,16 @@ Action = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Transition:
+class Transition(NamedTuple):
     sources: tuple[Status, ...]
-    target: Status | None
-    """None keeps the status."""
-    resets: Mapping[str, Any] = field(default_factory=dict)
+    target: Status | None  # None keeps the status.
+    resets: Mapping[str, Any] = {}
 
 
 _CLAIMED: tuple[Status, ...] = ("in_progress", "in_review")
 _UNFINISHED: tuple[Status, ...] = ("pending", *_CLAIMED, "parked")
 _NO_CLAIM = {"owner": None, "claimed_by": None}
-_KEPT_BY_THE_BOARD = frozenset({"id", "status", "attempt", "parent", "children", "seals"})
+_SET_BY_THE_BOARD = frozenset({"id", "status", "attempt", "parent", "children", "seals"})
 
 TRANSITIONS: Mapping[Action, Transition] = {
     "claim": Transition(("pending",), "in_progress"),
@@ -42,7 +40,7 @@ TRANSITIONS: Mapping[Action, Transition] = {
     "submit": Transition(("in_progress",), "in_review"),
     "send_back": Transition(("in_review",), "in_progress"),
     "record": Transition(("in_review",), None),
-    # A person may cancel or release in the instant of a landing; the commit is what counts.
+    # A person may cancel or release a task just as it lands. It is then completed all the same.
     "complete": Transition((*_UNFINISHED, "cancelled"), "completed"),
     "report": Transition(("in_progress",), "completed"),
     "reopen": Transition(("completed",), "pending", _NO_CLAIM),
@@ -56,27 +54,27 @@ TRANSITIONS: Mapping[Action, Transition] = {
 
 
 def advance(task: Task, action: Action, attempt: int | None, changes: Mapping[str, Any]) -> Task:
-    """The task after `action`, or Refused."""
-    if kept := _KEPT_BY_THE_BOARD.intersection(changes):
-        raise TypeError(f"only the board sets {', '.join(sorted(kept))}")
+    """Return the task as it is after `action`, or raise Refused if that is not allowed."""
+    if forbidden := _SET_BY_THE_BOARD.intersection(changes):
+        raise TypeError(f"only the board sets {', '.join(sorted(forbidden))}")
     transition = TRANSITIONS[action]
     if task.status not in transition.sources:
         raise _wrong_status(task, action)
     if attempt is not None and attempt != task.attempt:
         raise refusal(task, action, f"it was claimed again, by {task.owner or 'someone else'}")
-    after = replace(
+    changed = replace(
         task,
         status=transition.target or task.status,
-        attempt=task.attempt + (action == "claim"),
+        attempt=task.attempt + 1 if action == "claim" else task.attempt,
         **{**transition.resets, **changes},
     )
-    if action == "claim" and not after.approved and after.claimed_by != "person":
+    if action == "claim" and not changed.approved and changed.claimed_by != "person":
         raise refusal(task, action, "it is not approved", "`gitteam run` asks for approval.")
-    if action == "complete" and after.landing is None:
+    if action == "complete" and changed.landing is None:
         raise refusal(task, action, "no landing is recorded")
     if action == "reopen" and task.landing:
         raise refusal(task, action, "it has landed", f"`gitteam revert {task.id}` takes it out.")
-    return after
+    return changed
 
 
 def refusal(task: Task, action: Action, why: str, fix: str = "") -> Refused:
@@ -84,12 +82,10 @@ def refusal(task: Task, action: Action, why: str, fix: str = "") -> Refused:
 
 
 def _wrong_status(task: Task, action: Action) -> Refused:
-    state = f"it is {task.status.replace('_', ' ')}"
-    if task.owner:
-        state += f", owned by {task.owner}"
+    owned = f", owned by {task.owner}" if task.owner else ""
     fix = ""
     if task.status in TRANSITIONS["retry"].sources:
         fix = f"`gitteam task retry {task.id}` makes it pending again."
     elif task.status in _CLAIMED and action in ("claim", "retry"):
         fix = f"`gitteam task release {task.id}` gives up that claim."
-    return refusal(task, action, state, fix)
+    return refusal(task, action, f"it is {task.status.replace('_', ' ')}{owned}", fix)

@@ -1,4 +1,4 @@
-"""Reading and committing the files of a branch without an index, worktree, identity or signer."""
+"""Reads and commits the files of a branch without an index, worktree, identity or signer."""
 
 import io
 import os
@@ -16,12 +16,12 @@ from gitteam.git.process import fields, raw, run, start
 from gitteam.git.refs import move_ref
 
 FileChanges = Mapping[str, bytes | None]
-"""Contents by path; None for a file that is gone."""
+"""Maps each changed path to its new content, or to None if the file is deleted."""
 
 
 class Branch:
     def __init__(self, git: Git, ref: str) -> None:
-        self.git = git
+        self._git = git
         self.ref = ref
         self._reader = _ObjectReader(git)
 
@@ -30,7 +30,7 @@ class Branch:
         return found[0] if found else None
 
     def read(self, commit: str | None, path: str) -> bytes | None:
-        found = commit and self._reader.read(f"{commit}:{path}")
+        found = self._reader.read(f"{commit}:{path}") if commit else None
         return found[1] if found else None
 
     def changes(self, old: str | None, new: str | None, folder: str = ".") -> FileChanges:
@@ -38,16 +38,17 @@ class Branch:
         if old == new:
             return {}
         if old and new:
-            diff = fields(self.git, "diff-tree", "-r", "-z", "--no-renames", old, new, "--", folder)
+            options = ("-r", "-z", "--no-renames")
+            diff = fields(self._git, "diff-tree", *options, old, new, "--", folder)
             ids = {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
         elif new:
-            ids = {path: entry.id for path, entry in tree_entries(self.git, new, folder).items()}
+            ids = {path: entry.id for path, entry in tree_entries(self._git, new, folder).items()}
         else:
             return dict.fromkeys(self.changes(None, old, folder))
         if not ids:
             return {}
         wanted = "\n".join(ids.values()).encode()
-        objects = io.BytesIO(raw(self.git, "cat-file", "--batch", "--buffer", stdin=wanted))
+        objects = io.BytesIO(raw(self._git, "cat-file", "--batch", "--buffer", stdin=wanted))
         return {path: found[1] if (found := _next_object(objects)) else None for path in ids}
 
     def commit(self, parent: str | None, files: FileChanges, message: str, by: str) -> str | None:
@@ -61,17 +62,19 @@ class Branch:
                 return None
             raise
 
-    def draft(self, parents: Sequence[str], files: FileChanges, message: str, by: str) -> str:
+    def commit_detached(
+        self, parents: Sequence[str], files: FileChanges, message: str, by: str
+    ) -> str:
         """Make a commit and leave the branch where it is."""
         script = _commit_script(self.ref, parents, files, message, by)
         return self._import(script + f"reset {self.ref}\n".encode())
 
     def move(self, old: str | None, new: str) -> None:
-        move_ref(self.git, self.ref, old, new, "gitteam: sync")
+        move_ref(self._git, self.ref, old, new, "gitteam: sync")
 
     def _import(self, script: bytes) -> str:
         # With --done, git commits nothing if gitteam is killed before the script is complete.
-        return run(self.git, "fast-import", "--quiet", "--done", stdin=script + b"done\n")
+        return run(self._git, "fast-import", "--quiet", "--done", stdin=script + b"done\n")
 
 
 def _commit_script(
@@ -83,12 +86,17 @@ def _commit_script(
     for word, parent in zip(("from", "merge"), parents, strict=False):
         parts.append(f"{word} {parent}\n".encode())
     for path, content in files.items():
-        quoted = b'"%s"' % re.sub(rb'["\\\n]', lambda m: b"\\%03o" % m[0][0], os.fsencode(path))
         if content is None:
-            parts.append(b"D %s\n" % quoted)
+            parts.append(b"D %s\n" % _quoted(path))
         else:
-            parts += [b"M 100644 inline %s\n" % quoted, _data(content)]
+            parts += [b"M 100644 inline %s\n" % _quoted(path), _data(content)]
     return b"".join([*parts, b"\nget-mark :1\n"])
+
+
+def _quoted(path: str) -> bytes:
+    """Quote a path for fast-import, with octal escapes for quotes, backslashes and newlines."""
+    escaped = re.sub(r'["\\\n]', lambda match: f"\\{ord(match[0]):03o}", path)
+    return os.fsencode(f'"{escaped}"')
 
 
 def _data(content: bytes) -> bytes:
@@ -128,10 +136,10 @@ class _ObjectReader:
 
     def _start(self) -> subprocess.Popen[bytes]:
         process = start(self._git, "cat-file", "--batch", stderr=subprocess.DEVNULL)
-        weakref.finalize(self, _end, process)
+        weakref.finalize(self, _kill, process)
         return process
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     with process:
         process.kill()

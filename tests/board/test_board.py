@@ -139,7 +139,7 @@ def test_depth_is_the_longest_chain_that_waits_even_beside_a_cycle():
 
 
 @pytest.mark.parametrize(
-    ("tasks", "complaint"),
+    ("tasks", "message"),
     [
         ([task("new"), task("API")], "already a task `API`"),
         ([task("new"), task("new")], "already a task `new`"),
@@ -155,9 +155,9 @@ def test_depth_is_the_longest_chain_that_waits_even_beside_a_cycle():
         ([task("new", feedback="x" * 4_000_000)], "limit is 4,000,000"),
     ],
 )
-def test_a_bad_addition_is_named_and_adds_nothing(project, board, tasks, complaint):
+def test_a_bad_addition_is_named_and_adds_nothing(project, board, tasks, message):
     board.add(task("api"), task("client", after=("API",)))
-    with pytest.raises(GitteamError, match=complaint):
+    with pytest.raises(GitteamError, match=message):
         board.add(*tasks)
     assert list(board.tasks()) == ["api", "client"]
     assert len(history(project)) == 1
@@ -230,7 +230,7 @@ def test_a_cycle_made_by_hand_is_named_until_it_is_edited_away(project, board, c
     assert board.problems == []
 
 
-def test_approval_holds_only_for_the_words_that_were_approved(project, board, commit_by_hand):
+def test_approval_holds_only_for_the_text_that_was_approved(project, board, commit_by_hand):
     a, b, c = board.add(task("a", body="one\ntwo"), task("b"), task("c"))
     forged = Decision(kind="change", text="CI config", subject="f", granted=True)
     commit_by_hand(
@@ -266,14 +266,14 @@ def test_a_second_board_follows_changes_rewinds_and_deletion(project, board):
 
 def test_a_commit_that_bypasses_the_lock_is_not_overwritten(project, board, commit_by_hand):
     board.add(task("a"))
-    intrusions = [{"notes/by-hand.md": b"mine"}]
+    manual_edits = [{"notes/by-hand.md": b"mine"}]
 
-    def intrude(_):
-        if intrusions:
-            commit_by_hand(project, intrusions.pop())
+    def edit_manually(_):
+        if manual_edits:
+            commit_by_hand(project, manual_edits.pop())
         return True
 
-    board.apply("a", "cancel", by="user", check=intrude)
+    board.apply("a", "cancel", by="user", check=edit_manually)
     assert board.notes() == {"by-hand": "mine"}
     assert board.get("a").status == "cancelled"
 
@@ -298,7 +298,7 @@ def test_threads_lose_no_write(project, board):
     assert len(history(project)) == 48
 
 
-def test_a_kill_at_any_moment_leaves_a_whole_board(project, board):
+def test_a_kill_at_any_moment_leaves_the_board_intact(project, board):
     writer = (
         "from gitteam.board.board import *; from gitteam.git.repo import Repo\n"
         "board = Board(TeamPaths(Repo.discover()))\n"

@@ -25,7 +25,7 @@ def boards(board, origin, clone):
 
 
 def sync(*boards):
-    return [remark for board in boards for remark in board.sync("origin").remarks]
+    return [warning for board in boards for warning in board.sync("origin").remarks]
 
 
 def claim(board, task_id, owner, claimed_by="person", **changes):
@@ -83,11 +83,11 @@ def test_a_claim_that_loses_the_push_is_decided_again(boards, rival_takes):
     here, there = boards
     rival = [rival_takes]
 
-    def overtaken(_):
+    def let_rival_claim(_):
         return not rival or claim(there, rival.pop(), "bob")
 
     with suppress(Refused):
-        claim(here, "a", "ada", check=overtaken)
+        claim(here, "a", "ada", check=let_rival_claim)
     owners = [task.owner for task in here.tasks().values()]
     assert owners == {"a": ["bob", None], "b": ["ada", "bob"]}[rival_takes]
 
@@ -125,7 +125,7 @@ def test_a_claim_survives_a_crash_right_after_its_push(boards, monkeypatch):
     assert (task.owner, task.clone, task.approved) == ("coder-1", here.clone_id, True)
 
 
-def test_fetched_tasks_and_fetched_words_need_approval_in_each_clone(boards):
+def test_fetched_tasks_and_fetched_edits_need_approval_in_each_clone(boards):
     here, there = boards
     with pytest.raises(Refused, match="not approved"):
         claim(there, "a", "coder-1", "run")
@@ -172,16 +172,16 @@ def test_work_that_stayed_in_another_clone_is_not_built_on(boards):
     assert (taken.submission, taken.base) == (None, None)
 
 
-def test_edits_to_one_task_combine_by_field_and_a_clash_is_named(boards):
+def test_edits_to_one_task_combine_by_field_and_a_conflict_is_named(boards):
     here, there = boards
     here.apply("a", "edit", by="user", title="Here", body="Body from here", after=("b",))
     there.add(Task(id="c", title="C"))
     there.apply("a", "edit", by="user", title="There", after=("c",))
     there.apply("a", "park", by="user")
 
-    [remark] = sync(there, here, there)
+    [warning] = sync(there, here, there)
 
-    assert "the title of a" in remark
+    assert "the title of a" in warning
     for task in (here.get("a"), there.get("a")):
         assert (task.title, task.body, task.after) == ("There", "Body from here", ("c", "b"))
         assert (task.status, task.approved) == ("parked", False)
@@ -192,7 +192,7 @@ def test_edits_to_one_task_combine_by_field_and_a_clash_is_named(boards):
     ("mine", "theirs", "status"),
     [("submit", "cancel", "cancelled"), ("report", "cancel", "completed")],
 )
-def test_whoever_syncs_first_the_weightier_status_stands(boards, first, mine, theirs, status):
+def test_whoever_syncs_first_the_status_with_precedence_wins(boards, first, mine, theirs, status):
     here, there = boards
     claim(here, "a", "ada")
     sync(there)
@@ -210,10 +210,10 @@ def test_boards_that_began_apart_combine_and_one_id_loses_no_task(board, origin,
     board.add(Task(id="gh-1", title="Same issue"))
     board.write_note("decisions", "Use tabs.", by="lead")
 
-    [remark] = sync(other, board, other)
+    [warning] = sync(other, board, other)
 
     renamed = f"API-{board.clone_id}"
-    assert renamed in remark
+    assert renamed in warning
     for side in (board, other):
         titles = {task.id: task.title for task in side.tasks().values()}
         assert titles == {"api": "REST", "gh-1": "Same issue", renamed: "GraphQL", "ui": "UI"}
@@ -227,8 +227,8 @@ def test_a_broken_file_from_the_remote_stops_no_sync(boards, commit_by_hand):
     commit_by_hand(Project(there.paths.repo.root), {taskfile.path_of("a"): b"junk", 'x\n"y': b""})
     here.apply("a", "edit", by="user", body="Mine")
     here.apply("b", "cancel", by="user")
-    [remark] = sync(here, there, here)
-    assert taskfile.path_of("a") in remark
+    [warning] = sync(here, there, here)
+    assert taskfile.path_of("a") in warning
     assert [side.get("b").status for side in boards] == ["cancelled", "cancelled"]
 
 

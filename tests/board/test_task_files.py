@@ -56,7 +56,7 @@ def test_an_id_of_digits_stays_text_in_a_file_that_is_also_json(digits):
 
 
 @pytest.mark.parametrize(
-    ("data", "complaint"),
+    ("data", "message"),
     [
         (b"", "front matter"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -74,8 +74,8 @@ def test_an_id_of_digits_stays_text_in_a_file_that_is_also_json(digits):
         ("---\njust words\n---\n", "key: value"),
     ],
 )
-def test_a_bad_task_file_gets_its_cause(data, complaint):
-    with pytest.raises(GitteamError, match=complaint):
+def test_a_bad_task_file_gets_its_cause(data, message):
+    with pytest.raises(GitteamError, match=message):
         taskfile.load(data if isinstance(data, bytes) else data.encode())
 
 

@@ -1,1 +1,1 @@
-"""Sharing a board with other clones through a git remote."""
+"""Shares a board with other clones through a git remote."""

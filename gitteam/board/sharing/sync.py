@@ -1,4 +1,4 @@
-"""The board branch, shared through an ordinary git remote."""
+"""Keeps the board's branch in step with its copy on a git remote."""
 
 import json
 import random
@@ -21,16 +21,14 @@ from gitteam.storage import check_version, write_json
 VERSION = 1
 MAX_TRIES = 30
 TRANSFER_SECONDS = 60.0
-REST_SECONDS = 10.0
-"""After a failure, claims are refused this long, so that each ready task costs no time-out."""
+BACKOFF_SECONDS = 10.0
+"""After a failure, claims are refused for this long, to spare each of them a time-out."""
 
 _T = TypeVar("_T")
 _Lock = Callable[[], AbstractContextManager[None]]
 
 
-class Exchange(NamedTuple):
-    """The files that one sync moved, and what it had to decide."""
-
+class SyncResult(NamedTuple):
     received: set[str]
     sent: set[str]
     remarks: list[str]
@@ -41,83 +39,80 @@ class Sharing:
         self.problems: list[str] = []
         self._paths = paths
         self._branch = branch
-        self._name = branch.ref.removeprefix("refs/heads/")
+        self._branch_name = branch.ref.removeprefix("refs/heads/")
         self._sealer = sealer
-        self._choice = paths.state / "sharing.json"
-        self._rests_until = 0.0
+        self._settings_file = paths.state / "sharing.json"
+        self._retry_at = 0.0
 
     def remote_name(self) -> str | None:
-        if not self._choice.exists():
+        if not self._settings_file.exists():
             return None
-        choice = json.loads(self._choice.read_bytes())
-        check_version(choice.get("version"), VERSION, str(self._choice))
-        return str(choice["remote"])
+        settings = json.loads(self._settings_file.read_bytes())
+        check_version(settings.get("version"), VERSION, str(self._settings_file))
+        return str(settings["remote"])
 
     def stop(self) -> None:
-        self._choice.unlink(missing_ok=True)
+        self._settings_file.unlink(missing_ok=True)
 
-    def sync(self, name: str, locked: _Lock) -> Exchange:
-        """Takes the board's lock only to merge, so no writer waits for the network."""
-        remote, exchange = Remote(self._paths, name, TRANSFER_SECONDS), Exchange(set(), set(), [])
+    def sync(self, name: str, locked: _Lock) -> SyncResult:
+        """Fetch, merge and push. Only the merge is `locked`, so no writer waits for the network."""
+        remote, result = Remote(self._paths, name, TRANSFER_SECONDS), SyncResult(set(), set(), [])
         is_new = self.remote_name() != name
-        for ours, theirs in self._tries(remote, exchange, locked):
-            # Before the push: from the moment that others can see the tasks, claims must ask.
+        for ours, theirs in self._pulls(remote, result, locked):
+            # Record it before the push: once others can see the tasks, claims need the remote.
             if is_new:
-                write_json(self._choice, {"version": VERSION, "remote": name})
-            if ours is None or ours == theirs or remote.advance(self._name, theirs, ours):
-                exchange.sent.update(self._branch.changes(theirs, ours))
+                write_json(self._settings_file, {"version": VERSION, "remote": name})
+            if ours is None or ours == theirs or remote.advance(self._branch_name, theirs, ours):
+                result.sent.update(self._branch.changes(theirs, ours))
                 break
-        self.problems, self._rests_until = [], 0
-        return exchange
+        self.problems, self._retry_at = [], 0
+        return result
 
-    def claim(self, change: Callable[[Draft], _T], message: str, by: str) -> _T:
+    def claim(self, name: str, change: Callable[[Draft], _T], message: str, by: str) -> _T:
         """Make a change that counts only once the remote has it. The caller holds the lock."""
-        if time.monotonic() >= self._rests_until:
+        if time.monotonic() >= self._retry_at:
+            remote = Remote(self._paths, name, TRANSFER_SECONDS)
             try:
-                return self._publish(change, message, by)
+                for ours, theirs in self._pulls(remote, SyncResult(set(), set(), []), nullcontext):
+                    self.problems = []
+                    draft = Draft(self._branch, ours, self._sealer)
+                    claimed = change(draft)
+                    parents = [ours] if ours else []
+                    commit = self._branch.commit_detached(parents, draft.files, message, by)
+                    if remote.advance(self._branch_name, theirs, commit):
+                        self._branch.move(ours, commit)
+                        return claimed
             except RemoteError as error:
-                self._rests_until = time.monotonic() + REST_SECONDS
+                self._retry_at = time.monotonic() + BACKOFF_SECONDS
                 self.problems = [f"The board is shared, so a claim needs the remote. {error}"]
         raise Refused(self.problems[0], "`gitteam sync --off` stops sharing.")
 
-    def _publish(self, change: Callable[[Draft], _T], message: str, by: str) -> _T:
-        remote = Remote(self._paths, self.remote_name() or "", TRANSFER_SECONDS)
-        tries = self._tries(remote, Exchange(set(), set(), []), nullcontext)
-        while True:
-            ours, theirs = next(tries)
-            self.problems = []
-            draft = Draft(self._branch, ours, self._sealer)
-            result = change(draft)
-            commit = self._branch.draft([ours] if ours else [], draft.files, message, by)
-            if remote.advance(self._name, theirs, commit):
-                self._branch.move(ours, commit)
-                return result
-
-    def _tries(
-        self, remote: Remote, exchange: Exchange, locked: _Lock
+    def _pulls(
+        self, remote: Remote, result: SyncResult, locked: _Lock
     ) -> Iterator[tuple[str | None, str | None]]:
-        """Our tip, holding all of theirs, and theirs: afresh for each race that was lost."""
+        """Fetch and merge before each try at a push, and yield our tip and the remote's."""
         for number in range(MAX_TRIES):
             time.sleep(random.uniform(0, min(0.05 * number, 1)))
-            if theirs := remote.tip(self._name):
+            if theirs := remote.tip(self._branch_name):
                 with locked():
-                    self._take_in(theirs, exchange)
+                    self._merge(theirs, result)
             yield self._branch.tip(), theirs
         raise RemoteError(f"Others pushed first {MAX_TRIES} times in a row.", "Try again.")
 
-    def _take_in(self, theirs: str, exchange: Exchange) -> None:
+    def _merge(self, theirs: str, result: SyncResult) -> None:
         branch, ours = self._branch, self._branch.tip()
         if ours == theirs:
             return
-        base = ours and merge_base(branch.git, ours, theirs)
+        base = merge_base(self._paths.repo.git, ours, theirs) if ours else None
         if base == theirs:
             return
-        merged, arrived = theirs, branch.changes(base, theirs)
+        merged, received = theirs, branch.changes(base, theirs)
         if ours and base != ours:
-            mine = branch.changes(base, ours)
-            merge = Merge(partial(branch.read, base), mine, arrived, self._sealer)
-            message = "\n\n".join(["Merge the shared board", *merge.remarks])
-            merged = branch.draft([theirs, ours], merge.files, message, "gitteam")
-            exchange.remarks.extend(merge.remarks)
+            our_changes = branch.changes(base, ours)
+            merge = Merge(partial(branch.read, base), our_changes, received, self._sealer)
+            files = merge.run()
+            message = "\n\n".join(["Merge the shared board", *merge.warnings])
+            merged = branch.commit_detached([theirs, ours], files, message, "gitteam")
+            result.remarks.extend(merge.warnings)
         branch.move(ours, merged)
-        exchange.received.update(arrived)
+        result.received.update(received)
