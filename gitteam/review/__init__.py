@@ -1,1 +1,1 @@
-"""The one reviewer behind the gate, the terminal and pull requests."""
+"""Reviews a change. The gate, `gitteam review` and the GitHub Action all use this reviewer."""

@@ -1,4 +1,4 @@
-"""What a reviewer is asked, and what it answers."""
+"""Defines the request that a reviewer gets and the review that it returns."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol, get_args
@@ -6,10 +6,8 @@ from typing import Literal, Protocol, get_args
 Verdict = Literal["SHIP", "FIX FIRST", "REWORK"]
 Severity = Literal["blocker", "major", "minor"]
 
-VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-"""Best first."""
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-"""Worst first."""
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # The best comes first.
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # The worst comes first.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,16 +15,15 @@ class Finding:
     severity: Severity
     file: str
     line: int
-    """Where the quote starts; 0 for the file as a whole."""
+    """The quote starts on this line. It is 0 for a finding about the whole file."""
     quote: str
     problem: str
     fix: str
     removed: bool = False
-    """The change deleted the quoted code, so `line` counts in the base."""
+    """The change deleted the quoted code, so `line` refers to the old version of the file."""
     suggestion: str | None = None
-    """Whole lines to put in place of `line` to `end_line`."""
+    """This text is proposed in place of the lines from `line` to `end_line`."""
     reviewers: tuple[str, ...] = ()
-    """The roles that found it."""
 
     @property
     def end_line(self) -> int:
@@ -48,12 +45,11 @@ class Skipped:
 class Review:
     verdict: Verdict | None
     summary: str
-    """With no verdict: why there is none."""
+    """Explains the verdict, or why there is none."""
     findings: tuple[Finding, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     cost_usd: float = 0
     commit: str = ""
-    """What was reviewed."""
     empty: bool = False
     """Nothing changed, so no model was asked and there is no verdict."""
 
@@ -61,7 +57,7 @@ class Review:
 @dataclass(frozen=True, kw_only=True)
 class ReviewRequest:
     base: str
-    """The merge base: the change is exactly `base..head`."""
+    """This is the merge base, so the change is exactly `base..head`."""
     head: str
     paths: tuple[str, ...] = ()
     task_id: str | None = None
@@ -70,13 +66,13 @@ class ReviewRequest:
     acceptance: tuple[str, ...] = ()
     author_summary: str = ""
     notes: tuple[str, ...] = ()
-    """Facts that code established, such as edits outside the expected scope."""
+    """Lists what gitteam itself noticed, such as edits outside the task's scope."""
     ci_report: str = ""
     earlier: Review | None = None
     left_out: tuple[Skipped, ...] = ()
-    """Files that are not in `head` but that a person may think were read: untracked ones."""
+    """Lists untracked files, which a person might otherwise think were reviewed."""
 
 
 class Reviewer(Protocol):
     async def review(self, request: ReviewRequest) -> Review:
-        """Any failure gives a review without a verdict."""
+        """Review a change. A failure is not raised: it gives a review without a verdict."""

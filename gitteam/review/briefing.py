@@ -1,8 +1,8 @@
-"""What every reviewer is told, whatever its role: the rules, and the change."""
+"""Writes what every reviewer is told, whatever its role: the rules, and the change."""
 
 from collections.abc import Sequence
 
-from gitteam.review.base import ReviewRequest
+from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.diff import FileChange
 from gitteam.review.output.text import finding_text
 
@@ -43,18 +43,14 @@ _ONE_PART = """\
 The change is too large for one reviewer. Judge the part below, and how it fits the rest. Other \
 reviewers have the other parts: look there before calling anything missing."""
 
-_LISTED_FILES = 400
+_MAX_LISTED_FILES = 400
 _CI_CHARS = 8_000
 
 
 def first_message(
-    request: ReviewRequest,
-    changes: Sequence[FileChange],
-    part: Sequence[FileChange],
-    signals: Sequence[str],
-    shared: bool,
+    request: ReviewRequest, changes: Sequence[FileChange], part: list[FileChange], is_split: bool
 ) -> str:
-    """`shared` says that other reviewers have the rest of the diff."""
+    """Ask for a review of `part`. If `is_split`, other reviewers have the rest of `changes`."""
     own = {change.path for change in part}
     sections = [
         "Review this change.",
@@ -67,13 +63,13 @@ def first_message(
         _section("author_summary", request.author_summary, "A claim, not evidence."),
         _section(
             "noticed_by_gitteam",
-            _bullets([*request.notes, *signals]),
+            _bullets(request.notes),
             "Each of these may be legitimate. Decide whether the task calls for it.",
         ),
         _section("last_ci_report", request.ci_report[-_CI_CHARS:], "It may predate this commit."),
-        _section("earlier_review", _earlier(request, changes, own), _LATER_ROUND),
+        _section("earlier_review", _earlier_review(request.earlier, changes, own), _LATER_ROUND),
         _section("files", _file_list(changes, own)),
-        _ONE_PART if shared else "",
+        _ONE_PART if is_split else "",
         _section("diff", "".join(change.patch for change in part)),
     ]
     return "\n\n".join(filter(None, sections))
@@ -90,8 +86,7 @@ def _bullets(items: Sequence[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
 
 
-def _earlier(request: ReviewRequest, changes: Sequence[FileChange], own: set[str]) -> str:
-    earlier = request.earlier
+def _earlier_review(earlier: Review | None, changes: Sequence[FileChange], own: set[str]) -> str:
     if not earlier or not earlier.verdict:
         return ""
     for_others = {change.path for change in changes if not change.skip_reason} - own
@@ -100,15 +95,15 @@ def _earlier(request: ReviewRequest, changes: Sequence[FileChange], own: set[str
 
 
 def _file_list(changes: Sequence[FileChange], own: set[str]) -> str:
-    """The diff names this reviewer's own files, so those go last when the list is cut."""
+    """List the changed files. The reviewer's own come last, since its diff names them anyway."""
     lines = []
-    for change in sorted(changes, key=lambda change: change.path in own)[:_LISTED_FILES]:
+    for change in sorted(changes, key=lambda change: change.path in own)[:_MAX_LISTED_FILES]:
         line = f"{change.path}: {change.status}"
         if change.old_path != change.path:
             line += f" from {change.old_path}"
         if change.path not in own:
             line += f"; not shown ({change.skip_reason or 'with another reviewer'})"
         lines.append(line)
-    if len(changes) > _LISTED_FILES:
-        lines.append(f"and {len(changes) - _LISTED_FILES} more")
+    if len(changes) > _MAX_LISTED_FILES:
+        lines.append(f"and {len(changes) - _MAX_LISTED_FILES} more")
     return _bullets(lines)

@@ -1,4 +1,4 @@
-"""Tools that read a change and its history through git objects."""
+"""Gives a reviewer the tools Diff, Log, Blame and Show, which read only git objects."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from gitteam.review.diff import read_changes
 from gitteam.workspace.files.commit_files import CommitFiles, objects_git
 
 PAGE_CHARS = 40_000
-_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class Paged(BaseModel):
@@ -48,13 +48,13 @@ class ShowArguments(Paged):
 
 
 class HistoryTools:
-    """It reaches only the reviewed commit and its ancestors: no stash, board or other branch."""
+    """Reads only the reviewed commit and its ancestors, never a stash, board or other branch."""
 
     def __init__(self, repo: Repo, request: ReviewRequest) -> None:
         self._repo = repo
-        self._git = objects_git(repo).with_timeout(_SECONDS)
+        self._git = objects_git(repo).with_timeout(_TIMEOUT_SECONDS)
         self._request = request
-        self._relative = CommitFiles(repo, request.head).relative
+        self._files = CommitFiles(repo, request.head)
 
     def tools(self) -> list[Tool[Any]]:
         return [
@@ -64,56 +64,49 @@ class HistoryTools:
             _tool("Show", "An earlier commit, or a file as it was.", ShowArguments, self._show),
         ]
 
-    def _diff(self, arguments: DiffArguments) -> str:
+    def _diff(self, arguments: DiffArguments) -> bytes:
         base, head, earlier = self._request.base, self._request.head, self._request.earlier
-        paths = [self._relative(arguments.path)]
+        paths = [self._files.relative(arguments.path)]
         changes = read_changes(self._repo, base, head, paths)
         if arguments.since_last_review:
             if not (earlier and earlier.commit and commit_of(self._git, earlier.commit)):
                 raise GitteamError("No earlier reviewed commit is available.")
-            # What came in with a merge of the target is not the author's work.
+            # Leave out files that changed only because the target was merged in.
             own = {change.path for change in changes} | {f.file for f in earlier.findings}
             since = read_changes(self._repo, earlier.commit, head, paths)
             changes = [change for change in since if change.path in own]
-        return "".join(change.patch for change in changes)
+        return "".join(change.patch for change in changes).encode()
 
-    def _log(self, arguments: LogArguments) -> str:
-        path = self._relative(arguments.path)
-        found = log_text(self._git, self._request.head, path, arguments.limit, arguments.search)
-        return found.decode(errors="replace")
+    def _log(self, arguments: LogArguments) -> bytes:
+        path = self._files.relative(arguments.path)
+        return log_text(self._git, self._request.head, path, arguments.limit, arguments.search)
 
-    def _blame(self, arguments: BlameArguments) -> str:
-        path = self._relative(arguments.file_path)
-        found = blame(self._git, self._request.head, path, arguments.start_line, arguments.end_line)
-        return found.decode(errors="replace")
+    def _blame(self, arguments: BlameArguments) -> bytes:
+        path = self._files.relative(arguments.file_path)
+        return blame(self._git, self._request.head, path, arguments.start_line, arguments.end_line)
 
-    def _show(self, arguments: ShowArguments) -> str:
+    def _show(self, arguments: ShowArguments) -> bytes:
         head = self._request.head
-        name = {"base": self._request.base}.get(arguments.commit, arguments.commit)
+        name = self._request.base if arguments.commit == "base" else arguments.commit
         commit = commit_of(self._git, name.replace("HEAD", head))
         if not commit or not is_ancestor(self._git, commit, head):
             raise GitteamError(f"{arguments.commit} is not in the history of this change.")
         if arguments.file_path:
-            found = read_blob(self._git, f"{commit}:{self._relative(arguments.file_path)}")
-        else:
-            found = show_commit(self._git, commit)
-        return found.decode(errors="replace")
+            return read_blob(self._git, f"{commit}:{self._files.relative(arguments.file_path)}")
+        return show_commit(self._git, commit)
 
 
 def _tool(
-    name: str, description: str, arguments: type[Arguments], answer: Callable[[Arguments], str]
+    name: str, description: str, arguments: type[Arguments], read: Callable[[Arguments], bytes]
 ) -> Tool[Arguments]:
     async def run(given: Arguments) -> ToolResult:
         assert isinstance(given, Paged)
-        return ToolResult(_page(await asyncio.to_thread(answer, given), given.page))
+        text = (await asyncio.to_thread(read, given)).decode(errors="replace")
+        pages = [text[start : start + PAGE_CHARS] for start in range(0, len(text), PAGE_CHARS)]
+        if len(pages) <= 1:
+            return ToolResult(text or "Nothing.")
+        if not 1 <= given.page <= len(pages):
+            raise GitteamError(f"There are pages 1 to {len(pages)}.")
+        return ToolResult(f"{pages[given.page - 1]}\n[page {given.page} of {len(pages)}]")
 
     return Tool(name, description, arguments, run, concurrent=True, repeatable=True, essential=True)
-
-
-def _page(text: str, number: int) -> str:
-    pages = [text[start : start + PAGE_CHARS] for start in range(0, len(text), PAGE_CHARS)]
-    if len(pages) <= 1:
-        return text or "Nothing."
-    if not 1 <= number <= len(pages):
-        raise GitteamError(f"There are pages 1 to {len(pages)}.")
-    return f"{pages[number - 1]}\n[page {number} of {len(pages)}]"

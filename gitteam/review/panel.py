@@ -1,4 +1,4 @@
-"""One review from several: lenses side by side, or the parts of a large diff."""
+"""Picks the roles that review a change, and combines their reviews into one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,11 +13,11 @@ from gitteam.roles.role import Role
 from gitteam.text import did_you_mean
 
 REVIEWER = "reviewer"
-_SAME_WORDS = 0.6
+_MIN_SIMILARITY = 0.6
 
 
 def panel_roles(roles: Roles, lenses: Sequence[str]) -> list[Role]:
-    """A lens names a role, or abbreviates one: `security` is `security-reviewer`."""
+    """Return the role that each lens names. `security` is short for `security-reviewer`."""
     known = {role.name.lower(): role for role in roles.all()}
     known = {name.removesuffix(f"-{REVIEWER}"): role for name, role in known.items()} | known
     panel = {}
@@ -32,7 +32,7 @@ def panel_roles(roles: Roles, lenses: Sequence[str]) -> list[Role]:
 
 
 def combine(reviews: dict[str, Review]) -> Review:
-    """The worst verdict wins, and one review without a verdict leaves the whole without."""
+    """Combine reviews into one with the worst of their verdicts, or none if any review has none."""
     if len(reviews) == 1:
         return next(iter(reviews.values()))
     verdicts = [review.verdict for review in reviews.values() if review.verdict]
@@ -40,16 +40,16 @@ def combine(reviews: dict[str, Review]) -> Review:
     return Review(
         verdict=None if failed else max(verdicts, key=VERDICTS.index),
         summary="\n".join(f"{name}: {each.summary}" for name, each in (failed or reviews).items()),
-        findings=_merged([finding for each in reviews.values() for finding in each.findings]),
+        findings=_deduplicate([finding for each in reviews.values() for finding in each.findings]),
         skipped=tuple(dict.fromkeys(file for each in reviews.values() for file in each.skipped)),
         cost_usd=sum(review.cost_usd for review in reviews.values()),
     )
 
 
 def pair_up(earlier: Sequence[Finding], later: Sequence[Finding]) -> dict[Finding, Finding]:
-    """Each earlier finding that was raised again, with its later form. Lines move; quotes less."""
+    """Map each earlier finding to the later one that repeats it, even if its line has moved."""
     pairs: dict[Finding, Finding] = {}
-    for tests in ((_quoted_alike, _worded_alike), (_quoted_alike,), (_worded_alike,)):
+    for tests in ((_similar_quote, _similar_wording), (_similar_quote,), (_similar_wording,)):
         for old, new in product(earlier, later):
             same = old.file == new.file and all(test(old, new) for test in tests)
             if same and old not in pairs and new not in pairs.values():
@@ -57,42 +57,43 @@ def pair_up(earlier: Sequence[Finding], later: Sequence[Finding]) -> dict[Findin
     return pairs
 
 
-def _quoted_alike(one: Finding, other: Finding) -> bool:
+def _similar_quote(one: Finding, other: Finding) -> bool:
     shorter, longer = sorted(("".join(each.quote.split()) for each in (one, other)), key=len)
     return bool(shorter) and shorter in longer
 
 
-def _worded_alike(one: Finding, other: Finding) -> bool:
+def _similar_wording(one: Finding, other: Finding) -> bool:
     words = (one.problem.lower().split(), other.problem.lower().split())
-    return SequenceMatcher(None, *words).ratio() >= _SAME_WORDS
+    return SequenceMatcher(None, *words).ratio() >= _MIN_SIMILARITY
 
 
-def _merged(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+def _deduplicate(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     kept: list[Finding] = []
     for finding in worst_first(findings):
-        twin = next((index for index, other in enumerate(kept) if _repeats(finding, other)), None)
-        if twin is None:
-            kept.append(finding)
+        for index, other in enumerate(kept):
+            if _is_duplicate(finding, other):
+                kept[index] = _merge_findings(other, finding)
+                break
         else:
-            kept[twin] = _joined(kept[twin], finding)
+            kept.append(finding)
     return tuple(kept)
 
 
-def _repeats(one: Finding, other: Finding) -> bool:
+def _is_duplicate(one: Finding, other: Finding) -> bool:
     if (one.file, one.removed) != (other.file, other.removed):
         return False
     overlap = one.line <= other.end_line and other.line <= one.end_line
-    different_readers = not set(one.reviewers) & set(other.reviewers)
-    return overlap and (_worded_alike(one, other) or (different_readers and bool(one.quote)))
+    different_roles = not set(one.reviewers) & set(other.reviewers)
+    return overlap and (_similar_wording(one, other) or (different_roles and bool(one.quote)))
 
 
-def _joined(worse: Finding, other: Finding) -> Finding:
-    """Two lenses can see different faults in one line, so different words are both kept."""
-    joined = replace(worse, reviewers=tuple(dict.fromkeys(worse.reviewers + other.reviewers)))
-    if _worded_alike(worse, other):
-        return joined
+def _merge_findings(worse: Finding, other: Finding) -> Finding:
+    """Keep both texts if they differ, since two lenses can see different problems in one line."""
+    merged = replace(worse, reviewers=tuple(dict.fromkeys(worse.reviewers + other.reviewers)))
+    if _similar_wording(worse, other):
+        return merged
     return replace(
-        joined,
+        merged,
         problem=f"{worse.problem}\nAlso: {other.problem}",
         fix=worse.fix if other.fix in worse.fix else f"{worse.fix}\nAlso: {other.fix}",
     )

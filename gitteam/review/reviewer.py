@@ -1,11 +1,11 @@
-"""The reviewer: one agent for each lens and each part of the diff, and one verdict from all."""
+"""Runs one agent for each lens and each part of the diff, and combines their reviews."""
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import product
 from typing import Any
 
 from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool, ToolResult
@@ -15,7 +15,7 @@ from gitteam.git.repo import Repo
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message
-from gitteam.review.diff import FileChange, read_changes, skipped_files, split
+from gitteam.review.diff import FileChange, read_changes, split
 from gitteam.review.history import HistoryTools
 from gitteam.review.panel import combine, panel_roles
 from gitteam.review.signals import weakened_checks
@@ -26,11 +26,23 @@ from gitteam.workspace.base import Lease, Workspace, Workspaces
 from gitteam.workspace.files.commit_files import CommitFiles
 
 VERDICT = "Verdict"
-_READERS_AT_ONCE = 6
+_MAX_PARALLEL_REVIEWS = 6
 
 
 def lists_bash(role: Role) -> bool:
     return any(tool.partition("(")[0] == "Bash" for tool in role.tools or ())
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Describes one role's review of one part of the diff, and collects what its agents cost."""
+
+    request: ReviewRequest
+    role: Role
+    part: Sequence[FileChange]
+    message: str
+    checker: FindingChecker
+    costs_usd: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,126 +66,102 @@ class AgentReviewer:
         )
         if not changes:
             return Review(verdict=None, summary="Nothing to review: the diff is empty.", empty=True)
-        signals = await asyncio.to_thread(weakened_checks, changes, self.config.ci)
-        parts = split(changes)
-        readings = {}
-        for role in panel_roles(self.roles, self.config.lenses):
-            for number, part in enumerate(parts, 1):
-                name = role.name if len(parts) == 1 else f"{role.name} {number}/{len(parts)}"
-                message = first_message(request, changes, part, signals, shared=len(parts) > 1)
-                checker = FindingChecker(self.repo, request, changes)
-                readings[name] = _Reading(self, request, role, part, message, checker)
-        seats = asyncio.Semaphore(_READERS_AT_ONCE)
+        warnings = await asyncio.to_thread(weakened_checks, changes, self.config.ci)
+        with_warnings = replace(request, notes=(*request.notes, *warnings))
+        parts, panel = split(changes), panel_roles(self.roles, self.config.lenses)
+        checker = FindingChecker(self.repo, request, changes)
+        semaphore = asyncio.Semaphore(_MAX_PARALLEL_REVIEWS)
+        tasks = {}
         async with asyncio.TaskGroup() as group:
-            tasks = {name: group.create_task(each.review(seats)) for name, each in readings.items()}
+            for role, (number, part) in product(panel, enumerate(parts, 1)):
+                name = f"{role.name} {number}/{len(parts)}" if len(parts) > 1 else role.name
+                message = first_message(with_warnings, changes, part, is_split=len(parts) > 1)
+                job = _Job(request, role, part, message, checker)
+                tasks[name] = group.create_task(self._run_job(job, semaphore))
         review = combine({name: task.result() for name, task in tasks.items()})
-        return replace(review, skipped=skipped_files(changes) + review.skipped)
+        skipped = (Skipped(file=c.path, reason=why) for c in changes if (why := c.skip_reason))
+        return replace(review, skipped=(*skipped, *review.skipped))
 
-    @asynccontextmanager
-    async def sandbox_for(self, role: Role, commit: str) -> AsyncIterator[Workspace | None]:
-        """A throwaway checkout for a role that lists Bash, where it can be made read-only."""
-        if not (lists_bash(role) and self.workspaces and self.workspaces.sandbox != "none"):
-            yield None
-            return
-        workspace = await self.workspaces.open(
-            Lease(purpose="scratch", commit=commit, read_only=True)
-        )
+    async def _run_job(self, job: _Job, semaphore: asyncio.Semaphore) -> Review:
         try:
-            # Even if set-up fails, the code can be read and searched.
-            await workspace.prepare()
-            yield workspace
-        finally:
-            await workspace.close()
-
-
-@dataclass
-class _Reading:
-    """One role's review of one part."""
-
-    reviewer: AgentReviewer
-    request: ReviewRequest
-    role: Role
-    part: Sequence[FileChange]
-    message: str
-    checker: FindingChecker
-    _challenged: bool = field(default=False, init=False)
-    _cost_usd: float = field(default=0, init=False)
-
-    async def review(self, seats: asyncio.Semaphore) -> Review:
-        try:
-            async with seats, self.reviewer.sandbox_for(self.role, self.request.head) as workspace:
-                outcome = await self._converse(workspace)
-            if outcome.tool != VERDICT:
-                raise GitteamError(_why_no_verdict(outcome))
-            review = await self.checker.review_from(VerdictArguments(**outcome.arguments))
+            async with semaphore, AsyncExitStack() as cleanup:
+                workspace = None
+                # Bash needs a checkout, and only a sandbox can make that read-only.
+                if lists_bash(job.role) and self.workspaces and self.workspaces.sandbox != "none":
+                    lease = Lease(purpose="scratch", commit=job.request.head, read_only=True)
+                    workspace = await self.workspaces.open(lease)
+                    cleanup.push_async_callback(workspace.close)
+                    await workspace.prepare()  # Even if set-up fails, the code can be read.
+                review = await self._ask_for_verdict(job, workspace)
         except (GitteamError, OSError) as error:
-            unread = (Skipped(file=each.path, reason="no verdict") for each in self.part)
+            unread = (Skipped(file=each.path, reason="no verdict") for each in job.part)
             review = Review(verdict=None, summary=str(error), skipped=tuple(unread))
-        findings = (replace(each, reviewers=(self.role.name,)) for each in review.findings)
-        return replace(review, findings=tuple(findings), cost_usd=self._cost_usd)
+        findings = (replace(each, reviewers=(job.role.name,)) for each in review.findings)
+        return replace(review, findings=tuple(findings), cost_usd=sum(job.costs_usd))
 
-    async def _converse(self, workspace: Workspace | None) -> Outcome:
-        """Resume this request's conversation, passing over those that ended without a verdict."""
-        tool = Tool(
-            VERDICT,
-            "Give your verdict with all your findings. Once it is accepted, your turn ends.",
-            VerdictArguments,
-            self._judge,
-            repeatable=True,
-            essential=True,
-        )
-        attempts = count(1)
+    async def _ask_for_verdict(self, job: _Job, workspace: Workspace | None) -> Review:
+        tool, attempt = self._verdict_tool(job), 1
+        options = {"briefing": RULES, "must_call": VERDICT, "workspace": workspace}
         while True:
-            assignment = self._assignment(self.role, tool, self.message, next(attempts))
-            outcome = await self._run(
-                replace(assignment, briefing=RULES, must_call=VERDICT, workspace=workspace)
-            )
-            if outcome.tool == VERDICT or not outcome.replayed:
-                return outcome
+            outcome = await self._run_agent(job, job.role, tool, job.message, attempt, **options)
+            if outcome.tool == VERDICT:
+                return await job.checker.review_from(VerdictArguments(**outcome.arguments))
+            if outcome.replayed:  # This stored conversation ended earlier without a verdict.
+                attempt += 1
+            elif outcome.ending in ("reply", "silent"):
+                raise GitteamError("The reviewer stopped without calling Verdict.")
+            else:
+                reason = outcome.text or outcome.ending
+                raise GitteamError(f"The reviewer could not finish: {reason}")
 
-    async def _judge(self, arguments: VerdictArguments) -> ToolResult:
-        findings = refuter.blocking(await self.checker.review_from(arguments))
-        if findings and not self._challenged:
-            self._challenged = True
-            with suppress(GitteamError, OSError):
-                if objections := await self._refute(findings):
-                    return ToolResult(objections)
-        return ToolResult("Recorded.", ends_turn=True)
+    def _verdict_tool(self, job: _Job) -> Tool[VerdictArguments]:
+        """Make a tool that accepts a verdict unless the refuter, which is asked once, objects."""
+        asked_refuter = False
 
-    async def _refute(self, findings: Sequence[Finding]) -> str | None:
-        role = self.reviewer.roles.get(refuter.ROLE)
+        async def run(arguments: VerdictArguments) -> ToolResult:
+            nonlocal asked_refuter
+            review = await job.checker.review_from(arguments)
+            blocking = [finding for finding in review.findings if finding.severity != "minor"]
+            if review.verdict != "SHIP" and blocking and not asked_refuter:
+                asked_refuter = True
+                with suppress(GitteamError, OSError):
+                    if objections := await self._ask_refuter(job, blocking):
+                        return ToolResult(objections)
+            return ToolResult("Recorded.", ends_turn=True)
+
+        help_text = "Give your verdict with all your findings. Once it is accepted, your turn ends."
+        return Tool(VERDICT, help_text, VerdictArguments, run, repeatable=True, essential=True)
+
+    async def _ask_refuter(self, job: _Job, findings: Sequence[Finding]) -> str | None:
+        role = self.roles.get(refuter.ROLE)
         if not role.agent:
-            role = replace(role, agent=self.role.agent, command=self.role.command)
-        assignment = self._assignment(
-            role, refuter.OBJECTIONS, refuter.challenge(findings), findings
+            role = replace(role, agent=job.role.agent, command=job.role.command)
+        message = refuter.first_message(findings)
+        outcome = await self._run_agent(
+            job, role, refuter.OBJECTIONS, message, findings, briefing=refuter.BRIEFING, retries=0
         )
-        outcome = await self._run(replace(assignment, briefing=refuter.BRIEFING, retries=0))
         return refuter.objections_text(findings, outcome)
 
-    def _assignment(self, role: Role, tool: Tool[Any], message: str, variant: object) -> Assignment:
-        repo, request = self.reviewer.repo, self.request
-        # A CI report that arrived since a crash does not make it another request.
-        identity = repr((replace(request, ci_report=""), self.role, self.part, role.name, variant))
-        return Assignment(
+    async def _run_agent(
+        self, job: _Job, role: Role, tool: Tool[Any], message: str, key: object, **options: Any
+    ) -> Outcome:
+        """Run a read-only agent. The same job, role and `key` resume the same conversation."""
+        request = job.request
+        # The CI report is left out, so that one that arrived since a crash does not start afresh.
+        identity = repr((replace(request, ci_report=""), job.role, job.part, role.name, key))
+        assignment = Assignment(
             role=replace(role, disallowed_tools=(*role.disallowed_tools, "Write", "Edit")),
             member=role.name,
             conversation=f"review-{hashlib.sha256(identity.encode()).hexdigest()[:20]}",
             prompts=[Note("change", message)],
-            files=CommitFiles(repo, request.head),
-            tools=[*HistoryTools(repo, request).tools(), tool],
-            default_model=self.reviewer.config.review_model,
+            files=CommitFiles(self.repo, request.head),
+            tools=[*HistoryTools(self.repo, request).tools(), tool],
+            default_model=self.config.review_model,
             task_id=request.task_id,
-            # Only in the gate: a stranger's change must not write what later reviews believe.
+            # Only the gate's reviews write memory, so a stranger's change cannot sway later ones.
             may_remember=request.task_id is not None,
+            **options,
         )
-
-    async def _run(self, assignment: Assignment) -> Outcome:
-        outcome = await self.reviewer.agents.run(assignment)
-        self._cost_usd += outcome.cost_usd
+        outcome = await self.agents.run(assignment)
+        job.costs_usd.append(outcome.cost_usd)
         return outcome
-
-
-def _why_no_verdict(outcome: Outcome) -> str:
-    if outcome.ending in ("reply", "silent"):
-        return "The reviewer stopped without calling Verdict."
-    return f"The reviewer could not finish: {outcome.text or outcome.ending}"

@@ -1,4 +1,4 @@
-"""A view of the repository whose writes all go to a temporary folder."""
+"""Opens the repository so that every write goes to a temporary folder, and none to `.git`."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from pathlib import Path
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
 from gitteam.git.index import add_all, has_conflicts, index_file, write_tree
-from gitteam.git.objects import commit_tree, empty_tree
+from gitteam.git.objects import commit_tree
 from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
@@ -29,10 +29,10 @@ class ScratchRepo(Repo):
         return Git(self.root, settings, {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")})
 
     def snapshot(self, head: str, *, staged_only: bool) -> str:
-        """`head` plus the uncommitted edits to tracked files, as a commit."""
+        """Return a commit that holds `head` plus the uncommitted edits to tracked files."""
         index = self.folder / "index"
         with suppress(FileNotFoundError):
-            # With its time, by which git knows the files that it must read again.
+            # copy2 keeps the index's time, which git uses to tell which files to read again.
             shutil.copy2(index_file(self.git), index)
         git = self.tree_git.with_env(GIT_INDEX_FILE=str(index))
         if not staged_only:
@@ -42,15 +42,11 @@ class ScratchRepo(Repo):
         tree = write_tree(git)
         if tree == tree_of(git, head):
             return head
-        return self._commit(tree, "Uncommitted\n", head)
+        return self.make_commit(tree, "Uncommitted\n", head)
 
-    def empty_commit(self) -> str:
-        """The base of a change that begins with the first commit."""
-        return self._commit(empty_tree(self.git), "Nothing\n")
-
-    def _commit(self, tree: str, message: str, *parents: str) -> str:
-        nobody = self.git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
-        return commit_tree(nobody, tree, message, *parents)
+    def make_commit(self, tree: str, message: str, *parents: str) -> str:
+        git = self.git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
+        return commit_tree(git, tree, message, *parents)
 
 
 @dataclass(frozen=True)

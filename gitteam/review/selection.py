@@ -1,4 +1,4 @@
-"""Which change in a checkout a person means."""
+"""Works out which commits to compare, from the options of `gitteam review`."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from gitteam.errors import GitteamError
 from gitteam.git.history import log, merge_base
 from gitteam.git.index import untracked_files
-from gitteam.git.objects import tree_paths
+from gitteam.git.objects import empty_tree, tree_paths
 from gitteam.git.refs import commit_of, list_refs
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest, Skipped
@@ -16,45 +16,46 @@ from gitteam.review.scratch import ScratchRepo
 from gitteam.workspace.files.commit_files import objects_git
 
 _RANGE = re.compile(r"(.*?)\.{2,3}(.*)")
-_MESSAGES = 50
-_UNTRACKED_BY_NAME = 200
+_MAX_COMMIT_MESSAGES = 50
+_MAX_UNTRACKED_FILES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """By default, this branch with its tracked edits, against the default branch."""
+    """Says what to review: by default, this branch and its edits against the default branch."""
 
     base: str | None = None
     revisions: str | None = None
-    """A branch or commit, or a range such as `main..feature`."""
+    """Names a branch, a commit, or a range such as `main..feature`."""
     staged: bool = False
     paths: tuple[str, ...] = ()
-    """From the repository's root."""
+    """Limits the review to these paths, which are relative to the repository's root."""
     pushed: bool = False
-    """What a push would publish, as the pre-commit framework describes it to a pre-push hook."""
+    """Review what a push would publish, as the pre-commit framework tells its pre-push hooks."""
 
 
 def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
-    bases, name = _ends(repo, selection)
-    committed = _commit(repo, name or "HEAD")
+    bases, name = _bases_and_head(repo, selection)
+    committed = _resolve(repo, name or "HEAD")
     head = committed if name else repo.snapshot(committed, staged_only=selection.staged)
-    base = fork_point(repo, committed, bases) if bases else repo.empty_commit()
+    if bases:
+        base = fork_point(repo, committed, bases)
+    else:  # The whole history is new, so compare it with a commit that has no files.
+        base = repo.make_commit(empty_tree(repo.git), "Nothing\n")
     request = request_for(repo, base, committed)
-    paths = selection.paths
-    untracked = _untracked(repo, paths) if not (name or selection.staged) else ()
-    return replace(request, head=head, paths=paths, left_out=untracked)
+    untracked = () if name or selection.staged else _untracked(repo, selection.paths)
+    return replace(request, head=head, paths=selection.paths, left_out=untracked)
 
 
 def request_for(repo: Repo, base: str, head: str) -> ReviewRequest:
-    """With no task to read, the commit messages say what the change is for."""
-    commits = log(repo.git, f"{base}..{head}", limit=_MESSAGES, merges=False)
+    """Build a request whose summary is the commit messages, since there is no task to quote."""
+    commits = log(repo.git, f"{base}..{head}", limit=_MAX_COMMIT_MESSAGES, merges=False)
     messages = "\n".join(commit.message for commit in reversed(commits))
     return ReviewRequest(base=base, head=head, author_summary=messages)
 
 
 def fork_point(repo: Repo, head: str, bases: Sequence[str]) -> str:
-    """The latest commit of `head` that any of `bases` holds."""
-    if found := merge_base(repo.git, head, *(_commit(repo, base) for base in bases)):
+    if found := merge_base(repo.git, head, *(_resolve(repo, base) for base in bases)):
         return found
     raise GitteamError(
         f"This change shares no history with {' or '.join(bases)}.",
@@ -69,18 +70,18 @@ def is_shallow(repo: Repo) -> bool:
 
 
 def check_paths(repo: Repo, request: ReviewRequest) -> None:
-    """A mistyped path must not pass as a change with nothing wrong in it."""
-    git, ends = objects_git(repo), (request.head, request.base)
+    """Raise if a path does not exist, so that a typo does not pass as a clean review."""
+    git, commits = objects_git(repo), (request.head, request.base)
     for path in request.paths:
-        listings = (tree_paths(git, end, path, recursive=False) for end in ends)
+        listings = (tree_paths(git, commit, path, recursive=False) for commit in commits)
         if not (os.path.lexists(repo.root / path) or any(listings)):
             raise GitteamError(
                 f"`{path}` is neither a file nor a commit here.", "Check the spelling."
             )
 
 
-def _ends(repo: Repo, selection: Selection) -> tuple[list[str], str | None]:
-    """What to compare with, if anything, and what to review: None for the checkout itself."""
+def _bases_and_head(repo: Repo, selection: Selection) -> tuple[list[str], str | None]:
+    """Return the revisions to compare with, and the one to review or None for the checkout."""
     base, name = selection.base, selection.revisions
     if name and (found := _RANGE.fullmatch(name)):
         if base:
@@ -101,12 +102,12 @@ def _ends(repo: Repo, selection: Selection) -> tuple[list[str], str | None]:
 
 
 def _default_bases(repo: Repo, name: str | None) -> list[str]:
-    """Either copy of the default branch can be stale. On that branch, what is not pushed counts."""
+    """Return the local and the remote default branch, since either of them can be out of date."""
     local, remote = repo.default_branch(), _remote_default(repo)
     branch = repo.current_branch() if name in (None, "HEAD") else name
     if local and not (remote and branch == local):
         return [f"refs/heads/{local}", *remote]
-    if remote:
+    if remote:  # On the default branch itself, this reviews what is not pushed yet.
         return remote
     if len(list_refs(repo.git, "refs/heads", "refs/remotes")) <= 1:
         return ["HEAD"]
@@ -120,7 +121,7 @@ def _remote_default(repo: Repo) -> list[str]:
     return next(([name] for name in names if commit_of(repo.git, name)), [])
 
 
-def _commit(repo: Repo, name: str) -> str:
+def _resolve(repo: Repo, name: str) -> str:
     if commit := commit_of(repo.git, name):
         return commit
     if name == "HEAD":
@@ -130,6 +131,6 @@ def _commit(repo: Repo, name: str) -> str:
 
 def _untracked(repo: Repo, paths: Sequence[str]) -> tuple[Skipped, ...]:
     names = untracked_files(repo.git, paths)
-    if len(names) > _UNTRACKED_BY_NAME:
+    if len(names) > _MAX_UNTRACKED_FILES:
         names = untracked_files(repo.git, paths, whole_folders=True, empty_folders=False)
     return tuple(Skipped(file=name, reason="untracked") for name in names)

@@ -1,4 +1,4 @@
-"""Ways in which a change may have weakened its own checks. The reviewer is told each, by file."""
+"""Finds edits that may weaken a change's own checks, so that the reviewer can be warned."""
 
 import re
 from collections import Counter
@@ -44,13 +44,13 @@ _ASSERTION = re.compile(
 def weakened_checks(changes: Sequence[FileChange], ci_command: str | None) -> list[str]:
     ci_words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", ci_command or "")}
     return [
-        f"{change.old_path}: {signal}"
+        f"{change.old_path}: {warning}"
         for change in changes
-        for signal in (*_about_tests(change), *_about_the_runner(change, ci_words))
+        for warning in (*_test_warnings(change), *_config_warnings(change, ci_words))
     ]
 
 
-def _about_tests(change: FileChange) -> Iterator[str]:
+def _test_warnings(change: FileChange) -> Iterator[str]:
     is_test = bool(_TEST_FILE.search(change.old_path))
     if is_test and change.status == "deleted":
         yield "this test file is deleted"
@@ -73,7 +73,7 @@ def _about_tests(change: FileChange) -> Iterator[str]:
         yield f"{plural(len(lost), 'assertion')} changed or removed, such as `{one_line(lost[0])}`"
 
 
-def _about_the_runner(change: FileChange, ci_words: set[str]) -> Iterator[str]:
+def _config_warnings(change: FileChange, ci_words: set[str]) -> Iterator[str]:
     path = change.old_path
     if path in ci_words:
         yield f"the CI command runs this file, and it is {change.status}"
@@ -91,6 +91,6 @@ def _test_names(lines: Sequence[str]) -> set[str]:
 
 
 def _only_in(lines: Sequence[str], others: Sequence[str], pattern: re.Pattern[str]) -> list[str]:
-    """The matching lines that were not merely moved or indented."""
+    """Return the matching lines that `others` lacks, ignoring their order and indent."""
     left = Counter(map(str.strip, lines)) - Counter(map(str.strip, others))
     return list(filter(pattern.search, left.elements()))

@@ -1,11 +1,9 @@
-"""A review outside a run, for the command, the Action and the API. It leaves nothing behind."""
+"""Reviews a change outside a run, for the command, the Action and the API. It stores nothing."""
 
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from gitteam.agent.wiring import open_agents
@@ -19,6 +17,7 @@ from gitteam.config import (
 )
 from gitteam.events import EventLog, Notice
 from gitteam.git.diffs import changed_paths
+from gitteam.git.objects import read_path
 from gitteam.git.repo import Repo
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.panel import panel_roles
@@ -28,15 +27,14 @@ from gitteam.review.selection import Selection, check_paths, select
 from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
 from gitteam.roles.role import Role
 from gitteam.text import plural
-from gitteam.workspace.base import PathRefused
-from gitteam.workspace.files.commit_files import CommitFiles, objects_git
+from gitteam.workspace.files.commit_files import objects_git
 
 _NOTHING_NEW = "The base has all of this already. To review the last commit, name HEAD~1..HEAD."
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """What the caller adds to the config and roles that the repository's files define."""
+    """Holds what the caller adds to the config and roles that the repository's files define."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
     template: str | None = None
@@ -62,13 +60,13 @@ async def review_change(
     *,
     trusted: str | None = None,
 ) -> Review:
-    """With `trusted`, all settings come from that commit, and no program is run: not even Bash."""
+    """Review `request`. With `trusted`, all settings come from that commit and no program runs."""
     events = events or EventLog()
     await asyncio.to_thread(check_paths, repo, request)
     if trusted:
-        config, roles = await _locked_down(repo, trusted)
+        config, roles = await asyncio.to_thread(_trusted_settings, repo, trusted)
     else:
-        config, roles = await _as_on_base(repo, request, overrides)
+        config, roles = await asyncio.to_thread(_unedited_settings, repo, request, overrides)
     config = config.override(**overrides.settings)
     panel = panel_roles(roles, config.lenses)
     for problem in roles.problems:
@@ -104,30 +102,33 @@ def _runs_programs(role: Role, config: Config) -> bool:
     return is_outside or lists_bash(role) or bool(role.mcp_servers or role.hooks)
 
 
-async def _as_on_base(
+def _unedited_settings(
     repo: Repo, request: ReviewRequest, overrides: Overrides
 ) -> tuple[Config, Roles]:
     """Load the checkout's config and roles, but take from the base any that the change edits."""
-    touched = await asyncio.to_thread(changed_paths, objects_git(repo), request.base, request.head)
+    changed = changed_paths(objects_git(repo), request.base, request.head)
 
-    def is_edited(*places: str) -> bool:
-        return _reaches(touched, places, repo.root)
+    def is_edited(*paths: str) -> bool:
+        """Check the paths, what they link to and their parent folders, in any letter case."""
+        targets = [os.path.relpath(os.path.realpath(repo.root / path), repo.root) for path in paths]
+        watched = {f"{path.lower()}/" for path in (*paths, *targets)}
+        edited = (f"{path.lower()}/" for path in changed)
+        return any(a.startswith(b) or b.startswith(a) for a in edited for b in watched)
 
     config = Config()
     if name := overrides.template:
-        if not is_edited(template_file(name)):
-            config = load_template(repo.root, name)
-        elif on_base := await _config_at(repo, request.base, template_file(name), config):
-            config = on_base
+        if is_edited(template_file(name)):
+            on_base = _config_at(repo, request.base, template_file(name), config)
+            config = on_base or load_template(None, name)
         else:
-            config = load_template(None, name)
+            config = load_template(repo.root, name)
     if is_edited(CONFIG_FILE):
-        config = await _config_at(repo, request.base, CONFIG_FILE, config) or config
+        config = _config_at(repo, request.base, CONFIG_FILE, config) or config
     else:
-        config = await asyncio.to_thread(load_config, repo.root, config)
-    roles = await asyncio.to_thread(load_roles, repo.root)
+        config = load_config(repo.root, config)
+    roles = load_roles(repo.root)
     if is_edited(*ROLE_FOLDERS, *(role.source for role in roles.all())):
-        roles = await asyncio.to_thread(load_roles_at, repo, request.base)
+        roles = load_roles_at(repo, request.base)
     for role in overrides.roles:
         # A role made in code may be a copy of one that was read from an edited file.
         if not is_edited(role.source):
@@ -135,24 +136,15 @@ async def _as_on_base(
     return config, roles
 
 
-def _reaches(touched: Sequence[str], places: Sequence[str], root: Path) -> bool:
-    """Also through a link, at a place or above it, and where the file system ignores case."""
-    targets = [os.path.relpath(os.path.realpath(root / place), root) for place in places]
-    names = {f"{name.lower()}/" for name in (*places, *targets)}
-    paths = (f"{path.lower()}/" for path in touched)
-    return any(path.startswith(name) or name.startswith(path) for path in paths for name in names)
-
-
-async def _locked_down(repo: Repo, commit: str) -> tuple[Config, Roles]:
-    roles = await asyncio.to_thread(load_roles_at, repo, commit)
+def _trusted_settings(repo: Repo, commit: str) -> tuple[Config, Roles]:
+    """Load the config and roles of `commit`, without any setting that would start a program."""
+    roles = load_roles_at(repo, commit)
     for role in roles.all():
         roles.add(replace(role, agent=None, mcp_servers={}, hooks={}))
-    config = await _config_at(repo, commit, CONFIG_FILE, Config()) or Config()
+    config = _config_at(repo, commit, CONFIG_FILE, Config()) or Config()
     return replace(config, agent="builtin"), roles
 
 
-async def _config_at(repo: Repo, commit: str, path: str, defaults: Config) -> Config | None:
-    with suppress(PathRefused):
-        data = await CommitFiles(repo, commit).read(path)
-        return parse_config(data, f"{path} in {commit[:10]}", defaults)
-    return None
+def _config_at(repo: Repo, commit: str, path: str, defaults: Config) -> Config | None:
+    kind, data = read_path(objects_git(repo), commit, path)
+    return parse_config(data, f"{path} in {commit[:10]}", defaults) if kind == "blob" else None

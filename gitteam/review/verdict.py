@@ -1,10 +1,9 @@
-"""The Verdict tool's arguments, and the check of each finding against the code."""
+"""Defines the Verdict tool's arguments, and checks each finding's quote against the code."""
 
 import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from pydantic import BaseModel, Field
 
@@ -45,16 +44,16 @@ class FindingChecker:
         self._changes = {change.path: change for change in changes}
 
     async def review_from(self, arguments: VerdictArguments) -> Review:
-        """Raises, in words for the reviewer, when a quote is not in its file."""
-        findings, faults = [], []
+        """Turn a Verdict call into a Review. If a quote is wrong, raise an error for the model."""
+        findings, errors = [], []
         for number, given in enumerate(arguments.findings, 1):
             try:
                 findings.append(await self._locate(given))
             except GitteamError as error:
-                faults.append(f"Finding {number}: {error.problem}")
-        if faults:
+                errors.append(f"Finding {number}: {error.problem}")
+        if errors:
             raise GitteamError(
-                "\n".join(["The verdict was not recorded.", *faults]),
+                "\n".join(["The verdict was not recorded.", *errors]),
                 "Read the file again. Copy the quote exactly, or drop the finding if the code is "
                 "not as you thought. Then call Verdict with all your findings.",
             )
@@ -66,59 +65,52 @@ class FindingChecker:
         )
 
     async def _locate(self, given: FindingArguments) -> Finding:
-        path = self._head.relative(given.file)
-        finding = Finding(
-            severity=given.severity,
-            file=path,
-            line=max(given.line or 0, 0),
-            quote=given.quote,
-            problem=given.problem,
-            fix=given.fix,
+        """Make a Finding on the line where the quote is, in the new file or else in the old."""
+        path, line = self._head.relative(given.file), max(given.line or 0, 0)
+        text, change = await _read_text(self._head, path), self._changes.get(path)
+        finding = partial(
+            Finding, severity=given.severity, file=path, problem=given.problem, fix=given.fix
         )
-        text = await _text(self._head, path)
         if not given.quote.strip():
-            within = finding.line <= len(text.splitlines())
-            return replace(finding, quote="", line=finding.line if within else 0)
-        if found := _nearest(text, finding):
-            return replace(_placed(finding, found), suggestion=_whole_lines(given, found))
-        change = self._changes.get(path)
-        if change and (found := _nearest(await _text(self._base, change.old_path), finding)):
-            return replace(_placed(finding, found), removed=True)
-        raise GitteamError(
-            f"the quote is not in {path}." if text or change else f"there is no file {path}."
-        )
+            return finding(quote="", line=line if line <= len(text.splitlines()) else 0)
+        found = _find_quote(text, given.quote, line)
+        removed = found is None
+        if removed and change:
+            found = _find_quote(await _read_text(self._base, change.old_path), given.quote, line)
+        if not found:
+            raise GitteamError(
+                f"the quote is not in {path}." if text or change else f"there is no file {path}."
+            )
+        line = found.string.count("\n", 0, found.start()) + 1
+        if given.quote.strip() != found[0]:  # The spacing differs, so a suggestion may not fit.
+            return finding(line=line, quote=found[0], removed=removed)
+        suggestion = None if removed else _whole_lines(given.suggestion, found)
+        return finding(line=line, quote=given.quote, removed=removed, suggestion=suggestion)
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line)))
 
 
-async def _text(files: CommitFiles, path: str) -> str:
-    with suppress(PathRefused):
+async def _read_text(files: CommitFiles, path: str) -> str:
+    try:
         return (await files.read(path)).decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    return ""
+    except PathRefused:
+        return ""
 
 
-def _nearest(text: str, finding: Finding) -> re.Match[str] | None:
-    """Spacing may differ. Of several matches, the reviewer meant the one nearest its line."""
-    matches = re.finditer(r"\s+".join(map(re.escape, finding.quote.split())), text)
-    starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
-    return min(matches, key=lambda m: abs(bisect(starts, m.start()) - finding.line), default=None)
+def _find_quote(text: str, quote: str, line: int) -> re.Match[str] | None:
+    """Find `quote` with any spacing. Of several matches, return the one nearest to `line`."""
+    matches = re.finditer(r"\s+".join(map(re.escape, quote.split())), text)
+    line_starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
+    return min(matches, key=lambda m: abs(bisect(line_starts, m.start()) - line), default=None)
 
 
-def _placed(finding: Finding, found: re.Match[str]) -> Finding:
-    quote = finding.quote if finding.quote.strip() == found[0] else found[0]
-    return replace(finding, line=found.string.count("\n", 0, found.start()) + 1, quote=quote)
-
-
-def _whole_lines(given: FindingArguments, found: re.Match[str]) -> str | None:
+def _whole_lines(suggestion: str | None, quote: re.Match[str]) -> str | None:
     """Widen a replacement for the quote into one for the lines that the quote is on."""
-    if given.suggestion is None or given.quote.strip() != found[0]:
+    if suggestion is None or suggestion.strip() == quote[0]:
         return None
-    before = found.string[: found.start()].rpartition("\n")[2]
-    after = found.string[found.end() :].partition("\n")[0]
-    code = given.suggestion.strip()
-    whole = before + code + after
-    if code == found[0]:
-        return None
-    return whole if whole.strip() else ""
+    before = quote.string[: quote.start()].rpartition("\n")[2]
+    after = quote.string[quote.end() :].partition("\n")[0]
+    lines = before + suggestion.strip() + after
+    return lines if lines.strip() else ""

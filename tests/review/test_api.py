@@ -21,7 +21,7 @@ async def requests_of(team, model):
     return model.requests
 
 
-async def test_the_template_lies_under_the_config_and_the_settings(project, model):
+async def test_the_config_and_the_settings_override_the_template(project, model):
     project.commit({TEMPLATE: 'review_model = "from-template"\nlenses = ["reviewer", "tests"]\n'})
     project.configure(lenses=["reviewer", "tests", "security"])
     project.commit({"app.py": "one = 1\n"})

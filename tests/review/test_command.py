@@ -193,7 +193,7 @@ def settings(word):
 
 
 @pytest.mark.parametrize("on_base", [True, False])
-def test_a_change_does_not_choose_its_own_judge(review, project, model, on_base):
+def test_a_change_does_not_choose_its_own_reviewer(review, project, model, on_base):
     if on_base:
         project.commit(settings("base"))
     project.git("switch", "-qc", "feature")

@@ -2,13 +2,17 @@ import random
 
 import pytest
 
-from gitteam.review.diff import FileChange, read_changes, skipped_files, split
+from gitteam.review.diff import FileChange, read_changes, split
 from gitteam.review.signals import weakened_checks
 
 
 def changes_of(project, before, after):
     base = project.commit(before)
     return read_changes(project.repo, base, project.commit(after))
+
+
+def skipped(changes):
+    return [(change.path, change.skip_reason) for change in changes if change.skip_reason]
 
 
 def test_every_kind_of_change_keeps_its_own_patch(project):
@@ -41,9 +45,7 @@ def test_every_kind_of_change_keeps_its_own_patch(project):
     assert changes["new name.txt"].old_path == "old.txt"
     assert "new mode 100755" in changes["run"].patch
     assert changes["tricky\n.patch"].lines("+")[0] == "diff --git a/x b/x"
-    assert [(s.file, s.reason) for s in skipped_files(list(changes.values()))] == [
-        ("image.png", "binary file")
-    ]
+    assert skipped(changes.values()) == [("image.png", "binary file")]
 
 
 def test_attributes_and_settings_cannot_hide_code(project):
@@ -55,7 +57,7 @@ def test_attributes_and_settings_cannot_hide_code(project):
 
 def test_only_a_large_lock_file_is_skipped(project):
     changes = changes_of(project, {"a": "a"}, {"uv.lock": "pin\n" * 5000, "go.sum": "pin\n"})
-    assert [(s.file, s.reason) for s in skipped_files(changes)] == [("uv.lock", "lock file")]
+    assert skipped(changes) == [("uv.lock", "lock file")]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -107,7 +109,7 @@ def test_a_weakened_check_is_named_by_file(project, path, before, after, told):
     assert any(signal.startswith(f"{path}: ") and told in signal for signal in signals), signals
 
 
-def test_new_and_moved_tests_raise_no_signal(project):
+def test_new_and_moved_tests_raise_no_warning(project):
     first, _, second = TEST.partition("\n\n")
     after = {"test_a.py": f"{second}\n{first}\n\ndef test_c():\n    assert c()\n", "a.py": "2\n"}
     changes = changes_of(project, {"test_a.py": TEST, "a.py": "assert 1\n"}, after)

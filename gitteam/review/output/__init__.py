@@ -1,1 +1,1 @@
-"""A review as text, JSON, Markdown and SARIF."""
+"""Formats a review as text, JSON, Markdown and SARIF."""

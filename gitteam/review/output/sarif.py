@@ -1,4 +1,4 @@
-"""A review as SARIF 2.1.0, for code scanning and editors."""
+"""Formats a review as SARIF 2.1.0, for code scanning and editors."""
 
 import os
 from typing import Any
@@ -9,7 +9,7 @@ from gitteam.review.base import Finding, Review
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"blocker": "error", "major": "warning", "minor": "note"}
 _RULE_TEXTS = ("shortDescription", "fullDescription", "help")
-"""GitHub's code scanning requires all three, and `$schema`."""
+"""GitHub's code scanning requires all three of these, and `$schema`."""
 
 
 def to_sarif(review: Review) -> dict[str, Any]:
@@ -25,12 +25,12 @@ def to_sarif(review: Review) -> dict[str, Any]:
         "executionSuccessful": bool(review.verdict or review.empty),
         "toolExecutionNotifications": skipped,
     }
-    facts = {"verdict": review.verdict, "summary": review.summary, "cost_usd": review.cost_usd}
+    properties = {"verdict": review.verdict, "summary": review.summary, "cost_usd": review.cost_usd}
     run = {
         "tool": {"driver": {"name": "gitteam", "rules": rules}},
         "invocations": [invocation],
         "results": [_result(finding) for finding in review.findings],
-        "properties": facts,
+        "properties": properties,
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -46,7 +46,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     return {
         "ruleId": finding.severity,
         "level": _LEVELS[finding.severity],
-        "message": {"text": finding.problem + (finding.fix and f"\nFix: {finding.fix}")},
+        "message": {"text": finding.problem + (f"\nFix: {finding.fix}" if finding.fix else "")},
         "locations": [location],
     }
 

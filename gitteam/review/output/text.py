@@ -1,5 +1,6 @@
-"""A review as plain text and as JSON."""
+"""Formats a review as plain text and as JSON."""
 
+import json
 from dataclasses import asdict
 from textwrap import dedent, indent
 from typing import Any
@@ -12,16 +13,14 @@ VERSION = 1
 
 
 def finding_text(finding: Finding) -> str:
-    lines = [
-        indent(dedent(finding.quote).strip("\n"), "| ", lambda _: True),
-        finding.problem,
-        finding.fix and f"Fix: {finding.fix}",
-    ]
-    return f"{finding.severity}: {finding.place}\n" + indent("\n".join(filter(None, lines)), "  ")
+    quote = indent(dedent(finding.quote).strip("\n"), "| ", lambda _: True)
+    fix = f"Fix: {finding.fix}" if finding.fix else ""
+    details = "\n".join(filter(None, [quote, finding.problem, fix]))
+    return f"{finding.severity}: {finding.place}\n{indent(details, '  ')}"
 
 
 def feedback_text(review: Review) -> str:
-    """For the author of a change that goes back."""
+    """Word a review for the author of a change that is sent back."""
     advice = (
         "The approach has to change: patching the findings will not be enough."
         if review.verdict == "REWORK"
@@ -52,12 +51,8 @@ def headline(review: Review) -> str:
 
 
 def to_json(review: Review) -> dict[str, Any]:
-    return {
-        "version": VERSION,
-        **vars(review),
-        "findings": [{**vars(each), "reviewers": list(each.reviewers)} for each in review.findings],
-        "skipped": [asdict(each) for each in review.skipped],
-    }
+    # The round trip through JSON turns tuples into lists.
+    return {"version": VERSION, **json.loads(json.dumps(asdict(review)))}
 
 
 def from_json(data: dict[str, Any]) -> Review:
