@@ -12,7 +12,7 @@ PAGE = Path(__file__).with_name("commands.md")
 
 
 def contexts(command: Any, name: str, parent: Any = None) -> Iterator[Any]:
-    """One for the command, and one for each command below it."""
+    """Yield a Click context for the command and for each of its subcommands."""
     settings = {**command.context_settings, "terminal_width": 100}
     context = command.context_class(command, info_name=name, parent=parent, **settings)
     yield context

@@ -1,1 +1,1 @@
-"""The command line: parse, call, print."""
+"""The command line. It parses arguments, calls the packages below it and prints the result."""

@@ -9,7 +9,6 @@ from gitteam.api import RunResult, Team
 from gitteam.board.approval import approved_fields
 from gitteam.board.task import Task
 from gitteam.cli.output import warn
-from gitteam.cli.task_editor import edit_task
 from gitteam.errors import GitteamError
 from gitteam.events import Event, EventLog, PlanDecided, PlanProposed, RunStarted
 
@@ -126,6 +125,8 @@ class ApprovalScreen:
                 case [] | ["n" | "no"]:
                     await asyncio.to_thread(decide, False)
                 case ["e" | "edit", task_id]:
+                    from gitteam.cli.task_editor import edit_task
+
                     await asyncio.to_thread(edit_task, self._team.board, task_id)
                     edited = await self._planned_tasks()
                     # If the plan has changed, the run proposes it again.

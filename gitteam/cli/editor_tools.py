@@ -1,14 +1,16 @@
-"""The tools with which a person's own editor agent joins the team."""
+"""The tools that `gitteam mcp` serves to the agent in a user's editor."""
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from gitteam.agent.base import Tool, ToolResult
+from gitteam.agent.outside import mcp_server
+from gitteam.agent.tools.schema import definition
 from gitteam.api import Team
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Landed
@@ -44,35 +46,30 @@ class EditorTools:
     team: Team
     member: str
 
-    def tools(self) -> list[Tool[Any]]:
+    async def serve(self) -> None:
+        definitions = [definition(tool) for tool in self._tools()]
+        instructions = INSTRUCTIONS.format(member=self.member)
+        await mcp_server.serve(mcp_server.tool_server(definitions, self._call, instructions))
+
+    def _tools(self) -> list[Tool[Any]]:
+        submit = "Send work through CI and review, and land it."
+        review = "Review the checked-out branch. Nothing lands."
         return [
-            Tool("TaskList", "List the team's tasks.", NoArguments, _threaded(self._list)),
-            Tool("TaskGet", "Show one task in full.", TaskGet, _threaded(self._get)),
-            Tool("TaskCreate", "Add a task for the team.", TaskCreate, _threaded(self._create)),
-            Tool(
-                "TaskStart", "Claim a task and get its worktree.", TaskGet, _threaded(self._start)
-            ),
-            Tool("TaskRelease", "Give a task of yours back.", TaskGet, _threaded(self._release)),
-            Tool("SendMessage", "Mail a member of the team.", Mail, _threaded(self._send)),
-            Tool("Inbox", "Read your unread mail.", NoArguments, _threaded(self._inbox)),
-            Tool("Notes", "Read the team's notes.", NoArguments, _threaded(self._notes)),
-            Tool("WriteNote", "Record a decision for all.", WriteNote, _threaded(self._write_note)),
-            Tool(
-                "Submit",
-                "Send work through CI and review, and land it.",
-                SubmitArguments,
-                self._submit,
-            ),
-            Tool(
-                "Review",
-                "Review the checked-out branch. Nothing lands.",
-                ReviewArguments,
-                self._review,
-            ),
+            _blocking_tool("TaskList", "List the team's tasks.", NoArguments, self._list),
+            _blocking_tool("TaskGet", "Show one task in full.", TaskGet, self._get),
+            _blocking_tool("TaskCreate", "Add a task for the team.", TaskCreate, self._create),
+            _blocking_tool("TaskStart", "Claim a task and get its worktree.", TaskGet, self._start),
+            _blocking_tool("TaskRelease", "Give a task of yours back.", TaskGet, self._release),
+            _blocking_tool("SendMessage", "Mail a member of the team.", Mail, self._send),
+            _blocking_tool("Inbox", "Read your unread mail.", NoArguments, self._inbox),
+            _blocking_tool("Notes", "Read the team's notes.", NoArguments, self._notes),
+            _blocking_tool("WriteNote", "Record a decision for all.", WriteNote, self._write_note),
+            Tool("Submit", submit, SubmitArguments, self._submit),
+            Tool("Review", review, ReviewArguments, self._review),
         ]
 
-    async def answer(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        tools = {tool.name: tool for tool in self.tools()}
+    async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        tools = {tool.name: tool for tool in self._tools()}
         if name not in tools:
             return ToolResult(f"There is no tool `{name}`. Use: {', '.join(tools)}.", is_error=True)
         try:
@@ -83,26 +80,22 @@ class EditorTools:
     def _list(self, _: NoArguments) -> str:
         return "\n".join(map(board_line, self.team.board.tasks().values())) or "The board is empty."
 
-    def _get(self, wanted: TaskGet) -> str:
-        task = self.team.board.get(wanted.id)
+    def _get(self, args: TaskGet) -> str:
+        task = self.team.board.get(args.id)
         return "\n\n".join(filter(None, (board_line(task), describe(task), task.feedback)))
 
-    def _create(self, wanted: TaskCreate) -> str:
+    def _create(self, args: TaskCreate) -> str:
         # A model wrote it, so no teammate spends money on it until the person agrees.
-        fields: dict[str, Any] = {
-            "after": wanted.after,
-            "created_by": self.member,
-            "approved": False,
-        }
-        task = self.team.add_task(wanted.title, wanted.body, id=wanted.id or "", **fields)
+        fields: dict[str, Any] = {"after": args.after, "created_by": self.member, "approved": False}
+        task = self.team.add_task(args.title, args.body, id=args.id or "", **fields)
         return f"Added task {task.id}. The team starts on it once the person approves it in a run."
 
-    def _start(self, wanted: TaskGet) -> str:
-        worktree = self.team.start_task(wanted.id, self.member)
-        return f"Work in {worktree}\n\n{self._get(wanted)}"
+    def _start(self, args: TaskGet) -> str:
+        worktree = self.team.start_task(args.id, self.member)
+        return f"Work in {worktree}\n\n{self._get(args)}"
 
-    def _release(self, wanted: TaskGet) -> str:
-        (task,) = force_release(self.team.board, [self._own(wanted.id)], self.member)
+    def _release(self, args: TaskGet) -> str:
+        (task,) = force_release(self.team.board, [self._owned_task_id(args.id)], self.member)
         return board_line(task)
 
     def _send(self, mail: Mail) -> str:
@@ -110,8 +103,8 @@ class EditorTools:
             raise GitteamError(
                 f"There is no member `{mail.to}`.", f"Members: {', '.join(members)}."
             )
-        about = mail.task_id and self.team.board.get(mail.task_id).id
-        self.team.mailbox.send(self.member, mail.to, mail.message, task_id=about)
+        task_id = self.team.board.get(mail.task_id).id if mail.task_id else None
+        self.team.mailbox.send(self.member, mail.to, mail.message, task_id=task_id)
         return f"Sent to {mail.to}."
 
     def _inbox(self, _: NoArguments) -> str:
@@ -129,21 +122,22 @@ class EditorTools:
         self.team.board.write_note(note.name, note.text, by=self.member)
         return "Noted."
 
-    async def _submit(self, work: SubmitArguments) -> ToolResult:
-        branch = work.branch
-        if work.id:
-            branch = self.team.paths.task_branch(await asyncio.to_thread(self._own, work.id))
+    async def _submit(self, args: SubmitArguments) -> ToolResult:
+        branch = args.branch
+        if args.id:
+            task_id = await asyncio.to_thread(self._owned_task_id, args.id)
+            branch = self.team.paths.task_branch(task_id)
         _, outcome = await self.team.submit(branch)
         if isinstance(outcome, Landed):
             place = self.team.config.landing_place(outcome.landing.target)
             return ToolResult(f"Landed {place} as {outcome.landing.commit}.")
         return ToolResult(f"Not landed. {outcome.text}", is_error=True)
 
-    async def _review(self, wanted: ReviewArguments) -> ToolResult:
-        review = await self.team.review(wanted.base)
+    async def _review(self, args: ReviewArguments) -> ToolResult:
+        review = await self.team.review(args.base)
         return ToolResult(json.dumps(to_json(review), indent=2), is_error=not review.verdict)
 
-    def _own(self, task_id: str) -> str:
+    def _owned_task_id(self, task_id: str) -> str:
         task = self.team.board.get(task_id)
         if task.owner != self.member:
             raise Refused(
@@ -152,8 +146,10 @@ class EditorTools:
         return task.id
 
 
-def _threaded(act: Callable[[Any], str]) -> Callable[[Any], Awaitable[ToolResult]]:
-    async def run(arguments: Any) -> ToolResult:
-        return ToolResult(await asyncio.to_thread(act, arguments))
+def _blocking_tool(
+    name: str, description: str, arguments: type[BaseModel], handler: Callable[[Any], str]
+) -> Tool[Any]:
+    async def run(args: Any) -> ToolResult:
+        return ToolResult(await asyncio.to_thread(handler, args))
 
-    return run
+    return Tool(name, description, arguments, run)

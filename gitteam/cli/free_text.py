@@ -1,4 +1,4 @@
-"""Titles, messages and files as people type and save them."""
+"""Reads text that people supply: arguments that start with a dash, files and stdin."""
 
 import sys
 from pathlib import Path
@@ -12,7 +12,7 @@ MAX_INPUT_BYTES = 16_000_000
 
 
 class FreeTextCommand(TyperCommand):
-    """Takes a last argument such as "--since is ignored" as text, not as an unknown option."""
+    """Treats a last argument such as "--since is ignored" as text, not as an unknown option."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if "--" in args:
@@ -24,21 +24,25 @@ class FreeTextCommand(TyperCommand):
         }
         others: list[str] = []
         texts: list[str] = []
-        for previous, word in zip(["", *args], args, strict=False):
-            is_text = not takes_value.get(previous) and _only_looks_like_option(word, takes_value)
-            (texts if is_text else others).append(word)
+        for previous, argument in zip(["", *args], args, strict=False):
+            if not takes_value.get(previous) and _only_looks_like_option(argument, takes_value):
+                texts.append(argument)
+            else:
+                others.append(argument)
         return super().parse_args(ctx, [*others, "--", *texts] if texts else args)
 
 
-def _only_looks_like_option(word: str, takes_value: dict[str, bool]) -> bool:
-    name = word.partition("=")[0]
-    if not word.startswith("-") or word == "-" or name in takes_value:
+def _only_looks_like_option(argument: str, takes_value: dict[str, bool]) -> bool:
+    name = argument.partition("=")[0]
+    if not argument.startswith("-") or argument == "-" or name in takes_value:
         return False
-    return " " in word or not (word.startswith("--") or takes_value.get(word[:2]))
+    # "--bdy" is a mistyped option, and "-mtext" is a short option with its value.
+    could_be_option = argument.startswith("--") or takes_value.get(argument[:2])
+    return " " in argument or not could_be_option
 
 
 def read_text(source: Path) -> str:
-    """A file's text with plain line ends; `-` is standard input."""
+    """Read a text file, or stdin for `-`, and normalise its line endings."""
     from gitteam.board.taskfile import decode
 
     try:

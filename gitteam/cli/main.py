@@ -1,36 +1,45 @@
-"""The entry point. It imports only the command that was asked for."""
+"""The entry point. To start quickly, it imports only the module of the command that is run."""
 
 import importlib
 import os
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
-from gitteam.cli import commands
 from gitteam.cli.free_text import FreeTextCommand
 from gitteam.cli.output import warn
 from gitteam.errors import ExitCode, GitteamError
 
+# Each module in commands/ has one function per command, or a Typer `app` with subcommands.
+_COMMANDS_BY_MODULE = {
+    "agents": "agents ask chat debate mcp",
+    "changes": "revert review submit verify",
+    "mail": "inbox send",
+    "monitoring": "cost log report status watch",
+    "notes": "notes",
+    "project": "clean doctor init shell sync",
+    "run": "demo plan run",
+    "steering": "answer approve assign budget hire interrupt pause reject resume shutdown stop",
+    "task": "task",
+}
 
-def _print_version(asked: bool) -> None:
-    if asked:
+
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"gitteam {version('gitteam')}")
         raise typer.Exit
 
 
-def _root(
-    context: typer.Context,
-    _version: Annotated[
-        bool,
-        typer.Option(
-            "--version", help="Print the version.", callback=_print_version, is_eager=True
-        ),
-    ] = False,
-) -> None:
+VersionOption = Annotated[
+    bool,
+    typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True),
+]
+
+
+def _root(context: typer.Context, _version: VersionOption = False) -> None:
     """Run a team of coding agents on one git repository and keep its main branch green.
 
     With no command, opens the terminal app.
@@ -38,13 +47,13 @@ def _root(
     Example: gitteam run "add CSV export and a --since filter"
     """
     if context.invoked_subcommand is None:
-        from gitteam.cli.commands.watch import open_app
+        from gitteam.cli.commands.monitoring import watch_or_show_help
 
-        open_app(context)
+        watch_or_show_help(context)
 
 
 def build_app(only: str | None = None) -> typer.Typer:
-    """The whole command line, or just the command `only` when there is one of that name."""
+    """Build the command line. If `only` names a command, leave out all the others."""
     app = typer.Typer(
         name="gitteam",
         pretty_exceptions_enable=False,
@@ -52,13 +61,13 @@ def build_app(only: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_root)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [only] if only in names else names:
-        module = importlib.import_module(f"{commands.__name__}.{name}")
+    modules = {name: file for file, names in _COMMANDS_BY_MODULE.items() for name in names.split()}
+    for name in [only] if only in modules else sorted(modules):
+        module = importlib.import_module(f"gitteam.cli.commands.{modules[name]}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name, cls=FreeTextCommand)(module.command)
+            app.command(name, cls=FreeTextCommand)(getattr(module, name))
     return app
 
 

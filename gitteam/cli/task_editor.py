@@ -1,4 +1,4 @@
-"""Editing a task in the person's editor. What they typed is kept until the board has taken it."""
+"""Edits a task in the user's editor. The draft is kept until the board has accepted it."""
 
 import os
 import subprocess
@@ -17,15 +17,18 @@ from gitteam.errors import GitteamError
 from gitteam.storage import write_atomically
 from gitteam.team.lifecycle import tasks
 
-EDITABLE = (
-    *("title", "acceptance", "type", "after", "role", "assignee", "scope", "land_with"),
-    *("plan_first", "closes"),
-)
+# The body follows the front matter, and `strict_scope` is set from `scope`.
+EDITABLE = [key for key in tasks.TaskEdit.__annotations__ if key not in ("body", "strict_scope")]
 
 
 def edit_task(board: Board, task_id: str) -> bool:
-    """Whether anything changed."""
-    task = _unless_broken(board, task_id)
+    """Open the task in the editor, save the result, and return whether anything changed."""
+    try:
+        task = board.get(task_id)
+    except GitteamError:
+        if board.source(task_id) is None:
+            raise
+        task = None  # The task's file is broken, so the user gets all of it to repair.
     if task:
         advance(task, "edit", None, {})  # Refuse a finished task before anything is typed.
     draft = board.paths.state / "edits" / f"{task_id.lower()}.md"
@@ -34,7 +37,7 @@ def edit_task(board: Board, task_id: str) -> bool:
         warn(f"Opening your unsaved edit of {task_id}.")
     else:
         for path in (original, draft):
-            write_atomically(path, _form(task) if task else board.source(task_id) or b"")
+            write_atomically(path, _editable_text(task) if task else board.source(task_id) or b"")
     try:
         _run_editor(draft)
         edited = draft.read_bytes()
@@ -54,19 +57,10 @@ def edit_task(board: Board, task_id: str) -> bool:
     return changed
 
 
-def _unless_broken(board: Board, task_id: str) -> Task | None:
-    try:
-        return board.get(task_id)
-    except GitteamError:
-        if board.source(task_id) is None:
-            raise
-        return None
-
-
-def _form(task: Task) -> bytes:
+def _editable_text(task: Task) -> bytes:
     values = {name: getattr(task, name) for name in EDITABLE}
-    front = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=taskfile.MAX_TEXT)
-    return f"---\n{front}---\n{task.body}\n".encode()
+    header = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, width=taskfile.MAX_TEXT)
+    return f"---\n{header}---\n{task.body}\n".encode()
 
 
 def _run_editor(path: Path) -> None:
@@ -77,12 +71,12 @@ def _run_editor(path: Path) -> None:
 
 
 def _save(board: Board, task: Task, original: bytes, edited: bytes) -> bool:
-    """Only the fields that the person changed are written, so a run's changes stay."""
+    """Write only the fields that the user changed, so that a run's changes to others are kept."""
     blank = vars(Task(id=task.id, title=""))
-    before, after = ({**blank, **taskfile.read_fields(data)} for data in (original, edited))
+    before, after = blank | taskfile.read_fields(original), blank | taskfile.read_fields(edited)
     changes = {name: value for name, value in after.items() if value != before[name]}
-    if fixed := changes.keys() - {*EDITABLE, "body"}:
-        raise GitteamError(f"`{min(fixed)}` cannot be edited.", "Remove that line.")
+    if read_only := changes.keys() - {*EDITABLE, "body"}:
+        raise GitteamError(f"`{min(read_only)}` cannot be edited.", "Remove that line.")
     if "scope" in changes:
         changes["strict_scope"] = bool(changes["scope"])
     if changes:

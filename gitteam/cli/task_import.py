@@ -1,4 +1,4 @@
-"""The sources of `gitteam task import`."""
+"""Adds tasks from Markdown checklists and GitHub issues, for `gitteam task import`."""
 
 import re
 from pathlib import Path
@@ -22,22 +22,18 @@ def from_checklists(board: Board, files: list[str]) -> list[Task]:
     return add(board, tasks, USER)
 
 
-def from_github(board: Board, issues: list[str], labels: list[str]) -> list[Task]:
+def from_github(board: Board, issues: tuple[str, ...], labels: list[str]) -> list[Task]:
     from gitteam.github.discovery import connect
     from gitteam.github.issues import import_issues
 
-    numbers = [_number(word) for word in " ".join(issues).replace(",", " ").split()]
-    repo = board.paths.repo
-    github = connect(repo, load_config(repo.root).remote)
+    numbers = []
+    for text in issues:
+        if not re.fullmatch(r"#?[0-9]{1,10}", text):
+            fix = "For a label, use --label NAME."
+            raise GitteamError(f"`{text}` is not the number of an issue.", fix)
+        numbers.append(int(text.lstrip("#")))
+    github = connect(board.paths.repo, load_config(board.paths.repo.root).remote)
     added, skipped = import_issues(board, github, numbers, labels)
     for reason in skipped:
         warn(f"Skipped: {reason}")
     return added
-
-
-def _number(word: str) -> int:
-    if not re.fullmatch(r"#?[0-9]{1,10}", word):
-        raise GitteamError(
-            f"`{word}` is not the number of an issue.", "For a label, use --label NAME."
-        )
-    return int(word.lstrip("#"))

@@ -47,7 +47,7 @@ def test_add_takes_every_detail_and_a_persons_scope_is_strict(project, board):
 
 
 @pytest.mark.parametrize(
-    ("args", "complaint"),
+    ("args", "error_text"),
     [
         (("add", "T", "--role", "codr"), "coder"),
         (("add", "T", "--bdy", "x"), "--body"),
@@ -58,10 +58,10 @@ def test_add_takes_every_detail_and_a_persons_scope_is_strict(project, board):
         (("import", "README.md"), "no open items"),
     ],
 )
-def test_bad_input_is_named_and_changes_nothing(project, board, args, complaint):
+def test_bad_input_is_named_and_changes_nothing(project, board, args, error_text):
     board.add(Task(id="csv", title="CSV"))
     before = board.tasks()
-    assert complaint in project.gitteam("task", *args, expect=2).stderr
+    assert error_text in project.gitteam("task", *args, expect=2).stderr
     assert board.tasks() == before
 
 
@@ -148,7 +148,7 @@ def test_an_edit_keeps_what_happened_to_the_task_meanwhile(board, edit):
 
 
 @pytest.mark.parametrize(
-    ("line", "complaint"),
+    ("line", "error_text"),
     [
         ("after: [", "not valid YAML"),
         ("after: [nope]", "no task `nope`"),
@@ -156,10 +156,10 @@ def test_an_edit_keeps_what_happened_to_the_task_meanwhile(board, edit):
         ("status: completed", "`status` cannot be edited"),
     ],
 )
-def test_a_bad_edit_is_kept_and_opened_again(board, edit, line, complaint):
+def test_a_bad_edit_is_kept_and_opened_again(board, edit, line, error_text):
     with pytest.raises(GitteamError, match="exited with 1"):
         edit("Old body", "An hour of typing", then="false")
-    with pytest.raises(GitteamError, match=complaint) as caught:
+    with pytest.raises(GitteamError, match=error_text) as caught:
         edit("after: []", line)
     assert "gitteam task edit a" in caught.value.fix
     assert board.get("a").body == "Old body"

@@ -1,4 +1,4 @@
-"""`gitteam run` as a process, as people use it."""
+"""Tests `gitteam run` from the command line, and its approval screen."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from tests.support.team import coder_of, landed_files, requests_of, submit, writ
 
 SOURCE = Path(__file__).parents[2]
 
-WORDS = """
+WORDS_FUNCTION = """
 
 def words(text: str) -> int:
     return {}
@@ -30,7 +30,7 @@ def words(text: str) -> int:
 
 
 def copy_of_gitteam(root):
-    """The largest real project at hand, with its own test suite."""
+    """Copy gitteam itself, to have a large real project with its own test suite."""
     for folder in ("gitteam", "templates", "tests"):
         shutil.copytree(
             SOURCE / folder, root / folder, ignore=shutil.ignore_patterns("__pycache__")
@@ -63,7 +63,7 @@ def test_a_goal_lands_in_a_real_project_whose_own_tests_catch_a_mistake(tmp_path
     )
     model.on(
         coder_of("words"),
-        write("gitteam/text.py", text + WORDS.format('len(text.split(" "))'))
+        write("gitteam/text.py", text + WORDS_FUNCTION.format('len(text.split(" "))'))
         + write("tests/core/test_words.py", test),
         submit("Count words"),
         call("Edit", file_path="gitteam/text.py", old_string='split(" ")', new_string="split()"),

@@ -1,4 +1,4 @@
-"""Decisions with no run, the log, the cost, help and completion."""
+"""Tests decisions made between runs, `log`, `cost`, the help texts and shell completion."""
 
 import json
 import re
@@ -43,10 +43,10 @@ def test_every_command_has_an_example_that_parses(generator):
         example = re.search(r"Example: (gitteam .*)", context.command.help or "", re.DOTALL)
         assert example, f"`{context.command_path}` has no example"
         assert example[1].startswith(context.command_path)
-        command, words = root, shlex.split(example[1].partition("\n\n")[0])[1:]
-        while words and words[0] in getattr(command, "commands", ()):
-            command = command.commands[words.pop(0)]
-        command.make_context(context.command_path, words)
+        command, args = root, shlex.split(example[1].partition("\n\n")[0])[1:]
+        while args and args[0] in getattr(command, "commands", ()):
+            command = command.commands[args.pop(0)]
+        command.make_context(context.command_path, args)
 
 
 def test_the_readmes_picture_needs_nothing_from_outside():
@@ -66,8 +66,8 @@ def test_with_no_terminal_gitteam_prints_help_and_watch_names_the_alternative(pr
 )
 def test_the_shell_completes_commands_tasks_and_members(project, typed, offered):
     busy_team(project.paths)
-    words = {"COMP_WORDS": f"gitteam {typed}", "COMP_CWORD": str(len(typed.split()))}
-    result = project.gitteam(env={"_GITTEAM_COMPLETE": "complete_bash", **words})
+    variables = {"COMP_WORDS": f"gitteam {typed}", "COMP_CWORD": str(len(typed.split()))}
+    result = project.gitteam(env={"_GITTEAM_COMPLETE": "complete_bash", **variables})
     assert result.stdout.split() == offered
 
 
@@ -101,13 +101,13 @@ def test_a_bare_approve_never_approves_a_held_change(project):
     assert board.get("since").awaits_decision
 
 
-def test_words_that_nobody_would_read_are_refused_and_the_plan_stays(project):
-    board, orders = Board(project.paths), UserCommands(project.paths)
+def test_a_note_that_nobody_would_read_is_refused_and_the_plan_stays(project):
+    board, commands = Board(project.paths), UserCommands(project.paths)
     board.add(Task(id="a", title="A", approved=False), by="lead")
     with pytest.raises(GitteamError, match="takes no note"):
-        orders.approve(note="but smaller")
+        commands.approve(note="but smaller")
     assert (board.get("a").status, board.get("a").approved) == ("pending", False)
-    orders.approve()
+    commands.approve()
     assert board.get("a").approved
 
 
@@ -166,14 +166,14 @@ def test_cost_is_split_and_an_unknown_price_is_not_taken_for_free(project):
         *(started(), called(1, task_id="a"), called(2, task_id="b", role="reviewer")),
         *(called(None, model="local"), ev.Notice(text="other")),
     )
-    bill = project.json("cost")
-    assert {name: share["cost_usd"] for name, share in bill["by_task"].items()} == {
+    cost = project.json("cost")
+    assert {name: share["cost_usd"] for name, share in cost["by_task"].items()} == {
         "a": 5,
         "b": 2,
         "(no task)": 0,
     }
-    assert bill["by_role"]["reviewer"]["cost_usd"] == 2
-    assert bill["total"]["cache_hit_rate"] == 2400 / 3200
+    assert cost["by_role"]["reviewer"]["cost_usd"] == 2
+    assert cost["total"]["cache_hit_rate"] == 2400 / 3200
     text = " ".join(project.gitteam("cost", "--last").stdout.split())
     assert "local unknown" in text
     assert "Total $3.00+ 3 3,000 150 80%" in text

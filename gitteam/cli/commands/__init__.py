@@ -1,1 +1,1 @@
-"""One module per command. Each defines `command`, or a Typer `app` for a group."""
+"""The commands, grouped by topic. main.py lists which module defines which."""

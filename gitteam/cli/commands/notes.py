@@ -1,8 +1,8 @@
-"""`gitteam notes`: the team's blackboard."""
+"""The `gitteam notes` commands, which read and write the notes that the whole team shares."""
 
 from typing import Annotated
 
-import typer
+from typer import Argument, Context, Option, Typer
 
 from gitteam.board.board import Board
 from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
@@ -12,16 +12,14 @@ from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 from gitteam.text import did_you_mean, one_line
 
-app = typer.Typer()
+app = Typer()
 
-NameArgument = Annotated[str, typer.Argument(help="The note's name, such as decisions.")]
+NameArgument = Annotated[str, Argument(help="The note's name, such as decisions.")]
 
 
 @app.callback(invoke_without_command=True)
-def _notes(
-    context: typer.Context, as_json: JsonOption = False, team: TeamOption = DEFAULT_TEAM
-) -> None:
-    """Read and write the notes that every teammate can see. Alone, it lists them.
+def _notes(context: Context, as_json: JsonOption = False, team: TeamOption = DEFAULT_TEAM) -> None:
+    """Read and write the notes that every teammate can see. By default, lists them.
 
     Example: gitteam notes show decisions
     """
@@ -33,7 +31,7 @@ def _notes(
 
 @app.command("list")
 def list_notes(as_json: JsonOption = False, team: TeamOption = DEFAULT_TEAM) -> None:
-    """List the notes, each with its beginning.
+    """List the notes, each with the start of its text.
 
     Example: gitteam notes list --json
     """
@@ -64,11 +62,11 @@ def show_note(name: NameArgument, team: TeamOption = DEFAULT_TEAM) -> None:
 @app.command(cls=FreeTextCommand)
 def write(
     name: NameArgument,
-    text: Annotated[str, typer.Argument(help="The text; - reads stdin.")],
-    append: Annotated[bool, typer.Option("--append", help="Add to the note's end.")] = False,
+    text: Annotated[str, Argument(help="The text; - reads stdin.")],
+    append: Annotated[bool, Option("--append", help="Add to the end of the note.")] = False,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:
-    """Write a note. What it said before stays in the board's history.
+    """Write a note. Its earlier text stays in the board's history.
 
     Example: gitteam notes write decisions "Timestamps are UTC." --append
     """

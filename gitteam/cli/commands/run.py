@@ -1,78 +1,199 @@
+"""The commands that start a run."""
+
+import shlex
+import shutil
 import sys
-from typing import Annotated
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Context, Exit, Option
 
+from gitteam.api import RunResult, Team
 from gitteam.cli import options
+from gitteam.cli.approval import ApprovalScreen, plan_lines
+from gitteam.cli.options import option
+from gitteam.cli.output import show, show_json, show_json_or_text, warn
+from gitteam.cli.running import open_team, run_with_view
 from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
+from gitteam.text import plural
+from gitteam.ui.formatting import columns, dollars
+
+TemplateOption = Annotated[
+    str | None, option("NAME", "A team template: feature, tests, review or debug.")
+]
+
+_DEMO_SECONDS_PER_REPLY = 0.6
+_DEMO_IS_SCRIPTED = (
+    "The model in this demo is scripted: its replies are fixed, and the costs shown are not "
+    "charged.\nEverything else is real: the board, worktrees, sandbox, CI and merges."
+)
+_DEMO_NEXT_COMMANDS = {
+    "git log --stat": "what landed",
+    "git log --oneline gitteam/default/board": "every change to every task",
+    "gitteam task list": "the tasks",
+    "gitteam verify": "the CI result and verdict of each commit",
+    "gitteam log": "mail, findings, CI runs and conflicts",
+    "gitteam report --output report.html": "the whole run as a page",
+}
 
 
-def command(
-    goal: Annotated[str | None, typer.Argument(help="What to build; the lead plans it.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")] = False,
-    teammates: Annotated[
-        int | None, typer.Option(metavar="N", help="How many work at once.")
-    ] = None,
-    budget: options.BudgetOption = None,
+def run(
+    context: Context,
+    goal: Annotated[str | None, Argument(help="What to build; the lead plans it.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Start without asking.")] = False,
+    teammates: Annotated[int | None, option("N", "How many teammates work at once.")] = None,
+    budget_usd: options.BudgetOption = None,
     ci: options.CIOption = None,
-    setup: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="What prepares a workspace.")
-    ] = None,
-    fix_ci: Annotated[
-        bool, typer.Option("--fix-ci", help="CI is red, and mending it is the job.")
-    ] = False,
+    setup: Annotated[str | None, option("COMMAND", "The setup command for a workspace.")] = None,
+    fix_ci: Annotated[bool, Option("--fix-ci", help="Start although CI fails, to fix it.")] = False,
     target: options.TargetOption = None,
     land: options.LandOption = None,
     sandbox: options.SandboxOption = None,
     model: options.ModelOption = None,
-    review_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="For reviewers.")
-    ] = None,
+    review_model: Annotated[str | None, option("MODEL", "The model for reviewers.")] = None,
     agent: options.AgentOption = None,
-    template: options.TemplateOption = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run workspaces and CI on a Ray cluster.")
-    ] = None,
+    template: TemplateOption = None,
+    cluster: Annotated[str | None, option("ADDRESS", "Run workspaces and CI on Ray.")] = None,
     attended: Annotated[
-        bool, typer.Option("--attended", help="Wait for decisions made from another terminal.")
+        bool, Option("--attended", help="Wait for decisions made from another terminal.")
     ] = False,
-    stay: Annotated[
-        bool, typer.Option("--stay", help="Keep running when nothing can move.")
-    ] = False,
-    team: options.TeamOption = DEFAULT_TEAM,
+    stay: Annotated[bool, Option("--stay", help="Keep running when there is no work.")] = False,
+    team_name: options.TeamOption = DEFAULT_TEAM,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Plan a goal, if there is one, and work the board until nothing can move.
+    """Plan a goal, if you give one, and work on the tasks until none can continue.
 
     Example: gitteam run "add CSV export and a --since filter"
     """
-    from gitteam.api import Team
-    from gitteam.cli.approval import ApprovalScreen
-    from gitteam.cli.running import run_with_view, show_result
-
-    crew = Team(
-        name=team,
-        template=template,
-        teammates=teammates,
-        budget_usd=budget,
-        ci=ci,
-        setup=setup,
-        target=target,
-        land=land,
-        sandbox=sandbox,
-        model=model,
-        review_model=review_model,
-        agent=agent,
-        cluster=cluster,
-    )
-    asks = not yes and sys.stdin.isatty()
-    if not (yes or asks or attended):
+    team = open_team(context)
+    ask = not yes and sys.stdin.isatty()
+    if not (yes or ask or attended):
         raise GitteamError(
             "There is no terminal on which to ask for approval.", "Pass --yes to run unattended."
         )
-    run = crew.run(goal, approve=yes, attended=attended or asks, stay=stay, fix_ci=fix_ci)
-    screen = ApprovalScreen(crew, ask=asks)
-    result = run_with_view(screen.events, screen.during(run))
-    show_result(result, crew.config, as_json)
-    raise typer.Exit(result.exit_code)
+    work = team.run(goal, approve=yes, attended=attended or ask, stay=stay, fix_ci=fix_ci)
+    screen = ApprovalScreen(team, ask=ask)
+    result = run_with_view(screen.events, screen.during(work))
+    show_json_or_text(as_json, _result_json(result), _result_text(result, team))
+    raise Exit(result.exit_code)
+
+
+def plan(
+    context: Context,
+    goal: Annotated[str, Argument(help="What to build.")],
+    budget_usd: options.BudgetOption = None,
+    ci: options.CIOption = None,
+    target: options.TargetOption = None,
+    sandbox: options.SandboxOption = None,
+    model: options.ModelOption = None,
+    agent: options.AgentOption = None,
+    template: TemplateOption = None,
+    team_name: options.TeamOption = DEFAULT_TEAM,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Plan a goal without starting it, and estimate its cost and how many teammates to use.
+
+    Example: gitteam plan "add CSV export and a --since filter"
+    """
+    from gitteam.team.user.estimate import estimate as estimate_work
+
+    team = open_team(context)
+    result = run_with_view(team.events, team.run(goal, plan_only=True))
+    tasks = [item.task for item in result.remaining]
+    estimate = estimate_work(team.paths, team.config, team.board.tasks())
+    if result.exit_code:
+        warn(result.reason)
+    elif as_json:
+        fields = ("id", "title", "body", "acceptance", "type", "after", "role", "scope")
+        records = [{name: getattr(task, name) for name in fields} for task in tasks]
+        show_json({"summary": result.lead_says, "tasks": records, "estimate": asdict(estimate)})
+    else:
+        show("\n".join([result.lead_says, "", *plan_lines(tasks), ""]))
+        price = "unknown" if estimate.cost_usd is None else f"roughly {dollars(estimate.cost_usd)}"
+        show(f"Planning cost {dollars(result.cost_usd)}.")
+        if tasks:
+            show(f"The work: {price} ({estimate.basis}).")
+            show(f"It is worth {plural(estimate.teammates, 'teammate')}.")
+            show("Change a task with `gitteam task edit ID`; start with `gitteam run`.")
+    raise Exit(result.exit_code)
+
+
+def demo(
+    directory: Annotated[
+        Path | None, Option(help="A new folder for the sample. [default: a temporary one]")
+    ] = None,
+    live: Annotated[bool, Option("--live", help="Use the real model, for at most $5.")] = False,
+    sandbox: options.SandboxOption = None,
+) -> None:
+    """Watch a team work on a sample project. It needs no key and no network.
+
+    Example: gitteam demo
+    """
+    if not shutil.which("git"):  # Importing GitPython would end in a traceback.
+        raise GitteamError("git is not installed.", "Install git 2.38 or newer.")
+    from gitteam.demo.replies import GOAL
+    from gitteam.demo.sample import sample, scripted_team
+
+    seconds_per_reply = _DEMO_SECONDS_PER_REPLY if sys.stderr.isatty() else 0
+    with ExitStack() as stack:
+        root = stack.enter_context(sample(directory))
+        warn("This demo uses the real model, and spends real money." if live else _DEMO_IS_SCRIPTED)
+        if live:
+            team = Team(root, sandbox=sandbox)
+        else:
+            team = stack.enter_context(scripted_team(root, seconds_per_reply, sandbox))
+        screen = ApprovalScreen(team, ask=False)
+        result = run_with_view(screen.events, screen.during(team.run(GOAL)))
+    show(_result_text(result, team))
+    if not live:
+        show("The model was scripted, so nothing was charged.")
+    show(f"\nThe repository is {root}. To look around:\n  cd {shlex.quote(str(root))}")
+    for command, purpose in _DEMO_NEXT_COMMANDS.items():
+        show(f"  {command:<42}# {purpose}")
+    raise Exit(result.exit_code)
+
+
+def _result_text(result: RunResult, team: Team) -> str:
+    lines = []
+    if landed := [(t.landing.commit[:8], t.id, t.title) for t in result.completed if t.landing]:
+        lines.append(f"Landed {team.config.landing_place(result.target)}:")
+        lines += [f"  {row}" for row in columns(landed)]
+    for task in result.completed:
+        if not task.landing:
+            lines += [f"Report of {task.id}, {task.title}:", _indented(task.summary)]
+    for item in result.remaining:
+        status = item.task.status.replace("_", " ").capitalize()
+        lines += [f"{status}: {item.task.id}  {item.task.title}", _indented(item.why)]
+        if item.way_on:
+            lines.append(f"  To go on: {item.way_on}")
+    if result.lead_says:
+        lines += ["The lead says:", _indented(result.lead_says)]
+    if result.reason:
+        lines.append(result.reason)
+    if not lines:
+        lines = ['Nothing to do. Give a goal, as in `gitteam run "add CSV export"`, or add a task.']
+    return "\n".join([*lines, f"Cost: {dollars(result.cost_usd)}"])
+
+
+def _result_json(result: RunResult) -> dict[str, Any]:
+    return {
+        "target": result.target,
+        "completed": [
+            {"id": t.id, "title": t.title, "commit": t.landing.commit if t.landing else None}
+            for t in result.completed
+        ],
+        "remaining": [
+            {"id": r.task.id, "title": r.task.title, "status": r.task.status, "why": r.why}
+            for r in result.remaining
+        ],
+        "reason": result.reason,
+        "lead_says": result.lead_says,
+        "cost_usd": result.cost_usd,
+    }
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.strip().splitlines())

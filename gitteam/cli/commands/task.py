@@ -1,34 +1,26 @@
-"""`gitteam task`: the board, by hand."""
+"""The `gitteam task` commands, which read and change the board."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, cast
+from typing import Annotated
 
-import typer
+from typer import Argument, Option, Typer
 
 from gitteam.board.board import Board
 from gitteam.board.task import Status, Task, TaskType
-from gitteam.cli import task_view
-from gitteam.cli.decisions import complete_task, confirm
+from gitteam.cli import options, task_view
 from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
-from gitteam.cli.options import JsonOption, TeamOption, team_paths
-from gitteam.cli.output import show, show_json, warn
+from gitteam.cli.options import JsonOption, TeamOption, option, team_paths
+from gitteam.cli.output import run_and_confirm, show, show_json, show_json_or_text, warn, warn_about
 from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 from gitteam.team.lifecycle import claims
 from gitteam.team.lifecycle import tasks as lifecycle
 from gitteam.text import plural
 
-app = typer.Typer(
+app = Typer(
     help='Add, list and change tasks.\n\nExample: gitteam task add "Add CSV export"',
     no_args_is_help=True,
 )
-
-IdArgument = Annotated[
-    str, typer.Argument(metavar="ID", help="The task's id.", autocompletion=complete_task)
-]
-IdsArgument = Annotated[
-    list[str], typer.Argument(metavar="ID...", help="The tasks' ids.", autocompletion=complete_task)
-]
 
 
 def _checked_name(name: str) -> str:
@@ -37,52 +29,39 @@ def _checked_name(name: str) -> str:
     return name.strip()
 
 
+Operation = Callable[[Board, list[str], str], list[Task]]
+IdArgument = Annotated[str, options.task_argument("The task's id.", "ID")]
+IdsArgument = Annotated[list[str], options.task_argument("The tasks' ids.", "ID...")]
 NameOption = Annotated[
-    str, typer.Option("--as", metavar="NAME", help="Who takes it.", callback=_checked_name)
+    str, Option("--as", metavar="NAME", help="Who claims the task.", callback=_checked_name)
 ]
-AfterOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="ID", help="Wait for this task. Repeatable.", autocompletion=complete_task
-    ),
-]
+AfterOption = Annotated[list[str] | None, options.task_option("Wait for this task. Repeatable.")]
 AcceptOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--accept", "--acceptance", metavar="TEXT", help="An acceptance criterion. Repeatable."
-    ),
+    option("TEXT", "An acceptance criterion. Repeatable.", "--accept", "--acceptance"),
 ]
-BodyOption = Annotated[str | None, typer.Option(metavar="TEXT", help="The details; - reads stdin.")]
+BodyOption = Annotated[str | None, option("TEXT", "The details; - reads stdin.")]
 
 
 @app.command(cls=FreeTextCommand)
 def add(
-    title: Annotated[str, typer.Argument(help="What is to be done, in one line.")],
-    task_id: Annotated[
-        str, typer.Option("--id", metavar="ID", help="An id of your own.", show_default=False)
-    ] = "",
+    title: Annotated[str, Argument(help="What to do, in one line.")],
+    task_id: Annotated[str, option("ID", "An id of your choice.", "--id")] = "",
     body: BodyOption = None,
     after: AfterOption = None,
     acceptance: AcceptOption = None,
     task_type: Annotated[
-        TaskType,
-        typer.Option("--type", case_sensitive=False, help="Research ends in a report, not code."),
+        TaskType, Option("--type", case_sensitive=False, help="Research yields a report, not code.")
     ] = "change",
-    role: Annotated[str | None, typer.Option(metavar="NAME", help="The role to do it.")] = None,
+    role: Annotated[str | None, option("NAME", "The role that should do the task.")] = None,
     scope: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="A change outside this waits for you. Repeatable."),
+        list[str] | None, option("GLOB", "Changes to other paths need your approval. Repeatable.")
     ] = None,
     land_with: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ID",
-            help="Build on that task, and land as one commit.",
-            autocompletion=complete_task,
-        ),
+        str | None, options.task_option("Build on that task, and land both as one commit.")
     ] = None,
     plan_first: Annotated[
-        bool, typer.Option("--plan-first", help="No edits until the teammate's plan is approved.")
+        bool, Option("--plan-first", help="Allow no edits until the teammate's plan is approved.")
     ] = False,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:
@@ -99,7 +78,7 @@ def add(
         id=task_id,
         title=title,
         body=text_or_stdin(body or ""),
-        after=_ids(after or []),
+        after=_split_ids(after),
         acceptance=tuple(acceptance or ()),
         type=task_type,
         role=role,
@@ -114,7 +93,7 @@ def add(
 @app.command("list")
 def list_tasks(
     status: Annotated[
-        Status | None, typer.Option(case_sensitive=False, help="Only tasks in this status.")
+        Status | None, Option(case_sensitive=False, help="Only tasks with this status.")
     ] = None,
     as_json: JsonOption = False,
     team: TeamOption = DEFAULT_TEAM,
@@ -132,8 +111,7 @@ def list_tasks(
         show(task_view.table(shown, tasks))
     else:
         warn(f"No task is {status}." if tasks else 'No tasks. Add one: gitteam task add "TITLE"')
-    for problem in board.problems:
-        warn(f"warning: {problem}")
+    warn_about(board.problems)
 
 
 @app.command("show")
@@ -147,23 +125,20 @@ def show_task(
     board = Board(team_paths(team))
     task = board.get(task_id)
     tasks = board.tasks() if task.waits_on else {}
-    if as_json:
-        show_json(task_view.record(task, tasks))
-    else:
-        show(task_view.page(task, tasks))
+    show_json_or_text(as_json, task_view.record(task, tasks), task_view.page(task, tasks))
 
 
 @app.command()
 def edit(
     task_id: IdArgument,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A new title.")] = None,
+    title: Annotated[str | None, option("TEXT", "A new title.")] = None,
     body: BodyOption = None,
     after: AfterOption = None,
     acceptance: AcceptOption = None,
     team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
-    """Edit a task in $VISUAL or $EDITOR, or replace only the fields given.
+    """Edit a task in $VISUAL or $EDITOR, or replace only the fields that you pass.
 
     An empty --after or --accept clears that list.
 
@@ -173,34 +148,35 @@ def edit(
 
     def save() -> str:
         board = Board(team_paths(team))
-        given: dict[str, Any] = {
-            "title": title,
-            "body": body and text_or_stdin(body),
-            "after": after and _ids(after),
-            "acceptance": acceptance and tuple(filter(None, acceptance)),
-        }
-        if changes := {name: value for name, value in given.items() if value is not None}:
-            task = lifecycle.edit(board, task_id, cast(lifecycle.TaskEdit, changes), "user")
-            return f"Saved {task.id}."
+        changes = lifecycle.TaskEdit()
+        if title is not None:
+            changes["title"] = title
+        if body is not None:
+            changes["body"] = text_or_stdin(body)
+        if after:
+            changes["after"] = _split_ids(after)
+        if acceptance:
+            changes["acceptance"] = tuple(filter(None, acceptance))
+        if changes:
+            return f"Saved {lifecycle.edit(board, task_id, changes, 'user').id}."
         return f"Saved {task_id}." if edit_task(board, task_id) else "Nothing changed."
 
-    confirm(save, as_json)
+    run_and_confirm(save, as_json)
 
 
 @app.command()
 def claim(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEFAULT_TEAM) -> None:
-    """Take a task yourself, so that no teammate does. Exits 1 if it has an owner.
+    """Claim a task, so that no teammate takes it. Exits 1 if it already has an owner.
 
     Example: gitteam task claim csv --as ada
     """
-    board = Board(team_paths(team))
-    task = claims.claim_for_person(board, task_id, name)
+    task = claims.claim_for_person(Board(team_paths(team)), task_id, name)
     show(f"{task.id} is claimed by {name}.")
 
 
 @app.command()
 def start(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEFAULT_TEAM) -> None:
-    """Claim a task and print an ordinary worktree to do it in.
+    """Claim a task, create a git worktree for it, and print the worktree's path.
 
     Example: gitteam task start csv --as ada
     """
@@ -212,11 +188,11 @@ def start(task_id: IdArgument, name: NameOption = "user", team: TeamOption = DEF
 
 @app.command()
 def release(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None:
-    """Give up the claim on a task, whoever holds it.
+    """Release the claim on a task, whoever owns it.
 
     Example: gitteam task release csv
     """
-    _change(ids, claims.force_release, team, as_json)
+    _apply(ids, claims.force_release, team, as_json)
 
 
 @app.command()
@@ -225,14 +201,13 @@ def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOptio
 
     Example: gitteam task cancel csv
     """
-    _change(ids, lifecycle.cancel, team, as_json)
+    _apply(ids, lifecycle.cancel, team, as_json)
     cancelled = {task_id.lower() for task_id in ids}
     for task in Board(team_paths(team)).tasks().values():
-        gone = [
-            other for other in (*task.after, task.land_with or "") if other.lower() in cancelled
-        ]
-        if gone and not task.finished:
-            warn(f"{task.id} still waits for {', '.join(gone)}: cancel or edit it too.")
+        needed = (*task.after, task.land_with or "")
+        blockers = [task_id for task_id in needed if task_id.lower() in cancelled]
+        if blockers and not task.finished:
+            warn(f"{task.id} still waits for {', '.join(blockers)}: cancel or edit it too.")
 
 
 @app.command()
@@ -241,23 +216,22 @@ def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption
 
     Example: gitteam task retry csv
     """
-    _change(ids, lifecycle.retry, team, as_json)
+    _apply(ids, lifecycle.retry, team, as_json)
 
 
 @app.command("import")
 def import_tasks(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE|NUMBER...", help="Markdown files (- reads stdin), or issues."),
+        Argument(metavar="FILE|NUMBER...", help="Markdown files (- reads stdin) or issue numbers."),
     ] = None,
-    github: Annotated[bool, typer.Option("--github", help="Import GitHub issues.")] = False,
+    github: Annotated[bool, Option("--github", help="Import GitHub issues.")] = False,
     labels: Annotated[
-        list[str] | None,
-        typer.Option("--label", metavar="NAME", help="The open issues that have all such labels."),
+        list[str] | None, option("NAME", "Import the open issues with all these labels.", "--label")
     ] = None,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:
-    """Add a checklist's open items, or GitHub issues.
+    """Add tasks from the open items of a checklist, or from GitHub issues.
 
     Example: gitteam task import TODO.md
     """
@@ -269,7 +243,7 @@ def import_tasks(
         )
     board = Board(team_paths(team))
     if github or labels:
-        added = from_github(board, sources or [], labels or [])
+        added = from_github(board, _split_ids(sources), labels or [])
     else:
         added = from_checklists(board, sources or [])
     for task in added:
@@ -277,18 +251,13 @@ def import_tasks(
     warn(f"Added {plural(len(added), 'task')}.")
 
 
-def _ids(words: list[str]) -> tuple[str, ...]:
-    return tuple(task_id for word in words for task_id in word.replace(",", " ").split())
+def _split_ids(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(" ".join(values or ()).replace(",", " ").split())
 
 
-def _change(
-    ids: list[str],
-    operation: Callable[[Board, list[str], str], list[Task]],
-    team: str,
-    as_json: bool,
-) -> None:
+def _apply(ids: list[str], operation: Operation, team: str, as_json: bool) -> None:
     def change() -> str:
         tasks = operation(Board(team_paths(team)), ids, "user")
         return "\n".join(f"{task.id} is {task.status}." for task in tasks)
 
-    confirm(change, as_json)
+    run_and_confirm(change, as_json)

@@ -1,0 +1,189 @@
+"""The commands that review, land or revert a change outside a run, and check what has landed."""
+
+import os
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from typer import Argument, Context, Exit, Option
+
+from gitteam.api import Team
+from gitteam.board.task import Task
+from gitteam.cli import options
+from gitteam.cli.options import option
+from gitteam.cli.output import show, show_json, show_json_or_text, warn
+from gitteam.cli.running import open_team, run_with_listener, run_with_view
+from gitteam.errors import ExitCode, GitteamError
+from gitteam.events import Event, EventLog, ToolStarted
+from gitteam.gate.base import GateOutcome, Held, Landed
+from gitteam.git.refs import commit_of
+from gitteam.git.repo import Repo
+from gitteam.paths import DEFAULT_TEAM
+from gitteam.review.output.markdown import review_markdown
+from gitteam.review.output.sarif import to_sarif
+from gitteam.review.output.text import terminal_text, to_json
+from gitteam.team.user.verify import verify as verify_commits
+from gitteam.text import one_line, plural
+
+Format = Literal["text", "json", "markdown", "sarif"]
+
+
+def review(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[BRANCH | A..B] [PATH]...",
+            help="A branch or range to review instead, and paths to limit the review to.",
+        ),
+    ] = None,
+    base: Annotated[str | None, option("REF", "Compare with this, not the default branch.")] = None,
+    staged: Annotated[bool, Option("--staged", help="Review only what is staged.")] = False,
+    pr: Annotated[
+        int | None, Option(metavar="N", min=1, help="Review a pull request. Nothing is posted.")
+    ] = None,
+    pushed: Annotated[bool, Option("--pushed", help="Review a push (pre-push hook).")] = False,
+    lens: Annotated[
+        list[str] | None,
+        option("A,B", "A panel: security, performance, tests, readability or any role."),
+    ] = None,
+    output: Annotated[Format, Option("--format", help="The output format.")] = "text",
+    as_json: options.JsonOption = False,
+    model: options.ModelOption = None,
+    agent: options.AgentOption = None,
+    budget: options.BudgetOption = None,
+) -> None:
+    """Review this branch against its merge base, with uncommitted edits to tracked files.
+
+    Example: gitteam review --lens security,tests
+    """
+    from gitteam.review.selection import Selection
+    from gitteam.review.standalone import Overrides, review_checkout
+
+    repo, events = Repo.discover(), EventLog()
+    revisions = None
+    if arguments and _is_revision(repo, arguments[0]):
+        revisions, *arguments = arguments
+    paths = tuple(_path_from_root(repo, argument) for argument in arguments or ())
+    sources = [source for source in (revisions, staged, pr, pushed) if source]
+    if len(sources) > 1 or (pr and base):
+        raise GitteamError(
+            "These options name different changes.",
+            "Give one of a branch or range, --staged, --pushed and --pr. --pr has its own base.",
+        )
+    lenses = [name.strip() for name in ",".join(lens or ()).split(",") if name.strip()] or None
+    settings = {"lenses": lenses, "review_model": model, "agent": agent, "budget_usd": budget}
+    if pr:
+        from gitteam.github.pull_request import review_pull
+
+        work = review_pull(repo, pr, paths, events, settings)
+    else:
+        what = Selection(base=base, revisions=revisions, staged=staged, paths=paths, pushed=pushed)
+        work = review_checkout(repo, what, Overrides(settings), events)
+    result = run_with_listener(events, work, _print_tool_call)
+    match "json" if as_json else output:
+        case "text":
+            show(terminal_text(result))
+        case "json":
+            show_json(to_json(result))
+        case "markdown":
+            show(review_markdown(result))
+        case "sarif":
+            show_json(to_sarif(result))
+    if result.verdict != "SHIP" and not result.empty:
+        raise Exit(ExitCode.WORK_REMAINS if result.verdict else ExitCode.NO_VERDICT)
+
+
+def _is_revision(repo: Repo, argument: str) -> bool:
+    if not argument or os.path.lexists(argument):
+        return False
+    is_range = ".." in argument and not argument.startswith("../")
+    return is_range or commit_of(repo.git, argument) is not None
+
+
+def _path_from_root(repo: Repo, argument: str) -> str:
+    # Only the folder is resolved, because the file itself may be a tracked symlink.
+    folder, name = os.path.split(os.path.abspath(argument))
+    path = os.path.relpath(os.path.join(os.path.realpath(folder), name), repo.root)
+    if path.partition("/")[0] == "..":
+        raise GitteamError(f"{argument} is outside the repository.", f"Stay under {repo.root}.")
+    return path
+
+
+def _print_tool_call(event: Event) -> None:
+    if isinstance(event, ToolStarted) and os.isatty(2):
+        warn(one_line(f"{event.member}: {event.tool} {event.detail}"))
+
+
+def submit(
+    context: Context,
+    branch: Annotated[str | None, Argument(help="By default, the one checked out.")] = None,
+    target: options.TargetOption = None,
+    land: options.LandOption = None,
+    ci: options.CIOption = None,
+    sandbox: options.SandboxOption = None,
+    agent: options.AgentOption = None,
+    budget_usd: options.BudgetOption = None,
+    team_name: options.TeamOption = DEFAULT_TEAM,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Send a branch, or a task's worktree, through CI and review, and land it.
+
+    Example: gitteam submit my-feature
+    """
+    team = open_team(context)
+    task, outcome = run_with_view(team.events, team.submit(branch))
+    _show_outcome_and_exit(team, task, outcome, as_json)
+
+
+def revert(
+    task_id: Annotated[str, Argument(metavar="ID", help="A task that has landed.")],
+    target: options.TargetOption = None,
+    ci: options.CIOption = None,
+    sandbox: options.SandboxOption = None,
+    team_name: options.TeamOption = DEFAULT_TEAM,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Undo a landed task with a new commit, which goes through the gate.
+
+    Example: gitteam revert csv-export
+    """
+    team = Team(name=team_name, target=target, ci=ci, sandbox=sandbox)
+    task, outcome = run_with_view(team.events, team.revert(task_id))
+    _show_outcome_and_exit(team, task, outcome, as_json)
+
+
+def _show_outcome_and_exit(team: Team, task: Task, outcome: GateOutcome, as_json: bool) -> None:
+    if isinstance(outcome, Landed):
+        commit, place = outcome.landing.commit, team.config.landing_place(outcome.landing.target)
+        text = message = f"Landed {place} as {outcome.landing.commit[:12]}."
+    else:
+        commit, text = None, outcome.text
+        message = f"Not landed. {text}"
+    if isinstance(outcome, Held) and outcome.cause == "approval":
+        message = f"{text}\nRun `gitteam approve {task.id}`, then this command again."
+    name = type(outcome).__name__.lower()
+    record = {"task": task.id, "outcome": name, "commit": commit, "text": text}
+    show_json_or_text(as_json, record, message)
+    raise Exit(ExitCode.OK if isinstance(outcome, Landed) else ExitCode.WORK_REMAINS)
+
+
+def verify(
+    revisions: Annotated[str, Argument(metavar="[RANGE]", help="The commits to check.")] = "HEAD",
+    as_json: options.JsonOption = False,
+) -> None:
+    """Show the tested tree, CI command and verdict of each commit that gitteam landed.
+
+    Example: gitteam verify v1.0..main
+    """
+    results = verify_commits(Repo.discover(), revisions)
+    lines = []
+    for result in results:
+        lines.append(f"{result.commit[:12]}  {result.task_id}  {one_line(result.subject)}")
+        if proof := result.landing:
+            ci = f"`{one_line(proof.ci_command)}` {proof.ci_outcome}"
+            lines.append(f"  tree {proof.tree[:12]}, {ci}, {proof.verdict}")
+        if result.mismatch:
+            lines.append(f"  MISMATCH: {result.mismatch}")
+    failed = len([result for result in results if result.mismatch])
+    lines.append(f"{plural(len(results), 'landed task')} checked, {failed} without matching proof.")
+    show_json_or_text(as_json, [asdict(result) for result in results], "\n".join(lines))
+    raise Exit(ExitCode.WORK_REMAINS if failed else ExitCode.OK)
