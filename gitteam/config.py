@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -136,6 +135,8 @@ def load_template(root: Path | None, name: str) -> Config:
 
 def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
     """Parse a TOML file, and return `base` with the file's settings applied."""
+    import tomllib  # Importing it here keeps `gitteam send` quick to start.
+
     try:
         text = data.decode("utf-8-sig")
         values = tomllib.loads(text)
