@@ -1,1 +1,1 @@
-"""What a person sees. Everything here is drawn from events and the board."""
+"""Shows a team to the user. Every view is drawn from the event log and the board."""

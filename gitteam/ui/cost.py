@@ -1,4 +1,4 @@
-"""Spend, split by run, task, role and model."""
+"""Adds up what model calls cost, in total and by task, role, model and run."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +10,6 @@ from gitteam.text import one_line, plural
 from gitteam.ui.formatting import columns, dollars
 
 HEADINGS = ("COST", "CALLS", "TOKENS IN", "TOKENS OUT", "CACHED")
-NO_TASK = "(no task)"
 
 
 @dataclass
@@ -24,9 +23,11 @@ class Spend:
     cache_write_tokens: int = 0
 
     def add(self, call: ev.ModelCalled) -> None:
-        self.cost_usd += call.cost_usd or 0
         self.calls += 1
-        self.unpriced_calls += call.cost_usd is None
+        if call.cost_usd is None:
+            self.unpriced_calls += 1
+        else:
+            self.cost_usd += call.cost_usd
         self.input_tokens += call.input_tokens
         self.output_tokens += call.output_tokens
         self.cache_read_tokens += call.cache_read_tokens
@@ -44,7 +45,7 @@ class Spend:
     def price(self) -> str:
         if self.unpriced_calls == self.calls > 0:
             return "unknown"
-        return dollars(self.cost_usd) + "+" * bool(self.unpriced_calls)
+        return f"{dollars(self.cost_usd)}+" if self.unpriced_calls else dollars(self.cost_usd)
 
     def cells(self) -> tuple[str, ...]:
         counts = (self.calls, self.prompt_tokens, self.output_tokens)
@@ -58,32 +59,33 @@ class Bill:
     def __init__(self, events: Iterable[ev.Event]) -> None:
         self.total = Spend()
         self.by: dict[str, dict[str, Spend]] = {
-            split: defaultdict(Spend) for split in ("task", "role", "model", "run")
+            group: defaultdict(Spend) for group in ("task", "role", "model", "run")
         }
         for call in (event for event in events if isinstance(event, ev.ModelCalled)):
             self.total.add(call)
-            names = (call.task_id or NO_TASK, call.role, call.model, call.run)
-            for shares, name in zip(self.by.values(), names, strict=True):
-                shares[name].add(call)
+            self.by["task"][call.task_id or "(no task)"].add(call)
+            self.by["role"][call.role].add(call)
+            self.by["model"][call.model].add(call)
+            self.by["run"][call.run].add(call)
 
-    def dearest_first(self, split: str) -> list[tuple[str, Spend]]:
-        return sorted(self.by[split].items(), key=lambda share: -share[1].cost_usd)
+    def highest_first(self, group: str) -> list[tuple[str, Spend]]:
+        return sorted(self.by[group].items(), key=lambda item: -item[1].cost_usd)
 
     def to_json(self) -> dict[str, Any]:
-        splits = {
-            f"by_{split}": {name: spend.to_json() for name, spend in self.dearest_first(split)}
-            for split in self.by
+        groups = {
+            f"by_{group}": {name: spend.to_json() for name, spend in self.highest_first(group)}
+            for group in self.by
         }
-        return {"version": 1, "total": self.total.to_json(), **splits}
+        return {"version": 1, "total": self.total.to_json(), **groups}
 
     def to_text(self) -> str:
         if not self.total.calls:
             return "Nothing has been spent."
         rows: list[tuple[str, ...]] = []
-        for split in self.by:
-            shares = self.dearest_first(split)
-            rows.append((split.upper(), *HEADINGS))
-            rows += [(one_line(name, 40), *spend.cells()) for name, spend in shares]
+        for group in self.by:
+            spends = self.highest_first(group)
+            rows.append((group.upper(), *HEADINGS))
+            rows += [(one_line(name, 40), *spend.cells()) for name, spend in spends]
             rows.append(("",) * (1 + len(HEADINGS)))
         lines = columns([*rows, ("Total", *self.total.cells())], numbers=len(HEADINGS))
         if unpriced := self.total.unpriced_calls:

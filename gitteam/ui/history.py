@@ -1,8 +1,8 @@
-"""What has happened, for looking back: events by task, and the diffs and logs that they name."""
+"""Sorts past events by topic and by task, and reads the diffs and CI logs that they name."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -20,27 +20,27 @@ from gitteam.text import plural
 from gitteam.ui.formatting import is_headline
 
 _E = TypeVar("_E", bound=ev.Event)
-_MILESTONES = (
+_CHAT_EVENTS = (
     *(ev.RunStarted, ev.RunFinished, ev.RunPaused, ev.BudgetChanged, ev.Notice),
     *(ev.PlanDecided, ev.DecisionNeeded, ev.ChangeHeld, ev.ChangeLanded),
 )
-_MOST_DIFF_LINES = 1500
-_LONGEST_LINE = 500
+_MAX_DIFF_LINES = 1500
+_MAX_LINE_LENGTH = 500
 _LOG_TAIL_BYTES = 20_000
 
 
 @dataclass
 class History:
-    headlines: list[ev.Event] = field(default_factory=list)
+    important: list[ev.Event] = field(default_factory=list)
     chat: list[ev.Event] = field(default_factory=list)
-    """What the person said and was told, and the milestones in between."""
-    mail: list[ev.MailSent] = field(default_factory=list)
+    """This holds the messages from and to the user, and the main events between them."""
+    mail: list[ev.Event] = field(default_factory=list)
     _by_task: dict[str, list[ev.Event]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, events: Iterable[ev.Event]) -> None:
         for event in events:
             if is_headline(event):
-                self.headlines.append(event)
+                self.important.append(event)
             if self._belongs_in_chat(event):
                 self.chat.append(event)
             if isinstance(event, ev.MailSent) and event.recipient != RUN:
@@ -51,7 +51,7 @@ class History:
     def _belongs_in_chat(self, event: ev.Event) -> bool:
         match event:
             case ev.MailSent(member=sender, recipient=recipient) if recipient == USER:
-                # The lead's reply was shown when it was said.
+                # The lead's reply is already in the chat, as an AgentSaid event.
                 said = (e.text for e in self.chat[-5:] if isinstance(e, ev.AgentSaid))
                 return sender != LEAD or event.text not in said
             case ev.MailSent():
@@ -60,25 +60,26 @@ class History:
                 return event.member == LEAD
             case ev.TaskChanged():
                 return event.status in ("parked", "completed") and not event.landed
-        return isinstance(event, _MILESTONES)
+        return isinstance(event, _CHAT_EVENTS)
 
-    def of(self, task: Task, kind: type[_E]) -> list[_E]:
+    def events_of(self, task: Task, kind: type[_E]) -> list[_E]:
         return [event for event in self._by_task.get(task.id, ()) if isinstance(event, kind)]
 
-    def story(self, task: Task) -> list[ev.Event]:
-        return list(filter(is_headline, self._by_task.get(task.id, ())))
+    def important_events_of(self, task: Task) -> list[ev.Event]:
+        """List them without the task's id, which every line on its own page would repeat."""
+        events = filter(is_headline, self.events_of(task, ev.Event))
+        return [replace(event, task_id=None) for event in events]
 
     def ci_runs(self, task: Task) -> list[ev.CIFinished]:
-        return [run for run in self.of(task, ev.CIFinished) if run.outcome != "cancelled"]
+        return [run for run in self.events_of(task, ev.CIFinished) if run.outcome != "cancelled"]
 
     def diff(self, repo: Repo, task: Task) -> str:
-        """What landed, or else what the task last submitted."""
+        """Return the diff that landed, or else that of the last submission."""
         if task.landing and task.status == "completed":
             return _diff(repo, task.landing.parent, task.landing.commit)
-        submissions = [event.commit for event in self.of(task, ev.Submitted)]
-        if head := task.submission or (submissions and submissions[-1]):
-            return _diff(repo, task.base or "HEAD", head)
-        return ""
+        submissions = [event.commit for event in self.events_of(task, ev.Submitted)]
+        head = task.submission or (submissions[-1] if submissions else None)
+        return _diff(repo, task.base or "HEAD", head) if head else ""
 
 
 @lru_cache(maxsize=8)
@@ -92,15 +93,15 @@ def _diff(repo: Repo, base: str, head: str) -> str:
     except GitError:
         return missing
     lines = patch.removesuffix("\n").replace("\r\n", "\n").split("\n")
-    shown = [_clipped(line) for line in lines[:_MOST_DIFF_LINES]]
+    shown = [_clipped(line) for line in lines[:_MAX_DIFF_LINES]]
     if more := len(lines) - len(shown):
         shown.append(f"… {plural(more, 'more line')}: git diff {fork[:12]} {head[:12]}")
     return "\n".join(shown)
 
 
 def _clipped(line: str) -> str:
-    more = len(line) - _LONGEST_LINE
-    return f"{line[:_LONGEST_LINE]}… {more:,} more characters" if more > 0 else line
+    more = len(line) - _MAX_LINE_LENGTH
+    return f"{line[:_MAX_LINE_LENGTH]}… {more:,} more characters" if more > 0 else line
 
 
 def diff_line_kind(line: str) -> str:
@@ -119,4 +120,5 @@ def ci_log_tail(paths: TeamPaths, name: str) -> str:
             text = log.read(_LOG_TAIL_BYTES).decode(errors="replace")
     except OSError:
         return "(no log)"
-    return "…" * bool(skipped) + (text.rstrip() or "(no output)")
+    text = text.rstrip() or "(no output)"
+    return f"…{text}" if skipped else text

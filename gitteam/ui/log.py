@@ -1,13 +1,14 @@
-"""The event log, filtered and followed."""
+"""Reads, follows and filters the event log."""
 
+import json
+import mmap
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam import events as ev
-from gitteam.ui.formatting import sentence
-from gitteam.ui.run_view import latest_run_offset
+from gitteam.ui.formatting import clock, describe
 
 _POLL_SECONDS = 0.2
 
@@ -29,6 +30,22 @@ class Filter:
         )
 
 
+def latest_run_offset(log: Path) -> int:
+    """Find the byte at which the latest run begins, so that earlier runs need not be parsed."""
+    if not log.is_file() or not log.stat().st_size:
+        return 0
+    with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = data.rfind(b"\n", 0, max(data.rfind(b'"type": "RunStarted"'), 0)) + 1
+        data.seek(start)
+        try:
+            run = json.loads(data.readline())["run"]
+        except ValueError:
+            return 0
+        # A run that was resumed after a crash has started more than once.
+        first = data.find(f'"run": {json.dumps(run)}'.encode(), 0)
+        return data.rfind(b"\n", 0, max(first, 0)) + 1
+
+
 def read_log(log: Path, *, last: bool = False, follow: bool = False) -> Iterator[ev.Event]:
     offset = latest_run_offset(log) if last else 0
     while True:
@@ -40,13 +57,13 @@ def read_log(log: Path, *, last: bool = False, follow: bool = False) -> Iterator
 
 
 def log_line(event: ev.Event) -> str:
-    moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.time))
+    timestamp = clock(event.time, "%Y-%m-%d %H:%M:%S")
     trace = _trace_of(event)
-    # Further lines are indented, so that none can pass for an event.
-    text = sentence(event, limit=1000)[0].replace("\n", "\n" + " " * len(f"{moment} "))
-    return f"{moment} {text}" + (f"  (trace {trace})" if trace else "")
+    # Further lines are indented, so that none can be mistaken for an event.
+    text = describe(event, limit=1000)[0].replace("\n", "\n" + " " * len(f"{timestamp} "))
+    return f"{timestamp} {text}" + (f"  (trace {trace})" if trace else "")
 
 
 def _trace_of(event: ev.Event) -> str | None:
-    """The message that begins a trace gives it its id."""
+    """Return the event's trace id. A trace has the id of the message that began it."""
     return event.trace_id or (event.message_id if isinstance(event, ev.MailSent) else None)

@@ -1,22 +1,29 @@
-"""The one fold of events into a picture of the latest run. Every view draws from it."""
+"""Builds the current state of the latest run from its events."""
 
-import json
-import mmap
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
 from gitteam import events as ev
 from gitteam.config import LEAD
+from gitteam.text import plural
+from gitteam.ui.cost import Spend
+from gitteam.ui.formatting import dollars
+
+_ROLE_COLOURS = {
+    **{name: name for name in ("red", "blue", "green", "yellow", "cyan")},
+    "purple": "magenta",
+    "orange": "dark_orange",
+    "pink": "hot_pink",
+}
 
 
 @dataclass
 class Member:
     name: str
-    role: str
-    state: ev.MemberState
     since: float
-    """When the present step began."""
+    """This is when the current step began."""
+    role: str = LEAD
+    state: ev.MemberState = "idle"
     detail: str = ""
     task_id: str | None = None
     conversation: str | None = None
@@ -31,10 +38,23 @@ class Member:
         latest = list(self.tools.values())[-1]
         return f"{latest.tool} {latest.detail}".strip()
 
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.MemberChanged():
+                self.role, self.state, self.task_id = event.role, event.state, event.task_id
+                self.since, self.detail, self.tools = event.time, event.detail, {}
+                self.conversation = event.conversation or self.conversation
+            case ev.ToolStarted() if self.state == "working":
+                self.tools[event.call_id] = event
+                self.since, self.detail = event.time, ""
+            case ev.ToolFinished() if event.call_id in self.tools:
+                del self.tools[event.call_id]
+                self.since = max((tool.time for tool in self.tools.values()), default=event.time)
+
 
 @dataclass
 class GateProgress:
-    """A submission on its way through the gate."""
+    """Records how far a submission has got through the gate."""
 
     task_id: str
     since: float
@@ -43,6 +63,22 @@ class GateProgress:
     held: str = ""
     candidate: str = ""
 
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.CIStarted():
+                self.ci, self.held, self.candidate = "running", "", event.candidate
+            case ev.CIFinished() if event.outcome != "cancelled":
+                self.ci = event.outcome
+            # A rebuilt candidate may start CI before the old one's run reports its cancellation.
+            case ev.CIFinished() if event.candidate == self.candidate:
+                self.ci = "queued"
+            case ev.ReviewStarted():
+                self.review, self.held = "running", ""
+            case ev.ReviewFinished():
+                self.review = event.verdict or "no verdict"
+            case ev.ChangeHeld():
+                self.held = event.text
+
 
 @dataclass
 class RunView:
@@ -50,56 +86,61 @@ class RunView:
     finished: ev.RunFinished | None = None
     paused: bool = False
     plan: ev.PlanProposed | None = None
-    """Set while a plan waits for its decision."""
+    """This is set while a plan waits for approval."""
     budget_usd: float = 0
     members: dict[str, Member] = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)
     _changes: dict[str, GateProgress] = field(default_factory=dict)
     _train: list[str] = field(default_factory=list)
-    _usd_by_run: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    _unpriced_by_run: Counter[str] = field(default_factory=Counter)
+    _spend_by_run: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
 
     @property
-    def run(self) -> str:
+    def run_id(self) -> str:
         return self.started.run if self.started else ""
 
     @property
     def spent_usd(self) -> float:
-        return self._usd_by_run[self.run]
+        return float(self._spend_by_run[self.run_id].cost_usd)
 
     @property
-    def unpriced_calls(self) -> int:
-        return self._unpriced_by_run[self.run]
+    def spend_text(self) -> str:
+        text = f"{dollars(self.spent_usd)} of {dollars(self.budget_usd)}"
+        unpriced = self._spend_by_run[self.run_id].unpriced_calls
+        return f"{text} + {plural(unpriced, 'unpriced call')}" if unpriced else text
 
     @property
     def gate(self) -> list[GateProgress]:
-        """The train in landing order, then the changes that wait outside it."""
+        """List the train in landing order, then the changes that wait outside it."""
         order = dict.fromkeys([*self._train, *self._changes])
         return [self._changes[task_id] for task_id in order if task_id in self._changes]
 
+    def colour_of(self, member: Member) -> str:
+        colour = self.started.colors.get(member.role, "") if self.started else ""
+        return _ROLE_COLOURS.get(colour.lower(), "")
+
     def apply(self, event: ev.Event) -> None:
         self._apply_to_run(event)
-        if event.member:
-            self._apply_to_member(event.member, event)
+        if event.member and event.member in self.members:
+            self.members[event.member].apply(event)
         if event.task_id:
             self._apply_to_gate(event.task_id, event)
 
-    def go_still(self) -> None:
-        """Nobody works and nothing is tested once the run's process has gone."""
+    def mark_stopped(self) -> None:
+        """Record that the run's process has ended, so nobody works and nothing is tested."""
         self.paused, self.plan = False, None
         self._changes.clear()
-        for member in self.members.values():
-            member.state, member.detail, member.task_id = "stopped", "", None
+        for name, member in self.members.items():
+            self.members[name] = replace(member, state="stopped", detail="", task_id=None)
 
     def _apply_to_run(self, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
-                self.go_still()
-                self.members = {LEAD: Member(LEAD, LEAD, "idle", event.time)}
+                self.mark_stopped()
+                self.members = {LEAD: Member(LEAD, event.time)}
                 self.statuses.clear()
                 self.started, self.finished, self.budget_usd = event, None, event.budget_usd
             case ev.RunFinished():
-                self.go_still()
+                self.mark_stopped()
                 self.finished = event
             case ev.RunPaused():
                 self.paused = event.paused
@@ -109,87 +150,26 @@ class RunView:
                 self.plan = event
             case ev.PlanDecided():
                 self.plan = None
+            case ev.MemberChanged(member=str(name)) if name not in self.members:
+                self.members[name] = Member(name, event.time)
             case ev.TaskChanged(task_id=str(task_id)):
                 self.statuses[task_id] = event.status
             case ev.TrainChanged():
                 self._train = event.task_ids
             case ev.ModelCalled():
-                self._usd_by_run[event.run] += event.cost_usd or 0
-                self._unpriced_by_run[event.run] += event.cost_usd is None
-
-    def _apply_to_member(self, name: str, event: ev.Event) -> None:
-        member = self.members.get(name)
-        match event:
-            case ev.MemberChanged():
-                conversation = event.conversation or (member.conversation if member else None)
-                self.members[name] = Member(
-                    name=name,
-                    role=event.role,
-                    state=event.state,
-                    since=event.time,
-                    detail=event.detail,
-                    task_id=event.task_id,
-                    conversation=conversation,
-                )
-            case ev.ToolStarted() if member and member.state == "working":
-                member.tools[event.call_id] = event
-                member.since, member.detail = event.time, ""
-            case ev.ToolFinished() if member and member.tools.pop(event.call_id, None):
-                member.since = max((t.time for t in member.tools.values()), default=event.time)
+                self._spend_by_run[event.run].add(event)
 
     def _apply_to_gate(self, task_id: str, event: ev.Event) -> None:
-        def change() -> GateProgress:
-            return self._changes.setdefault(task_id, GateProgress(task_id, event.time))
-
         match event:
             case ev.Submitted():
                 self._changes[task_id] = GateProgress(task_id, event.time)
-            case ev.CIStarted():
-                change().ci, change().held, change().candidate = "running", "", event.candidate
-            case ev.CIFinished(outcome="cancelled"):
-                # A rebuilt candidate may start before the run of the old one has wound down.
-                if task_id in self._changes and change().candidate == event.candidate:
-                    change().ci = "queued"
-            case ev.CIFinished():
-                change().ci = event.outcome
-            case ev.ReviewStarted():
-                change().review, change().held = "running", ""
-            case ev.ReviewFinished() if task_id in self._changes:
-                change().review = event.verdict or "no verdict"
-            case ev.ChangeHeld():
-                change().held = event.text
             case ev.ChangeLanded() | ev.ChangeReturned():
                 self._changes.pop(task_id, None)
             case ev.TaskChanged() if event.status != "in_review":
                 self._changes.pop(task_id, None)
-
-
-def latest_run_offset(log: Path) -> int:
-    """Where the latest run began, so that no view pays for the runs before it."""
-    if not log.is_file() or not log.stat().st_size:
-        return 0
-    with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        start = data.rfind(b"\n", 0, max(data.rfind(b'"type": "RunStarted"'), 0)) + 1
-        data.seek(start)
-        try:
-            run = json.loads(data.readline())["run"]
-        except ValueError:
-            return 0
-        # A run that was resumed after a crash has started more than once.
-        first = data.find(f'"run": {json.dumps(run)}'.encode(), 0)
-        return data.rfind(b"\n", 0, max(first, 0)) + 1
-
-
-class Feed:
-    """Keeps a picture up to date with an event log that another process writes."""
-
-    def __init__(self, log: Path, *, earlier_runs: bool = False) -> None:
-        self.picture = RunView()
-        self._log = log
-        self._offset = 0 if earlier_runs else latest_run_offset(log)
-
-    def catch_up(self) -> list[ev.Event]:
-        events, self._offset = ev.read_events(self._log, self._offset)
-        for event in events:
-            self.picture.apply(event)
-        return events
+            case ev.CIFinished(outcome="cancelled") | ev.ReviewFinished():
+                # These can arrive after the change has left the gate.
+                if task_id in self._changes:
+                    self._changes[task_id].apply(event)
+            case ev.CIStarted() | ev.CIFinished() | ev.ReviewStarted() | ev.ChangeHeld():
+                self._changes.setdefault(task_id, GateProgress(task_id, event.time)).apply(event)

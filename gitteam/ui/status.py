@@ -1,122 +1,121 @@
-"""The situation for `gitteam status`: as plain text, and as JSON."""
+"""Writes the output of `gitteam status`, as plain text or as JSON."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gitteam.config import USER
 from gitteam.text import one_line, plural
-from gitteam.ui.formatting import columns, duration, spend
+from gitteam.ui.formatting import columns, duration
+from gitteam.ui.run_view import RunView
 from gitteam.ui.team_status import TeamStatus
 
-_MOST_TASKS_PER_STAGE = 12
+_MAX_TASKS_PER_STAGE = 12
 
 
-def status_text(situation: TeamStatus, now: float) -> str:
+def status_text(status: TeamStatus, now: float) -> str:
     sections = {
-        "": _run(situation, now),
-        "Needs you": _needs(situation),
-        "Team": columns(list(_members(situation, now))),
-        "Gate": columns(list(_gate(situation, now))),
-        "Tasks": columns(list(_tasks(situation))),
-        "Broken task files": situation.problems,
+        "Needs you": list(_action_items(status)),
+        "Team": columns(list(_members(status, now))),
+        "Gate": columns(list(_gate(status, now))),
+        "Tasks": columns(list(_tasks(status))),
+        "Broken task files": status.problems,
     }
-    blocks = [
-        "\n  ".join([title, *lines]) if title else "\n".join(lines)
-        for title, section in sections.items()
-        if (lines := list(section))
-    ]
-    return "\n\n".join(blocks)
+    blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
+    return "\n\n".join(["\n".join(_summary(status, now)), *blocks])
 
 
-def _run(situation: TeamStatus, now: float) -> Iterator[str]:
-    picture = situation.picture
-    if situation.state == "starting":
+def _summary(status: TeamStatus, now: float) -> Iterator[str]:
+    view = status.view
+    if status.state == "starting":
         yield "A run is starting: it checks the sandbox, and CI on the target."
-    elif not picture.started:
+    elif not view.started:
         yield "No run yet."
     else:
-        age = duration(now - (picture.finished or picture.started).time)
+        age = duration(now - (view.finished or view.started).time)
         yield {
             "running": f"Running for {age}",
             "paused": f"Paused, started {age} ago",
             "ended": f"The last run ended {age} ago",
             "crashed": f"Not running; the last run started {age} ago",
-        }[situation.state] + f" · target {picture.started.target} · {spend(picture)}"
-        if picture.started.goal:
-            yield f"Goal: {one_line(picture.started.goal, 200)}"
-        if picture.finished and picture.finished.reason:
-            yield picture.finished.reason
-    if situation.advice:
-        yield situation.advice
-    if unread := situation.unread.get(USER):
+        }[status.state] + f" · target {view.started.target} · {view.spend_text}"
+        if view.started.goal:
+            yield f"Goal: {one_line(view.started.goal, 200)}"
+        if view.finished and view.finished.reason:
+            yield view.finished.reason
+    if status.advice:
+        yield status.advice
+    if unread := status.unread.get(USER):
         yield f"You have {plural(unread, 'message')}: `gitteam inbox`."
-    if not situation.tasks and not situation.run:
+    if not status.tasks and not status.run:
         yield 'The board is empty. Start with `gitteam run "GOAL"` or `gitteam task add TITLE`.'
 
 
-def _needs(situation: TeamStatus) -> Iterator[str]:
-    for need in situation.needs:
-        yield f"{need.headline}: {one_line(need.text, 400)}"
-        yield "  " + "  or  ".join(need.commands)
+def _action_items(status: TeamStatus) -> Iterator[str]:
+    for item in status.action_items.values():
+        yield f"{item.title}: {one_line(item.text, 400)}"
+        yield "  " + "  or  ".join(item.commands)
 
 
-def _members(situation: TeamStatus, now: float) -> Iterator[Sequence[str]]:
-    for member in situation.picture.members.values() if situation.run else ():
-        unread = situation.unread.get(member.name)
+def _members(status: TeamStatus, now: float) -> Iterator[Sequence[str]]:
+    for member in status.view.members.values() if status.run else ():
+        unread = status.unread.get(member.name)
         mail = f", {plural(unread, 'unread message')}" if unread else ""
         step = f"{one_line(member.step, 80)} ({duration(now - member.since)}{mail})"
         yield member.name, member.task_id or "", step
 
 
-def _gate(situation: TeamStatus, now: float) -> Iterator[Sequence[str]]:
-    for change in situation.picture.gate:
+def _gate(status: TeamStatus, now: float) -> Iterator[Sequence[str]]:
+    for change in status.view.gate:
         step = f"held: {change.held}" if change.held else f"CI {change.ci}, review {change.review}"
         yield change.task_id, f"{one_line(step, 300)} ({duration(now - change.since)})"
 
 
-def _tasks(situation: TeamStatus) -> Iterator[Sequence[str]]:
-    for stage, tasks in situation.by_stage().items():
-        for task in tasks[:_MOST_TASKS_PER_STAGE]:
-            yield stage, task.id, one_line(task.title, 50), situation.note(task)
-        if more := len(tasks[_MOST_TASKS_PER_STAGE:]):
+def _tasks(status: TeamStatus) -> Iterator[Sequence[str]]:
+    for stage, tasks in status.by_stage().items():
+        for task in tasks[:_MAX_TASKS_PER_STAGE]:
+            yield stage, task.id, one_line(task.title, 50), status.note(task)
+        if more := len(tasks[_MAX_TASKS_PER_STAGE:]):
             yield stage, "…", f"{more} more: gitteam task list", ""
 
 
-def status_json(situation: TeamStatus) -> dict[str, Any]:
-    picture = situation.picture
+def status_json(status: TeamStatus) -> dict[str, Any]:
+    members, items = status.view.members.values(), status.action_items.values()
     return {
         "version": 1,
-        "state": situation.state,
-        "pid": situation.run and situation.run.pid,
-        "run": picture.started
-        and {
-            "id": picture.run,
-            "goal": picture.started.goal,
-            "target": picture.started.target,
-            "started": picture.started.time,
-            "ended": picture.finished and picture.finished.time,
-            "exit_code": picture.finished and picture.finished.exit_code,
-            "spent_usd": picture.spent_usd,
-            "budget_usd": picture.budget_usd,
-        },
-        "advice": situation.advice,
-        "needs": [{**vars(need), "commands": need.commands} for need in situation.needs],
-        "members": [
-            {
-                key: getattr(member, key)
-                for key in ("name", "role", "state", "task_id", "step", "since")
-            }
-            for member in picture.members.values()
-        ],
-        "unread": situation.unread,
-        "gate": [vars(change) for change in picture.gate],
+        "state": status.state,
+        "pid": status.run.pid if status.run else None,
+        "run": _run_json(status.view),
+        "advice": status.advice,
+        "needs": [_pick(item, "kind", "task_id", "text", "commands") for item in items],
+        "members": [_pick(m, "name", "role", "state", "task_id", "step", "since") for m in members],
+        "unread": status.unread,
+        "gate": [vars(change) for change in status.view.gate],
         "tasks": [
             {
-                **{key: getattr(task, key) for key in ("id", "title", "status", "owner", "reason")},
-                "stage": situation.stage(task),
-                "waits_for": situation.waits_for(task),
+                **_pick(task, "id", "title", "status", "owner", "reason"),
+                "stage": status.stage(task),
+                "waits_for": status.waits_for(task),
             }
-            for task in situation.tasks.values()
+            for task in status.tasks.values()
         ],
-        "problems": situation.problems,
+        "problems": status.problems,
     }
+
+
+def _run_json(view: RunView) -> dict[str, Any] | None:
+    if not view.started:
+        return None
+    return {
+        "id": view.run_id,
+        "goal": view.started.goal,
+        "target": view.started.target,
+        "started": view.started.time,
+        "ended": view.finished.time if view.finished else None,
+        "exit_code": view.finished.exit_code if view.finished else None,
+        "spent_usd": view.spent_usd,
+        "budget_usd": view.budget_usd,
+    }
+
+
+def _pick(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}

@@ -1,4 +1,4 @@
-"""How things stand: the picture of the run, the board and the mail, and what follows from them."""
+"""Combines the run, the board and the mail into the team's status."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +12,9 @@ from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import open_here
-from gitteam.team.state.run_info import RunInfo
-from gitteam.team.user.steering import Steering
-from gitteam.ui.run_view import Feed, RunView
+from gitteam.team.state.run_info import RunInfo, active_run
+from gitteam.ui.log import latest_run_offset
+from gitteam.ui.run_view import RunView
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
 STAGES = (
@@ -24,15 +24,15 @@ STAGES = (
 
 
 @dataclass(frozen=True)
-class Need:
-    """Something that only a person can move."""
+class ActionItem:
+    """Describes something that waits for the user: a plan, a decision or a parked task."""
 
     kind: Literal["proposal", "question", "plan", "change", "parked"]
     task_id: str | None
     text: str
 
     @property
-    def headline(self) -> str:
+    def title(self) -> str:
         return {
             "proposal": "The plan waits for approval",
             "question": f"{self.task_id} asks",
@@ -53,46 +53,44 @@ class Need:
 
 @dataclass(frozen=True)
 class TeamStatus:
-    picture: RunView
+    view: RunView
     run: RunInfo | None
     tasks: dict[str, Task]
     planned: list[Task]
-    """The tasks that approving the plan would let start."""
+    """These are the tasks that can start once the plan is approved."""
     unread: dict[str, int]
     problems: list[str]
 
     @property
     def state(self) -> RunState:
-        if self.run and self.run.id != self.picture.run:
+        if self.run and self.run.id != self.view.run_id:
             return "starting"
         if self.run:
-            return "paused" if self.picture.paused else "running"
-        if not self.picture.started:
+            return "paused" if self.view.paused else "running"
+        if not self.view.started:
             return "none"
-        return "ended" if self.picture.finished else "crashed"
+        return "ended" if self.view.finished else "crashed"
 
     @cached_property
-    def needs(self) -> list[Need]:
-        needs = []
-        # A live run says when its plan is ready; the lead may still be writing it.
-        if self.picture.plan or (self.planned and not self.run):
+    def action_items(self) -> dict[str | None, ActionItem]:
+        """Map each task that waits for the user to its item. The lead's plan has the key None."""
+        items = []
+        # An active run says when its plan is ready; the lead may still be writing it.
+        if self.view.plan or (self.planned and not self.run):
             titles = "; ".join(task.title for task in self.planned)
-            needs.append(Need("proposal", None, titles))
+            items.append(ActionItem("proposal", None, titles))
         for task in self.tasks.values():
             if task.decision and task.awaits_decision and not task.finished:
-                needs.append(Need(task.decision.kind, task.id, task.decision.text))
+                items.append(ActionItem(task.decision.kind, task.id, task.decision.text))
             elif task.status == "parked":
-                needs.append(Need("parked", task.id, task.reason))
-        return needs
-
-    def need_of(self, task_id: str | None) -> Need | None:
-        return next((need for need in self.needs if need.task_id == task_id), None)
+                items.append(ActionItem("parked", task.id, task.reason))
+        return {item.task_id: item for item in items}
 
     def waits_for(self, task: Task) -> list[str]:
         return blockers(task, self.tasks) if task.status == "pending" else []
 
     def stage(self, task: Task) -> str:
-        """The status, told apart further by what keeps the task from moving."""
+        """Return one of STAGES: the task's status, refined by what the task waits for."""
         if task.finished:
             return task.status
         if not task.approved and task.status == "pending":
@@ -110,32 +108,32 @@ class TeamStatus:
         return {stage: tasks for stage, tasks in stages.items() if tasks}
 
     def note(self, task: Task) -> str:
-        """Who has the task, or whom it waits for."""
+        """Name the task's landed commit, the tasks that it waits for, or who works on it."""
         if task.finished:
             return task.landing.commit[:8] if task.landing and task.status == "completed" else ""
         if waits := self.waits_for(task):
-            return "after " + ", ".join(self.named(task_id) for task_id in waits)
+            return "after " + ", ".join(map(self.dependency_label, waits))
         if task.status == "pending":
             return f"for {task.assignee}" if task.assignee else ""
         return task.owner or ""
 
-    def named(self, task_id: str) -> str:
+    def dependency_label(self, task_id: str) -> str:
         status = self.tasks[task_id].status if task_id in self.tasks else "missing"
         return f"{task_id} ({status})" if status in ("parked", "cancelled", "missing") else task_id
 
     @property
     def advice(self) -> str:
-        """Why nothing moves, when nothing does."""
+        """Say why the team makes no progress and what to do about it, or return ""."""
         stages = self.by_stage()
-        moving = [task for stage in ("in progress", "in review") for task in stages.get(stage, ())]
-        can_move = "ready" in stages or any(task.claimed_by != "person" for task in moving)
+        started = [task for stage in ("in progress", "in review") for task in stages.get(stage, ())]
+        can_move = "ready" in stages or any(task.claimed_by != "person" for task in started)
         if self.state == "crashed":
             return "The run died before it finished. No work is lost: `gitteam run` carries on."
         if self.state == "paused":
             return "The run is paused. `gitteam resume` goes on."
         if can_move:
             return "" if self.run else "No run is active. `gitteam run` works the board."
-        if "blocked" in stages and not self.needs:
+        if "blocked" in stages and not self.action_items:
             return (
                 "Nothing can move: each open task waits for one that is cancelled or that a person"
                 " holds. Retry or release that task, or change `after` with `gitteam task edit`."
@@ -144,30 +142,31 @@ class TeamStatus:
 
 
 class Observer:
-    """Reads what has changed since it last looked. Its calls block."""
+    """Reads the team's status, and on later calls only what has changed. Its calls block."""
 
     def __init__(self, paths: TeamPaths, *, earlier_runs: bool = False) -> None:
-        self.board = Board(paths)
-        self.mailbox = Mailbox(paths)
-        self.steering = Steering(paths)
-        self._feed = Feed(paths.events, earlier_runs=earlier_runs)
+        self._paths = paths
+        self._board = Board(paths)
+        self._mailbox = Mailbox(paths)
+        self._view = RunView()
+        self._offset = 0 if earlier_runs else latest_run_offset(paths.events)
 
     def look(self) -> tuple[TeamStatus, list[ev.Event]]:
-        """The situation, and the events that are new since the last look."""
-        # Ask on both sides of the read: a run that starts or ends meanwhile has not crashed.
-        run = self.steering.active_run()
-        events = self._feed.catch_up()
-        run = self.steering.active_run() or run
-        picture = self._feed.picture
+        """Return the status, and the events that are new since the last call."""
+        # Check before and after the read: a run that starts or ends meanwhile has not crashed.
+        run = active_run(self._paths)
+        events, self._offset = ev.read_events(self._paths.events, self._offset)
+        run = active_run(self._paths) or run
+        for event in events:
+            self._view.apply(event)
         if not run or run.starting:
-            picture.go_still()
-        tasks = self.board.tasks()
-        offered = set(picture.plan.task_ids if picture.plan else ())
-        open_tasks = open_here(tasks, self.board.clone_id)
-        planned = [t for t in open_tasks if t.id in offered or not t.approved]
-        names = {USER, *picture.members} & set(self.mailbox.members())
+            self._view.mark_stopped()
+        tasks = self._board.tasks()
+        proposed = set(self._view.plan.task_ids if self._view.plan else ())
+        open_tasks = open_here(tasks, self._board.clone_id)
+        planned = [task for task in open_tasks if task.id in proposed or not task.approved]
         unread = {
-            name: sum(message.kind != "notice" for message in self.mailbox.unread(name))
-            for name in sorted(names)
+            name: len([mail for mail in self._mailbox.unread(name) if mail.kind != "notice"])
+            for name in sorted({USER, *self._view.members} & set(self._mailbox.members()))
         }
-        return TeamStatus(picture, run, tasks, planned, unread, self.board.problems), events
+        return TeamStatus(self._view, run, tasks, planned, unread, self._board.problems), events

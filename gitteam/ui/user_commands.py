@@ -1,27 +1,31 @@
-"""A person's decisions. The commands and the app both give them here, and show the answer."""
+"""Carries out the user's commands, for both the command line and the app."""
 
 import time
 from collections.abc import Callable
 
+from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
+from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.team.user.steering import Steering
 from gitteam.ui.formatting import dollars
 from gitteam.ui.team_status import Observer
 
-PATIENCE_SECONDS = 30.0
+_TIMEOUT_SECONDS = 30.0
 _BUSY = "The run is busy. It has your order, and carries it out when it is free."
 
 
 class UserCommands:
-    """Each call blocks until the run has taken the order, so the next look shows its effect."""
+    """Each command blocks until the run has acted on it, and returns a line to show."""
 
     def __init__(self, paths: TeamPaths) -> None:
         self._paths = paths
         self._steering = Steering(paths)
+        self._board = Board(paths)
+        self._mailbox = Mailbox(paths)
 
     def approve(self, task: str = "", note: str = "") -> str:
         if task:
@@ -33,9 +37,9 @@ class UserCommands:
             )
         planned = self._waiting_plan()
         self._steering.decide_plan(True)
-        if not self._is_taken():
+        if not _wait_until(self._is_handled):
             return _BUSY
-        if changed := [t.id for t in planned if not self._steering.board.get(t.id).approved]:
+        if changed := [t.id for t in planned if not self._board.get(t.id).approved]:
             return f"Changed since the plan was proposed: {', '.join(changed)}. Look at it again."
         return f"The plan is approved.{self._hint_to_run()}"
 
@@ -47,12 +51,12 @@ class UserCommands:
             self._steering.decide_plan(False, why)
         else:
             self._steering.drop_plan()
-        if not self._is_taken():
+        if not _wait_until(self._is_handled):
             return _BUSY
         if why:
             return f"The lead will revise the plan.{self._hint_to_run()}"
         # Only what the lead has just planned is cancelled, not what was imported or added by hand.
-        if kept := [t.id for t in planned if not self._steering.board.get(t.id).finished]:
+        if kept := [t.id for t in planned if not self._board.get(t.id).finished]:
             return f"Rejected. Still on the board, for `gitteam task cancel`: {', '.join(kept)}."
         return "The plan is dropped."
 
@@ -68,12 +72,10 @@ class UserCommands:
         return f"Added {self._steering.add_task(title).id}."
 
     def retry(self, task: str) -> str:
-        task = self._steering.retry(task).id
-        return f"{task} is pending again.{self._hint_to_run()}"
+        return f"{self._steering.retry(task).id} is pending again.{self._hint_to_run()}"
 
     def cancel(self, task: str) -> str:
-        task = self._steering.cancel(task).id
-        return f"{task} is cancelled. Its work stays on its branch."
+        return f"{self._steering.cancel(task).id} is cancelled. Its work stays on its branch."
 
     def say(self, to: str, text: str) -> str:
         if to in (RUN, USER):
@@ -83,19 +85,20 @@ class UserCommands:
         self._steering.say(to, text)
         return "" if self._steering.active_run() else f"{to} will read it in the next run."
 
+    def mark_mail_read(self) -> None:
+        self._mailbox.mark_read(USER, [message.id for message in self._mailbox.unread(USER)])
+
     def pause(self) -> str:
         self._steering.pause()
-        return self._once_taken(
-            "Paused. Steps under way finish; no model is called, nothing lands."
-        )
+        return self._confirm("Paused. Steps under way finish; no model is called, nothing lands.")
 
     def resume(self) -> str:
         self._steering.resume()
-        return self._once_taken("Resumed.")
+        return self._confirm("Resumed.")
 
     def stop(self) -> str:
         self._steering.stop()
-        if self._wait_until(lambda: not self._steering.active_run()):
+        if _wait_until(lambda: not self._steering.active_run()):
             return "Stopped. All work is saved, and `gitteam run` carries on."
         return "The run is still saving its work, and stops when that is done."
 
@@ -103,58 +106,57 @@ class UserCommands:
         try:
             limit = float(usd.strip().removeprefix("$"))
         except ValueError:
-            raise GitteamError(
-                f"`{usd}` is no amount.", "Give dollars, such as 40 or 7.50."
-            ) from None
+            fix = "Give dollars, such as 40 or 7.50."
+            raise GitteamError(f"`{usd}` is no amount.", fix) from None
         self._steering.set_budget(limit)
-        return self._once_taken(f"The budget is now {dollars(limit)}.")
+        return self._confirm(f"The budget is now {dollars(limit)}.")
 
     def hire(self, role: str = "") -> str:
         self._steering.add_teammate(role or None)
-        return self._once_taken(f"One more {role or 'teammate'} joins the team.")
+        return self._confirm(f"One more {role or 'teammate'} joins the team.")
 
     def interrupt(self, member: str, text: str = "") -> str:
         self._steering.interrupt(member, text)
-        return self._once_taken(f"Interrupted {member}.")
+        return self._confirm(f"Interrupted {member}.")
 
     def shutdown(self, member: str) -> str:
         self._steering.shutdown(member)
-        return self._once_taken(f"Asked {member} to shut down. It may decline once.")
+        return self._confirm(f"Asked {member} to shut down. It may decline once.")
 
     def dismiss(self, member: str) -> str:
         self._steering.shutdown(member, force=True)
-        return self._once_taken(f"{member} is stopped. Its work is saved for the next teammate.")
+        return self._confirm(f"{member} is stopped. Its work is saved for the next teammate.")
 
     def _decide(self, task_id: str, granted: bool, reply: str) -> str:
         task = self._steering.decide(task_id, granted, reply)
         kind = task.decision.kind if task.decision else "change"
-        proof = " It still needs green CI and SHIP." if granted and kind == "change" else ""
+        reminder = " It still needs green CI and SHIP." if granted and kind == "change" else ""
         verb = "Approved" if granted else "Rejected"
         hint = "" if task.claimed_by == "person" else self._hint_to_run()
-        return f"{verb} the {kind} of {task.id}.{proof}{hint}"
+        return f"{verb} the {kind} of {task.id}.{reminder}{hint}"
 
     def _waiting_plan(self) -> list[Task]:
-        situation, _ = Observer(self._paths).look()
-        if not situation.need_of(None):
-            others = [f"{need.headline}: {need.commands[0]}" for need in situation.needs]
+        status, _ = Observer(self._paths).look()
+        if None not in status.action_items:
+            others = [f"{item.title}: {item.commands[0]}" for item in status.action_items.values()]
             raise Refused(
                 "No plan of the lead's waits for a decision.",
                 "\n".join(others) or "`gitteam status` shows how things stand.",
             )
-        return situation.planned
+        return status.planned
 
     def _hint_to_run(self) -> str:
         return "" if self._steering.active_run() else " No run is active; `gitteam run` goes on."
 
-    def _once_taken(self, confirmation: str) -> str:
-        return confirmation if self._is_taken() else _BUSY
+    def _confirm(self, confirmation: str) -> str:
+        return confirmation if _wait_until(self._is_handled) else _BUSY
 
-    def _is_taken(self) -> bool:
-        run, mailbox = self._steering.active_run, self._steering.mailbox
-        return self._wait_until(lambda: not (run() and mailbox.unread(RUN)))
+    def _is_handled(self) -> bool:
+        return not self._steering.active_run() or not self._mailbox.unread(RUN)
 
-    def _wait_until(self, done: Callable[[], bool]) -> bool:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not done() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return done()
+
+def _wait_until(done: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while not done() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return done()

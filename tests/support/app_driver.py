@@ -1,4 +1,4 @@
-"""The terminal app under Textual's pilot: type as a person would, and read the screen."""
+"""Drives the terminal app with Textual's pilot: types as a user would, and reads the screen."""
 
 import asyncio
 import time
@@ -10,14 +10,18 @@ from gitteam.ui.app.app import TeamApp
 from gitteam.ui.app.widgets import InputLine
 
 
-class Seat:
+class AppDriver:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
         self.line = self.app.query_one(InputLine)
 
     @property
+    def strips(self):
+        return self.app.screen._compositor.render_strips()
+
+    @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in self.strips)
 
     async def sees(self, *texts):
         deadline = time.monotonic() + 90
@@ -37,16 +41,16 @@ class Seat:
         await self.press("enter")
 
     async def select(self, name):
-        rows = [row.selection.name if row.selection else None for row in self.app.frame.rows]
+        rows = [row.selection.name if row.selection else None for row in self.app.content.rows]
         await self.pilot.click("Sidebar", offset=(2, rows.index(name)))
-        while self.app.frame.selection.name != name:
+        while self.app.content.selection.name != name:
             await asyncio.sleep(0.02)
 
 
 @asynccontextmanager
-async def sit_at(project, size=(80, 24)):
+async def open_app(project, size=(80, 24)):
     app = TeamApp(project.paths, edit_task=lambda task_id: False)
     async with app.run_test(size=size) as pilot:
-        seat = Seat(pilot)
-        await seat.sees("Overview")
-        yield seat
+        driver = AppDriver(pilot)
+        await driver.sees("Overview")
+        yield driver

@@ -1,4 +1,4 @@
-"""A board and an event log set up by hand, with the run's lock held or not."""
+"""Sets up a board and an event log without running a team, and can hold the run's lock."""
 
 from contextlib import contextmanager
 
@@ -26,7 +26,7 @@ def ask(board, task_id, kind, text):
 
 
 def busy_team(paths):
-    """coder-1 runs tests for csv, since is at the gate, docs waits for both, and zip is parked."""
+    """Add four tasks: csv in progress, since in review, zip parked, and docs blocked."""
     board = Board(paths)
     board.add(
         Task(id="csv", title="Add CSV export", body="Write rows as CSV."),

@@ -1,4 +1,4 @@
-"""The app on a board and a log that are set up by hand."""
+"""Tests the app on a prepared board and event log, with no run."""
 
 import pytest
 
@@ -9,11 +9,11 @@ from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import write_atomically
-from gitteam.ui.app.page import transcript_blocks
+from gitteam.ui.app.paragraphs import transcript
 from gitteam.ui.app.prompt import COMMANDS, parse_command
 from gitteam.ui.report.page import render_report
 from gitteam.ui.user_commands import UserCommands
-from tests.support.app_driver import sit_at
+from tests.support.app_driver import open_app
 from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
 from tests.support.stage import ask, busy_team, run_is_live
 
@@ -25,13 +25,13 @@ def board(project):
 
 
 def transcript_of_csv(project, text):
-    transcript = Transcript.load(project.paths.transcripts, "csv-0")
+    stored = Transcript.load(project.paths.transcripts, "csv-0")
     call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": text}}
-    transcript.add_reply([{"type": "text", "text": text}, call], "tool_use")
+    stored.add_reply([{"type": "text", "text": text}, call], "tool_use")
 
 
 def work_on_since(project, text):
-    """A submission, a finding and a CI log, each holding `text`."""
+    """Give the task `since` a submission, a finding and a CI log that each hold `text`."""
     project.git("switch", "-qc", "work")
     commit = project.commit({"since.py": f"code {text}\n"})
     project.git("switch", "-q", "main")
@@ -50,33 +50,33 @@ async def test_the_whole_team_fits_80_by_24(project, board, monkeypatch, no_colo
     if no_colour:
         monkeypatch.setenv("NO_COLOR", "1")
     Mailbox(project.paths).send("user", "coder-1", "hurry")
-    async with sit_at(project) as seat:
-        await seat.sees("▸Overview", "$1.25 of $20.00", "1 for you", "! zip is parked")
-        await seat.sees("coder-1 Bash pytest", "✉ 1", "coder-2 idle", "CI …  review ·")
-        await seat.sees("IN PROGRESS", "BLOCKED", "after csv, zip (parked)", "you → coder-1")
-        segments = [part for strip in seat.app.screen._compositor.render_strips() for part in strip]
+    async with open_app(project) as driver:
+        await driver.sees("▸Overview", "$1.25 of $20.00", "1 for you", "! zip is parked")
+        await driver.sees("coder-1 Bash pytest", "✉ 1", "coder-2 idle", "CI …  review ·")
+        await driver.sees("IN PROGRESS", "BLOCKED", "after csv, zip (parked)", "you → coder-1")
+        segments = [part for strip in driver.strips for part in strip]
         colours = {part.style.color for part in segments if part.text.strip() and part.style}
         assert any(colour and not colour.is_default for colour in colours) != no_colour
 
 
 async def test_selecting_a_member_shows_its_transcript_as_it_grows(project, board):
-    async with sit_at(project) as seat:
-        await seat.press("down", "down", "down")
-        await seat.sees("coder-1 on csv", "It has said nothing yet", "coder-1 >")
+    async with open_app(project) as driver:
+        await driver.press("down", "down", "down")
+        await driver.sees("coder-1 on csv", "It has said nothing yet", "coder-1 >")
         for n in range(15):
             transcript_of_csv(project, f"step-{n}")
-        await seat.sees("● step-14", "» Bash step-14")
-        await seat.type("/")
+        await driver.sees("● step-14", "» Bash step-14")
+        await driver.type("/")
         transcript_of_csv(project, "step-15")
-        await seat.sees("/pause", "» Bash step-15")
-        await seat.press(*["pageup"] * 4)
-        await seat.sees("● step-0")
+        await driver.sees("/pause", "» Bash step-15")
+        await driver.press(*["pageup"] * 4)
+        await driver.sees("● step-0")
         transcript_of_csv(project, "the-latest")
-        await seat.pilot.pause(1)
-        assert "● step-0" in seat.screen
-        await seat.press(*["pagedown"] * 5)
+        await driver.pilot.pause(1)
+        assert "● step-0" in driver.screen
+        await driver.press(*["pagedown"] * 5)
         transcript_of_csv(project, "followed-again")
-        await seat.sees("» Bash followed-again")
+        await driver.sees("» Bash followed-again")
 
 
 async def test_a_task_shows_its_diff_findings_and_ci_log_and_all_text_stays_text(project, board):
@@ -84,32 +84,38 @@ async def test_a_task_shows_its_diff_findings_and_ci_log_and_all_text_stays_text
     transcript_of_csv(project, HOSTILE)
     board.apply("since", "edit", by="user", title=HOSTILE, body=f"body {HOSTILE}")
     Mailbox(project.paths).send("coder-1", "user", f"mail {HOSTILE}")
-    async with sit_at(project) as seat:
+    async with open_app(project) as driver:
 
         async def shows(label):
-            await seat.sees(f"{label} [red]x[/bold]")
-            assert seat.screen.replace("\n", "").isprintable()
+            await driver.sees(f"{label} [red]x[/bold]")
+            assert driver.screen.replace("\n", "").isprintable()
 
         await shows("mail")
-        await seat.select("coder-1")
+        await driver.select("coder-1")
         await shows("●")
-        await seat.select("since")
+        await driver.select("since")
         await shows("body")
         for label in "+code", "wrong", "log":
-            await seat.press("tab")
+            await driver.press("tab")
             await shows(label)
+
+
+async def test_clicking_a_tab_opens_it(project, board):
+    async with open_app(project) as driver:
+        await driver.pilot.click("TabBar", offset=(len(" Chat  Activity  M"), 0))
+        await driver.sees("No mail yet.")
 
 
 async def test_the_diff_of_a_task_at_work_says_what_it_leaves_out(project, board):
     work_on_since(project, "old")
     board.apply("since", "send_back", by="test")
-    async with sit_at(project) as seat:
-        for task, words in ("csv", "Nothing is submitted"), ("since", "the last submission"):
-            await seat.select(task)
-            await seat.press("tab")
-            await seat.sees(words, "Edits that are not submitted")
-            await seat.press("escape")
-            await seat.sees("Overview")
+    async with open_app(project) as driver:
+        for task, expected in ("csv", "Nothing is submitted"), ("since", "the last submission"):
+            await driver.select(task)
+            await driver.press("tab")
+            await driver.sees(expected, "Edits that are not submitted")
+            await driver.press("escape")
+            await driver.sees("Overview")
 
 
 async def test_a_finding_on_a_whole_file_shows_no_line_and_no_empty_fix(project, board):
@@ -118,23 +124,23 @@ async def test_a_finding_on_a_whole_file_shows_no_line_and_no_empty_fix(project,
         project.paths.events,
         reviewed("since", "FIX FIRST", findings=[{**finding, "problem": "Untested"}]),
     )
-    async with sit_at(project) as seat:
-        await seat.select("since")
-        await seat.press("tab", "tab")
-        await seat.sees("major: a.py ", "Untested")
-        assert "Fix:" not in seat.screen
+    async with open_app(project) as driver:
+        await driver.select("since")
+        await driver.press("tab", "tab")
+        await driver.sees("major: a.py ", "Untested")
+        assert "Fix:" not in driver.screen
     page = render_report(project.paths)
     assert "<code>a.py</code>" in page and "Fix:" not in page
 
 
 async def test_a_line_goes_to_the_lead_and_an_at_sign_picks_a_teammate(project, board):
-    async with sit_at(project) as seat:
-        await seat.enter("first line\nsecond line")
-        await seat.sees("you → lead")
-        await seat.type("@coder-2")
-        await seat.press("tab")
-        await seat.enter("don't stop")
-        await seat.sees("you → coder-2")
+    async with open_app(project) as driver:
+        await driver.enter("first line\nsecond line")
+        await driver.sees("you → lead")
+        await driver.type("@coder-2")
+        await driver.press("tab")
+        await driver.enter("don't stop")
+        await driver.sees("you → coder-2")
     mailbox = Mailbox(project.paths)
     assert [m.text for m in mailbox.unread("lead")] == ["first line second line"]
     assert [m.text for m in mailbox.unread("coder-2")] == ["don't stop"]
@@ -145,79 +151,79 @@ async def test_a_line_goes_to_the_lead_and_an_at_sign_picks_a_teammate(project, 
     [("@codr-1 hello", "Did you mean `coder-1`?"), ("/budget lots", "`lots` is no amount")],
 )
 async def test_a_refused_line_says_why_and_is_kept(project, board, line, complaint):
-    async with sit_at(project) as seat:
-        await seat.enter(line)
-        await seat.sees(complaint)
-        assert seat.line.value == line
+    async with open_app(project) as driver:
+        await driver.enter(line)
+        await driver.sees(complaint)
+        assert driver.line.value == line
 
 
 async def test_a_question_that_arrives_while_typing_does_not_take_the_line(project, board):
-    async with sit_at(project) as seat:
-        await seat.select("csv")
-        await seat.type("for the lead")
+    async with open_app(project) as driver:
+        await driver.select("csv")
+        await driver.type("for the lead")
         ask(board, "csv", "question", "Commas?")
-        await seat.sees("csv asks")
-        await seat.press("enter")
-        await seat.sees("you → lead")
+        await driver.sees("csv asks")
+        await driver.press("enter")
+        await driver.sees("you → lead")
     assert board.get("csv").awaits_decision
 
 
 async def test_a_reply_to_what_has_changed_meanwhile_is_not_sent(project, board):
     ask(board, "csv", "plan", "Add one function")
-    async with sit_at(project) as seat:
-        await seat.select("csv")
-        await seat.type("y")
+    async with open_app(project) as driver:
+        await driver.select("csv")
+        await driver.type("y")
         ask(board, "csv", "plan", "Drop the database")
-        await seat.sees("Drop the database")
-        await seat.press("enter")
-        await seat.sees("has changed")
+        await driver.sees("Drop the database")
+        await driver.press("enter")
+        await driver.sees("has changed")
     assert board.get("csv").awaits_decision
 
 
 async def test_the_board_is_worked_with_commands(project, board):
-    async with sit_at(project) as seat:
+    async with open_app(project) as driver:
         for line, answer in {
             "/retry zip": "zip is pending again",
             "/assign zip coder-2": "for coder-2",
             "/cancel docs": "CANCELLED",
             "/add Sort the rows": "Added",
         }.items():
-            await seat.enter(line)
-            await seat.sees(answer)
+            await driver.enter(line)
+            await driver.sees(answer)
     assert list(board.tasks().values())[-1].title == "Sort the rows"
 
 
 async def test_leaving_asks_about_a_live_run_and_says_that_it_goes_on(project, board):
-    async with sit_at(project) as seat:
-        await seat.press("ctrl+c")
-        await seat.sees("The run is still active")
-        await seat.press("escape", "ctrl+q", "l")
-    assert "The run goes on" in seat.app.return_value
+    async with open_app(project) as driver:
+        await driver.press("ctrl+c")
+        await driver.sees("The run is still active")
+        await driver.press("escape", "ctrl+q", "l")
+    assert "The run goes on" in driver.app.return_value
     assert Mailbox(project.paths).unread("run") == []
 
 
-async def test_a_dead_run_is_shown_as_one_with_the_way_on(project):
+async def test_a_crashed_run_is_shown_with_the_command_that_resumes_it(project):
     busy_team(project.paths)
-    async with sit_at(project, (160, 40)) as seat:
-        await seat.sees("crashed", "/run carries on", "coder-1 stopped", "goal >")
+    async with open_app(project, (160, 40)) as driver:
+        await driver.sees("crashed", "/run carries on", "coder-1 stopped", "goal >")
 
 
 async def test_the_end_of_a_long_board_can_be_reached(project):
     Board(project.paths).add(*(Task(id=f"t{n}", title="Work") for n in range(300)))
     write_log(project.paths.events, ev.Notice(text="hello"))
-    async with sit_at(project) as seat:
-        await seat.press("up")
-        await seat.sees("▸t299 Work")
+    async with open_app(project) as driver:
+        await driver.press("up")
+        await driver.sees("▸t299 Work")
 
 
 def test_a_transcript_shows_edits_and_copes_with_any_tool_name():
     edit = 'Edit {"file_path": "a.py", "old_string": "old", "new_string": "new"}'
     steps = [Step("call", edit), Step("call", "Run `echo {a}` {}")]
-    texts = [block.text for block in transcript_blocks(steps)]
+    texts = [paragraph.text for paragraph in transcript(steps)]
     assert texts == ["Edit a.py", "- old", "+ new", "Run `echo {a}` {}"]
 
 
-def test_every_command_of_the_app_is_an_order_or_the_apps_own():
+def test_every_command_of_the_app_is_a_user_command_or_the_apps_own():
     assert {name for name in COMMANDS if not hasattr(UserCommands, name)} == {
         "run",
         "edit",

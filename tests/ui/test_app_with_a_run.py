@@ -1,4 +1,4 @@
-"""The app and the steering commands against real runs with the scripted model."""
+"""Tests the app and the steering commands against real runs with the scripted model."""
 
 import asyncio
 import os
@@ -15,14 +15,14 @@ from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.demo.script import call, lead, reviewer, say, ship, teammate
 from gitteam.team.state.run_info import active_run
-from tests.support.app_driver import sit_at
+from tests.support.app_driver import open_app
 from tests.support.project import GITTEAM, need
 from tests.support.team import add_task, coder_of, landed_files, make_team, submit, until, write
 
 
 @pytest.fixture
 def detached(project):
-    """Ends the run that the app starts, if a failed test leaves it behind."""
+    """End the run that the app starts, if a failed test leaves it behind."""
     project.configure(ci="test ! -e broken", setup="")
     yield
     if (run := active_run(project.paths)) and run.pid:
@@ -30,8 +30,8 @@ def detached(project):
 
 
 @asynccontextmanager
-async def running(team, **manner):
-    run = asyncio.create_task(team.run(attended=True, stay=True, **manner))
+async def running(team, **options):
+    run = asyncio.create_task(team.run(attended=True, stay=True, **options))
     try:
         await until(lambda: run.done() or ((info := active_run(team.paths)) and not info.starting))
         yield run
@@ -53,26 +53,26 @@ async def test_a_whole_job_is_a_conversation_that_outlives_the_app(project, mode
     model.on(coder_of("a"), say("Because you asked."))
     model.on(reviewer(), ship())
     project.write({"gitteam.py": "raise SystemExit('the checkout was imported')"})
-    async with sit_at(project) as seat:
-        await seat.sees("Type a goal")
-        await seat.enter("--help me add a file")
-        await seat.sees("1 task for your approval", "test ! -e broken", "plan >")
-        await seat.enter("make it short")
-        await seat.sees("It is short now.", "plan >")
-        await seat.enter("y")
-        await seat.sees("! a asks")
-        await seat.press("ctrl+q", "l")
+    async with open_app(project) as driver:
+        await driver.sees("Type a goal")
+        await driver.enter("--help me add a file")
+        await driver.sees("1 task for your approval", "test ! -e broken", "plan >")
+        await driver.enter("make it short")
+        await driver.sees("It is short now.", "plan >")
+        await driver.enter("y")
+        await driver.sees("! a asks")
+        await driver.press("ctrl+q", "l")
     assert active_run(project.paths).goal == "--help me add a file"
-    async with sit_at(project) as seat:
-        await seat.press("down")
-        await seat.sees("Which name?", "answer a >")
-        await seat.enter("a.txt, please")
-        await seat.press("escape")
-        await seat.sees("landed on main", "All done.")
-        await seat.enter("@coder-1 why that name?")
-        await seat.sees("coder-1 → you", "Because you asked.")
-        await seat.press("ctrl+q", "s")
-        await until(lambda: seat.app.return_value)
+    async with open_app(project) as driver:
+        await driver.press("down")
+        await driver.sees("Which name?", "answer a >")
+        await driver.enter("a.txt, please")
+        await driver.press("escape")
+        await driver.sees("landed on main", "All done.")
+        await driver.enter("@coder-1 why that name?")
+        await driver.sees("coder-1 → you", "Because you asked.")
+        await driver.press("ctrl+q", "s")
+        await until(lambda: driver.app.return_value)
     assert active_run(project.paths) is None
     assert landed_files(project) == {"a.txt"}
     assert any("a.txt, please" in request.last_message for request in model.requests)
@@ -80,9 +80,9 @@ async def test_a_whole_job_is_a_conversation_that_outlives_the_app(project, mode
 
 async def test_a_run_that_cannot_start_says_why_and_gives_the_goal_back(project, detached):
     project.configure(ci="echo it-is-broken; false", setup="")
-    async with sit_at(project, (140, 40)) as seat:
-        await seat.enter("add a file")
-        await seat.sees("The run could not go on", "--fix-ci", "goal > add a file")
+    async with open_app(project, (140, 40)) as driver:
+        await driver.enter("add a file")
+        await driver.sees("The run could not go on", "--fix-ci", "goal > add a file")
 
 
 async def test_a_held_change_is_read_rejected_and_then_approved_in_the_app(project, model):
@@ -92,14 +92,14 @@ async def test_a_held_change_is_read_rejected_and_then_approved_in_the_app(proje
         coder_of("a"), write("a.txt", "first\n") + submit(), write("a.txt", "next\n") + submit()
     )
     model.on(reviewer(), ship(), repeat=True)
-    async with running(team), sit_at(project) as seat:
-        await seat.sees("! a is held")
-        await seat.press("down", "tab")
-        await seat.sees("+first", "decide a >")
-        await seat.enter("use another word")
-        await seat.sees("+next", "decide a >")
+    async with running(team), open_app(project) as driver:
+        await driver.sees("! a is held")
+        await driver.press("down", "tab")
+        await driver.sees("+first", "decide a >")
+        await driver.enter("use another word")
+        await driver.sees("+next", "decide a >")
         assert landed_files(project) == set()
-        await seat.enter("y")
+        await driver.enter("y")
         await until(lambda: team.board.get("a").finished)
     assert project.git("show", "main:a.txt") == "next"
 
@@ -109,13 +109,13 @@ async def test_a_plan_that_the_person_edited_runs_as_edited(project, model):
     team.board.add(Task(id="a", title="Add a file", approved=False), by="lead")
     model.on(teammate("Add a short file"), write("a.txt") + submit())
     model.on(reviewer(), ship())
-    async with running(team, approve=False), sit_at(project) as seat:
-        await seat.sees("for your approval")
+    async with running(team, approve=False), open_app(project) as driver:
+        await driver.sees("for your approval")
         team.board.apply("a", "edit", by="user", title="Add a short file")
-        await seat.sees("a  Add a short file")
+        await driver.sees("a  Add a short file")
         await until(lambda: team.paths.events.read_text().count("PlanProposed") == 2)
-        await seat.enter("y")
-        await seat.sees("COMPLETED")
+        await driver.enter("y")
+        await driver.sees("COMPLETED")
     assert landed_files(project) == {"a.txt"}
 
 

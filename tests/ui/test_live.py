@@ -32,7 +32,7 @@ def use_terminal(monkeypatch):
     return use
 
 
-def test_without_a_terminal_headlines_are_plain_lines(capsys):
+def test_without_a_terminal_important_events_are_plain_lines(capsys):
     log = ev.EventLog()
     with live_view(log):
         log.emit(working("coder-1", "a"))

@@ -45,14 +45,15 @@ def seen_in_chromium(folder):
         *("--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"),
         *("--disable-component-update", "--disable-sync", "--allow-file-access-from-files"),
         *("--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder}/profile"),
-        *["--no-sandbox"] * (os.geteuid() == 0),
     ]
+    if os.geteuid() == 0:
+        options.append("--no-sandbox")
     command = [chromium, *options, "--dump-dom", (folder / "probe.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=180).stdout
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
 
 
-async def test_the_report_of_a_real_run_is_whole_and_inert_in_a_browser(project, model, tmp_path):
+async def test_the_report_of_a_real_run_is_complete_and_safe_in_a_browser(project, model, tmp_path):
     team = make_team(project, ci="cat *.txt; true")
     team.add_task(ATTACK, f"body-of-a. {ATTACK}", id="a", acceptance=[ATTACK])
     add_task(team, "b", after=["a"])
@@ -117,7 +118,7 @@ def test_parallel_ci_runs_get_their_own_rows_and_a_crash_ends_the_bars():
 def test_a_graph_with_a_cycle_or_a_missing_task_is_still_drawn():
     waits = {"a": ("b",), "b": ("a",), "c": ("gone",)}
     graph = lay_out({name: Task(id=name, title="T", after=after) for name, after in waits.items()})
-    assert (len(set(graph.places.values())), len(graph.edges)) == (3, 2)
+    assert (len(set(graph.positions.values())), len(graph.edges)) == (3, 2)
     assert graph.height > 3 * NODE_HEIGHT
 
 

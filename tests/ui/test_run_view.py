@@ -4,8 +4,10 @@ import random
 import pytest
 
 from gitteam import events as ev
-from gitteam.ui.formatting import dollars, duration, sentence, spend
-from gitteam.ui.run_view import Feed, RunView
+from gitteam.ui.formatting import describe, dollars, duration
+from gitteam.ui.log import read_log
+from gitteam.ui.run_view import RunView
+from gitteam.ui.team_status import Observer
 from tests.support.sample_events import (
     HOSTILE,
     called,
@@ -18,11 +20,11 @@ from tests.support.sample_events import (
 )
 
 
-def fold(*events):
-    picture = RunView()
+def view_of(*events):
+    view = RunView()
     for event in events:
-        picture.apply(event)
-    return picture
+        view.apply(event)
+    return view
 
 
 def tool(call_id, name, time):
@@ -36,21 +38,21 @@ def tool_done(call_id, time):
 
 
 def test_a_member_shows_the_tool_that_still_runs_and_since_when():
-    picture = fold(started(), working("coder-1", "a"), tool("1", "Bash", 10), tool("2", "Read", 11))
-    picture.apply(tool_done("2", 12))
-    member = picture.members["coder-1"]
+    view = view_of(started(), working("coder-1", "a"), tool("1", "Bash", 10), tool("2", "Read", 11))
+    view.apply(tool_done("2", 12))
+    member = view.members["coder-1"]
     assert (member.step, member.since) == ("Bash x", 10)
-    picture.apply(tool_done("1", 30))
+    view.apply(tool_done("1", 30))
     assert (member.step, member.since) == ("thinking", 30)
 
 
 def test_an_idle_member_keeps_its_latest_conversation():
-    picture = fold(working("coder-1", "a", conversation="a-0"), working("coder-1", state="idle"))
-    assert picture.members["coder-1"].conversation == "a-0"
+    view = view_of(working("coder-1", "a", conversation="a-0"), working("coder-1", state="idle"))
+    assert view.members["coder-1"].conversation == "a-0"
 
 
 def test_the_gate_lists_the_train_in_order_and_forgets_what_left():
-    picture = fold(
+    view = view_of(
         *(submitted(task_id) for task_id in "abcd"),
         ev.TrainChanged(task_ids=["c", "b"]),
         ci_finished("c", "green"),
@@ -60,7 +62,7 @@ def test_the_gate_lists_the_train_in_order_and_forgets_what_left():
         ci_finished("d", "cancelled"),
         reviewed("d", "SHIP"),
     )
-    assert [(c.task_id, c.ci, c.review, c.held) for c in picture.gate] == [
+    assert [(c.task_id, c.ci, c.review, c.held) for c in view.gate] == [
         ("c", "green", "SHIP", ""),
         ("b", "queued", "queued", ""),
         ("a", "queued", "queued", "touches .github"),
@@ -68,33 +70,34 @@ def test_the_gate_lists_the_train_in_order_and_forgets_what_left():
 
 
 def test_the_end_of_an_old_candidate_does_not_hide_the_run_of_the_new_one():
-    picture = fold(
+    view = view_of(
         submitted("a"),
         ev.CIStarted(task_id="a", candidate="new", log=""),
         ci_finished("a", "cancelled", candidate="old"),
     )
-    assert picture.gate[0].ci == "running"
+    assert view.gate[0].ci == "running"
 
 
-def test_spend_counts_the_whole_of_a_resumed_run_and_no_other(tmp_path):
-    log = tmp_path / "events.jsonl"
+def test_spend_counts_the_whole_of_a_resumed_run_and_no_other(project):
+    log = project.paths.events
     write_log(log, started(run="old"), called(5, run="old"), started(), called(1))
     write_log(log, started(goal='say "type": "RunStarted"'), called(0.5), called(None))
     write_log(log, called(7, run="other"), ev.BudgetChanged(budget_usd=30))
-    feed = Feed(log)
-    assert "old" not in {event.run for event in feed.catch_up()}
-    assert spend(feed.picture) == "$1.50 of $30.00 + 1 unpriced call"
-    assert feed.catch_up() == []
+    observer = Observer(project.paths)
+    status, events = observer.look()
+    assert "old" not in {event.run for event in events}
+    assert status.view.spend_text == "$1.50 of $30.00 + 1 unpriced call"
+    assert observer.look()[1] == []
 
 
 @pytest.mark.parametrize(
     "content", [None, b"", b"torn", b'{"version": 1, "type": "RunStarted", "r']
 )
-def test_a_missing_or_torn_log_is_an_empty_picture(tmp_path, content):
+def test_a_missing_or_torn_log_has_no_events(tmp_path, content):
     log = tmp_path / "events.jsonl"
     if content is not None:
         log.write_bytes(content)
-    assert Feed(log).catch_up() == []
+    assert list(read_log(log, last=True)) == []
 
 
 def hostile_event(kind, choose):
@@ -109,20 +112,20 @@ def hostile_event(kind, choose):
     )
 
 
-def test_every_kind_of_event_has_a_sentence_with_no_terminal_control():
+def test_every_kind_of_event_is_described_with_no_terminal_control():
     for kind in ev.Event.__subclasses__():
-        text, _ = sentence(hostile_event(kind, lambda choices: choices[-1]))
+        text, _ = describe(hostile_event(kind, lambda choices: choices[-1]))
         assert kind.__name__ not in text
         assert text.isprintable()
 
 
-def test_events_fold_in_any_order_and_the_end_of_a_run_stills_everything():
-    chance = random.Random(1)
-    kinds = chance.choices(ev.Event.__subclasses__(), k=3000)
-    picture = fold(*(hostile_event(kind, chance.choice) for kind in kinds), working("m"))
-    picture.apply(ev.RunFinished(exit_code=0, cost_usd=0))
-    assert picture.gate == []
-    assert {member.step for member in picture.members.values()} == {"stopped"}
+def test_events_apply_in_any_order_and_the_end_of_a_run_stops_everything():
+    rng = random.Random(1)
+    kinds = rng.choices(ev.Event.__subclasses__(), k=3000)
+    view = view_of(*(hostile_event(kind, rng.choice) for kind in kinds), working("m"))
+    view.apply(ev.RunFinished(exit_code=0, cost_usd=0))
+    assert view.gate == []
+    assert {member.step for member in view.members.values()} == {"stopped"}
 
 
 def test_times_and_money_read_well():

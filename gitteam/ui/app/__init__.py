@@ -1,1 +1,1 @@
-"""The terminal app. It reads files and writes orders; the run is another process."""
+"""The terminal app. It reads the team's files and steers a run in another process."""

@@ -1,23 +1,33 @@
-"""The header, and the list on the left: what needs the person, the team, the gate and the board."""
+"""Builds the header and the rows of the sidebar: action items, members, the gate and the tasks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
+from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.text import one_line, plural
-from gitteam.ui.app.page import HOME, PLAN, SelectedRow
-from gitteam.ui.formatting import duration, spend, tone_of
-from gitteam.ui.lines import STYLES, member_name, member_step
+from gitteam.ui.formatting import duration, member_sort_key, style_of
 from gitteam.ui.run_view import GateProgress
 from gitteam.ui.team_status import TeamStatus
 
 _METER_CELLS = 10
 _MEMBER_MARKS = {"working": ("●", "green"), "waiting": ("◐", "yellow")}
-_CHECK_MARKS = {"queued": "·", "running": "…", "green": "✓", "remembered": "✓", "SHIP": "✓"}
-_NEED_WORDS = {"question": "asks", "plan": "has a plan", "change": "is held", "parked": "is parked"}
+_CHECK_MARKS = {"queued": "·", "running": "…"}
+_PASSED = ("green", "remembered", "flaky", "SHIP")
+_ITEM_VERBS = {"question": "asks", "plan": "has a plan", "change": "is held", "parked": "is parked"}
+
+
+class SelectedRow(NamedTuple):
+    kind: Literal["home", "plan", "member", "task"]
+    name: str = ""
+
+
+HOME = SelectedRow("home")
+PLAN = SelectedRow("plan")
 
 
 @dataclass(frozen=True)
@@ -26,99 +36,99 @@ class Row:
     right: Text = field(default_factory=Text)
     selection: SelectedRow | None = None
 
+    def fitted(self, width: int) -> Text:
+        left = self.left.copy()
+        left.truncate(max(width - self.right.cell_len - 1, 1), overflow="ellipsis", pad=True)
+        return Text.assemble(left, " ", self.right)
 
-def header_row(situation: TeamStatus, state: str, project: str, now: float) -> Row:
-    picture = situation.picture
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        yield self.fitted(options.max_width)
+
+
+def header_row(status: TeamStatus, state: str, project: str, now: float) -> Row:
+    view = status.view
     left = Text.assemble(("gitteam", "bold"), f"  {one_line(project, 24)}  ")
-    busy = picture.gate or any(member.state == "working" for member in picture.members.values())
-    word = {"none": "no run", "running": "running" if busy else "idle"}.get(state, state)
-    left.append(word, f"bold {STYLES[tone_of(state)]}")
-    if situation.needs:
-        left.append(f"  {len(situation.needs)} for you", "bold yellow")
-    if not picture.started or state == "starting":
+    busy = view.gate or any(member.state == "working" for member in view.members.values())
+    label = {"none": "no run", "running": "running" if busy else "idle"}.get(state, state)
+    left.append(label, f"bold {style_of(state)}")
+    if status.action_items:
+        left.append(f"  {len(status.action_items)} for you", "bold yellow")
+    if not view.started or state == "starting":
         return Row(left)
-    age = f"  {duration(now - picture.started.time)}" if situation.run else ""
-    left.append(f"{age}  → {one_line(picture.started.target)}", "dim")
-    used = min(picture.spent_usd / picture.budget_usd, 1)
+    age = f"  {duration(now - view.started.time)}" if status.run else ""
+    left.append(f"{age}  → {one_line(view.started.target)}", "dim")
+    used = min(view.spent_usd / view.budget_usd, 1)
     cells = round(used * _METER_CELLS)
     colour = "green" if used < 0.8 else "yellow" if used < 1 else "red"
     meter = ("━" * cells, colour), ("─" * (_METER_CELLS - cells), "dim")
-    return Row(left, Text.assemble(f"{spend(picture)} ", *meter))
+    return Row(left, Text.assemble(f"{view.spend_text} ", *meter))
 
 
-def sidebar_rows(situation: TeamStatus, now: float) -> list[Row]:
-    """A task stands once: where it needs the person, else in the gate, else under its stage."""
-    needs = {need.task_id for need in situation.needs}
-    gate = [
-        change
-        for change in situation.picture.gate
-        if change.task_id in situation.tasks and change.task_id not in needs
-    ]
-    shown = needs | {change.task_id for change in gate}
+def sidebar_rows(status: TeamStatus, now: float) -> list[Row]:
+    """List each task once: as an action item, or else in the gate, or else under its stage."""
+    unlisted = status.tasks.keys() - status.action_items.keys()
+    gate = {change.task_id: change for change in status.view.gate if change.task_id in unlisted}
+    unlisted -= gate.keys()
     sections = {
-        "needs you": list(_needs(situation)),
-        "team": list(_members(situation, now)),
-        "gate": [_change(change, situation.tasks[change.task_id]) for change in gate],
+        "needs you": list(_action_items(status)),
+        "team": list(_members(status, now)),
+        "gate": [_task_row(status.tasks[task_id], _checks(gate[task_id])) for task_id in gate],
     }
-    for stage, tasks in situation.by_stage().items():
-        remaining = (task for task in tasks if task.id not in shown)
-        sections[stage] = [row for task in remaining for row in _task(task, situation)]
-    unread = situation.unread.get(USER)
+    for stage, tasks in status.by_stage().items():
+        sections[stage] = list(_tasks([task for task in tasks if task.id in unlisted], status))
+    unread = status.unread.get(USER)
     rows = [Row(Text("Overview", "bold"), Text(f"{unread} new" if unread else "", "yellow"), HOME)]
-    for title, members in sections.items():
-        if members:
+    for title, section in sections.items():
+        if section:
             style = "bold yellow" if title == "needs you" else "bold dim"
-            rows += [Row(), Row(Text(title.upper(), style)), *members]
-    return rows if situation.tasks else [*rows, Row(), Row(Text("No tasks yet", "dim"))]
+            rows += [Row(), Row(Text(title.upper(), style)), *section]
+    return rows if status.tasks else [*rows, Row(), Row(Text("No tasks yet", "dim"))]
 
 
-def _needs(situation: TeamStatus) -> Iterator[Row]:
-    for need in situation.needs:
-        if need.task_id is None:
-            tasks = plural(len(situation.planned), "task")
+def _action_items(status: TeamStatus) -> Iterator[Row]:
+    for task_id, item in status.action_items.items():
+        if task_id is None:
+            tasks = plural(len(status.planned), "task")
             yield Row(Text("! Approve the plan", "yellow"), Text(tasks, "dim"), PLAN)
         else:
-            text = Text(f"! {need.task_id} {_NEED_WORDS[need.kind]}", "yellow")
-            text.append(f" {one_line(need.text)}", "dim")
-            yield Row(text, selection=SelectedRow("task", need.task_id))
+            text = Text(f"! {task_id} {_ITEM_VERBS[item.kind]}", "yellow")
+            text.append(f" {one_line(item.text)}", "dim")
+            yield Row(text, selection=SelectedRow("task", task_id))
 
 
-def _members(situation: TeamStatus, now: float) -> Iterator[Row]:
-    for name, member in sorted(situation.picture.members.items(), key=_lead_first):
+def _members(status: TeamStatus, now: float) -> Iterator[Row]:
+    for name in sorted(status.view.members, key=member_sort_key):
+        member, unread = status.view.members[name], status.unread.get(name)
         mark = _MEMBER_MARKS.get(member.state, ("○", "dim"))
-        unread = situation.unread.get(name)
-        aside = Text(f"✉ {unread} " if unread else "", "yellow")
+        label = one_line(name), status.view.colour_of(member)
+        left = Text.assemble(mark, " ", label, " ", (one_line(member.step), style_of(member.state)))
+        right = Text(f"✉ {unread} " if unread else "", "yellow")
         if member.state in _MEMBER_MARKS:
-            aside.append(duration(now - member.since), "dim")
-        left = Text.assemble(
-            mark, " ", member_name(member, situation.picture), " ", member_step(member)
-        )
-        yield Row(left, aside, SelectedRow("member", name))
+            right.append(duration(now - member.since), "dim")
+        yield Row(left, right, SelectedRow("member", name))
 
 
-def _lead_first(item: tuple[str, object]) -> tuple[bool, int, str]:
-    return item[0] != "lead", len(item[0]), item[0]
+def _checks(change: GateProgress) -> Text:
+    if change.held:
+        return Text("held", "yellow")
+    return Text.assemble(_check("CI", change.ci), " ", _check("review", change.review))
 
 
-def _change(change: GateProgress, task: Task) -> Row:
-    def check(name: str, word: str) -> tuple[str, str]:
-        mark = _CHECK_MARKS.get(word, "✓" if word == "flaky" else "✗")
-        return f" {name} {mark}", STYLES[tone_of(word)]
-
-    checks = Text.assemble(check("CI", change.ci), " ", check("review", change.review))
-    aside = Text("held", "yellow") if change.held else checks
-    return Row(_title(task), aside, SelectedRow("task", task.id))
+def _check(name: str, outcome: str) -> tuple[str, str]:
+    mark = "✓" if outcome in _PASSED else _CHECK_MARKS.get(outcome, "✗")
+    return f" {name} {mark}", style_of(outcome)
 
 
-def _title(task: Task) -> Text:
-    return Text.assemble((task.id, "cyan"), " ", (one_line(task.title), "dim" * task.finished))
+def _tasks(tasks: list[Task], status: TeamStatus) -> Iterator[Row]:
+    for task in tasks:
+        note = Text(one_line(status.note(task)), "dim")
+        if status.waits_for(task):
+            yield _task_row(task, Text())
+            yield Row(Text("  ") + note, selection=SelectedRow("task", task.id))
+        else:
+            yield _task_row(task, Text() if task.finished else note)
 
 
-def _task(task: Task, situation: TeamStatus) -> Iterator[Row]:
-    selection = SelectedRow("task", task.id)
-    title, note = _title(task), Text(one_line(situation.note(task)), "dim")
-    if situation.waits_for(task):
-        yield Row(title, selection=selection)
-        yield Row(Text("  ") + note, selection=selection)
-    else:
-        yield Row(title, Text() if task.finished else note, selection)
+def _task_row(task: Task, right: Text) -> Row:
+    title = one_line(task.title), "dim" if task.finished else ""
+    return Row(Text.assemble((task.id, "cyan"), " ", title), right, SelectedRow("task", task.id))

@@ -1,1 +1,1 @@
-"""The report: one HTML page that needs no script and no other file."""
+"""Writes the report: one HTML page that needs no script and no other file."""

@@ -1,4 +1,4 @@
-"""The task graph, laid out from left to right: a task stands right of all that it waits on."""
+"""Lays out the task graph, with each task to the right of the tasks that it waits for."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -15,32 +15,28 @@ _COLUMNS_WITHOUT_EDGES = 4
 
 @dataclass(frozen=True)
 class Graph:
-    places: dict[str, tuple[int, int]]
+    positions: dict[str, tuple[int, int]]
     edges: list[str]
-    """SVG paths."""
+    """Each edge is an SVG path."""
     width: int
     height: int
 
 
 def lay_out(tasks: Mapping[str, Task]) -> Graph:
-    waits = {task.id: [i for i in task.waits_on if i in tasks] for task in tasks.values()}
+    waits = {task.id: [dep for dep in task.waits_on if dep in tasks] for task in tasks.values()}
     if any(waits.values()):
         columns = _depths(waits)
     else:
         columns = {task_id: n % _COLUMNS_WITHOUT_EDGES for n, task_id in enumerate(tasks)}
-    filled: Counter[int] = Counter()
-    places = {}
+    rows_used: Counter[int] = Counter()
+    positions = {}
     for task_id, column in columns.items():
-        places[task_id] = (column * _COLUMN + 2, filled[column] * _ROW + 2)
-        filled[column] += 1
-    return Graph(
-        places=places,
-        edges=[
-            _edge(places[other], places[task_id]) for task_id in waits for other in waits[task_id]
-        ],
-        width=max((x + NODE_WIDTH + 2 for x, _ in places.values()), default=0),
-        height=max((y + NODE_HEIGHT + 2 for _, y in places.values()), default=0),
-    )
+        positions[task_id] = (column * _COLUMN + 2, rows_used[column] * _ROW + 2)
+        rows_used[column] += 1
+    edges = [_edge(positions[other], positions[task]) for task in waits for other in waits[task]]
+    width = max((x + NODE_WIDTH + 2 for x, _ in positions.values()), default=0)
+    height = max((y + NODE_HEIGHT + 2 for _, y in positions.values()), default=0)
+    return Graph(positions, edges, width, height)
 
 
 def _depths(waits: dict[str, list[str]]) -> dict[str, int]:

@@ -1,7 +1,5 @@
 """Fills the report's template. Jinja escapes every value."""
 
-import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import load_config
 from gitteam.paths import TeamPaths
+from gitteam.review.base import Finding
 from gitteam.secrets import Secrets
 from gitteam.text import one_line, plural, printable
 from gitteam.ui import cost, formatting
@@ -22,31 +21,31 @@ from gitteam.ui.team_status import Observer
 
 
 def render_report(paths: TeamPaths, *, last: bool = False) -> str:
-    situation, _ = Observer(paths).look()
+    status, _ = Observer(paths).look()
     events = list(read_log(paths.events, last=last))
     history = History()
     history.add(events)
     tasks = {
         task.id: task
-        for task in situation.tasks.values()
-        if not (last and task.finished) or history.of(task, ev.Event)
+        for task in status.tasks.values()
+        if not (last and task.finished) or history.events_of(task, ev.Event)
     }
     template = _environment(paths).get_template("report.html.jinja")
     return template.render(
         project=paths.repo.root.name,
-        situation=situation,
+        status=status,
         tasks=tasks,
         history=history,
         timelines=timelines(events)[::-1],
         layout=graph.lay_out(tasks),
-        bill=cost.Bill(events),
+        costs=cost.Bill(events),
         diff_of=partial(_shareable_diff, paths, history),
         ci_log=partial(ci_log_tail, paths),
     )
 
 
 def _shareable_diff(paths: TeamPaths, history: History, task: Task) -> str:
-    returns = history.of(task, ev.ChangeReturned)
+    returns = history.events_of(task, ev.ChangeReturned)
     if task.status != "completed" and any(event.cause == "secret" for event in returns):
         return "Left out: a submission of this task held a secret."
     return history.diff(paths.repo, task)
@@ -66,8 +65,8 @@ def _environment(paths: TeamPaths) -> Environment:
     environment.globals.update(ev=ev, formatting=formatting, cost=cost, graph=graph, plural=plural)
     environment.filters.update(
         short=lambda text, limit: one_line(secrets.redact(text), limit),
-        date=lambda moment: time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)),
+        date=partial(formatting.clock, pattern="%Y-%m-%d %H:%M"),
         line_kind=diff_line_kind,
-        sentence=lambda event: formatting.sentence(replace(event, task_id=None), limit=1000),
+        place=lambda finding: Finding(**finding).place,
     )
     return environment
