@@ -9,7 +9,7 @@ from gitteam.paths import TeamPaths
 from gitteam.workspace.base import WorkspaceLost
 from gitteam.workspace.files.slots import Slots
 from gitteam.workspace.files.worktree import Worktree
-from gitteam.workspace.work import Work, refuse_if_checked_out
+from gitteam.workspace.history import Work, refuse_if_checked_out
 
 
 class LeaseBranch:

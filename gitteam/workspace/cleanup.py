@@ -7,7 +7,7 @@ from pathlib import Path
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.workspace.files.slots import Slot, Slots
-from gitteam.workspace.work import Work
+from gitteam.workspace.history import Work
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,9 @@ from gitteam.workspace.environment.extra_files import copy_granted_files, furnis
 from gitteam.workspace.environment.git_view import visible_refs, write_git_view
 from gitteam.workspace.files import commit_hooks
 from gitteam.workspace.files.worktree_files import WorkspaceFiles
+from gitteam.workspace.history import Work
 from gitteam.workspace.services import start_services
 from gitteam.workspace.setup import Setup
-from gitteam.workspace.work import Work
 
 _T = TypeVar("_T")
 _DONE = CommandResult(exit_code=0, output="")

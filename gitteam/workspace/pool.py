@@ -17,8 +17,8 @@ from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.dependencies import INPUTS
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slots
+from gitteam.workspace.history import Work
 from gitteam.workspace.local import LocalWorkspace
-from gitteam.workspace.work import Work
 
 
 async def open_pool(
