@@ -1,1 +1,1 @@
-"""Workspaces on a Ray cluster. Each is an actor that wraps a local workspace of its node."""
+"""Runs workspaces on a Ray cluster. Each is an actor that wraps a local workspace on its node."""

@@ -1,4 +1,4 @@
-"""The one doorway to Ray, which places workers, carries calls and notices dead nodes."""
+"""Wraps every use of Ray, which places workers, delivers calls and notices dead nodes."""
 
 import asyncio
 import logging
@@ -27,61 +27,61 @@ from gitteam.workspace.base import WorkspaceLost
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
 _CONNECT_SECONDS = 10
-_LOOK_SECONDS = 5
+_POLL_SECONDS = 5
 _NO_NODE_SECONDS = 300
-# Every node has exactly one of an implicit resource, without being told.
-_NODES_CI = f"{IMPLICIT_RESOURCE_PREFIX}gitteam_ci"
+# Every node has exactly one unit of an implicit resource, without any configuration.
+_CI_RESOURCE = f"{IMPLICIT_RESOURCE_PREFIX}gitteam_ci"
 _RESOURCE_STEPS = 10_000
+_RAY_WORKER: Any = ray.remote(Worker)
 
 
 @cache
 def connect(address: str) -> None:
-    """Once for a process, as Ray wants it. Blocks."""
+    """Connect to the cluster, which Ray allows once for each process. This blocks."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     # Once the connection is lost, a call would otherwise start a cluster on this machine.
     auto_init_hook.enable_auto_connect = False
     try:
         if address != "auto":
             # Ray takes minutes to give up on an address, and for some words starts a cluster.
-            place = urlsplit(address if "://" in address else f"//{address}")
-            if not (place.hostname and place.port):
+            url = urlsplit(address if "://" in address else f"//{address}")
+            if not (url.hostname and url.port):
                 raise ValueError("it needs a host and a port")
-            socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
+            socket.create_connection((url.hostname, url.port), _CONNECT_SECONDS).close()
         join = partial(ray.init, address, log_to_driver=False, logging_level=logging.ERROR)
         try:
             join()
         except ConnectionAbortedError:
-            # Now and then, the process that the head starts for a client dies at birth.
+            # Now and then, the process that the head starts for a client exits at once.
             join()
     except Exception as error:
         raise GitteamError(
-            f"gitteam cannot join the Ray cluster at {address}: {_gist(error)}",
+            f"gitteam cannot join the Ray cluster at {address}: {_cause(error)}",
             "Give ray://HOST:10001, or `auto` on one of its nodes. It needs the same Python and "
             "Ray as here, and its token in ~/.ray/auth_token.",
         ) from None
 
 
 def nodes() -> dict[str, bool]:
-    """The live nodes, and whether each takes work. A head without CPUs does not. Blocks."""
+    """Map each live node to whether it takes work, which one without CPUs does not. This blocks."""
     alive = (node for node in ray.nodes() if node["Alive"])  # type: ignore[no-untyped-call]
     return {node["NodeID"]: "CPU" in node["Resources"] for node in alive}
 
 
 class Actor:
-    def __init__(self) -> None:
-        self._handle: Any = None
+    _handle: Any = None
 
     async def place(self, config: Config, *, for_ci: bool) -> str:
-        """Waits for room, and returns the node's id."""
+        """Start the actor once a node has room for it, and return that node's id."""
         await in_thread(self._create, config.ci_parallel if for_ci else None)
         placed = asyncio.ensure_future(self.call(_node_id))
-        began = last_node = time.monotonic()
+        began = node_last_seen = time.monotonic()
         try:
-            while not (await asyncio.wait([placed], timeout=_LOOK_SECONDS))[0]:
+            while not (await asyncio.wait([placed], timeout=_POLL_SECONDS))[0]:
                 now = time.monotonic()
                 if any((await asyncio.to_thread(nodes)).values()):
-                    last_node = now
-                if now - last_node > _NO_NODE_SECONDS or now - began > config.ci_timeout * 2:
+                    node_last_seen = now
+                if now - node_last_seen > _NO_NODE_SECONDS or now - began > config.ci_timeout * 2:
                     raise GitteamError(
                         f"The cluster had no room for {now - began:.0f} s.",
                         "See `ray status`, and add a node that has a free CPU.",
@@ -96,7 +96,7 @@ class Actor:
         *args: _P.args,
         **options: _P.kwargs,
     ) -> _T:
-        """Cancelling the call cancels it on the node."""
+        """Call a method of the worker. Cancelling this also cancels it on the node."""
         sent: list[Any] = []
         try:
             await in_thread(lambda: sent.append(self._handle.call.remote(method, *args, **options)))
@@ -111,10 +111,10 @@ class Actor:
             raise error.cause from error
         except Exception as error:
             # Ray's client also lets the errors of its transport through.
-            raise WorkspaceLost(f"A node of the cluster is lost: {_gist(error)}") from error
+            raise WorkspaceLost(f"A node of the cluster is lost: {_cause(error)}") from error
 
     async def end(self) -> None:
-        """Its sandbox ends with it, and Ray gives its share of the node to the next."""
+        """Kill the actor, which also ends its sandbox and frees its share of the node."""
         with suppress(Exception):
             await in_thread(ray.kill, self._handle)
 
@@ -122,23 +122,18 @@ class Actor:
         options: dict[str, Any] = {"num_cpus": 0, "scheduling_strategy": "SPREAD"}
         if ci_slots:
             share = _RESOURCE_STEPS // ci_slots / _RESOURCE_STEPS
-            options |= {"num_cpus": 1, "resources": {_NODES_CI: share}}
+            options |= {"num_cpus": 1, "resources": {_CI_RESOURCE: share}}
         try:
-            if idle := [node for node, works in nodes().items() if not works]:
-                options["label_selector"] = {"ray.io/node-id": f"!in({','.join(idle)})"}
-            self._handle = _remote_class().options(**options).remote()
+            if no_cpus := [node for node, has_cpus in nodes().items() if not has_cpus]:
+                options["label_selector"] = {"ray.io/node-id": f"!in({','.join(no_cpus)})"}
+            self._handle = _RAY_WORKER.options(**options).remote()
         except Exception as error:
-            raise WorkspaceLost(f"The cluster does not answer: {_gist(error)}") from error
+            raise WorkspaceLost(f"The cluster does not answer: {_cause(error)}") from error
 
 
-def _gist(error: Exception) -> str:
-    """Ray's messages end with their cause, after a traceback or a list of ids."""
+def _cause(error: Exception) -> str:
+    """Return the last line, where Ray puts the cause after a traceback or a list of ids."""
     return printable(str(error)).strip().rpartition("\n")[2]
-
-
-@cache
-def _remote_class() -> Any:
-    return ray.remote(Worker)
 
 
 async def _node_id(_: Worker) -> str:

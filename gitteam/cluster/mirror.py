@@ -1,4 +1,4 @@
-"""A node's own copy of the user's repository. Calls block."""
+"""Keeps a node's copy of the repository and the user's branch up to date. All calls block."""
 
 import hashlib
 import os
@@ -13,45 +13,49 @@ from gitteam.errors import GitteamError
 from gitteam.git.config import excludes_file, set_config
 from gitteam.git.index import submodule_commits, untracked_files
 from gitteam.git.objects import unpack
-from gitteam.git.refs import list_refs, newest_tips, rev_parse, set_refs
+from gitteam.git.refs import list_refs, move_ref, newest_tips, rev_parse, set_refs
 from gitteam.git.repo import Repo, init_repository
 from gitteam.git.worktrees import force_detached_checkout, tracked_file_matches
 from gitteam.storage import file_lock, private_dir, write_atomically
-from gitteam.workspace.files.commit_hooks import find_hooks, place_in_tree
+from gitteam.workspace.base import WorkspaceLost
+from gitteam.workspace.files.commit_hooks import find_hooks
+from gitteam.workspace.files.worktree import Worktree
+from gitteam.workspace.history import refuse_if_checked_out
 
-_OFFERED_COMMITS = 100
+_MAX_LISTED_COMMITS = 100
 _FORMAT = b"1"
 _USERS_IGNORE = ".git/info/users-ignore"
-_IN_GIT = (".git/hooks/**/*", ".git/info/*", ".git/shallow")
+_COPIED_GIT_FILES = (".git/hooks/**/*", ".git/info/*", ".git/shallow")
 
 
 @dataclass(frozen=True)
 class CheckoutCopy:
-    """What workspaces take from the user's checkout, as it was when the run began."""
+    """Holds what workspaces need from the user's checkout, as it was when the run began."""
 
     head: str
     tags: dict[str, str]
     hooks: str
     files: dict[str, tuple[bytes, int]]
-    """Content and mode of what no commit holds."""
+    """This has the content and mode of each needed file that is in no commit."""
 
     @classmethod
     def of(cls, repo: Repo, config: Config) -> Self:
-        _refuse_what_cannot_travel(repo)
+        _refuse_external_content(repo)
         hooks = find_hooks(repo)
-        place = (hooks and place_in_tree(repo, hooks)) or ".git/hooks"
+        hooks_path = hooks.path_in_checkout if hooks and hooks.path_in_checkout else ".git/hooks"
+        config_home = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config")
         sources = {
-            **dict(_copied(repo, config)),
-            **(dict(_files_under(hooks, place)) if hooks else {}),
+            **dict(_granted_files(repo, config)),
+            **(dict(_files_under(hooks.folder, hooks_path)) if hooks else {}),
             ".git/shallow": repo.common_dir / "shallow",
             ".git/info/exclude": repo.common_dir / "info/exclude",
-            _USERS_IGNORE: _users_ignore_file(repo),
+            _USERS_IGNORE: Path(excludes_file(repo.git) or config_home / "git/ignore"),
             ".gitteam/Dockerfile": repo.root / ".gitteam/Dockerfile",
         }
         return cls(
             head=rev_parse(repo.git, "HEAD"),
             tags=list_refs(repo.git, "refs/tags"),
-            hooks=place,
+            hooks=hooks_path,
             files={
                 name: (path.read_bytes(), path.stat().st_mode & 0o777)
                 for name, path in sorted(sources.items())
@@ -65,44 +69,46 @@ class CheckoutCopy:
 
 
 class Mirror:
-    """The workspaces of a node are separate processes, so each change takes a lock."""
+    """Locks the copy for each change, because a node's workspaces are separate processes."""
 
     def __init__(self, folder: Path, object_format: str) -> None:
         self.repo = Repo(folder / "checkout", folder / "checkout/.git")
-        self._lock, self._stamp = folder / "lock", folder / "furnished"
+        self._lock, self._digest_file = folder / "lock", folder / "furnished"
         with file_lock(self._lock):
-            if not self._stamp.exists():
+            if not self._digest_file.exists():
                 private_dir(self.repo.root)
                 init_repository(self.repo.git, object_format)
 
-    def is_furnished(self, digest: bytes) -> bool:
-        return self._stamp.exists() and self._stamp.read_bytes() == digest
+    def has_checkout(self, digest: bytes) -> bool:
+        return self._digest_file.exists() and self._digest_file.read_bytes() == digest
 
     def commits(self) -> list[str]:
-        """Enough of what is here for a sender to leave out nearly all of it."""
-        return newest_tips(self.repo.git, _OFFERED_COMMITS)
+        """List the newest commits here, so that a sender can leave out nearly all that we have."""
+        return newest_tips(self.repo.git, _MAX_LISTED_COMMITS)
 
     def receive(self, pack: bytes, refs: Mapping[str, str]) -> None:
         unpack(self.repo.git, pack)
         with file_lock(self._lock):
             set_refs(self.repo.git, refs)
 
-    def furnish(self, pack: bytes, checkout: CheckoutCopy) -> None:
+    def update_checkout(self, pack: bytes, checkout: CheckoutCopy) -> None:
         repo = self.repo
         with file_lock(self._lock):
-            self._stamp.unlink(missing_ok=True)
+            self._digest_file.unlink(missing_ok=True)
             unpack(repo.git, pack)
             set_refs(repo.git, {"refs/gitteam/checkout": checkout.head, **checkout.tags})
             force_detached_checkout(repo.tree_git, checkout.head)
-            self._keep_only(checkout.files)
+            self._replace_untracked(checkout.files)
             set_config(repo.git, "core.hooksPath", checkout.hooks)
             set_config(repo.git, "core.excludesFile", str(repo.root / _USERS_IGNORE))
-            write_atomically(self._stamp, checkout.digest)
+            write_atomically(self._digest_file, checkout.digest)
 
-    def _keep_only(self, files: Mapping[str, tuple[bytes, int]]) -> None:
-        """A file that stays is never missing meanwhile: another run may be reading it."""
+    def _replace_untracked(self, files: Mapping[str, tuple[bytes, int]]) -> None:
+        """Write `files` and delete other untracked ones. Another run may be reading those kept."""
         root = self.repo.root
-        in_git = (path for pattern in _IN_GIT for path in root.glob(pattern) if path.is_file())
+        in_git = (
+            path for pattern in _COPIED_GIT_FILES for path in root.glob(pattern) if path.is_file()
+        )
         untracked = (root / name for name in untracked_files(self.repo.git, with_ignored=True))
         for stale in {*in_git, *untracked} - {root / name for name in files}:
             stale.unlink()
@@ -111,7 +117,35 @@ class Mirror:
             (root / name).chmod(mode)
 
 
-def _refuse_what_cannot_travel(repo: Repo) -> None:
+class LeaseBranch:
+    """Moves a branch in the user's repository to follow a workspace on a node."""
+
+    def __init__(self, repo: Repo, name: str, start: str) -> None:
+        refuse_if_checked_out(repo, name)
+        self._repo = repo
+        self._name = name
+        self._ref = f"refs/heads/{name}"
+        self.tip = repo.branch_tip(name)
+        """This is None until the branch exists."""
+        self._start = start
+
+    def move_to(self, commit: str) -> None:
+        """Replace the last checkpoint with `commit`. If somebody else committed, merge instead."""
+        if commit == (self.tip or self._start):
+            return
+        refuse_if_checked_out(self._repo, self._name)
+        theirs = self._repo.branch_tip(self._name)
+        if theirs is None or theirs == self.tip:
+            move_ref(self._repo.git, self._ref, theirs, commit, "gitteam")
+            self.tip = commit
+            return
+        checkout = Worktree(self._repo, self._repo.root, self._repo.common_dir / "index")
+        merged, _ = checkout.merge(commit, theirs, "Merge other work on the branch")
+        move_ref(self._repo.git, self._ref, theirs, merged, "gitteam")
+        raise WorkspaceLost(f"Somebody else committed to {self._name}. It now holds both works.")
+
+
+def _refuse_external_content(repo: Repo) -> None:
     filtered = tracked_file_matches(repo.git, ".gitattributes", "^[^#]*filter=(lfs|git-crypt)")
     if filtered or submodule_commits(repo.git):
         raise GitteamError(
@@ -121,7 +155,7 @@ def _refuse_what_cannot_travel(repo: Repo) -> None:
         )
 
 
-def _copied(repo: Repo, config: Config) -> Iterator[tuple[str, Path]]:
+def _granted_files(repo: Repo, config: Config) -> Iterator[tuple[str, Path]]:
     for path in (path for each in config.copy for path in repo.root.glob(each.strip("/"))):
         for name, file in _files_under(path, str(path.relative_to(repo.root))):
             if not {"..", ".git"} & set(Path(name).parts):
@@ -130,8 +164,3 @@ def _copied(repo: Repo, config: Config) -> Iterator[tuple[str, Path]]:
 
 def _files_under(path: Path, name: str) -> Iterator[tuple[str, Path]]:
     return ((str(name / each.relative_to(path)), each) for each in (path, *path.rglob("*")))
-
-
-def _users_ignore_file(repo: Repo) -> Path:
-    config_home = os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config"
-    return Path(excludes_file(repo.git) or Path(config_home, "git/ignore"))

@@ -1,4 +1,4 @@
-"""Hands out workspaces on a cluster, and sends each node the commits that it lacks."""
+"""Opens workspaces on a cluster, and sends each node the commits that it lacks."""
 
 import asyncio
 import os
@@ -11,8 +11,7 @@ from typing import Self
 
 from gitteam.board.board import Board
 from gitteam.cluster.actors import Actor, connect, nodes
-from gitteam.cluster.branch import LeaseBranch, save_abandoned_work
-from gitteam.cluster.mirror import CheckoutCopy
+from gitteam.cluster.mirror import CheckoutCopy, LeaseBranch, Mirror
 from gitteam.cluster.remote import RemoteWorkspace
 from gitteam.cluster.worker import Project, Worker
 from gitteam.config import Config
@@ -22,13 +21,15 @@ from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.waiting import to_its_end
 from gitteam.workspace.base import Lease, WorkspaceLost
+from gitteam.workspace.cleanup import save_abandoned_work
+from gitteam.workspace.pool import close_all
 
-_SPARE_PLACEMENTS = 3
+_PLACEMENT_RETRIES = 3
 
 
 class ClusterPool:
     def __init__(self, paths: TeamPaths, config: Config, secrets: Secrets, address: str) -> None:
-        """Blocks."""
+        """Connect to the cluster. This blocks."""
         self._repo = repo = paths.repo
         self._secrets = secrets
         self._checkout = CheckoutCopy.of(repo, config)
@@ -43,7 +44,7 @@ class ClusterPool:
             granted={name: os.environ[name] for name in granted if name in os.environ},
         )
         self._sending: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        """One for each node, so that workspaces which start together need one transfer."""
+        """Each node has a lock, so that workspaces which start together need only one transfer."""
         self._open: list[RemoteWorkspace] = []
         connect(address)
         self.machines = max(1, sum(nodes().values()))
@@ -52,10 +53,10 @@ class ClusterPool:
 
     @classmethod
     async def join(cls, paths: TeamPaths, config: Config, secrets: Secrets, address: str) -> Self:
-        """Tries one node, so that a cluster which cannot do the work says so at once."""
+        """Connect and try one node, so that a cluster which cannot do the work fails at once."""
         pool = await asyncio.to_thread(cls, paths, config, secrets, address)
         try:
-            async with pool._worker(for_ci=False) as (actor, _):
+            async with pool._new_actor(for_ci=False) as (actor, _):
                 pool.sandbox = await actor.call(Worker.open_pool)
         except (WorkspaceLost, ImportError) as error:
             raise GitteamError(
@@ -67,17 +68,13 @@ class ClusterPool:
 
     async def open(self, lease: Lease) -> RemoteWorkspace:
         # Until Ray has noticed that a node is dead, it may place more work there.
-        for _ in range(_SPARE_PLACEMENTS):
+        for _ in range(_PLACEMENT_RETRIES):
             with suppress(WorkspaceLost):
                 return await self._place(lease)
         return await self._place(lease)
 
     async def close(self) -> None:
-        closing = [workspace.close() for workspace in self._open if not workspace.closed]
-        for error in filter(
-            None, await to_its_end(asyncio.gather(*closing, return_exceptions=True))
-        ):
-            raise error
+        await to_its_end(close_all([each for each in self._open if not each.closed]))
 
     async def _place(self, lease: Lease) -> RemoteWorkspace:
         branch, refs = None, {"refs/gitteam/latest": lease.commit}
@@ -85,48 +82,49 @@ class ClusterPool:
             refs["refs/gitteam/base"] = lease.base
         if lease.branch:
             branch = await asyncio.to_thread(LeaseBranch, self._repo, lease.branch, lease.commit)
-            # A new name each time, so that no node resumes files that it kept from before.
+            # The name is new each time, so that no node resumes files that it kept from before.
             lease = replace(lease, branch=f"{lease.branch}-{os.urandom(4).hex()}")
-            refs |= {f"refs/heads/{lease.branch}": branch.tip} if branch.tip else {}
-        async with self._worker(for_ci=lease.purpose == "ci") as (actor, node):
+            if branch.tip:
+                refs[f"refs/heads/{lease.branch}"] = branch.tip
+        async with self._new_actor(for_ci=lease.purpose == "ci") as (actor, node):
             await self._send(actor, node, refs)
-            await actor.call(Worker.open_pool)
             workspace = RemoteWorkspace(
                 root=await actor.call(Worker.open, lease),
                 actor=actor,
                 repo=self._repo,
                 secrets=self._secrets,
                 branch=branch,
-                shared=list(refs.values()),
-                send=lambda commit: self._send(actor, node, {"refs/gitteam/latest": commit}),
+                common_commits=list(refs.values()),
+                send_commit=lambda commit: self._send(actor, node, {"refs/gitteam/latest": commit}),
             )
         self._open = [*(each for each in self._open if not each.closed), workspace]
         return workspace
 
     @asynccontextmanager
-    async def _worker(self, *, for_ci: bool) -> AsyncIterator[tuple[Actor, str]]:
-        """One on a furnished node, with that node's id. It ends if the block fails."""
+    async def _new_actor(self, *, for_ci: bool) -> AsyncIterator[tuple[Actor, str]]:
+        """Yield an actor and its node's id, with the checkout sent. End it if the block fails."""
         actor, checkout = Actor(), self._checkout
         try:
             node = await actor.place(self._project.config, for_ci=for_ci)
             await actor.call(Worker.join, self._project)
             async with self._sending[node]:
-                if not await actor.call(Worker.is_furnished, checkout.digest):
-                    objects = await self._lacking(actor, [checkout.head, *checkout.tags.values()])
-                    await actor.call(Worker.furnish, objects, checkout)
+                if not await actor.call(Worker.on_mirror, Mirror.has_checkout, checkout.digest):
+                    objects = await self._pack_for(actor, [checkout.head, *checkout.tags.values()])
+                    await actor.call(Worker.on_mirror, Mirror.update_checkout, objects, checkout)
             yield actor, node
         except BaseException:
             await actor.end()
             raise
 
     async def _send(self, actor: Actor, node: str, refs: Mapping[str, str]) -> None:
-        """With the target, which commands in the workspace may compare against."""
+        """Send `refs` and also the target, which commands in the workspace may compare against."""
         target = self._project.config.target
-        if tip := target and await asyncio.to_thread(self._repo.branch_tip, target):
+        if target and (tip := await asyncio.to_thread(self._repo.branch_tip, target)):
             refs = {**refs, f"refs/heads/{target}": tip}
         async with self._sending[node]:
-            await actor.call(Worker.receive, await self._lacking(actor, [*refs.values()]), refs)
+            objects = await self._pack_for(actor, list(refs.values()))
+            await actor.call(Worker.on_mirror, Mirror.receive, objects, refs)
 
-    async def _lacking(self, actor: Actor, wanted: list[str]) -> bytes:
-        theirs = await actor.call(Worker.commits)
+    async def _pack_for(self, actor: Actor, wanted: list[str]) -> bytes:
+        theirs = await actor.call(Worker.on_mirror, Mirror.commits)
         return await asyncio.to_thread(pack, self._repo.git, wanted, theirs)

@@ -1,36 +1,40 @@
-"""The actor: one lease, in a process of its own on a node."""
+"""Serves one lease on a node, in the process of a Ray actor."""
 
 import asyncio
 import os
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from gitteam.cluster.branch import save_abandoned_work
-from gitteam.cluster.mirror import CheckoutCopy, Mirror
+from gitteam.cluster.mirror import Mirror
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.objects import pack
 from gitteam.git.refs import tree_of
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import CommandResult, Lease, Process
+from gitteam.workspace.cleanup import save_abandoned_work
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.pool import open_pool
 
-_CHUNK = 1 << 20
+_CHUNK_BYTES = 1 << 20
+Checkpoint = tuple[str, bytes]
+"""This is a commit, and a pack of its objects that the user does not have yet."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
-    """What a node is told of a run. It holds no credential that the config does not grant."""
+    """Describes a run to a node. It holds no credential that the config does not grant."""
 
     version: str
     name: str
-    """Tells this clone and team from the others that use the cluster."""
+    """This distinguishes the clone and team from others that use the cluster."""
     team: str
     root: Path
     object_format: str
@@ -38,19 +42,16 @@ class Project:
     granted: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    commit: str
-    pack: bytes
-
-
 class Worker:
     async def call(self, method: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Any:
-        """The actor's one entrance, so that callers name methods with their types."""
+        """Run a method of this class. Callers pass it, not its name, so that types are checked."""
         return await method(self, *args, **options)
 
-    async def use(self, method: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Any:
+    async def on_workspace(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
         return await method(self._workspace, *args, **options)
+
+    async def on_mirror(self, method: Callable[..., Any], *args: Any) -> Any:
+        return await asyncio.to_thread(method, self._mirror, *args)
 
     async def join(self, project: Project) -> None:
         if (own := version("gitteam")) != project.version:
@@ -61,36 +62,25 @@ class Worker:
         self._project = project
         folder = data_home() / "cluster" / project.name
         self._mirror = await asyncio.to_thread(Mirror, folder, project.object_format)
-
-    async def is_furnished(self, digest: bytes) -> bool:
-        return self._mirror.is_furnished(digest)
-
-    async def furnish(self, objects: bytes, checkout: CheckoutCopy) -> None:
-        await asyncio.to_thread(self._mirror.furnish, objects, checkout)
-
-    async def commits(self) -> list[str]:
-        return await asyncio.to_thread(self._mirror.commits)
-
-    async def receive(self, objects: bytes, refs: Mapping[str, str]) -> None:
-        await asyncio.to_thread(self._mirror.receive, objects, refs)
+        self._repo = self._mirror.repo
 
     async def open_pool(self) -> str:
-        """Returns the name of the node's sandbox."""
-        project, repo = self._project, self._mirror.repo
+        """Open the node's local pool, and return the name of its sandbox."""
+        project = self._project
         os.environ.update(project.granted)
-        self._paths = TeamPaths(repo, project.team)
-        secrets = Secrets.granted(project.config, repo.root)
+        self._paths = TeamPaths(self._repo, project.team)
+        secrets = Secrets.granted(project.config, self._repo.root)
         self._pool = await open_pool(self._paths, project.config, secrets, project.root)
         return self._pool.sandbox
 
     async def open(self, lease: Lease) -> str:
-        """Returns the workspace's root."""
+        """Open the workspace, and return its root."""
+        await self.open_pool()
         if lease.branch:
             await asyncio.to_thread(save_abandoned_work, self._paths)
         self._workspace = await self._pool.open(lease)
         self._lease = lease
         self._processes: list[Process] = []
-        self._draft = ("", "", "")
         return self._workspace.root
 
     async def run_logged(self, command: str, /, **options: Any) -> tuple[CommandResult, str]:
@@ -100,49 +90,47 @@ class Worker:
             return result, log.read_bytes().decode()
 
     async def checkpoint(self, known: Sequence[str]) -> Checkpoint:
-        """The files as a commit on the side, so that `git diff` there still shows them."""
-        head, tree = await self._workspace.draft()
-        if (head, tree) != self._draft[:2]:
-            self._draft = (head, tree, await asyncio.to_thread(self._commit, head, tree))
-        return await self._packed(self._draft[2], known)
+        """Commit the files without moving HEAD, so that `git diff` still shows the changes."""
+        head, tree = await self._workspace.head_and_current_tree()
+        commit = await asyncio.to_thread(_checkpoint_commit, self._repo, head, tree)
+        return await self._pack(commit, known)
 
     async def close(self, known: Sequence[str]) -> Checkpoint:
         await self._pool.close()
         branch = self._lease.branch
-        tip = branch and await asyncio.to_thread(self._mirror.repo.branch_tip, branch)
-        return await self._packed(tip or self._lease.commit, known)
+        tip = await asyncio.to_thread(self._repo.branch_tip, branch) if branch else None
+        return await self._pack(tip or self._lease.commit, known)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None) -> int:
         self._processes.append(await self._workspace.spawn(argv, env))
         return len(self._processes) - 1
 
-    async def feed(self, process: int, data: bytes) -> None:
-        """No data ends the input."""
-        stdin = self._processes[process].stdin
+    async def write_stdin(self, number: int, data: bytes) -> None:
+        """Write to a process's stdin, or close it if `data` is empty."""
+        stdin = self._processes[number].stdin
         if data:
             stdin.write(data)
             await stdin.drain()
         else:
             stdin.close()
 
-    async def drain(self, process: int) -> bytes:
-        return await self._processes[process].stdout.read(_CHUNK)
+    async def read_stdout(self, number: int) -> bytes:
+        return await self._processes[number].stdout.read(_CHUNK_BYTES)
 
-    async def wait(self, process: int) -> CommandResult:
-        return await self._processes[process].wait()
+    async def wait(self, number: int) -> CommandResult:
+        return await self._processes[number].wait()
 
-    async def kill(self, process: int) -> None:
-        await self._processes[process].kill()
+    async def kill(self, number: int) -> None:
+        await self._processes[number].kill()
 
-    def _commit(self, head: str, tree: str) -> str:
-        repo = self._mirror.repo
-        if tree == tree_of(repo.git, head):
-            return head
-        return Worktree(repo, repo.root, repo.common_dir / "index").commit(tree, "Checkpoint", head)
-
-    async def _packed(self, commit: str, known: Sequence[str]) -> Checkpoint:
+    async def _pack(self, commit: str, known: Sequence[str]) -> Checkpoint:
         if commit in known:
-            return Checkpoint(commit, b"")
-        return Checkpoint(
-            commit, await asyncio.to_thread(pack, self._mirror.repo.git, [commit], known)
-        )
+            return commit, b""
+        return commit, await asyncio.to_thread(pack, self._repo.git, [commit], known)
+
+
+@lru_cache(maxsize=1)  # Unchanged files must give the same commit, so that nothing is sent.
+def _checkpoint_commit(repo: Repo, head: str, tree: str) -> str:
+    if tree == tree_of(repo.git, head):
+        return head
+    return Worktree(repo, repo.root, repo.common_dir / "index").commit(tree, "Checkpoint", head)

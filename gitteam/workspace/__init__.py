@@ -1,1 +1,1 @@
-"""Worktrees and sandboxes."""
+"""Gives each task and CI run a worktree, a private home folder and a sandbox."""

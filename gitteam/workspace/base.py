@@ -1,4 +1,4 @@
-"""The Workspace seam. Each sandbox, and a cluster, implements it."""
+"""Defines the `Workspace` protocol, which the local pool and the cluster both implement."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ class PathRefused(GitteamError):
 
 
 class WorkspaceLost(GitteamError):
-    """The place where the workspace lived is gone, through no fault of the change in it."""
+    """The workspace is gone, for a reason that has nothing to do with the change in it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +31,12 @@ class Search:
 class CommandResult:
     exit_code: int
     output: str
-    """Bounded and redacted: the start and the end of what was printed."""
+    """Secrets are redacted, and the middle of a long output is left out."""
     stderr: str = ""
-    """Empty unless the streams were kept apart."""
+    """This is empty unless the caller asked for stderr separately from `output`."""
     timed_out: bool = False
     killed: bool = False
-    """Ended by a signal from outside, which says nothing about the code."""
-    seconds: float = 0
+    """A signal from outside ended the command, so the result says nothing about the code."""
 
     @property
     def ok(self) -> bool:
@@ -48,42 +47,41 @@ class CommandResult:
 class Snapshot:
     commit: str
     changed: tuple[str, ...] = ()
-    """Paths that differ from the last commit of the target that this work contains."""
+    """These paths differ from the last commit of the target that this work contains."""
     problems: tuple[str, ...] = ()
-    """Why it cannot be submitted: conflict markers, a nested repository."""
+    """These prevent submitting it, for example conflict markers or a nested repository."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Grants:
-    """Access beyond the config's, for one workspace. Outside agents need it."""
+    """Gives one workspace more access than the config does. Outside agents need this."""
 
     network: bool = False
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     home_files: tuple[Path, ...] = ()
-    """Paths in the user's home that appear at the same place in the private one."""
+    """These paths in the user's home appear at the same place in the private home."""
     env: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lease:
     purpose: Literal["task", "ci", "scratch", "agent"]
-    """Each has its own worktrees and homes. `agent` is for outside leads and reviewers."""
+    """Each purpose has its own worktrees and homes. `agent` is for outside leads and reviewers."""
     commit: str
-    """Where new work starts. Work that exists on `branch` is resumed instead."""
+    """New work starts here. If `branch` already exists, its work is resumed instead."""
     branch: str | None = None
     base: str | None = None
-    """The target's commit that `commit` builds on, when that is not `commit` itself."""
+    """This is the target's commit that `commit` builds on, if that is not `commit` itself."""
     read_only: bool = False
     grants: Grants = Grants()
 
 
 class Files(Protocol):
-    """A tree that can be read. Paths are relative to `root`, or absolute beneath it."""
+    """Reads and searches files. Paths are relative to `root`, or absolute beneath it."""
 
-    @property
-    def root(self) -> str:
-        """The path that the agent knows this tree by."""
+    root: str
+    """The agent sees the files at this path."""
 
     async def read(self, path: str) -> bytes: ...
 
@@ -93,22 +91,19 @@ class Files(Protocol):
 
 
 class Process(Protocol):
-    """A long-lived program in the sandbox that is spoken to over its standard streams."""
+    """Talks to a long-running program in the sandbox over its standard streams."""
 
-    @property
-    def stdin(self) -> asyncio.StreamWriter: ...
-
-    @property
-    def stdout(self) -> asyncio.StreamReader: ...
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
 
     async def wait(self) -> CommandResult:
-        """Its `output` is what the program wrote to stderr."""
+        """Wait for the program to exit. The result's `output` is what it wrote to stderr."""
 
     async def kill(self) -> None: ...
 
 
 class Workspace(Files, Protocol):
-    """Lives as long as its task. Its commands share one network namespace."""
+    """Holds one task's files and runs its commands, which share one network namespace."""
 
     async def write(self, path: str, data: bytes) -> None: ...
 
@@ -133,26 +128,22 @@ class Workspace(Files, Protocol):
         """Run the repository's pre-commit and commit-msg hooks, which may edit the message."""
 
     async def merge(self, commit: str) -> list[str]:
-        """Merge `commit` in, unless it is in already. Returns the files left with markers."""
+        """Merge `commit` unless it is already merged. Return the files with conflict markers."""
 
     async def snapshot(self, message: str) -> Snapshot:
-        """Commit everything to the lease's branch. With nothing new, gives the last commit."""
+        """Commit everything to the lease's branch. If nothing changed, return the last commit."""
 
     async def close(self) -> None:
         """End its processes, save unsaved work to the branch, and free the worktree for reuse."""
 
 
 class Workspaces(Protocol):
-    """Hands out workspaces of one kind of sandbox."""
+    """Opens workspaces that all use the same kind of sandbox."""
 
-    @property
-    def sandbox(self) -> str: ...
-
-    @property
-    def machines(self) -> int:
-        """How many machines share the work."""
+    sandbox: str
+    machines: int
 
     async def open(self, lease: Lease) -> Workspace:
-        """A lease without a branch gets a clean checkout of its commit."""
+        """Open a workspace. A lease without a branch gets a clean checkout of its commit."""
 
     async def close(self) -> None: ...

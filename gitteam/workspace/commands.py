@@ -1,11 +1,10 @@
-"""Running a program in a sandbox, with a deadline and a bound on what it prints."""
+"""Runs a program in a sandbox, with a time limit and a limit on its output."""
 
 import asyncio
 import os
 import signal
 import socket
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -17,21 +16,22 @@ from gitteam.storage import write_atomically
 from gitteam.workspace.base import CommandResult
 
 OUTPUT_LIMIT = 30_000
+MAX_LINE_BYTES = 64 << 20
 _LOG_LIMIT = 2 << 20
 _PIPE_CAPACITY = 1 << 20
-_LONGEST_LINE = 64 << 20
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_TIMEOUT_EXIT_CODE = 124
+_EXTERNAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-class _Capture:
-    """A pipe, of which the start and the end are kept.
+class _OutputPipe:
+    """Reads a pipe, and keeps the start and the end of what is written to it.
 
-    It is read until its last writer is gone, so a server left in the background can go on logging.
+    It reads until the last writer is gone, so a server left in the background can go on logging.
     """
 
-    def __init__(self, closing: ExitStack) -> None:
+    def __init__(self, cleanup: ExitStack) -> None:
         self._reader, self.writer = os.pipe()
-        closing.callback(os.close, self.writer)
+        cleanup.callback(os.close, self.writer)
         self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
         self._open = True
         os.set_blocking(self._reader, False)
@@ -43,10 +43,12 @@ class _Capture:
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
 
     def _read(self) -> None:
+        if not self._open:
+            return
         with suppress(BlockingIOError):
-            if self._open and (data := os.read(self._reader, _PIPE_CAPACITY)):
+            if data := os.read(self._reader, _PIPE_CAPACITY):
                 self._keep(data)
-            elif self._open:
+            else:
                 self._open = False
                 asyncio.get_running_loop().remove_reader(self._reader)
                 os.close(self._reader)
@@ -62,13 +64,10 @@ class _Capture:
 
 @dataclass
 class Command:
-    """A program that has started."""
-
     child: Child
     secrets: Secrets
-    output: _Capture
-    errors: _Capture | None
-    started: float
+    output: _OutputPipe
+    errors: _OutputPipe | None = None
 
     @classmethod
     async def start(
@@ -77,19 +76,18 @@ class Command:
         argv: Sequence[str],
         env: Mapping[str, str],
         secrets: Secrets,
-        *,
         stdin: bytes = b"",
-        keep_apart: bool = False,
+        separate_stderr: bool = False,
     ) -> "Command":
-        with ExitStack() as closing:
-            output = _Capture(closing)
-            errors = _Capture(closing) if keep_apart else None
-            stdio = (_holding(stdin, closing), output.writer, (errors or output).writer)
+        with ExitStack() as cleanup:
+            output = _OutputPipe(cleanup)
+            errors = _OutputPipe(cleanup) if separate_stderr else None
+            stdio = (_input_descriptor(stdin, cleanup), output.writer, (errors or output).writer)
             child = await sandbox.spawn(argv, env, stdio)
-        return cls(child, secrets, output, errors, time.monotonic())
+        return cls(child, secrets, output, errors)
 
     async def finish(self, timeout: float | None, log: Path | None = None) -> CommandResult:
-        """Wait for its exit, though not for children that still hold its output."""
+        """Wait for the program to exit, but not for children that keep its output open."""
         code = None
         try:
             with suppress(TimeoutError):
@@ -97,59 +95,63 @@ class Command:
         finally:
             if code is None:
                 await self.child.kill()
-        output, errors = self.output.text(), self.errors.text() if self.errors else ""
+        output = self.output.text()
+        errors = self.errors.text() if self.errors else ""
         if log:
-            await asyncio.to_thread(self._write_log, log, output + errors)
-        exit_code = 124 if code is None else 128 - code if code < 0 else code
+            await asyncio.to_thread(write_log, log, output + errors, self.secrets)
+        exit_code = _TIMEOUT_EXIT_CODE if code is None else shell_exit_code(code)
         return CommandResult(
             exit_code=exit_code,
             output=_clipped(self.secrets.hide_known(output)),
             stderr=_clipped(self.secrets.hide_known(errors)),
             timed_out=code is None,
-            killed=exit_code - 128 in _FROM_OUTSIDE,
-            seconds=time.monotonic() - self.started,
+            killed=exit_code - 128 in _EXTERNAL_SIGNALS,
         )
 
-    def _write_log(self, log: Path, text: str) -> None:
-        write_atomically(log, self.secrets.redact(text).encode())
 
-
-@dataclass(frozen=True)
-class Conversation:
-    """The `Process` of the Workspace seam."""
-
+@dataclass
+class LocalProcess:
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
+    _stdout_writer: asyncio.StreamWriter
+    _child: Child
     _command: Command
-    _stdout_end: asyncio.StreamWriter
 
     @classmethod
     async def start(
         cls, sandbox: Sandbox, argv: Sequence[str], env: Mapping[str, str], secrets: Secrets
-    ) -> "Conversation":
+    ) -> "LocalProcess":
         (our_in, their_in), (our_out, their_out) = socket.socketpair(), socket.socketpair()
-        with ExitStack() as closing, their_in, their_out:
-            errors = _Capture(closing)
+        with ExitStack() as cleanup, their_in, their_out:
+            errors = _OutputPipe(cleanup)
             stdio = (their_in.fileno(), their_out.fileno(), errors.writer)
             child = await sandbox.spawn(argv, env, stdio)
         _, stdin = await asyncio.open_connection(sock=our_in)
-        stdout, stdout_end = await asyncio.open_connection(sock=our_out, limit=_LONGEST_LINE)
-        command = Command(child, secrets, errors, None, time.monotonic())
-        return cls(stdin, stdout, command, stdout_end)
+        stdout, stdout_writer = await asyncio.open_connection(sock=our_out, limit=MAX_LINE_BYTES)
+        return cls(stdin, stdout, stdout_writer, child, Command(child, secrets, errors))
 
     async def wait(self) -> CommandResult:
-        await self._command.child.wait()
+        await self._child.wait()  # Unlike `finish`, this kills nothing when it is cancelled.
         return await self._command.finish(None)
 
     async def kill(self) -> None:
-        await self._command.child.kill()
+        await self._child.kill()
         self.stdin.close()
-        self._stdout_end.close()
+        self._stdout_writer.close()
 
 
-def _holding(data: bytes, closing: ExitStack) -> int:
-    """A descriptor from which `data` can be read at any pace."""
-    file = closing.enter_context(tempfile.TemporaryFile() if data else open(os.devnull, "r+b"))  # noqa: SIM115
+def write_log(log: Path, text: str, secrets: Secrets) -> None:
+    write_atomically(log, secrets.redact(text).encode())
+
+
+def shell_exit_code(code: int) -> int:
+    """Report death by signal N, which `Child.wait` returns as -N, as 128 + N like a shell."""
+    return 128 - code if code < 0 else code
+
+
+def _input_descriptor(data: bytes, cleanup: ExitStack) -> int:
+    """Return a descriptor that reads `data`. It is a file, because a pipe could fill up."""
+    file = cleanup.enter_context(tempfile.TemporaryFile() if data else open(os.devnull, "r+b"))  # noqa: SIM115
     file.write(data)
     file.seek(0)
     return file.fileno()

@@ -1,8 +1,9 @@
-"""Hands out workspaces on this machine, and reuses their worktrees and sandboxes."""
+"""Opens workspaces on this machine, and reuses their worktrees and sandboxes."""
 
 import asyncio
 import os
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from gitteam.config import Config
@@ -12,79 +13,79 @@ from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.secrets import Secrets
 from gitteam.waiting import in_thread, to_its_end
-from gitteam.workspace.base import Lease
-from gitteam.workspace.environment.access import Access
+from gitteam.workspace.base import Lease, Workspace
 from gitteam.workspace.environment.dependencies import INPUTS
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slots
-from gitteam.workspace.history import Work
+from gitteam.workspace.history import WorktreeHistory
 from gitteam.workspace.local import LocalWorkspace
 
 
 async def open_pool(
-    paths: TeamPaths, config: Config, secrets: Secrets, seen_at: Path | None = None
+    paths: TeamPaths, config: Config, secrets: Secrets, mount_path: Path | None = None
 ) -> "Pool":
-    """`seen_at` is where worktrees are mounted, if not at the path of the checkout."""
+    """Open a pool that mounts worktrees at `mount_path`, by default the path of the checkout."""
     kind = await asyncio.to_thread(choose_sandbox, paths, config, INPUTS)
-    return Pool(await asyncio.to_thread(Host.find, paths, config, secrets, kind, seen_at))
+    host = await asyncio.to_thread(Host, paths, config, secrets, kind, mount_path)
+    return Pool(host, Slots(paths))
+
+
+async def close_all(workspaces: Iterable[Workspace]) -> None:
+    """Close every workspace, even if some fail, and then raise the first error."""
+    results = await asyncio.gather(*(each.close() for each in workspaces), return_exceptions=True)
+    for error in filter(None, results):
+        raise error
 
 
 class Pool:
     machines = 1
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, slots: Slots) -> None:
+        self.sandbox = host.kind.name
         self._host = host
-        self._slots = Slots(host.paths)
-        self._shelf = IdleSandboxes(host.kind)
+        self._slots = slots
+        self._idle_sandboxes = IdleSandboxes(host.kind)
         self._open: list[LocalWorkspace] = []
-        self._spare: asyncio.Task[None] | None = None
-
-    @property
-    def sandbox(self) -> str:
-        return self._host.kind.name
+        self._making_spare: asyncio.Task[None] | None = None
 
     async def open(self, lease: Lease) -> LocalWorkspace:
+        if lease.purpose == "task" and self._making_spare:
+            await asyncio.wait([self._making_spare])
         opened: list[LocalWorkspace] = []
         try:
-            if lease.purpose == "task" and self._spare:
-                await asyncio.wait([self._spare])
             await in_thread(self._begin, lease, opened)
         except BaseException:
-            for workspace in opened:
-                with suppress(GitteamError):
-                    await workspace.close()
+            with suppress(GitteamError):
+                await to_its_end(close_all(opened))
             raise
-        self._open = [*(each for each in self._open if not each.closed), *opened]
-        if lease.purpose == "task" and (not self._spare or self._spare.done()):
-            self._spare = asyncio.create_task(in_thread(self._keep_a_spare, lease.commit))
+        self._open = [each for each in self._open if not each.closed] + opened
+        if lease.purpose == "task" and (not self._making_spare or self._making_spare.done()):
+            self._making_spare = asyncio.create_task(in_thread(self._make_spare, lease.commit))
         return opened[0]
 
     async def close(self) -> None:
         await to_its_end(self._close())
 
     async def _close(self) -> None:
-        closing = [workspace.close() for workspace in self._open]
-        results = await asyncio.gather(*closing, return_exceptions=True)
-        if self._spare:
-            await self._spare
-        await self._shelf.close()
-        for error in filter(None, results):
-            raise error
+        try:
+            await close_all(self._open)
+        finally:
+            if self._making_spare:
+                await self._making_spare
+            await self._idle_sandboxes.close()
 
     def _begin(self, lease: Lease, opened: list[LocalWorkspace]) -> None:
-        """Hands the workspace over through `opened`, so that a cancelled caller can close it."""
+        """Add the new workspace to `opened`, where even a cancelled caller can find it."""
         slot = self._slots.take(lease.purpose, lease.branch)
-        slot = slot or self._slots.create(lease.purpose, lease.branch)
-        opened.append(LocalWorkspace(Access(self._host, slot, lease), self._shelf))
+        opened.append(LocalWorkspace(self._host, slot, lease, self._idle_sandboxes))
         opened[0].begin()
 
-    def _keep_a_spare(self, commit: str) -> None:
-        """A task holds its worktree while it is in the gate, and its teammate starts the next."""
+    def _make_spare(self, commit: str) -> None:
+        """Check out a worktree for the next task, since a task in the gate keeps its own."""
         with suppress(GitteamError, OSError):
             if not self._slots.has_free("task"):
-                slot = self._slots.create("task", None)
-                try:
-                    Work(self._host.paths.repo, slot).begin(Lease(purpose="task", commit=commit))
+                with closing(self._slots.create("task", None)) as slot:
+                    WorktreeHistory(self._host.repo, slot).begin(
+                        Lease(purpose="task", commit=commit)
+                    )
                     slot.update(untouched_at=commit, made_by=os.getpid())
-                finally:
-                    slot.release()

@@ -1,4 +1,4 @@
-"""Starting the config's `services`, and knowing when each is ready."""
+"""Starts the config's `services`, and waits until each is ready."""
 
 import asyncio
 import re
@@ -10,44 +10,45 @@ from gitteam.waiting import POLL_SECONDS
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
 
-_LONGEST_WAIT = 60
-_SETTLING_SECONDS = 1
-# The sockets of the processes in sight, then every socket that listens.
-_SOCKETS = (
+_TIMEOUT_SECONDS = 60
+_WARM_UP_SECONDS = 1
+# This prints the sockets of the sandbox's processes, and then every listening socket.
+_LIST_SOCKETS = (
     "ls -l /proc/[0-9]*/fd 2>&- | grep -o 'socket:.*'; grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6"
 )
 
-Start = Callable[[str], Awaitable[Command]]
+StartCommand = Callable[[str], Awaitable[Command]]
 
 
-async def start_services(services: Sequence[str], start: Start) -> CommandResult:
-    """One after another. A service is ready when its command exits, or listens on a new port."""
+async def start_services(services: Sequence[str], start: StartCommand) -> CommandResult | None:
+    """Start each once the last has exited or listens on a new port. Return any failure."""
     for service in services:
-        before = await _listeners(start)
+        before = await _listening_sockets(start)
         command = await start(service)
-        if await _exits_before_it_listens(command, before, start):
+        if await _exits_early(command, before, start):
             result = await command.finish(None)
             if not result.ok:
                 return replace(result, output=f"The service `{service}` failed:\n{result.output}")
-    return CommandResult(exit_code=0, output="")
+    return None
 
 
-async def _exits_before_it_listens(command: Command, before: set[str], start: Start) -> bool:
+async def _exits_early(command: Command, before: set[str], start: StartCommand) -> bool:
     exited = asyncio.ensure_future(command.child.wait())
-    deadline = time.monotonic() + _LONGEST_WAIT
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     try:
         while time.monotonic() < deadline:
             await asyncio.wait([exited], timeout=POLL_SECONDS)
-            if exited.done() or await _listeners(start) - before:
+            if exited.done() or await _listening_sockets(start) - before:
                 break
         # A database listens a moment before it answers.
-        await asyncio.wait([exited], timeout=_SETTLING_SECONDS)
+        await asyncio.wait([exited], timeout=_WARM_UP_SECONDS)
         return exited.done()
     finally:
         exited.cancel()
 
 
-async def _listeners(start: Start) -> set[str]:
-    output = (await (await start(_SOCKETS)).finish(_LONGEST_WAIT)).output
+async def _listening_sockets(start: StartCommand) -> set[str]:
+    command = await start(_LIST_SOCKETS)
+    output = (await command.finish(_TIMEOUT_SECONDS)).output
     listening = {row[9] for row in map(str.split, output.splitlines()) if len(row) > 9}
     return listening & set(re.findall(r"socket:\[(\d+)\]", output))

@@ -1,100 +1,136 @@
-"""Giving a workspace its dependencies. Set-up has a sandbox of its own, with the network."""
+"""Gives a workspace its dependencies. Set-up runs in a sandbox of its own, with the network."""
 
+import os
+import re
+import stat
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from gitteam.git.index import tracked_files, untracked_files
+from gitteam.git.index import ignored_paths, tracked_files, untracked_files
+from gitteam.git.worktrees import reset_files
 from gitteam.waiting import in_thread, to_its_end
-from gitteam.workspace.base import CommandResult
+from gitteam.workspace.base import CommandResult, Lease
 from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.access import Access
-from gitteam.workspace.environment.dependencies import (
-    INSTALLED,
-    digest_of_inputs,
-    is_set_up,
-    left_out,
-    record_setup,
-    untracked,
-)
+from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS, digest_of_inputs
 from gitteam.workspace.environment.extra_files import setup_credentials
+from gitteam.workspace.environment.host import Host
+from gitteam.workspace.files.slots import INSTALLED_FOLDER, Slot
+from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
 
+_CACHE_NAME = re.compile(r"__pycache__|\.cache|\.vite.*|\.tmp|target")
 
+
+@dataclass
 class Setup:
-    def __init__(self, access: Access, worktree: Worktree) -> None:
-        self._access = access
-        self._slot = access.slot
-        self._worktree = worktree
-        self._dependencies = access.host.dependencies
-        self.lent: dict[str, Path] = {} if self._dependencies.setup else self._dependencies.lendable
+    _host: Host
+    _slot: Slot
+    _lease: Lease
+    _access: Access
+    _worktree: Worktree
 
-    def lend_only_untracked(self) -> None:
-        """A loan must not cover files of the commit."""
-        found = tracked_files(self._worktree.timed_git, self.lent) if self.lent else []
-        tracked = [f"{name}/" for name in found]
-        self.lent = {
+    def __post_init__(self) -> None:
+        self._dependencies = self._host.dependencies
+        self.overlays = {} if self._dependencies.setup else self._dependencies.overlays
+        """These dependency folders of the user's are mounted copy-on-write in the worktree."""
+
+    def script(self, refresh: bool) -> str:
+        steps = (self._dependencies.relock if refresh else "", self._dependencies.setup)
+        return " && ".join(f"(\n{step}\n)" for step in steps if step)
+
+    def drop_overlays_on_tracked_files(self) -> None:
+        tracked = tracked_files(self._worktree.timed_git, self.overlays) if self.overlays else []
+        self.overlays = {
             name: folder
-            for name, folder in self.lent.items()
-            if not any(each.startswith(f"{name}/") for each in tracked)
+            for name, folder in self.overlays.items()
+            if not any(is_within(each, name) for each in tracked)
         }
 
-    def is_due(self, *, untouched: bool) -> bool:
-        """Decides whether the user's folders will do. `untouched`: no command has run yet."""
+    def try_reuse(self, *, untouched: bool) -> bool:
+        """Reuse the user's folders or the last set-up's output. Return False if set-up must run.
+
+        `untouched` means that no command has run in this workspace, and no file was written.
+        """
         inputs = self._inputs()
-        pristine = untouched and not self._access.lease.branch
-        if inputs == self._dependencies.lendable_inputs and (untouched or self.lent):
-            self.lent = self._dependencies.lendable
-            self._forget_output(remove=pristine)
-            return False
-        if not self.lent and is_set_up(self._slot, inputs, pristine=pristine):
-            return False
-        self._forget_output(remove=pristine)
-        return True
+        must_be_clean = untouched and not self._lease.branch
+        use_overlays = inputs == self._dependencies.overlay_inputs and (untouched or self.overlays)
+        if use_overlays:
+            self.overlays = self._dependencies.overlays
+        elif not self.overlays and self._output_is_current(inputs, must_be_clean):
+            return True
+        self._slot.update(setup_inputs="")
+        if must_be_clean and self._slot.state.setup_outputs:
+            for name in self._untracked().intersection(self._slot.state.setup_outputs):
+                self._slot.files.remove(name)
+            self._slot.update(setup_outputs=[])
+        return bool(use_overlays)
 
     async def run(self, *, refresh: bool) -> CommandResult:
-        steps = (self._dependencies.relock if refresh else "", self._dependencies.setup)
-        script = " && ".join(f"(\n{step}\n)" for step in steps if step)
-        before = await in_thread(self._begin)
-        access, result = self._access, None
-        with setup_credentials(access):
-            sandbox = await access.host.kind.start(access.spec({}, setup=True))
+        untracked_before = await in_thread(self._begin)
+        host, access, succeeded = self._host, self._access, False
+        with setup_credentials(host, self._slot, access):
+            sandbox = await host.kind.start(access.spec({}, setup=True))
             try:
-                argv, env = [sandbox.shell, "-c", script], access.environment(setup=True)
-                command = await Command.start(sandbox, argv, env, access.host.secrets)
-                result = await command.finish(access.host.config.setup_timeout)
+                argv = [sandbox.shell, "-c", self.script(refresh)]
+                env = access.environment(setup=True)
+                command = await Command.start(sandbox, argv, env, host.secrets)
+                result = await command.finish(host.config.setup_timeout)
+                succeeded = result.ok
             finally:
                 await to_its_end(sandbox.stop())
-                await in_thread(self._end, before, refresh, bool(result and result.ok))
+                await in_thread(self._record_output, untracked_before, refresh, succeeded)
         return result
 
     def _begin(self) -> set[str]:
-        # A file of the last set-up's that was edited since is work, and stays so.
-        unedited = {*left_out(self._slot)}
+        # A file that the last set-up made, and that was edited since, now counts as work.
+        unedited = set(self._slot.excluded_paths())
         outputs = [n for n in self._slot.state.setup_outputs if n.endswith("/") or n in unedited]
         self._slot.update(setup_inputs="", setup_outputs=outputs)
         if self._dependencies.setup:
-            # Removing a mount point takes the mount out of a sandbox that is running.
-            for name in self.lent:
-                self._worktree.files.remove(name)
-            self.lent = {}
-        return {name for name in untracked(self._worktree) if not INSTALLED.fullmatch(name)}
+            # Removing a mount point also removes the mount from a running sandbox.
+            for name in self.overlays:
+                self._slot.files.remove(name)
+            self.overlays = {}
+        return {name for name in self._untracked() if not INSTALLED_FOLDER.fullmatch(name)}
 
-    def _end(self, before: set[str], refresh: bool, succeeded: bool) -> None:
-        if self._access.lease.purpose == "ci":
-            # CI is to test the commit, whatever set-up did to its files.
-            self._worktree.check_out(self._slot.state.head)
-        made = untracked(self._worktree) - before
+    def _record_output(self, untracked_before: set[str], refresh: bool, succeeded: bool) -> None:
+        slot = self._slot
+        if self._lease.purpose == "ci":
+            # CI must test the commit, even if set-up changed its files.
+            reset_files(self._worktree.timed_git, slot.state.head)
+        created = self._untracked() - untracked_before
         if refresh:
             # New lock files and vendored code are part of the work.
-            made -= set(untracked_files(self._worktree.timed_git))
-        outputs = {*self._slot.state.setup_outputs, *made}
-        record_setup(self._slot, outputs, self._inputs() if succeeded else "")
+            created -= set(untracked_files(self._worktree.timed_git))
+        inputs = self._inputs() if succeeded else ""
+        outputs = created.union(slot.state.setup_outputs)
+        kept = [name for name in outputs if "__pycache__" not in name and slot.files.lstat(name)]
+        slot.update(setup_inputs=inputs, setup_outputs=sorted(kept), setup_ended_ns=time.time_ns())
+
+    def _output_is_current(self, inputs: str, must_be_clean: bool) -> bool:
+        slot, state = self._slot, self._slot.state
+        if state.setup_inputs != inputs or not all(map(slot.files.lstat, state.setup_outputs)):
+            return False
+        paths = (slot.tree / name for name in state.setup_outputs)
+        return not (must_be_clean and any(_changed_since(p, state.setup_ended_ns) for p in paths))
 
     def _inputs(self) -> str:
-        return digest_of_inputs(self._worktree.git, self._worktree.files, self._dependencies.setup)
+        return digest_of_inputs(self._worktree.git, self._slot.files, self._dependencies.setup)
 
-    def _forget_output(self, *, remove: bool) -> None:
-        self._slot.update(setup_inputs="")
-        if remove and (outputs := self._slot.state.setup_outputs):
-            for name in untracked(self._worktree).intersection(outputs):
-                self._worktree.files.remove(name)
-            self._slot.update(setup_outputs=[])
+    def _untracked(self) -> set[str]:
+        """List each untracked file, but an ignored or dependency folder only as `name/`."""
+        git = self._worktree.timed_git
+        folders = [f"{name}/" for name in (*DEPENDENCY_FOLDERS, "*.egg-info")]
+        return {*untracked_files(git, also_ignore=folders), *ignored_paths(git, folders)}
+
+
+def _changed_since(path: Path | os.DirEntry[str], time_ns: int) -> bool:
+    status = os.lstat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        return status.st_ctime_ns > time_ns
+    if _CACHE_NAME.fullmatch(path.name):
+        return False
+    with os.scandir(path) as entries:
+        return any(_changed_since(entry, time_ns) for entry in entries)

@@ -1,4 +1,4 @@
-"""Run by test_cluster.py, in namespaces of its own."""
+"""Tests a real cluster. test_cluster.py runs this file in namespaces of its own."""
 
 import asyncio
 import os
@@ -37,12 +37,12 @@ slow = pytest.mark.slow
 class Cluster(LoopbackCluster):
     names = ("one", "two")
 
-    def fill(self):
+    def start_missing_nodes(self):
         for name in set(self.names) - set(self._nodes):
             self.add_node(name)
 
-    def holding(self, pattern):
-        """The live nodes on which a worktree has such a file."""
+    def nodes_with(self, pattern):
+        """List the live nodes on which a worktree has such a file."""
         live = (name for name in self.names if name in self._nodes)
         return [name for name in live if any(self.state_of(name).glob(f"*/*/*/tree/{pattern}"))]
 
@@ -56,7 +56,7 @@ def started_cluster():
 
 @pytest.fixture
 def cluster(started_cluster, home, monkeypatch):
-    started_cluster.fill()
+    started_cluster.start_missing_nodes()
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     for name, value in started_cluster.client_env.items():
         monkeypatch.setenv(name, value)
@@ -88,7 +88,7 @@ async def test_each_step_on_a_node_reaches_the_users_branch(open_pool, project, 
     assert project.git("show", f"{BRANCH}:step.txt") == "one"
     await sh(workspace, "echo two >> README.md; touch junk")
     assert project.git("show", f"{BRANCH}:README.md") == "# Sample\ntwo"
-    assert len(cluster.holding("step.txt")) == 1
+    assert len(cluster.nodes_with("step.txt")) == 1
     assert not any(project.paths.workspaces.glob("*/tree"))
 
     # Checkpoints change nothing that the teammate sees, or that it hands in.
@@ -113,7 +113,7 @@ async def test_each_step_on_a_node_reaches_the_users_branch(open_pool, project, 
 async def test_a_task_and_its_ci_outlive_their_nodes(cluster, project, model):
     def kill_the_node_with(name, reply):
         def answer(_):
-            (node,) = cluster.holding(name)
+            (node,) = cluster.nodes_with(name)
             cluster.kill(node)
             return reply
 
@@ -135,13 +135,13 @@ async def test_a_task_and_its_ci_outlive_their_nodes(cluster, project, model):
     run = subprocess.Popen(argv, cwd=project.root, stderr=subprocess.PIPE, text=True)
 
     async def node_in_ci():
-        await until(lambda: cluster.holding("in-ci") or run.poll() is not None, 200)
+        await until(lambda: cluster.nodes_with("in-ci") or run.poll() is not None, 200)
         assert run.poll() is None, run.communicate()
-        return cluster.holding("in-ci")[0]
+        return cluster.nodes_with("in-ci")[0]
 
-    doomed = await node_in_ci()
-    await asyncio.to_thread(cluster.fill)
-    cluster.kill(doomed)
+    node_to_kill = await node_in_ci()
+    await asyncio.to_thread(cluster.start_missing_nodes)
+    cluster.kill(node_to_kill)
     (marker,) = cluster.state_of(await node_in_ci()).glob("*/*/*/tree/in-ci")
     marker.with_name("go").touch()
     progress = (await asyncio.to_thread(run.communicate))[1]
@@ -163,7 +163,7 @@ async def test_ci_parallel_counts_for_each_node(open_pool, project, cluster):
     pool = await open_pool(ci_parallel=1)
     first, second = await asyncio.gather(pool.open(ci(project)), pool.open(ci(project)))
     await asyncio.gather(sh(first, "touch slot"), sh(second, "touch slot"))
-    assert cluster.holding("slot") == ["one", "two"]
+    assert cluster.nodes_with("slot") == ["one", "two"]
     third, withdrawn = (asyncio.create_task(pool.open(ci(project))) for _ in range(2))
     await sh(await pool.open(task(project)), "true")
     assert not (await asyncio.wait([third, withdrawn], timeout=3))[0]
@@ -285,7 +285,7 @@ async def test_a_bad_address_is_named_at_once(cluster, project, address, cause):
 
 @slow
 async def test_losing_the_head_ends_the_run_with_its_work_saved(cluster, project, model):
-    """Last, since the cluster does not survive it."""
+    """This test comes last, since the cluster does not survive it."""
     child, team = sleeper(), make_team(project)
     add_task(team, "a")
     model.on(coder_of("a"), write("a.txt"), call("Bash", command=child))

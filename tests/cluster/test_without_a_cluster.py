@@ -1,4 +1,4 @@
-"""The parts of the cluster that need no Ray running."""
+"""Tests the parts of the cluster that need no running Ray."""
 
 import os
 import subprocess
@@ -7,13 +7,13 @@ import sys
 import pytest
 
 from gitteam.agent.wiring import open_workspaces
-from gitteam.cluster.branch import LeaseBranch, save_abandoned_work
-from gitteam.cluster.mirror import CheckoutCopy, Mirror
+from gitteam.cluster.mirror import CheckoutCopy, LeaseBranch, Mirror
 from gitteam.config import Config
 from gitteam.errors import GitteamError, Refused
 from gitteam.git import process
 from gitteam.git.objects import pack
 from gitteam.secrets import Secrets
+from gitteam.workspace.cleanup import save_abandoned_work
 from tests.support.workspaces import task
 
 ABANDON = """
@@ -36,12 +36,12 @@ asyncio.run(main())
 """
 
 
-def test_only_what_the_other_side_lacks_travels(project, tmp_path):
+def test_only_what_the_other_side_lacks_is_sent(project, tmp_path):
     large = os.urandom(200_000)
     project.commit({"large": large})
     git, mirror = project.repo.git, Mirror(tmp_path / "node", "sha1")
     checkout = CheckoutCopy.of(project.repo, Config())
-    mirror.furnish(pack(git, [checkout.head], mirror.commits()), checkout)
+    mirror.update_checkout(pack(git, [checkout.head], mirror.commits()), checkout)
     assert (mirror.repo.root / "large").read_bytes() == large
 
     edited = project.commit({"large": large + b"more"})
@@ -61,9 +61,9 @@ def test_a_node_forgets_a_file_that_is_no_longer_granted(project, tmp_path):
     mirror = Mirror(tmp_path / "node", "sha1")
     for copy in ((".env",), ()):
         checkout = CheckoutCopy.of(project.repo, Config(copy=copy))
-        assert not mirror.is_furnished(checkout.digest)
-        mirror.furnish(pack(project.repo.git, [checkout.head], mirror.commits()), checkout)
-        assert mirror.is_furnished(checkout.digest)
+        assert not mirror.has_checkout(checkout.digest)
+        mirror.update_checkout(pack(project.repo.git, [checkout.head], mirror.commits()), checkout)
+        assert mirror.has_checkout(checkout.digest)
         assert set(os.listdir(mirror.repo.root)) == {".git", "README.md", *copy}
 
 

@@ -1,4 +1,4 @@
-"""Real workspaces. A sandbox joins the conformance suite with an entry in SANDBOXES."""
+"""Provides real workspaces. A sandbox joins the conformance suite with an entry in SANDBOXES."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from gitteam.secrets import Secrets
 from tests.support.project import need
 
 SANDBOXES = {"bubblewrap": None, "kernel": None, "docker": "docker_settings", "none": None}
-"""Each name, with the fixture that gives the extra settings it needs."""
+"""This maps each sandbox to the fixture that gives its extra settings, if it needs any."""
 
 
 @pytest.fixture(params=SANDBOXES)
@@ -18,8 +18,8 @@ def sandbox(request):
 
 @pytest.fixture
 def sandbox_settings(request, sandbox):
-    extra = SANDBOXES[sandbox] and request.getfixturevalue(SANDBOXES[sandbox])
-    return {"sandbox": sandbox, **(extra or {})}
+    extra = request.getfixturevalue(SANDBOXES[sandbox]) if SANDBOXES[sandbox] else {}
+    return {"sandbox": sandbox, **extra}
 
 
 @pytest.fixture

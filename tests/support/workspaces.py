@@ -1,4 +1,4 @@
-"""Short ways to lease and use a workspace."""
+"""Helps tests to make leases and run commands in workspaces."""
 
 import asyncio
 import os
@@ -37,7 +37,7 @@ async def sh(workspace, command, **options):
 
 
 def sleeper():
-    """A command whose processes can be told from all others."""
+    """Return a unique `sleep` command, so that `is_running` can find its process."""
     return f"sleep 9{int.from_bytes(os.urandom(3)):08}"
 
 

@@ -8,7 +8,7 @@ def install(project, name, script):
     (project.root / name).chmod(0o755)
 
 
-async def test_a_hook_sees_the_whole_change_staged_and_its_complaint_comes_back(
+async def test_a_hook_sees_the_whole_change_staged_and_its_error_is_returned(
     open_pool, project, tmp_path
 ):
     script = f"touch {tmp_path}/ran 2>&-; git diff --cached --name-only; ! git grep --cached TODO"

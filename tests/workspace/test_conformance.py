@@ -86,12 +86,12 @@ async def test_endless_output_keeps_its_start_and_end(workspace, tmp_path):
     assert OUTPUT_LIMIT < log.stat().st_size < 3_000_000
 
 
-async def test_a_kill_from_outside_is_told_from_a_failure(workspace):
+async def test_a_kill_from_outside_is_distinguished_from_a_failure(workspace):
     assert (await attempt(workspace, "kill -9 $$")).killed
     assert not (await attempt(workspace, "kill -SEGV $$")).killed
 
 
-async def test_a_program_can_be_spoken_to(workspace):
+async def test_a_spawned_program_reads_stdin_and_writes_stdout(workspace):
     process = await workspace.spawn(["sh", "-c", 'read word; echo "got $word"; echo bye >&2'])
     process.stdin.write(b"hello\n")
     assert await process.stdout.readline() == b"got hello\n"

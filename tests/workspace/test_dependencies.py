@@ -47,7 +47,7 @@ def overlays(monkeypatch):
 @pytest.fixture
 def node_project(project, fake_npm):
     project.commit({"package.json": PACKAGE, "package-lock.json": "{}"})
-    project.write({"node_modules/left": "lent", "node_modules/.package-lock.json": "{}"})
+    project.write({"node_modules/left": "users", "node_modules/.package-lock.json": "{}"})
     return project
 
 
@@ -59,17 +59,19 @@ async def prepared(pool, lease):
 
 
 @pytest.mark.usefixtures("overlays")
-async def test_dependency_folders_are_lent_copy_on_write_and_never_saved(open_pool, node_project):
+async def test_dependency_folders_are_mounted_copy_on_write_and_never_saved(
+    open_pool, node_project
+):
     pool = await open_pool()
     for lease in (task(node_project), ci(node_project), ci(node_project)):
         workspace, _ = await prepared(pool, lease)
-        assert await workspace.read("node_modules/left") == b"lent"
-        assert await sh(workspace, "cat node_modules/left; echo x > node_modules/left") == "lent"
+        assert await workspace.read("node_modules/left") == b"users"
+        assert await sh(workspace, "cat node_modules/left; echo x > node_modules/left") == "users"
         with pytest.raises(PathRefused, match="borrowed"):
             await workspace.write("node_modules/left", b"x")
         assert (await workspace.snapshot("Nothing")).changed == ()
         await workspace.close()
-    assert (node_project.root / "node_modules/left").read_text() == "lent"
+    assert (node_project.root / "node_modules/left").read_text() == "users"
 
 
 @pytest.mark.usefixtures("overlays")
@@ -87,7 +89,7 @@ async def test_other_manifests_get_their_own_set_up_even_after_they_land(open_po
         assert await sh(run, "cat node_modules/left") == "own"
     node_project.write({"node_modules/.package-lock.json": "installed again"})
     run, _ = await prepared(await open_pool(), ci(node_project))
-    assert await sh(run, "cat node_modules/left") == "lent"
+    assert await sh(run, "cat node_modules/left") == "users"
 
 
 async def test_a_bubblewrap_without_overlays_runs_set_up_instead(open_pool, node_project, tmp_path):
@@ -142,7 +144,7 @@ async def test_set_up_that_failed_runs_again(open_pool, project):
         assert (result.ok, result.output) == (False, "broken\n")
 
 
-async def test_set_ups_litter_is_not_saved_but_work_beside_it_is(open_pool, project):
+async def test_set_ups_output_is_not_saved_but_work_beside_it_is(open_pool, project):
     pool = await open_pool(setup="mkdir gen node_modules && touch gen/a gen/b node_modules/c; :")
     workspace, _ = await prepared(pool, task(project))
     await sh(workspace, "sleep .02; echo edited > gen/b; touch gen/mine node_modules/d")
@@ -242,20 +244,20 @@ async def test_granting_a_folder_reveals_no_checkout_or_credential_inside_it(
 
 
 @pytest.mark.usefixtures("overlays")
-async def test_a_loan_leaves_no_empty_folder_that_passes_for_set_ups_output(
+async def test_an_overlay_leaves_no_empty_folder_that_passes_for_set_ups_output(
     open_pool, node_project
 ):
-    lent = node_project.git("rev-parse", "HEAD")
+    mounted = node_project.git("rev-parse", "HEAD")
     pool = await open_pool()
     own = node_project.commit({"package-lock.json": '{"other": 1}'})
-    for name, commit, expected in (("a", own, "own"), ("b", lent, "lent"), ("c", own, "own")):
+    for name, commit, expected in (("a", own, "own"), ("b", mounted, "users"), ("c", own, "own")):
         workspace, _ = await prepared(pool, task(node_project, name, commit=commit))
         assert await sh(workspace, "cat node_modules/left") == expected
         await workspace.close()
 
 
 @pytest.mark.usefixtures("overlays")
-async def test_a_loan_does_not_cover_files_of_the_commit(open_pool, node_project):
+async def test_an_overlay_does_not_cover_files_of_the_commit(open_pool, node_project):
     pool = await open_pool()
     node_project.commit({"node_modules/committed": ""})
     workspace, _ = await prepared(pool, task(node_project))

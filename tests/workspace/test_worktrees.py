@@ -312,16 +312,16 @@ async def test_a_spare_follows_the_target_and_misses_no_edit(pool, project):
 
 
 @pytest.mark.parametrize(
-    "kind", ["sha256", "shallow", "linked", "borrowed", "sparse", "no identity"]
+    "kind", ["sha256", "shallow", "linked", "alternates", "sparse", "no identity"]
 )
 async def test_an_odd_repository_works(open_pool, tmp_path, kind, home):
-    options = ["--object-format=sha256"] * (kind == "sha256")
+    options = ["--object-format=sha256"] if kind == "sha256" else []
     project = Project.create(tmp_path / "é first", {"a": "1", "d/b": "2"}, options)
     project.commit({"a": "2"})
     elsewhere = tmp_path / "é second"
     if command := {
         "shallow": ("clone", "--depth=1", f"file://{project.root}"),
-        "borrowed": ("clone", "--shared", "."),
+        "alternates": ("clone", "--shared", "."),
         "sparse": ("clone", "--sparse", "."),
         "linked": ("worktree", "add", "--detach"),
     }.get(kind):

@@ -1,1 +1,1 @@
-"""What a workspace's commands get: tools, dependencies, variables and mounts."""
+"""Decides which tools, dependencies, variables and mounts a workspace's commands get."""

@@ -1,143 +1,119 @@
-"""What one workspace may reach, and the environment of its commands."""
+"""Works out the mounts, network access and environment variables of one workspace."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from gitteam.sandbox.base import Mount, Spec
 from gitteam.workspace.base import Lease
-from gitteam.workspace.environment.git_view import USER_CONFIG
 from gitteam.workspace.environment.host import PYTHON_SITE, Host
 from gitteam.workspace.files.slots import Slot
 
-_HARMLESS = re.compile(r"LANG|LC_\w+|TZ|USER|LOGNAME|PYENV_VERSION|RUSTUP_TOOLCHAIN")
+GIT_USER_CONFIG = "user-config"
+_SAFE_VARIABLE = re.compile(r"LANG|LC_\w+|TZ|USER|LOGNAME|PYENV_VERSION|RUSTUP_TOOLCHAIN")
 # These tools would otherwise try to install before they run a script.
-_OFFLINE = {
+_OFFLINE_ENV = {
     "UV_NO_SYNC": "1",
     "pnpm_config_verify_deps_before_run": "false",
     "npm_config_update_notifier": "false",
 }
 
 
-@dataclass(frozen=True)
 class Access:
-    host: Host
-    slot: Slot
-    lease: Lease
+    """`root`, `home` and `git_view` are the paths at which commands see the slot's folders."""
 
-    @cached_property
-    def root(self) -> Path:
-        return self._seen(self.slot.tree, self.host.seen_at)
+    def __init__(self, host: Host, slot: Slot, lease: Lease) -> None:
+        self._host, self._slot, self._lease = host, slot, lease
+        self._has_network = host.config.network or lease.grants.network
+        self._home_files = [Path.home() / name for name in lease.grants.home_files]
+        self.root = self._path_in_sandbox(slot.tree, host.mount_path)
+        self.home = self._path_in_sandbox(slot.home, "/gitteam/home")
+        self.git_view = self._path_in_sandbox(slot.git_view, "/gitteam/git")
 
-    @cached_property
-    def git_view(self) -> Path:
-        return self._seen(self.slot.git_view, "/gitteam/git")
-
-    @cached_property
-    def objects(self) -> dict[Path, Path]:
-        folders = enumerate(self.host.objects)
-        return {folder: self._seen(folder, f"/gitteam/objects/{n}") for n, folder in folders}
-
-    @cached_property
-    def home(self) -> Path:
-        return self._seen(self.slot.home, "/gitteam/home")
+    def object_folders(self) -> dict[Path, Path]:
+        """Map each folder of git objects to the path at which commands see it."""
+        folders = enumerate(self._host.object_folders)
+        return {each: self._path_in_sandbox(each, f"/gitteam/objects/{n}") for n, each in folders}
 
     @cached_property
     def granted_in_checkout(self) -> dict[str, Path]:
-        checkout = self.host.paths.repo.root
-        inside = (p for p in self.host.granted(self.host.config.read) if checkout in p.parents)
-        return {str(path.relative_to(checkout)): path for path in inside}
+        return _by_name_under(self._host.checkout, self._host.existing(self._host.config.read))
 
     def home_links(self, *, setup: bool = False) -> dict[str, Path]:
-        """Granted files of the user's home, which tools look for in the private one."""
-        config, home = self.host.config, Path.home()
-        paths = self.host.granted(config.setup_read if setup else config.read)
-        paths += [] if setup else self._sign_in_files
-        inside = (
-            p for p in paths if home in p.parents and p not in self.granted_in_checkout.values()
-        )
-        return {str(path.relative_to(home)): path for path in inside}
+        """Return the granted files of the user's home, which tools look for in the private one."""
+        host, config = self._host, self._host.config
+        paths = host.existing(config.setup_read if setup else (*config.read, *self._home_files))
+        in_checkout = self.granted_in_checkout.values()
+        return _by_name_under(Path.home(), [path for path in paths if path not in in_checkout])
 
-    def spec(self, lent: Mapping[str, Path], *, setup: bool = False) -> Spec:
-        host, config, grants = self.host, self.host.config, self.lease.grants
-        read = host.granted((*config.read, *(config.setup_read if setup else grants.read)))
-        write = [] if setup else [*host.granted(grants.write), *self._sign_in_files]
-        read_only = self.lease.read_only and not setup
-        mounts = (
+    def spec(self, overlays: Mapping[str, Path], *, setup: bool = False) -> Spec:
+        host, config, grants = self._host, self._host.config, self._lease.grants
+        read = host.existing((*config.read, *(config.setup_read if setup else grants.read)))
+        write = [] if setup else host.existing((*grants.write, *self._home_files))
+        read_only = self._lease.read_only and not setup
+        mounts = [
             *(Mount(path, path) for path in read),
             *(Mount(path, path, "write") for path in write),
-            Mount(self.slot.tree, self.root, "read" if read_only else "write"),
-            Mount(self.slot.home, self.home, "write"),
-            Mount(self.slot.git_view, self.git_view),
-            *self._object_mounts(),
-            *(Mount(folder, self.root / name, "lend") for name, folder in lent.items()),
-        )
+            Mount(self._slot.tree, self.root, "read" if read_only else "write"),
+            Mount(self._slot.home, self.home, "write"),
+            Mount(self._slot.git_view, self.git_view),
+        ]
+        for folder, target in self.object_folders().items():
+            mounts.append(Mount(folder, target))
+            if target != folder and (folder / "info/alternates").exists():
+                # That file names folders by their paths on the host, so an empty folder hides it.
+                mounts.append(Mount(self._slot.git_view / "refs", target / "info"))
+        mounts += [Mount(folder, self.root / name, "lend") for name, folder in overlays.items()]
         return Spec(
             cwd=self.root,
-            mounts=mounts,
+            mounts=tuple(mounts),
             host_tools=host.tools,
-            hidden=host.hidden([*read, *write]),
+            hidden=host.paths_to_hide(read + write),
             network=setup or self._has_network,
             ports=config.host_ports,
         )
 
-    def environment(self, *, setup: bool = False) -> dict[str, str]:
-        host, config = self.host, self.host.config
-        granted = (*config.env, *(config.setup_env if setup else ()))
-        named_ports = config.ports.items() if isinstance(config.ports, dict) else ()
-        return {
-            **(dict(self._for_host_tools()) if host.kind.uses_host_tools else {}),
-            **({} if host.kind.mounts else self._import_redirect()),
-            **host.registries.env,
-            **(host.registries.proxies if setup or self._has_network else _OFFLINE),
-            **({"CI": "true"} if setup or self.lease.purpose == "ci" else {}),
-            **{
-                re.sub(r"\W", "_", f"GITTEAM_PORT_{name.upper()}"): str(port)
-                for name, port in named_ports
-            },
-            "GITTEAM_SLOT": str(self.slot.number),
-            "HOME": str(self.home),
-            "TERM": "dumb",
-            "GIT_CONFIG_SYSTEM": str(self.git_view / USER_CONFIG),
-            "GIT_TERMINAL_PROMPT": "0",
-            **{name: os.environ[name] for name in granted if name in os.environ},
-            **({} if setup else self.lease.grants.env),
-        }
+    def environment(
+        self, extra: Mapping[str, str] | None = None, *, setup: bool = False
+    ) -> dict[str, str]:
+        host, config = self._host, self._host.config
+        env = self._host_tool_variables() if host.kind.uses_host_tools else {}
+        if not host.kind.mounts:
+            env["PYTHONPATH"] = str(PYTHON_SITE)
+            env["GITTEAM_CHECKOUT"] = str(host.checkout)
+            env["GITTEAM_WORKSPACE"] = str(self.root)
+        env |= host.registries.env
+        env |= host.registries.proxies if setup or self._has_network else _OFFLINE_ENV
+        if setup or self._lease.purpose == "ci":
+            env["CI"] = "true"
+        if isinstance(config.ports, dict):
+            for name, port in config.ports.items():
+                env[re.sub(r"\W", "_", f"GITTEAM_PORT_{name.upper()}")] = str(port)
+        env["GITTEAM_SLOT"] = str(self._slot.number)
+        env["HOME"] = str(self.home)
+        env["TERM"] = "dumb"
+        env["GIT_CONFIG_SYSTEM"] = str(self.git_view / GIT_USER_CONFIG)
+        env["GIT_TERMINAL_PROMPT"] = "0"
+        granted = (*config.env, *config.setup_env) if setup else config.env
+        env |= {name: os.environ[name] for name in granted if name in os.environ}
+        if not setup:
+            env |= self._lease.grants.env
+        return {**env, **(extra or {})}
 
-    @property
-    def _sign_in_files(self) -> list[Path]:
-        return self.host.granted(Path.home() / name for name in self.lease.grants.home_files)
+    def _path_in_sandbox(self, on_host: Path, when_mounted: Path | str) -> Path:
+        return Path(when_mounted) if self._host.kind.mounts else on_host
 
-    @property
-    def _has_network(self) -> bool:
-        return self.host.config.network or self.lease.grants.network
-
-    def _seen(self, real: Path, mounted: Path | str) -> Path:
-        return Path(mounted) if self.host.kind.mounts else real
-
-    def _object_mounts(self) -> Iterator[Mount]:
-        for folder, place in self.objects.items():
-            yield Mount(folder, place)
-            if place != folder and (folder / "info/alternates").exists():
-                # It names folders by their paths on the host. An empty folder covers it.
-                yield Mount(self.slot.git_view / "refs", place / "info")
-
-    def _for_host_tools(self) -> Iterator[tuple[str, str]]:
-        yield from ((name, os.environ[name]) for name in filter(_HARMLESS.fullmatch, os.environ))
-        yield from self.host.toolchains.env
-        checkout = self.host.paths.repo.root
+    def _host_tool_variables(self) -> dict[str, str]:
+        checkout, toolchains = self._host.checkout, self._host.toolchains
+        env = {name: value for name, value in os.environ.items() if _SAFE_VARIABLE.fullmatch(name)}
         path = [self.root / ".venv/bin", self.root / "node_modules/.bin"]
-        for entry in self.host.toolchains.path:
-            inside = entry.is_relative_to(checkout)
-            path.append(self.root / entry.relative_to(checkout) if inside else entry)
-        yield "PATH", os.pathsep.join(map(str, dict.fromkeys(path)))
+        for entry in toolchains.path:
+            in_checkout = entry.is_relative_to(checkout)
+            path.append(self.root / entry.relative_to(checkout) if in_checkout else entry)
+        return env | dict(toolchains.env) | {"PATH": os.pathsep.join(map(str, dict.fromkeys(path)))}
 
-    def _import_redirect(self) -> dict[str, str]:
-        return {
-            "PYTHONPATH": str(PYTHON_SITE),
-            "GITTEAM_CHECKOUT": str(self.host.paths.repo.root),
-            "GITTEAM_WORKSPACE": str(self.root),
-        }
+
+def _by_name_under(folder: Path, paths: list[Path]) -> dict[str, Path]:
+    return {str(path.relative_to(folder)): path for path in paths if folder in path.parents}

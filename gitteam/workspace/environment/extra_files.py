@@ -1,90 +1,121 @@
-"""What a workspace gets beside the files of its commit. Calls block."""
+"""Writes the files that no commit holds: copies, the home and the git view. All calls block."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from gitteam.git.command import Git
 from gitteam.git.index import tracked_files, untracked_files
-from gitteam.workspace.environment.access import Access
-from gitteam.workspace.files.commit_hooks import place_in_tree
+from gitteam.git.refs import list_refs
+from gitteam.workspace.environment.access import GIT_USER_CONFIG, Access
+from gitteam.workspace.environment.host import Host
+from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree
-from gitteam.workspace.files.worktree import Worktree
+
+_USER_SETTINGS = (
+    "[user]\nname = gitteam\nemail = gitteam@localhost\n"
+    "[safe]\ndirectory = *\n[core]\npager = cat\n"
+)
 
 
-def copy_granted_files(access: Access, worktree: Worktree) -> None:
-    """The config's `copy`, and hooks that a tool such as husky generated in the checkout."""
-    repo, hooks = access.host.paths.repo, access.host.commit_hooks
-    found = [path for each in access.host.config.copy for path in repo.root.glob(each.strip("/"))]
-    if hooks and access.lease.branch and place_in_tree(repo, hooks):
-        found.append(hooks)
+def copy_granted_files(host: Host, slot: Slot, worktree_git: Git) -> None:
+    """Copy the config's `copy` files, and hooks that a tool like husky made in the checkout."""
+    repo, hooks = host.repo, host.commit_hooks
+    found = [path for each in host.config.copy for path in repo.root.glob(each.strip("/"))]
+    if hooks and hooks.path_in_checkout and slot.state.branch:
+        found.append(hooks.folder)
     if not found:
         return
     untracked = untracked_files(repo.git, map(str, found), with_ignored=True, whole_folders=True)
-    names = [
-        each.rstrip("/") for each in untracked if not tracked_files(worktree.timed_git, [each])
-    ]
-    leave_out(access, names)
+    names = [each.rstrip("/") for each in untracked if not tracked_files(worktree_git, [each])]
+    slot.exclude(names)
     for name in names:
         source = repo.root / name
         if source.is_dir():
-            worktree.files.remove(name)
-            worktree.files.make_folder(name)
-            shutil.copytree(source, worktree.folder / name, symlinks=True, dirs_exist_ok=True)
+            slot.files.remove(name)
+            slot.files.make_folder(name)
+            shutil.copytree(source, slot.tree / name, symlinks=True, dirs_exist_ok=True)
         elif source.is_file():
-            worktree.files.replace(name, source.read_bytes(), source.stat().st_mode & 0o777)
+            slot.files.replace(name, source.read_bytes(), source.stat().st_mode & 0o777)
 
 
-def make_places(access: Access, borrowed: Mapping[str, Path]) -> None:
-    """Mount points, or links where there are no mounts. No link of an agent's is left in place."""
-    leave_out(access, list(borrowed))
-    files = Tree(access.slot.tree, access.root)
-    for name, source in borrowed.items():
-        if not access.host.kind.mounts:
-            files.link(name, source)
+def make_mount_points(host: Host, slot: Slot, sources: Mapping[str, Path]) -> None:
+    """Replace what an agent left at each path with a mount point or, without mounts, a link."""
+    slot.exclude(sources)
+    for name, source in sources.items():
+        if not host.kind.mounts:
+            slot.files.link(name, source)
         elif source.is_dir():
-            files.remove(name)
-            files.make_folder(name)
+            slot.files.remove(name)
+            slot.files.make_folder(name)
         else:
-            files.replace(name, b"")
+            slot.files.replace(name, b"")
 
 
-def furnish_home(access: Access) -> None:
-    slot, links = access.slot, access.home_links()
-    home = Tree(slot.home, access.home)
+def write_git_view(host: Host, slot: Slot, access: Access) -> None:
+    """Write the git directory that commands see, which shares only the repository's objects.
+
+    It is built from scratch, so it cannot contain a credential, a stash or gitteam's own state.
+    """
+    repo, head = host.repo, slot.state.head
+    branches = (f"refs/heads/{name}" for name in (host.target, "main", "master") if name)
+    refs = list_refs(repo.git, "refs/tags", "refs/remotes", *branches)
+    settings = "[core]\nrepositoryformatversion = 1\ncheckStat = minimal\n"
+    if len(head) == 64:
+        settings += "[extensions]\nobjectformat = sha256\n"
+    contents = {
+        "HEAD": f"{head}\n",
+        "config": settings,
+        GIT_USER_CONFIG: _USER_SETTINGS,
+        "packed-refs": "".join(f"{commit} {name}\n" for name, commit in refs.items()),
+        "objects/info/alternates": "".join(f"{p}\n" for p in access.object_folders().values()),
+        "info/exclude": "".join(f"/{name}\n" for name in slot.excluded_paths()),
+    }
+    view = Tree(slot.git_view, access.git_view)
+    view.make_folder("refs")
+    for name, text in contents.items():
+        view.write(name, os.fsencode(text))
+    for source in (slot.index, repo.common_dir / "shallow"):
+        view.remove(source.name)
+        if source.exists():
+            shutil.copy2(source, slot.git_view)
+    slot.files.replace(".git", os.fsencode(f"gitdir: {access.git_view}\n"))
+
+
+def fill_home(host: Host, slot: Slot, access: Access) -> None:
+    """Write the registry settings to the private home, and link the granted files there."""
+    home, links = Tree(slot.home), access.home_links()
     for name in slot.state.home_links:
         home.remove(name)
     slot.update(home_links=list(links))
-    for name, data in access.host.registries.home_files.items():
-        _clear_the_way(home, name)
+    for name, data in host.registries.home_files.items():
+        _remove_non_folders_above(home, name)
         home.replace(name, data)
-    _link(home, links)
+    _make_links(home, links)
 
 
 @contextmanager
-def setup_credentials(access: Access) -> Iterator[None]:
-    """The links lead nowhere in any sandbox but set-up's."""
-    home, links = Tree(access.slot.home, access.home), access.home_links(setup=True)
-    access.slot.update(home_links=[*access.slot.state.home_links, *links])
-    _link(home, links)
+def setup_credentials(host: Host, slot: Slot, access: Access) -> Iterator[None]:
+    """Link the `setup_read` files into the home. Only set-up's sandbox can follow the links."""
+    links = access.home_links(setup=True)
+    slot.update(home_links=[*slot.state.home_links, *links])
+    _make_links(Tree(slot.home), links)
     try:
         yield
     finally:
         if links:
-            furnish_home(access)
+            fill_home(host, slot, access)
 
 
-def _link(home: Tree, links: Mapping[str, Path]) -> None:
+def _make_links(home: Tree, links: Mapping[str, Path]) -> None:
     for name, source in links.items():
-        _clear_the_way(home, name)
+        _remove_non_folders_above(home, name)
         home.link(name, source)
 
 
-def _clear_the_way(home: Tree, name: str) -> None:
+def _remove_non_folders_above(home: Tree, name: str) -> None:
     for folder in map(str, Path(name).parents[:-1]):
         if not home.is_folder(folder):
             home.remove(folder)
-
-
-def leave_out(access: Access, names: list[str]) -> None:
-    access.slot.update(left_out=sorted({*access.slot.state.left_out, *names}))

@@ -1,8 +1,7 @@
-"""What the workspaces of one pool share. It is found once."""
+"""Looks up, once for a pool, the facts about this machine that all its workspaces need."""
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -14,98 +13,87 @@ from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
 from gitteam.secrets import Secrets
 from gitteam.workspace.environment.dependencies import Dependencies
-from gitteam.workspace.environment.git_view import object_folders
-from gitteam.workspace.environment.registries import Registries, find_registries
-from gitteam.workspace.environment.toolchains import Toolchains, credential_files, find_toolchains
+from gitteam.workspace.environment.registries import Registries
+from gitteam.workspace.environment.toolchains import CREDENTIAL_PATHS, Toolchains, find_toolchains
 from gitteam.workspace.files.commit_hooks import find_hooks
 
 PYTHON_SITE = Path(__file__).with_name("python_site")
 
 
-@dataclass(frozen=True)
 class Host:
-    paths: TeamPaths
-    config: Config
-    secrets: Secrets
-    kind: SandboxKind
-    seen_at: Path
-    dependencies: Dependencies
-    toolchains: Toolchains
-    registries: Registries
-    commit_hooks: Path | None
-    target: str | None
-
-    @classmethod
-    def find(
-        cls,
+    def __init__(
+        self,
         paths: TeamPaths,
         config: Config,
         secrets: Secrets,
         kind: SandboxKind,
-        seen_at: Path | None,
-    ) -> "Host":
+        mount_path: Path | None,
+    ) -> None:
+        """Check the config's grants and inspect the machine. This blocks."""
         _check_grants(paths.repo, config)
-        dependencies = Dependencies.find(paths, config, lends=kind.lends)
-        venvs = dependencies.lendable.values()
-        return cls(
-            paths=paths,
-            config=config,
-            secrets=secrets,
-            kind=kind,
-            seen_at=seen_at or paths.repo.root,
-            dependencies=dependencies,
-            toolchains=find_toolchains(venvs) if kind.uses_host_tools else Toolchains(),
-            registries=find_registries(),
-            commit_hooks=find_hooks(paths.repo),
-            target=config.target or paths.repo.current_branch(),
-        )
+        self.repo, self.config, self.secrets, self.kind = paths.repo, config, secrets, kind
+        self.checkout = self.repo.root
+        self.mount_path = mount_path or self.checkout
+        self.dependencies = Dependencies(paths, config, can_overlay=kind.lends)
+        venvs = self.dependencies.overlays.values()
+        self.toolchains = find_toolchains(venvs) if kind.uses_host_tools else Toolchains()
+        self.registries = Registries()
+        self.commit_hooks = find_hooks(self.repo)
+        self.target = config.target or self.repo.current_branch()
+        # Commands that can reach the same server on the host run one at a time.
+        needs_lock = config.host_ports and not config.share_ports
+        self.ports_lock = paths.shared / "ports.lock" if needs_lock else None
+        self._private = (self.checkout, self.repo.common_dir, data_home())
 
     @cached_property
-    def objects(self) -> list[Path]:
-        return object_folders(self.paths.repo)
-
-    @cached_property
-    def ports_lock(self) -> Path | None:
-        """Commands that can reach one server of the host's take turns."""
-        take_turns = self.config.host_ports and not self.config.share_ports
-        return self.paths.shared / "ports.lock" if take_turns else None
+    def object_folders(self) -> list[Path]:
+        """List the repository's folder of git objects, and its alternates."""
+        own = self.repo.git.env.get("GIT_OBJECT_DIRECTORY", self.repo.common_dir / "objects")
+        folders = [Path(own).resolve()]
+        for folder in folders:
+            if (alternates := folder / "info/alternates").exists():
+                names = os.fsdecode(alternates.read_bytes()).splitlines()
+                others = ((folder / name).resolve() for name in names)
+                folders += [each for each in others if each.is_dir() and each not in folders]
+        return folders
 
     @cached_property
     def tools(self) -> tuple[Path, ...]:
         folders = self.toolchains.folders
         named = [path for path in self.registries.paths if not _is_under(path, folders)]
         site = [] if self.kind.mounts else [PYTHON_SITE]
-        outside = (path for path in (*folders, *named) if not _is_under(path, self._private))
-        return (*dict.fromkeys(outside), *site)
+        public = (path for path in (*folders, *named) if not _is_under(path, self._private))
+        return (*dict.fromkeys(public), *site)
 
     @cached_property
-    def _private(self) -> tuple[Path, ...]:
-        return (self.paths.repo.root, self.paths.repo.common_dir, data_home())
-
-    @cached_property
-    def _out_of_sight(self) -> set[Path]:
-        paths = (*self._private, Path.home(), *credential_files())
+    def _sensitive_paths(self) -> set[Path]:
+        paths = (*self._private, Path.home(), *(Path.home() / each for each in CREDENTIAL_PATHS))
         return {path.resolve() for path in paths if os.path.exists(path)}
 
     @cached_property
-    def _real_tools(self) -> set[Path]:
+    def _resolved_tools(self) -> set[Path]:
         return {path.resolve() for path in self.tools}
 
-    def hidden(self, granted: list[Path]) -> tuple[Path, ...]:
-        """What must stay out of sight although the nearest folder around it is shown."""
-        shown = self._real_tools.union(granted)
-        unshown = self._out_of_sight - set(granted)
+    def paths_to_hide(self, granted: list[Path]) -> tuple[Path, ...]:
+        """List the sensitive paths that a tool folder or a granted folder would reveal."""
+        visible = self._resolved_tools.union(granted)
+        sensitive = self._sensitive_paths - set(granted)
 
-        def would_show(path: Path) -> bool:
-            around = (each for each in path.parents if each in shown or each in unshown)
-            return path in shown or next(around, None) in shown - unshown
+        def would_be_visible(path: Path) -> bool:
+            parents = (each for each in path.parents if each in visible or each in sensitive)
+            nearest = next(parents, None)
+            return path in visible or (nearest in visible and nearest not in sensitive)
 
-        return tuple(sorted(filter(would_show, unshown)))
+        return tuple(sorted(filter(would_be_visible, sensitive)))
 
-    def granted(self, names: Iterable[str | Path]) -> list[Path]:
-        root = self.paths.repo.root
-        paths = (Path(os.path.normpath(root / os.path.expanduser(name))) for name in names)
-        return [path for path in paths if os.path.exists(path) and path != root]
+    def existing(self, grants: Iterable[str | Path]) -> list[Path]:
+        """Return the absolute paths of those grants that exist, except the checkout itself."""
+        paths = (absolute_path(self.checkout, name) for name in grants)
+        return [path for path in paths if os.path.exists(path) and path != self.checkout]
+
+
+def absolute_path(root: Path, name: str | Path) -> Path:
+    return Path(os.path.normpath(root / os.path.expanduser(name)))
 
 
 def _check_grants(repo: Repo, config: Config) -> None:
@@ -116,7 +104,7 @@ def _check_grants(repo: Repo, config: Config) -> None:
                 "Use ports from 1024 to 65535, or set `network = true`.",
             )
     for name in config.read:
-        path = Path(os.path.normpath(repo.root / os.path.expanduser(name)))
+        path = absolute_path(repo.root, name)
         if repo.root in path.parents and tracked_files(repo.git, [str(path)]):
             raise GitteamError(
                 f"`read` cannot grant {name}, which holds tracked files.",

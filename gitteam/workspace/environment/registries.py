@@ -1,8 +1,7 @@
-"""The user's proxy, certificate and registry settings, with their credentials taken out."""
+"""Reads the user's proxy, certificate and registry settings, and removes their credentials."""
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.secrets import Secrets
@@ -21,11 +20,11 @@ _FILES = (
     *(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
     *(".npmrc", ".cargo/config.toml", ".config/go/env"),
 )
-# Seeing its home on another mount than the project, pnpm would put its store in the project.
+# pnpm would put its store in the project, because the home is on a different mount.
 _PNPM_STORE = {".config/pnpm/rc": "store-dir=~/.local/share/pnpm/store\n"}
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
-# Credentials, and folders of the user's that a sandbox cannot write to.
-_LEFT_OUT = re.compile(
+# These lines hold credentials, or name folders of the user's that a sandbox cannot write to.
+_DROPPED = re.compile(
     r"[^=\n]*(auth|token|passw|secret|credential|key|user|client-cert|cache|prefix|[-_]dir|gopath)"
     r"[^=\n]*=.*|\s*[#;].*",
     re.IGNORECASE,
@@ -33,32 +32,23 @@ _LEFT_OUT = re.compile(
 _PATH_SETTING = re.compile(r"""(?:cert|cafile|cainfo|find-links)\s*=\s*["'\[]*(/[^"'\n]+)""")
 
 
-@dataclass(frozen=True)
 class Registries:
-    env: dict[str, str]
-    proxies: dict[str, str]
-    home_files: dict[str, bytes]
-    paths: list[Path]
-    """The certificates and local package folders that the settings name."""
+    def __init__(self) -> None:
+        self.env = _matching_variables(_VARIABLES)
+        self.proxies = _matching_variables(_PROXIES)
+        found = [name for name in _FILES if os.path.isfile(Path.home() / name)]
+        files = {name: _without_credentials(Path.home() / name) for name in found}
+        self.home_files = {name: text.encode() for name, text in (files | _PNPM_STORE).items()}
+        named = [*self.env.values(), *_PATH_SETTING.findall("".join(files.values()))]
+        self.paths = [Path(each) for each in named if os.path.isabs(each) and os.path.exists(each)]
+        """These are the certificates and local package folders that the settings name."""
 
 
-def find_registries() -> Registries:
-    def variables(names: re.Pattern[str]) -> dict[str, str]:
-        chosen = filter(names.fullmatch, os.environ)
-        return {name: _USER_IN_URL.sub("", os.environ[name]) for name in chosen}
-
-    env = variables(_VARIABLES)
-    found = [name for name in _FILES if os.path.isfile(Path.home() / name)]
-    files = {name: _without_credentials(Path.home() / name) for name in found}
-    named = [*env.values(), *_PATH_SETTING.findall("".join(files.values()))]
-    return Registries(
-        env=env,
-        proxies=variables(_PROXIES),
-        home_files={name: text.encode() for name, text in (files | _PNPM_STORE).items()},
-        paths=[Path(each) for each in named if os.path.isabs(each) and os.path.exists(each)],
-    )
+def _matching_variables(pattern: re.Pattern[str]) -> dict[str, str]:
+    names = filter(pattern.fullmatch, os.environ)
+    return {name: _USER_IN_URL.sub("", os.environ[name]) for name in names}
 
 
 def _without_credentials(path: Path) -> str:
     lines = _USER_IN_URL.sub("", path.read_text("utf-8-sig", "replace")).splitlines()
-    return Secrets().redact("".join(f"{line}\n" for line in lines if not _LEFT_OUT.fullmatch(line)))
+    return Secrets().redact("".join(f"{line}\n" for line in lines if not _DROPPED.fullmatch(line)))

@@ -1,4 +1,4 @@
-"""The programs of this machine that a sandbox may read, without the credentials beside them."""
+"""Finds the programs on this machine that a sandbox may read, and the credentials it may not."""
 
 import os
 import re
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 
-_SYSTEM = (
+_SYSTEM_FOLDERS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap", "/nix/store"),
     *("/home/linuxbrew", "/sys/devices/system/cpu", "/sys/kernel/mm"),
     *("/System", "/Library", "/Applications/Xcode.app", "/private/var/db", "/private/var/select"),
 )
 _SYSTEM_PROGRAMS = tuple(map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")))
-# Each finds its installs through a variable, or else under a home that a sandbox does not have.
-_MANAGERS = {
+# Each version manager needs its variable set, since its default folder is in the user's home.
+_VERSION_MANAGERS = {
     "PYENV_ROOT": ".pyenv",
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "NVM_DIR": ".nvm",
@@ -29,17 +29,16 @@ _MANAGERS = {
     "GOROOT": None,
     "JAVA_HOME": None,
 }
-_MOST_LINKS = 10
-_INSTALL_MARKS = (
+_MAX_LINKS = 10
+_INSTALL_MARKERS = (
     *("pyvenv.cfg", "conda-meta", "lib/python3*", "lib/node_modules", "node_modules"),
     *("lib/rustlib", "pkg/tool", "lib/modules", "share/postgresql"),
 )
-_SYSTEM_CREDENTIALS = (
+# The relative paths are in the user's home.
+CREDENTIAL_PATHS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/docker"),
     *("/etc/ssl/private", "/etc/environment", "/etc/gitconfig", "/etc/apt/auth.conf"),
     *("/etc/apt/auth.conf.d", "/etc/kubernetes", "/etc/letsencrypt", "/Library/Keychains"),
-)
-_HOME_CREDENTIALS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc"),
     *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/gcloud"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".local/share/uv/credentials"),
@@ -55,54 +54,47 @@ class Toolchains:
 
 
 def find_toolchains(venvs: Iterable[Path]) -> Toolchains:
-    """`venvs` are lent to the sandbox, and need the interpreters that they were made from."""
-    managers = dict(_managers())
+    """Find the toolchains on `PATH`, and the interpreters that `venvs` were made from."""
+    managers = {}
+    for variable, default in _VERSION_MANAGERS.items():
+        folder = os.environ.get(variable) or (Path.home() / default if default else None)
+        if folder and os.path.isdir(folder):
+            managers[variable] = Path(folder)
     path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
-    folders = [*map(Path, _SYSTEM), *managers.values(), Path("/etc/resolv.conf").resolve()]
+    folders = [*map(Path, _SYSTEM_FOLDERS), *managers.values(), Path("/etc/resolv.conf").resolve()]
     folders += _install_of(Path(sys.executable).resolve())
     folders.append(Path(sys.base_prefix))
     for entry in filter(os.path.isdir, path):
-        if _only_programs(entry) and entry.resolve() not in _SYSTEM_PROGRAMS:
+        if _is_safe_to_show(entry) and entry.resolve() not in _SYSTEM_PROGRAMS:
             folders.append(entry)
             with suppress(PermissionError):
-                folders += _installs_behind(entry)
+                folders += _installs_needed_by(entry)
     for venv in venvs:
         folders += _interpreter_of(venv)
     env = tuple((name, str(folder)) for name, folder in managers.items())
     return Toolchains(_outermost(folders), env, tuple(path))
 
 
-def credential_files() -> list[Path]:
-    return [*map(Path, _SYSTEM_CREDENTIALS), *(Path.home() / name for name in _HOME_CREDENTIALS)]
-
-
-def _managers() -> Iterator[tuple[str, Path]]:
-    for variable, default in _MANAGERS.items():
-        folder = os.environ.get(variable) or (default and Path.home() / default)
-        if folder and os.path.isdir(folder):
-            yield variable, Path(folder)
-
-
-def _installs_behind(programs: Path) -> Iterator[Path]:
-    """What the programs in one folder of `PATH` need, such as the venv that a link leads into."""
+def _installs_needed_by(programs: Path) -> Iterator[Path]:
+    """Yield what the programs in one folder of `PATH` need, such as a venv that one links to."""
     yield from _install_of(programs / "any")
     yield from _interpreter_of(programs.parent)
     with os.scandir(programs) as entries:
         links = [Path(entry) for entry in entries if entry.is_symlink() and os.path.isfile(entry)]
     for link in links:
-        for install in _installs_along(link):
+        for install in _installs_linked_from(link):
             yield install
             yield from _interpreter_of(install)
 
 
-def _installs_along(link: Path) -> Iterator[Path]:
-    """Every link on the way to a program must be there, and still be a link."""
-    for _ in range(_MOST_LINKS):
+def _installs_linked_from(link: Path) -> Iterator[Path]:
+    """Yield the install of each link in a chain, since the sandbox needs all of the links."""
+    for _ in range(_MAX_LINKS):
         if not os.path.islink(link):
             break
         link = Path(os.path.normpath(link.parent.resolve() / os.readlink(link)))
         yield from _install_of(link)
-        if os.path.islink(link) and _only_programs(link.parent):
+        if os.path.islink(link) and _is_safe_to_show(link.parent):
             yield link.parent
 
 
@@ -113,7 +105,7 @@ def _install_of(program: Path) -> Iterator[Path]:
     prefix = program.parent.parent
     if prefix == Path.home() / ".local":
         yield from prefix.glob("lib/python3*")
-    elif _only_programs(prefix) and any(glob(mark, root_dir=prefix) for mark in _INSTALL_MARKS):
+    elif _is_safe_to_show(prefix) and any(glob(name, root_dir=prefix) for name in _INSTALL_MARKERS):
         yield prefix
     yield program
 
@@ -123,11 +115,11 @@ def _interpreter_of(venv: Path) -> Iterator[Path]:
         settings = (venv / "pyvenv.cfg").read_text(errors="replace")
         for home in re.findall(r"^home\s*=\s*(/.*)", settings, re.MULTILINE):
             yield from _install_of(Path(home) / "python3")
-        yield from _installs_along(venv / "bin/python")
+        yield from _installs_linked_from(venv / "bin/python")
 
 
-def _only_programs(folder: Path) -> bool:
-    """Not the home folder or one above it, and not somebody's project."""
+def _is_safe_to_show(folder: Path) -> bool:
+    """Return False for a project, the home folder and any folder above the home folder."""
     is_project = any(os.path.exists(folder / name) for name in (".git", ".env"))
     return not is_project and not Path.home().is_relative_to(folder)
 

@@ -1,1 +1,1 @@
-"""The files of a workspace or a commit: reading, writing, searching and checking out."""
+"""Reads, writes, searches and checks out the files of a workspace or a commit."""

@@ -1,4 +1,4 @@
-"""The files of one commit, read through git objects: nothing untracked, and no way to write."""
+"""Reads one commit's files from git's objects, so it sees no untracked file and cannot write."""
 
 import asyncio
 import posixpath
@@ -18,7 +18,7 @@ _UNREADABLE = {
 
 
 def objects_git(repo: Repo) -> Git:
-    """git without the checkout or its index, whose attributes could pass code off as binary."""
+    """Return a git that ignores the checkout, whose attributes could mark code as binary."""
     git_dir = repo.common_dir
     return repo.git.at(git_dir).with_env(
         GIT_DIR=str(git_dir),
@@ -31,37 +31,31 @@ def objects_git(repo: Repo) -> Git:
 class CommitFiles:
     def __init__(self, repo: Repo, commit: str) -> None:
         self.commit = commit
-        self._root = str(repo.root)
+        self.root = str(repo.root)
         self._git = objects_git(repo)
 
-    @property
-    def root(self) -> str:
-        return self._root
-
     def relative(self, path: str) -> str:
-        """`path` as git names it, or "." for the root."""
-        inside = posixpath.relpath(posixpath.join(self._root, path), self._root)
+        """Return `path` as git names it, or "." for the root."""
+        inside = posixpath.relpath(posixpath.join(self.root, path), self.root)
         if "\0" in path or inside.partition("/")[0] == "..":
-            raise PathRefused(f"{path} is outside the repository.", f"Stay under {self._root}.")
+            raise PathRefused(f"{path} is outside the repository.", f"Stay under {self.root}.")
         return inside
 
     async def read(self, path: str) -> bytes:
-        return await asyncio.to_thread(self._read, path)
-
-    async def glob(self, pattern: str, path: str = ".") -> list[str]:
-        folder = self.relative(path)
-        wanted = glob_matcher(pattern, folder, self._root)
-        return list(filter(wanted, await asyncio.to_thread(self._files_under, folder)))
-
-    async def grep(self, search: Search) -> list[str]:
-        return await asyncio.to_thread(self._grep, search)
-
-    def _read(self, path: str) -> bytes:
         inside = self.relative(path)
-        kind, content = read_path(self._git, self.commit, "" if inside == "." else inside)
+        name = "" if inside == "." else inside
+        kind, content = await asyncio.to_thread(read_path, self._git, self.commit, name)
         if kind != "blob":
             raise PathRefused(f"{path} {_UNREADABLE.get(kind, 'does not exist in this commit')}.")
         return content
+
+    async def glob(self, pattern: str, path: str = ".") -> list[str]:
+        folder = self.relative(path)
+        matches = glob_matcher(pattern, folder, self.root)
+        return list(filter(matches, await asyncio.to_thread(self._files_under, folder)))
+
+    async def grep(self, search: Search) -> list[str]:
+        return await asyncio.to_thread(self._grep, search)
 
     def _files_under(self, folder: str) -> list[str]:
         names = tree_paths(self._git, self.commit, folder)
@@ -74,6 +68,6 @@ class CommitFiles:
         names = self._files_under(folder)
         paths = [folder]
         if search.glob:
-            paths = list(filter(glob_matcher(search.glob, folder, self._root), names))
+            paths = list(filter(glob_matcher(search.glob, folder, self.root), names))
         lines = git_grep(self._git, search, paths, commit=self.commit)
         return [line.removeprefix(f"{self.commit}:") for line in lines]

@@ -1,15 +1,15 @@
-"""The repository's own pre-commit and commit-msg hooks, run in the sandbox."""
+"""Finds the repository's pre-commit and commit-msg hooks, and makes a script that runs them."""
 
 import os
 import shlex
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.tree import remove_folder
+from gitteam.workspace.files.slots import Slot
+from gitteam.workspace.files.tree import Tree
 
-_NAMES = ("pre-commit", "commit-msg")
-_COPY = "hooks"
 # Hooks stage and stash, so they get a copy of the git view to write to. To them it looks like a
 # commit of the whole change. They print to stderr, and the message goes to stdout.
 _SCRIPT = """
@@ -22,27 +22,31 @@ cat "$GIT_DIR/COMMIT_EDITMSG"
 """
 
 
-def find_hooks(repo: Repo) -> Path | None:
-    """The folder of the user's hooks, if it has one that runs at a commit."""
+class CommitHooks(NamedTuple):
+    folder: Path
+    path_in_checkout: str | None
+    """Hooks in the checkout may call files beside them, so they run from the same path."""
+
+
+def find_hooks(repo: Repo) -> CommitHooks | None:
     folder = repo.hooks_folder()
-    installed = any(os.access(folder / name, os.X_OK) for name in _NAMES)
-    return Path(os.path.normpath(folder)) if installed else None
+    if not any(os.access(folder / name, os.X_OK) for name in ("pre-commit", "commit-msg")):
+        return None
+    folder = Path(os.path.normpath(folder))
+    in_checkout = repo.root in folder.parents and not folder.is_relative_to(repo.common_dir)
+    return CommitHooks(folder, str(folder.relative_to(repo.root)) if in_checkout else None)
 
 
-def place_in_tree(repo: Repo, hooks: Path) -> str | None:
-    """Hooks in the checkout may call their neighbours, so they run from the same place."""
-    in_tree = repo.root in hooks.parents and not hooks.is_relative_to(repo.common_dir)
-    return str(hooks.relative_to(repo.root)) if in_tree else None
-
-
-def copy_into_view(hooks: Path, view: Path) -> str:
-    remove_folder(view / _COPY)
-    (view / _COPY).mkdir()
-    for program in hooks.iterdir():
-        if program.is_file() and os.access(program, os.X_OK):
-            shutil.copy(program, view / _COPY)
-    return _COPY
-
-
-def hooks_script(hooks: Path, view: Path, base: str) -> str:
-    return _SCRIPT.format(hooks=shlex.quote(str(hooks)), view=shlex.quote(str(view)), base=base)
+def hooks_script(hooks: CommitHooks, slot: Slot, root: Path, git_view: Path) -> str:
+    """Return the script. Hooks from outside the checkout are first copied to the git view."""
+    if hooks.path_in_checkout:
+        folder = root / hooks.path_in_checkout
+    else:
+        folder, copy = git_view / "hooks", slot.git_view / "hooks"
+        Tree(slot.git_view).remove("hooks")
+        copy.mkdir()
+        for program in hooks.folder.iterdir():
+            if program.is_file() and os.access(program, os.X_OK):
+                shutil.copy(program, copy)
+    view = shlex.quote(str(git_view))
+    return _SCRIPT.format(hooks=shlex.quote(str(folder)), view=view, base=slot.state.base)

@@ -1,4 +1,4 @@
-"""Globs and `git grep`, the same for a worktree and for a commit."""
+"""Matches globs and runs `git grep`, in the same way for a worktree and for a commit."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,12 +10,12 @@ from gitteam.git.worktrees import grep
 from gitteam.workspace.base import PathRefused, Search
 
 _SEARCH_SECONDS = 60
-_PATHS_AT_ONCE = 2000
+_PATHS_PER_CALL = 2000
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 def glob_matcher(pattern: str, folder: str, root: str) -> Callable[[str], bool]:
-    """Tests paths from the root against a pattern that starts in `folder`."""
+    """Return a test of paths relative to `root`, for a pattern that is relative to `folder`."""
     if pattern.startswith(root + "/"):
         pattern, folder = pattern.removeprefix(root), "."
     try:
@@ -30,12 +30,12 @@ def git_grep(
 ) -> list[str]:
     """Search `commit` or, without one, the files on disk."""
     lines = []
-    for start in range(0, len(paths), _PATHS_AT_ONCE):
+    for start in range(0, len(paths), _PATHS_PER_CALL):
         try:
             lines += grep(
                 git.with_timeout(_SEARCH_SECONDS),
                 search.pattern,
-                paths[start : start + _PATHS_AT_ONCE],
+                paths[start : start + _PATHS_PER_CALL],
                 commit=commit,
                 skip_ignored=skip_ignored,
                 mode=search.mode,
@@ -51,8 +51,6 @@ def _expand_braces(pattern: str) -> list[str]:
     found = _BRACES.search(pattern)
     if not found:
         return [pattern]
-    return [
-        expanded
-        for choice in found[1].split(",")
-        for expanded in _expand_braces(pattern[: found.start()] + choice + pattern[found.end() :])
-    ]
+    before, after = pattern[: found.start()], pattern[found.end() :]
+    choices = (before + choice + after for choice in found[1].split(","))
+    return [expanded for choice in choices for expanded in _expand_braces(choice)]

@@ -1,11 +1,12 @@
-"""The numbered folders that workspaces live in. Several processes share them."""
+"""Manages slots: the numbered folders that hold workspaces. Several processes share them."""
 
 import fcntl
 import json
 import os
+import re
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ from typing import Any
 from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.storage import check_version, file_lock, private_dir, write_json
-from gitteam.workspace.files.tree import remove_folder
+from gitteam.workspace.files.tree import Tree
 
+INSTALLED_FOLDER = re.compile(r"(.*/)?(\.?venv|node_modules|[^/]*\.egg-info)/")
 _VERSION = 1
 _ORPHANED_GIT_SECONDS = 10
 
@@ -24,30 +26,30 @@ class SlotState:
     version: int = _VERSION
     purpose: str
     generation: str = field(default_factory=lambda: os.urandom(8).hex())
-    """Changes when the folders are made anew."""
+    """This changes whenever the folders are recreated."""
     branch: str | None = None
     head: str = ""
     base: str = ""
     unsaved: bool = False
-    """The files are `head` plus work that may be on no branch."""
+    """The files may contain work on top of `head` that is on no branch yet."""
     spoiled: bool = False
-    """It holds something that `git clean` would miss."""
+    """The slot must be wiped before reuse, because `git clean` would miss something in it."""
     untouched_at: str = ""
-    """A spare's files are exactly this commit."""
+    """In a spare slot, the files are exactly those of this commit."""
     made_by: int = 0
-    """The process that made the spare. For any other, it may have lain about for weeks."""
+    """Only this process trusts `untouched_at`: a spare that another made may be weeks old."""
     left_out: list[str] = field(default_factory=list)
-    """What was lent, copied or mounted."""
+    """These paths were copied or mounted from the user's checkout, and are never committed."""
     home_links: list[str] = field(default_factory=list)
     setup_inputs: str = ""
     setup_outputs: list[str] = field(default_factory=list)
     setup_ended_ns: int = 0
     relock: list[str] = field(default_factory=list)
-    """Lock files that a merge left to regenerate."""
+    """These lock files conflicted in a merge, and must be regenerated."""
 
 
 class Slot:
-    """Locked from when it is made until `release`, or the end of this process."""
+    """Holds the lock on one slot until `close` is called or this process ends."""
 
     def __init__(self, folder: Path, state: SlotState, lock: int) -> None:
         self.folder = folder
@@ -56,6 +58,7 @@ class Slot:
         self.number = int(folder.name)
         self.tree, self.home, self.git_view = folder / "tree", folder / "home", folder / "git"
         self.index = folder / "index"
+        self.files = Tree(self.tree)
 
     def update(self, **changes: Any) -> None:
         state = replace(self.state, **changes)
@@ -63,10 +66,22 @@ class Slot:
             write_json(self.folder / "state.json", asdict(state))
             self.state = state
 
+    def exclude(self, names: Iterable[str]) -> None:
+        self.update(left_out=sorted({*self.state.left_out, *names}))
+
+    def excluded_paths(self) -> Iterator[str]:
+        """Yield the paths that must not be committed, even if the project does not ignore them."""
+        yield from self.state.left_out
+        for name in self.state.setup_outputs:
+            status = None if name.endswith("/") else self.files.lstat(name)
+            unedited = status is not None and status.st_ctime_ns <= self.state.setup_ended_ns
+            if unedited or INSTALLED_FOLDER.fullmatch(name):
+                yield name
+
     def make_folders(self) -> None:
         for folder in (self.tree, self.home, self.git_view):
             folder.mkdir(exist_ok=True)
-        # The git of a killed run ends by itself. Only a lock that outlasts it is stale.
+        # A killed run's git process may still be running, so wait before calling its lock stale.
         index_lock, deadline = self.folder / "index.lock", time.time() + _ORPHANED_GIT_SECONDS
         while index_lock.exists() and time.time() < deadline:
             time.sleep(0.05)
@@ -76,10 +91,10 @@ class Slot:
         self.update(spoiled=True)
         for entry in self.folder.iterdir():
             if entry.name not in ("lock", "state.json"):
-                remove_folder(entry)
+                Tree(self.folder).remove(entry.name)
         self.update(**asdict(SlotState(purpose=self.state.purpose, branch=self.state.branch)))
 
-    def release(self) -> None:
+    def close(self) -> None:
         fcntl.flock(self._lock, fcntl.LOCK_UN)
         os.close(self._lock)
 
@@ -89,65 +104,69 @@ class Slots:
         self._folder = paths.workspaces
         self._lock = self._folder.parent / "slots.lock"
 
-    def take(self, purpose: str, branch: str | None) -> Slot | None:
-        """The slot that last held `branch`, or else any that is free."""
+    def take(self, purpose: str, branch: str | None) -> Slot:
+        """Lock the slot that last held `branch`, or else a free one, or else a new one."""
         with file_lock(self._lock):
-            states = dict(self._states())
+            states = self._states()
             for folder, state in states.items():
                 if branch and state.branch == branch:
-                    if slot := _locked(folder):
+                    if slot := _try_lock(folder):
                         return slot
                     raise Refused(
                         f"Another gitteam is working on {branch}.", "Wait for it, or stop it."
                     )
-            for folder in self._free(states, purpose):
-                if slot := _locked(folder):
+            for folder in _free_folders(states, purpose):
+                if slot := _try_lock(folder):
                     if not slot.state.unsaved:
                         slot.update(branch=branch, head="", base="", relock=[])
                         return slot
-                    slot.release()
-        return None
+                    slot.close()
+        return self.create(purpose, branch)
 
     def create(self, purpose: str, branch: str | None) -> Slot:
         with file_lock(self._lock):
-            # Numbers name databases and ports, so the teams of a repository share one series.
+            # Projects derive ports and database names from the number, so no two teams share one.
             used = {path.name for path in self._folder.parent.glob("*/*")}
             number = next(n for n in range(1, len(used) + 2) if str(n) not in used)
             folder = private_dir(self._folder / str(number))
             write_json(folder / "state.json", asdict(SlotState(purpose=purpose, branch=branch)))
-            slot = _locked(folder)
+            slot = _try_lock(folder)
         assert slot, "nothing else locks a slot without the lock above"
         return slot
 
     def has_free(self, purpose: str) -> bool:
         with file_lock(self._lock):
-            for slot in filter(None, map(_locked, self._free(dict(self._states()), purpose))):
-                slot.release()
+            for slot in filter(None, map(_try_lock, _free_folders(self._states(), purpose))):
+                slot.close()
                 return True
         return False
 
-    def idle(self) -> list[Slot]:
-        with file_lock(self._lock):
-            return [slot for folder, _ in self._states() if (slot := _locked(folder))]
+    @contextmanager
+    def lock_idle(self) -> Iterator[list[Slot]]:
+        """Lock every slot that no process is using, until the block ends."""
+        with ExitStack() as locks:
+            with file_lock(self._lock):
+                slots = filter(None, map(_try_lock, self._states()))
+                idle = [locks.enter_context(closing(slot)) for slot in slots]
+            yield idle
 
     def remove(self, slot: Slot) -> None:
         slot.wipe()
         with file_lock(self._lock):
-            remove_folder(slot.folder)
+            Tree(self._folder).remove(slot.folder.name)
 
-    def _states(self) -> Iterator[tuple[Path, SlotState]]:
+    def _states(self) -> dict[Path, SlotState]:
         names = filter(str.isdigit, os.listdir(private_dir(self._folder)))
-        for folder in (self._folder / name for name in sorted(names, key=int)):
-            if state := _read_state(folder):
-                yield folder, state
+        folders = (self._folder / name for name in sorted(names, key=int))
+        return {folder: state for folder in folders if (state := _read_state(folder))}
 
-    @staticmethod
-    def _free(states: dict[Path, SlotState], purpose: str) -> list[Path]:
-        return [f for f, state in states.items() if state.purpose == purpose and not state.unsaved]
+
+def _free_folders(states: dict[Path, SlotState], purpose: str) -> list[Path]:
+    return [f for f, state in states.items() if state.purpose == purpose and not state.unsaved]
 
 
 def _read_state(folder: Path) -> SlotState | None:
-    """A folder without a state that can be read is not known to be gitteam's, and is left alone."""
+    """Return None if it is unreadable. The folder may then not be gitteam's, and is left alone."""
     with suppress(OSError, ValueError, TypeError, KeyError):
         record = json.loads((folder / "state.json").read_bytes())
         check_version(record["version"], _VERSION, str(folder / "state.json"))
@@ -155,7 +174,7 @@ def _read_state(folder: Path) -> SlotState | None:
     return None
 
 
-def _locked(folder: Path) -> Slot | None:
+def _try_lock(folder: Path) -> Slot | None:
     lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     with suppress(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

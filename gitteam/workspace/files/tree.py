@@ -1,7 +1,7 @@
-"""A folder that an agent can change at any moment, read and written without ever leaving it.
+"""Reads and writes a folder that an agent can change at any moment, without ever leaving it.
 
-Each step of a path is opened from the one before it, and never through a link. Links are followed
-here instead, so there is no moment between a check and a use in which one can be swapped in.
+Each part of a path is opened relative to its parent, and never through a link. This module follows
+links itself, so an agent cannot swap one in between a check and a use.
 """
 
 import errno
@@ -10,15 +10,15 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from gitteam.workspace.base import PathRefused
 
-LARGEST_FILE = 64 << 20
-_MOST_LINKS = 40
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_FILE = os.O_NOFOLLOW | os.O_NONBLOCK
+_MAX_FILE_BYTES = 64 << 20
+_MAX_LINKS = 40
+_FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_FILE_FLAGS = os.O_NOFOLLOW | os.O_NONBLOCK
 _PROBLEMS = {
     errno.ENOENT: "does not exist",
     errno.EISDIR: "is a folder. List it with Glob",
@@ -27,43 +27,43 @@ _PROBLEMS = {
 }
 
 
-@dataclass(frozen=True)
 class Tree:
-    folder: Path
-    root: Path
-    """Where commands see the folder, and so what absolute paths and links start with."""
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        """Commands see `folder` at `root`, so their absolute paths and links start with that."""
+        self._folder = folder
+        self._root = root or folder
 
     def resolve(self, path: str) -> str:
-        """`path` from the root, with no link or `..` left in it. It need not exist."""
-        done: list[str] = []
-        ahead = self._steps(path, path)
+        """Return `path` relative to the root, without links or `..`. It need not exist."""
+        resolved: list[str] = []
+        remaining = self._split(path, path)
         links = 0
-        while ahead:
-            step = ahead.pop(0)
-            if step.casefold() == ".git":
+        while remaining:
+            part = remaining.pop(0)
+            if part.casefold() == ".git":
                 raise PathRefused(f"{path} is inside .git.", "gitteam makes the commits.")
-            if step == "..":
-                if not done:
-                    raise self._outside(path)
-                done.pop()
-            elif (target := self._link([*done, step])) is None:
-                done.append(step)
-            elif (links := links + 1) > _MOST_LINKS:
-                raise PathRefused(f"{path} is a link to itself.")
+            if part == "..":
+                if not resolved:
+                    raise self._outside_error(path)
+                resolved.pop()
+            elif (target := self._read_link(resolved, part)) is None:
+                resolved.append(part)
             else:
-                done = [] if os.path.isabs(target) else done
-                ahead = self._steps(target, path) + ahead
-        return "/".join(done) or "."
+                links += 1
+                if links > _MAX_LINKS:
+                    raise PathRefused(f"{path} is a link to itself.")
+                resolved = [] if os.path.isabs(target) else resolved
+                remaining = self._split(target, path) + remaining
+        return "/".join(resolved) or "."
 
     def read(self, path: str) -> bytes:
-        with _explained(path), self._open(path, os.O_RDONLY) as descriptor:
-            if os.fstat(descriptor).st_size > LARGEST_FILE:
+        with _as_path_refused(path), self._open_file(path, os.O_RDONLY, "rb") as file:
+            if os.fstat(file.fileno()).st_size > _MAX_FILE_BYTES:
                 raise PathRefused(
-                    f"{path} is larger than {LARGEST_FILE >> 20} MiB.",
+                    f"{path} is larger than {_MAX_FILE_BYTES >> 20} MiB.",
                     "Look at a part of it with Grep or Bash.",
                 )
-            with open(descriptor, "rb", closefd=False) as file:
-                return file.read(LARGEST_FILE)
+            return file.read(_MAX_FILE_BYTES)
 
     def read_if_there(self, path: str) -> bytes:
         try:
@@ -72,12 +72,8 @@ class Tree:
             return b""
 
     def write(self, path: str, data: bytes) -> None:
-        """A file that exists keeps its mode."""
-        with (
-            _explained(path),
-            self._open(path, os.O_WRONLY | os.O_CREAT) as descriptor,
-            open(descriptor, "wb", closefd=False) as file,
-        ):
+        """Create or overwrite a file. An existing file keeps its mode."""
+        with _as_path_refused(path), self._open_file(path, os.O_WRONLY | os.O_CREAT, "wb") as file:
             file.write(data)
             file.truncate()
 
@@ -85,84 +81,85 @@ class Tree:
         """Put a new file in the place of whatever is at `name`."""
         self.remove(name)
         *folders, last = PurePosixPath(name).parts
-        with _explained(name), self._inside(folders, create=True) as parent:
+        with _as_path_refused(name), self._open_folder(folders, create=True) as parent:
             descriptor = os.open(last, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
         with open(descriptor, "wb") as file:
             file.write(data)
 
     def remove(self, name: str) -> None:
-        """Remove whatever is at `name`: a link itself, never what it leads to."""
+        """Remove whatever is at `name`. If that is a link, its target stays."""
         *folders, last = PurePosixPath(name).parts
-        with suppress(FileNotFoundError, NotADirectoryError), self._inside(folders) as parent:
+        with suppress(FileNotFoundError, NotADirectoryError), self._open_folder(folders) as parent:
             if stat.S_ISDIR(os.lstat(last, dir_fd=parent).st_mode):
                 _remove_folder(last, parent)
             else:
                 os.unlink(last, dir_fd=parent)
 
     def make_folder(self, name: str) -> None:
-        with _explained(name), self._inside(list(PurePosixPath(name).parts), create=True):
+        with (
+            _as_path_refused(name),
+            self._open_folder(list(PurePosixPath(name).parts), create=True),
+        ):
             pass
 
     def link(self, name: str, target: Path) -> None:
         self.remove(name)
         *folders, last = PurePosixPath(name).parts
-        with _explained(name), self._inside(folders, create=True) as parent:
+        with _as_path_refused(name), self._open_folder(folders, create=True) as parent:
             os.symlink(target, last, dir_fd=parent)
 
-    def status(self, name: str) -> os.stat_result | None:
-        """None when nothing is at `name`, or a link is on the way there."""
+    def lstat(self, name: str) -> os.stat_result | None:
+        """Return None if `name` does not exist, or if one of its parent folders is a link."""
         *folders, last = PurePosixPath(name).parts or (".",)
-        with suppress(OSError), self._inside(folders) as parent:
+        with suppress(OSError), self._open_folder(folders) as parent:
             return os.lstat(last, dir_fd=parent)
         return None
 
     def is_folder(self, name: str) -> bool:
-        found = self.status(name)
+        found = self.lstat(name)
         return found is not None and stat.S_ISDIR(found.st_mode)
 
-    def _steps(self, path: str, asked: str) -> list[str]:
-        steps = PurePosixPath(path)
-        if "\0" in path or (steps.is_absolute() and not steps.is_relative_to(self.root)):
-            raise self._outside(asked)
-        return list((steps.relative_to(self.root) if steps.is_absolute() else steps).parts)
+    def _split(self, path: str, requested: str) -> list[str]:
+        pure = PurePosixPath(path)
+        if "\0" in path or (pure.is_absolute() and not pure.is_relative_to(self._root)):
+            raise self._outside_error(requested)
+        return list((pure.relative_to(self._root) if pure.is_absolute() else pure).parts)
 
-    def _outside(self, path: str) -> PathRefused:
-        return PathRefused(f"{path} leads outside the workspace.", f"Stay under {self.root}.")
+    def _outside_error(self, path: str) -> PathRefused:
+        return PathRefused(f"{path} leads outside the workspace.", f"Stay under {self._root}.")
 
-    def _link(self, steps: list[str]) -> str | None:
-        with suppress(OSError), self._inside(steps[:-1]) as parent:
-            return os.readlink(steps[-1], dir_fd=parent)
+    def _read_link(self, folders: list[str], name: str) -> str | None:
+        with suppress(OSError), self._open_folder(folders) as parent:
+            return os.readlink(name, dir_fd=parent)
         return None
 
     @contextmanager
-    def _inside(self, folders: list[str], *, create: bool = False) -> Iterator[int]:
+    def _open_folder(self, folders: list[str], *, create: bool = False) -> Iterator[int]:
         with ExitStack() as opened:
-            descriptor = os.open(self.folder, _FOLDER)
+            descriptor = os.open(self._folder, _FOLDER_FLAGS)
             opened.callback(os.close, descriptor)
             for name in folders:
                 if create:
                     with suppress(FileExistsError):
                         os.mkdir(name, dir_fd=descriptor)
-                descriptor = os.open(name, _FOLDER, dir_fd=descriptor)
+                descriptor = os.open(name, _FOLDER_FLAGS, dir_fd=descriptor)
                 opened.callback(os.close, descriptor)
             yield descriptor
 
     @contextmanager
-    def _open(self, path: str, flags: int) -> Iterator[int]:
+    def _open_file(self, path: str, flags: int, mode: str) -> Iterator[IO[bytes]]:
         *folders, last = self.resolve(path).split("/")
-        with self._inside(folders, create=bool(flags & os.O_CREAT)) as parent:
-            descriptor = os.open(last, flags | _FILE, 0o666, dir_fd=parent)
-        try:
-            kind = os.fstat(descriptor).st_mode
-            if not stat.S_ISREG(kind):
-                raise OSError(errno.EISDIR if stat.S_ISDIR(kind) else errno.ENXIO, "")
-            yield descriptor
-        finally:
-            os.close(descriptor)
+        with self._open_folder(folders, create=bool(flags & os.O_CREAT)) as parent:
+            descriptor = os.open(last, flags | _FILE_FLAGS, 0o666, dir_fd=parent)
+        # Given as an opener, the descriptor is closed even if `open` refuses it as a folder.
+        with open(last, mode, opener=lambda *_: descriptor) as file:
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise OSError(errno.ENXIO, "")
+            yield file
 
 
-def remove_folder(folder: Path) -> None:
-    Tree(folder.parent, folder.parent).remove(folder.name)
+def is_within(name: str, folder: str) -> bool:
+    return f"{name}/".startswith(f"{folder}/")
 
 
 def _remove_folder(name: str, parent: int) -> None:
@@ -179,7 +176,7 @@ def _remove_folder(name: str, parent: int) -> None:
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _as_path_refused(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

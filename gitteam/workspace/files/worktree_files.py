@@ -1,73 +1,60 @@
-"""Reading, writing and searching a workspace from the host. Calls block."""
+"""Reads, writes and searches a workspace's files from the host. All calls block."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR
 
 from gitteam.git.index import tracked_files, unignored_files, untracked_files
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.search import git_grep, glob_matcher
-from gitteam.workspace.files.submodules import filled_submodules
-from gitteam.workspace.files.tree import Tree
+from gitteam.workspace.files.tree import Tree, is_within
 from gitteam.workspace.files.worktree import Worktree
 
 
-@dataclass(frozen=True)
 class WorkspaceFiles:
-    worktree: Worktree
-    root: Path
-    borrowed: Mapping[str, Path]
-    """Folders of the user's that commands see at these places in the tree."""
+    def __init__(self, worktree: Worktree, root: Path, mounted: Mapping[str, Path]) -> None:
+        """`mounted` maps paths in the worktree to the user's folders that commands see there."""
+        self._worktree, self._root, self._mounted = worktree, root, mounted
+        self._tree = Tree(worktree.folder, root)
 
     def read(self, path: str) -> bytes:
-        place, inside = self._locate(path)
-        if place:
-            return Tree(self.borrowed[place], self.root / place).read(inside)
+        resolved = self._tree.resolve(path)
+        if mount := self._mount_containing(resolved):
+            inside_mount = str(Path(resolved).relative_to(mount))
+            return Tree(self._mounted[mount], self._root / mount).read(inside_mount)
         return self._tree.read(path)
 
     def write(self, path: str, data: bytes) -> None:
-        if place := self._locate(path)[0]:
-            raise PathRefused(f"{place} is borrowed from the checkout: a change there cannot land.")
+        if mount := self._mount_containing(self._tree.resolve(path)):
+            raise PathRefused(f"{mount} is borrowed from the checkout: a change there cannot land.")
         self._tree.write(path, data)
 
     def glob(self, pattern: str, path: str) -> list[str]:
-        folder = self._searchable(path)
-        wanted = glob_matcher(pattern, folder, str(self.root))
-        git = self.worktree.timed_git
+        folder = self._resolve_for_search(path)
+        matches = glob_matcher(pattern, folder, str(self._root))
+        git, tree = self._worktree.timed_git, self._tree
         names = unignored_files(git, folder) or untracked_files(git, [folder], with_ignored=True)
-        for place, module in filled_submodules(self.worktree):
-            inner = (f"{place}/{name}" for name in tracked_files(module.timed_git))
+        for prefix, module in self._worktree.submodules():
+            inner = (f"{prefix}/{name}" for name in tracked_files(module.timed_git))
             names += [name for name in inner if folder == "." or name.startswith(f"{folder}/")]
-        found = (name for name in sorted(set(names)) if wanted(name))
-        return [
-            name for name in found if (at := self._tree.status(name)) and not S_ISDIR(at.st_mode)
-        ]
+        found = ((name, tree.lstat(name)) for name in sorted(set(names)) if matches(name))
+        return [name for name, status in found if status and not S_ISDIR(status.st_mode)]
 
     def grep(self, search: Search) -> list[str]:
-        folder = self._searchable(search.path)
+        folder = self._resolve_for_search(search.path)
         paths = self.glob(search.glob, search.path) if search.glob else [folder]
-        # What is ignored is searched only when it is asked for by name.
-        git = self.worktree.timed_git
+        # An ignored folder is searched only if the search names it.
+        git = self._worktree.timed_git
         skip_ignored = folder == "." or bool(unignored_files(git, folder))
         return git_grep(git, search, paths, skip_ignored=skip_ignored)
 
-    @property
-    def _tree(self) -> Tree:
-        return Tree(self.worktree.folder, self.root)
+    def _mount_containing(self, name: str) -> str | None:
+        return next((mount for mount in self._mounted if is_within(name, mount)), None)
 
-    def _locate(self, path: str) -> tuple[str, str]:
-        """The borrowed folder that holds `path`, if one does, and the way on from there."""
-        inside = self._tree.resolve(path)
-        for place in self.borrowed:
-            if f"{inside}/".startswith(f"{place}/"):
-                return place, inside[len(place) + 1 :] or "."
-        return "", inside
-
-    def _searchable(self, path: str) -> str:
-        place, inside = self._locate(path)
-        if place:
-            raise PathRefused(f"{place} is borrowed from the checkout.", "Search it with Bash.")
-        if not self._tree.status(inside):
+    def _resolve_for_search(self, path: str) -> str:
+        resolved = self._tree.resolve(path)
+        if mount := self._mount_containing(resolved):
+            raise PathRefused(f"{mount} is borrowed from the checkout.", "Search it with Bash.")
+        if not self._tree.lstat(resolved):
             raise PathRefused(f"{path} does not exist.")
-        return inside
+        return resolved
