@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from gitteam.sandbox.base import Sandbox, Stdio
+from gitteam.sandbox.base import Child, Sandbox, Stdio
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.waiting import in_thread, to_its_end, turn
 from gitteam.workspace.base import (
@@ -19,7 +19,7 @@ from gitteam.workspace.base import (
     Snapshot,
     WorkspaceLost,
 )
-from gitteam.workspace.commands import Command, LocalProcess, shell_exit_code
+from gitteam.workspace.commands import Command, LocalProcess
 from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.host import Host
@@ -92,12 +92,9 @@ class LocalWorkspace:
             variables = self._access.environment(env)
             return await LocalProcess.start(sandbox, argv, variables, self._host.secrets)
 
-    async def run_shell(self, args: Sequence[str], stdio: Stdio, env: Mapping[str, str]) -> int:
-        """Run the sandbox's shell on the given file descriptors, and return its exit code."""
+    async def open_shell(self, args: Sequence[str], stdio: Stdio, env: Mapping[str, str]) -> Child:
         async with self._running_sandbox() as sandbox:
-            variables = self._access.environment(env)
-            child = await sandbox.spawn([sandbox.shell, *args], variables, stdio)
-        return shell_exit_code(await child.wait())
+            return await sandbox.spawn([sandbox.shell, *args], self._access.environment(env), stdio)
 
     async def prepare(self, *, refresh: bool = False) -> CommandResult:
         result = await self._set_up(refresh or bool(self._slot.state.relock))

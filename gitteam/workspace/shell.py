@@ -15,6 +15,7 @@ from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
+from gitteam.workspace.commands import shell_exit_code
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.pool import Pool, open_pool
 
@@ -56,7 +57,8 @@ async def _run_on_pipes(workspace: LocalWorkspace, command: str | None) -> int:
         # The person's own terminal is never passed in, since a command could go on reading it.
         stdin = cleanup.enter_context(open(os.devnull)).fileno() if os.isatty(0) else 0
         stdout, stderr = (_pipe_to(each, cleanup) if os.isatty(each) else each for each in (1, 2))
-        return await workspace.run_shell(arguments, (stdin, stdout, stderr), {})
+        child = await workspace.open_shell(arguments, (stdin, stdout, stderr), {})
+        return shell_exit_code(await child.wait())
 
 
 async def _run_on_terminal(workspace: LocalWorkspace) -> int:
@@ -75,7 +77,8 @@ async def _run_on_terminal(workspace: LocalWorkspace) -> int:
         cleanup.enter_context(_relay(0, our_end))
         cleanup.enter_context(_relay(our_end, 1, drain=True))
         env = {"TERM": os.environ.get("TERM", "dumb")}
-        return await workspace.run_shell([], (shell_end, shell_end, shell_end), env)
+        child = await workspace.open_shell([], (shell_end, shell_end, shell_end), env)
+        return shell_exit_code(await child.wait())
 
 
 def _pipe_to(target: int, cleanup: ExitStack) -> int:
