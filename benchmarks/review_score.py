@@ -19,10 +19,10 @@ from gitteam.events import EventLog
 from gitteam.git import process
 from gitteam.git.command import Git
 from gitteam.git.repo import Repo
-from gitteam.github.pull_request import REMOTE, fetch, fetch_change
+from gitteam.github.pull_review import REMOTE, fetch, fetch_change
 from gitteam.paths import data_home
 from gitteam.review.base import Finding, Review
-from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
+from gitteam.review.scratch import ScratchPaths, ScratchRepo, open_scratch_repo
 from gitteam.review.standalone import Overrides, review_change
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
@@ -120,7 +120,7 @@ async def score(sample: Sample, options: argparse.Namespace) -> Score:
     repo = clone(sample, options.clones)
     request = fetch_change(repo, repo.git, sample.base, sample.head)
     settings = {"review_model": options.model, "lenses": options.lens, "budget_usd": options.budget}
-    with scratch_view(repo) as view:
+    with open_scratch_repo(repo) as view:
         review = await review_change(view, request, Overrides(settings), trusted=request.base)
         near = [
             (i, j)

@@ -96,7 +96,7 @@ class Config:
         roles = self.roles or (self.default_role,)
         return (LEAD, USER, *(f"{role}-{number}" for role in roles for number in numbers))
 
-    def landing_place(self, target: str) -> str:
+    def describe_landing(self, target: str) -> str:
         """Say where a landed change is, to complete a sentence such as "Landed on main"."""
         awaits_merge = self.land == "pr" and not self.pr_per_task
         return f"in the team's pull request for {target}" if awaits_merge else f"on {target}"

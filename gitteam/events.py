@@ -216,11 +216,11 @@ class EventLog:
     def warn(self, text: str, task_id: str | None = None, member: str | None = None) -> None:
         self.emit(Notice(text=text, level="warning", task_id=task_id, member=member))
 
-    def label_with(self, run: str) -> None:
+    def set_run(self, run: str) -> None:
         """Mark the events from now on as belonging to this run."""
         self._run = run
 
-    def redact_with(self, redact: Callable[[str], str]) -> None:
+    def set_redactor(self, redact: Callable[[str], str]) -> None:
         """Pass all text through `redact` from now on."""
         self._redact = redact
 

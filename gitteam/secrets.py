@@ -37,7 +37,7 @@ class Secrets:
     """These are pairs of a secret value and where it came from, longest value first."""
 
     @classmethod
-    def granted(cls, config: Config, root: Path) -> "Secrets":
+    def from_config(cls, config: Config, root: Path) -> "Secrets":
         """Collect the API keys, and the secrets in the variables and files that `config` grants."""
         variables = (*_KEY_VARIABLES, *config.env, *config.setup_env)
         named = [(name, os.environ.get(name, ""), f"${name}") for name in variables]
@@ -61,7 +61,7 @@ class Secrets:
                 return f"the value of {origin}"
         return next((kind for kind, regex in _PATTERNS.items() if _contains(text, regex)), None)
 
-    def hide_known(self, text: str) -> str:
+    def redact_known(self, text: str) -> str:
         """Redact only known values, so that a model can still edit code that looks like a token."""
         for value, _ in self.known:
             text = text.replace(value, REDACTED)
@@ -69,7 +69,7 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """Redact known values and anything that looks like a credential, for logs."""
-        return re.sub("|".join(_PATTERNS.values()), REDACTED, self.hide_known(text))
+        return re.sub("|".join(_PATTERNS.values()), REDACTED, self.redact_known(text))
 
 
 def _contains(text: str, regex: str) -> bool:

@@ -13,7 +13,7 @@ _P = ParamSpec("_P")
 POLL_SECONDS = 0.1
 
 
-async def to_its_end(work: Awaitable[_T]) -> _T:
+async def run_to_completion(work: Awaitable[_T]) -> _T:
     """Await `work`, and delay any cancellation until it is done."""
     task = asyncio.ensure_future(work)
     try:
@@ -26,11 +26,11 @@ async def to_its_end(work: Awaitable[_T]) -> _T:
 
 async def in_thread(call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
     """Run `call` in a thread. A thread cannot be stopped, so a cancellation waits for it."""
-    return await to_its_end(asyncio.to_thread(call, *args, **kwargs))
+    return await run_to_completion(asyncio.to_thread(call, *args, **kwargs))
 
 
 @asynccontextmanager
-async def turn(lock: Path | None) -> AsyncIterator[None]:
+async def async_file_lock(lock: Path | None) -> AsyncIterator[None]:
     """Hold the file lock at `lock`, if one is given. Poll for it, so as not to block the loop."""
     with ExitStack() as stack:
         while lock is not None:

@@ -220,7 +220,7 @@ class Turn:
                 return False
             await self._new_context()
         for note in new.values():
-            transcript.add_note(self.secrets.hide_known(note.text), note.id)
+            transcript.add_note(self.secrets.redact_known(note.text), note.id)
         if mail:
             await self.inbox.mark_read([note.id for note in mail])
         return bool(new)

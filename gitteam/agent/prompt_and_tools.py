@@ -13,7 +13,7 @@ from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_files import ProjectFiles
 from gitteam.agent.prompt.skills import Skill, load_skills, skill_tools
 from gitteam.agent.tools.editing import editing_tools
-from gitteam.agent.tools.mcp.settings import server_settings, servers_of
+from gitteam.agent.tools.mcp.settings import mcp_server_names, server_settings
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.tools.reading import reading_tools
 from gitteam.agent.tools.sandboxes import Sandboxes
@@ -58,7 +58,7 @@ class PromptAndTools:
         preloaded = (skills[name].text() for name in role.skills if name in skills)
         parts = (role.prompt, assignment.briefing, _TOOL_USE, instructions, *preloaded, notes)
         text = "\n\n".join(part.strip() for part in parts if part.strip())
-        return sendable(self.secrets.hide_known(text))
+        return sendable(self.secrets.redact_known(text))
 
     def toolbox(self, assignment: Assignment, extra_tools: Sequence[Tool[Any]]) -> Toolbox:
         permissions = Permissions.of(assignment)
@@ -83,7 +83,7 @@ class PromptAndTools:
         if assignment.callers:
             return []  # A subagent uses its caller's servers.
         role, tools = assignment.role, []
-        for name in servers_of(role):
+        for name in mcp_server_names(role):
             from gitteam.agent.tools.mcp.client import Connection  # The SDK is slow to import.
 
             try:

@@ -71,7 +71,7 @@ class Report:
         return self.outcome.ending == "reply"
 
     @property
-    def figures(self) -> str:
+    def usage_text(self) -> str:
         uses = plural(self.outcome.tool_uses, "tool use")
         return f"id: {self.id}, {self.outcome.tokens:,} tokens, {uses}, {self.seconds:.1f} s"
 

@@ -213,4 +213,4 @@ def _tool_result(report: Report, worktree: WorktreeSource | None) -> ToolResult:
             f"files, but on {report.id.branch}. To take them: "
             f"git diff --binary {worktree.commit}...{report.change.commit} | git apply"
         )
-    return ToolResult("\n\n".join([*parts, f"[{report.figures}]"]), is_error=not report.finished)
+    return ToolResult("\n\n".join([*parts, f"[{report.usage_text}]"]), is_error=not report.finished)

@@ -74,7 +74,7 @@ def read_fields(data: bytes) -> dict[str, Any]:
         values = _parse_yaml(found[1], first_line=text.count("\n", 0, found.start(1)) + 1)
     version = str(values.pop("version", VERSION))
     check_version(int(version) if version.isdecimal() else version, VERSION, "It")
-    return {**_convert_fields(Task, values), "body": trimmed(text[found.end() :])}
+    return {**_convert_fields(Task, values), "body": strip_blank_lines(text[found.end() :])}
 
 
 def decode(data: bytes) -> str:
@@ -84,7 +84,7 @@ def decode(data: bytes) -> str:
         raise GitteamError("It is not UTF-8 text.", "Save it as UTF-8.") from None
 
 
-def trimmed(body: str) -> str:
+def strip_blank_lines(body: str) -> str:
     """Remove the blank lines around `body`, but keep the indent of its first line."""
     indent = len(body) - len(body.lstrip())
     return body[body.rfind("\n", 0, indent) + 1 :].rstrip()

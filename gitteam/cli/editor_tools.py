@@ -129,7 +129,7 @@ class EditorTools:
             branch = self.team.paths.task_branch(task_id)
         _, outcome = await self.team.submit(branch)
         if isinstance(outcome, Landed):
-            place = self.team.config.landing_place(outcome.landing.target)
+            place = self.team.config.describe_landing(outcome.landing.target)
             return ToolResult(f"Landed {place} as {outcome.landing.commit}.")
         return ToolResult(f"Not landed. {outcome.text}", is_error=True)
 

@@ -19,7 +19,7 @@ from gitteam.errors import GitteamError
 from gitteam.git.objects import object_format, pack
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
-from gitteam.waiting import to_its_end
+from gitteam.waiting import run_to_completion
 from gitteam.workspace.base import Lease, WorkspaceLost
 from gitteam.workspace.cleanup import save_abandoned_work
 from gitteam.workspace.pool import close_all
@@ -74,7 +74,7 @@ class ClusterPool:
         return await self._place(lease)
 
     async def close(self) -> None:
-        await to_its_end(close_all([each for each in self._open if not each.closed]))
+        await run_to_completion(close_all([each for each in self._open if not each.closed]))
 
     async def _place(self, lease: Lease) -> RemoteWorkspace:
         branch, refs = None, {"refs/gitteam/latest": lease.commit}

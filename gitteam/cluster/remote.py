@@ -14,7 +14,7 @@ from gitteam.cluster.worker import Checkpoint, Worker
 from gitteam.git.objects import unpack
 from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
-from gitteam.waiting import to_its_end
+from gitteam.waiting import run_to_completion
 from gitteam.workspace.base import CommandResult, Process, Snapshot, WorkspaceLost
 from gitteam.workspace.commands import MAX_LINE_BYTES, write_log
 from gitteam.workspace.local import LocalWorkspace
@@ -75,11 +75,11 @@ class RemoteWorkspace:
 
     async def snapshot(self, message: str) -> Snapshot:
         snapshot = await self._snapshot(message)
-        await to_its_end(self._save(Worker.checkpoint))
+        await run_to_completion(self._save(Worker.checkpoint))
         return snapshot
 
     async def close(self) -> None:
-        await to_its_end(self._close())
+        await run_to_completion(self._close())
 
     async def _close(self) -> None:
         try:
@@ -91,7 +91,7 @@ class RemoteWorkspace:
     async def _then_save(self, step: Awaitable[_T]) -> _T:
         result = await step
         if self.branch:
-            await to_its_end(self._save(Worker.checkpoint))
+            await run_to_completion(self._save(Worker.checkpoint))
         return result
 
     async def _save(self, method: Callable[[Worker, Sequence[str]], Awaitable[Checkpoint]]) -> None:

@@ -69,7 +69,7 @@ class Worker:
         project = self._project
         os.environ.update(project.granted)
         self._paths = TeamPaths(self._repo, project.team)
-        secrets = Secrets.granted(project.config, self._repo.root)
+        secrets = Secrets.from_config(project.config, self._repo.root)
         self._pool = await open_pool(self._paths, project.config, secrets, project.root)
         return self._pool.sandbox
 

@@ -8,7 +8,7 @@ Block = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Request:
+class ReceivedRequest:
     body: dict[str, Any]
 
     @property

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gitteam.demo.request import Block, Request
+from gitteam.demo.request import Block, ReceivedRequest
 
-Matcher = Callable[[Request], bool]
+Matcher = Callable[[ReceivedRequest], bool]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
 
-from gitteam.demo.request import Block, Request
+from gitteam.demo.request import Block, ReceivedRequest
 from gitteam.demo.script import Script, ScriptedReply
 from gitteam.demo.stream import events
 
@@ -61,7 +61,7 @@ class ScriptServer(ThreadingTCPServer):
         self.server_close()
 
     def respond(self, path: str, headers: Mapping[str, str], body: dict[str, Any]) -> Response:
-        request = Request(body)
+        request = ReceivedRequest(body)
         matching = (replies for matches, replies in self.script if matches(request))
         reply = next((reply for replies in matching for reply in replies), None)
         if reply and self.wait_until_due(reply.after(self._seconds_per_reply)):

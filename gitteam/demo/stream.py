@@ -4,11 +4,11 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 
-from gitteam.demo.request import Block, Request
+from gitteam.demo.request import Block, ReceivedRequest
 from gitteam.demo.script import ScriptedReply
 
 
-def events(request: Request, reply: ScriptedReply) -> Iterator[Block]:
+def events(request: ReceivedRequest, reply: ScriptedReply) -> Iterator[Block]:
     *earlier, newest = request.body["messages"]
     tokens = count_tokens(json.dumps(request.body))
     # As in a real run, what a conversation has sent before is read from the prompt cache.
@@ -33,7 +33,7 @@ def events(request: Request, reply: ScriptedReply) -> Iterator[Block]:
     yield from message_end(reply, usage)
 
 
-def message_start(request: Request, usage: Mapping[str, int]) -> Block:
+def message_start(request: ReceivedRequest, usage: Mapping[str, int]) -> Block:
     message = {
         "id": f"msg_{os.urandom(12).hex()}",
         "type": "message",

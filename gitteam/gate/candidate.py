@@ -117,7 +117,7 @@ class Candidates:
         return commit_tree(self._repo.git, commit + "^{tree}", f"The target at {commit}", *parents)
 
 
-def check_signing(repo: Repo) -> None:
+def check_can_commit(repo: Repo) -> None:
     """Raise unless git can make a commit in the user's name, signed if they sign."""
     if not (identity(repo.git, "AUTHOR") and identity(repo.git, "COMMITTER")):
         raise GitteamError(

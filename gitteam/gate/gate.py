@@ -56,7 +56,7 @@ class Gate:
             self._held[submission] = outcome
         return outcome
 
-    async def check_base(self) -> CIRun:
+    async def test_target(self) -> CIRun:
         """Run setup and CI on the target's tip."""
         return await self._test(await self._lander.tip())
 

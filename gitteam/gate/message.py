@@ -19,7 +19,7 @@ _SKIP_CI = re.compile(r"\[(skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\
 _FINAL_TRAILERS = re.compile(r"\n(\n[\w-]+: .*)+\Z")
 
 
-def defuse(text: str) -> str:
+def sanitize(text: str) -> str:
     """Stop a model's text from signing off for a person, closing an issue or skipping hosted CI."""
     text = _drop_lines(_SIGN_OFF_LINE, _drop_lines(_RESERVED_LINE, text))
     return _SKIP_CI.sub(r"(\1)", _CLOSING_REFERENCE.sub(r"\1(\2)", text))
@@ -27,8 +27,8 @@ def defuse(text: str) -> str:
 
 def commit_message(submission: Submission) -> str:
     text = submission.message
-    text = _drop_lines(_RESERVED_LINE, text) if submission.verbatim else defuse(text)
-    text = text or defuse(submission.title) or f"Complete {submission.task_id}"
+    text = _drop_lines(_RESERVED_LINE, text) if submission.verbatim else sanitize(text)
+    text = text or sanitize(submission.title) or f"Complete {submission.task_id}"
     trailers = []
     if submission.verbatim and (found := _FINAL_TRAILERS.search(text)):
         text, trailers = text[: found.start()], found[0].lstrip("\n").split("\n")

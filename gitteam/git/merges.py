@@ -25,7 +25,7 @@ class MergedTree(NamedTuple):
 
 class FastForwardRefused(NamedTuple):
     files_in_the_way: list[str]
-    complaint: str
+    stderr: str
 
 
 def merge_tree(git: Git, ours: str, theirs: str) -> MergedTree:
@@ -55,5 +55,5 @@ def merge_fast_forward(git: Git, branch: str, commit: str, lock: int) -> str | F
         output = os.fsdecode(file.read())
     if moved := re.search(r"^Updating (\w+)\.\..*^Fast-forward$", output, re.M | re.S):
         return moved[1]
-    complaint = re.sub(r"^Updating .*\n", "", output, flags=re.M).strip()
-    return FastForwardRefused(re.findall(r"^\t(.+)$", output, re.M), complaint)
+    stderr = re.sub(r"^Updating .*\n", "", output, flags=re.M).strip()
+    return FastForwardRefused(re.findall(r"^\t(.+)$", output, re.M), stderr)

@@ -60,12 +60,12 @@ def attempt(git: Git, *args: str, stdin: bytes = b"") -> subprocess.CompletedPro
     """Run git and leave the exit code to the caller."""
     with start(git, *args) as process:
         try:
-            output, complaint = process.communicate(stdin, git.timeout)
+            output, stderr = process.communicate(stdin, git.timeout)
         except subprocess.TimeoutExpired:
             # Kill the whole group, since what hangs is usually a signer or ssh.
             os.killpg(process.pid, signal.SIGKILL)
             raise GitError(f"`git {args[0]}` did not finish in {git.timeout:g} s.") from None
-    return subprocess.CompletedProcess(args, process.returncode, output, complaint)
+    return subprocess.CompletedProcess(args, process.returncode, output, stderr)
 
 
 def failure(result: subprocess.CompletedProcess[bytes]) -> GitFailed:

@@ -31,9 +31,9 @@ class Repo:
         options = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
         found = attempt(Git(start), "rev-parse", *options)
         if found.returncode != 0:
-            complaint = os.fsdecode(found.stderr).strip()
-            if "not a git repository" not in complaint:
-                raise GitteamError(f"git cannot use {start} as a checkout: {complaint}")
+            stderr = os.fsdecode(found.stderr).strip()
+            if "not a git repository" not in stderr:
+                raise GitteamError(f"git cannot use {start} as a checkout: {stderr}")
             raise GitteamError(
                 f"{start} is not a git repository.",
                 "Run gitteam inside your project's checkout, or create one with `git init`.",

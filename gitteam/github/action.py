@@ -18,13 +18,13 @@ from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.comments import Comments
-from gitteam.github.pull_request import base_tip, fetch, fetch_change
+from gitteam.github.pull_review import base_tip, fetch, fetch_change
 from gitteam.github.trigger import NothingToReview, ReviewSubject, review_subject
 from gitteam.review.base import VERDICTS, Review, ReviewRequest
 from gitteam.review.diff import read_changes
-from gitteam.review.output.markdown import review_blocks, within
+from gitteam.review.output.markdown import join_up_to, review_blocks
 from gitteam.review.output.text import headline, to_json
-from gitteam.review.scratch import scratch_view
+from gitteam.review.scratch import open_scratch_repo
 from gitteam.review.standalone import Overrides, review_change
 from gitteam.storage import write_json
 from gitteam.text import one_line, printable
@@ -75,7 +75,7 @@ class _Job:
         comments = Comments(self.github, pull["number"]) if pull else None
         tip, request = self._fetch(repo, comments.earlier if comments else None)
         events = EventLog()
-        with scratch_view(repo) as view, events.listening(_log_warning):
+        with open_scratch_repo(repo) as view, events.listening(_log_warning):
             review = asyncio.run(review_change(view, request, overrides, events, trusted=tip))
         _report(review)
         # A slow run must not write over the comments of a later push.
@@ -171,7 +171,7 @@ def _report(review: Review) -> None:
     file = Path(os.environ["RUNNER_TEMP"], f"gitteam-review-{os.getpid()}.json")
     write_json(file, to_json(review))
     rest = "The rest does not fit here. The `json-file` output has it."
-    _append_to("GITHUB_STEP_SUMMARY", within(review_blocks(review), LONGEST_SUMMARY, rest))
+    _append_to("GITHUB_STEP_SUMMARY", join_up_to(review_blocks(review), LONGEST_SUMMARY, rest))
     # These values need no escaping: gitteam made them, and they have no line break.
     outputs = (
         f"verdict={review.verdict or ''}",

@@ -16,9 +16,9 @@ from typing import Any
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.review.base import Finding, Review
 from gitteam.review.diff import FileChange
-from gitteam.review.output.markdown import comment_markdown, finding_line, review_blocks, within
+from gitteam.review.output.markdown import comment_markdown, finding_line, join_up_to, review_blocks
 from gitteam.review.output.text import from_json, to_json
-from gitteam.review.panel import pair_up
+from gitteam.review.panel import match_findings
 from gitteam.text import plural
 
 LONGEST_BODY = 65_000
@@ -62,7 +62,7 @@ class Comments:
     def publish(self, review: Review, changes: Sequence[FileChange]) -> None:
         open_comments = list(self._own_comments(f"pulls/{self.number}/comments", "finding"))
         posted = [comment.review.findings[0] for comment in open_comments]
-        repeats = pair_up(posted, review.findings)
+        repeats = match_findings(posted, review.findings)
         fresh = [finding for finding in review.findings if finding not in repeats.values()]
         inline = [*repeats.values(), *self._post_inline(review, fresh, changes)]
         resolved = _resolved_findings(posted, review)
@@ -126,7 +126,7 @@ class Comments:
             blocks.append(f"### {_resolution(earlier, review)}")
             blocks += [f"- {finding_line(finding)}" for finding in resolved]
         record = _hidden_record("summary", review if review.verdict else earlier or review)
-        body = record + within(blocks, LONGEST_BODY - len(record), _TOO_LONG)
+        body = record + join_up_to(blocks, LONGEST_BODY - len(record), _TOO_LONG)
         if self._summary:
             self.github.patch(f"issues/comments/{self._summary.id}", body=body)
         else:
@@ -176,7 +176,7 @@ def _resolved_findings(earlier: Iterable[Finding], review: Review) -> list[Findi
     """List the findings that a finished review no longer reports in files that it read."""
     unread = {skipped.file for skipped in review.skipped}
     checked = [each for each in earlier if each.file not in unread]
-    remaining = pair_up(checked, review.findings)
+    remaining = match_findings(checked, review.findings)
     return [each for each in checked if each not in remaining and (review.verdict or review.empty)]
 
 

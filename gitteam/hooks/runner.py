@@ -50,7 +50,7 @@ class Hooks:
                 timeout=hook.timeout,
                 stdin=stdin.encode(),
                 env={"CLAUDE_PROJECT_DIR": workspace.root},
-                keep_apart=True,
+                separate_stderr=True,
             )
             if reason := _block_reason(hook, result):
                 return reason

@@ -33,10 +33,10 @@ class Budget:
 
     @property
     def exhausted(self) -> bool:
-        return self.shortfall is not None
+        return self.exhausted_reason is not None
 
     @property
-    def shortfall(self) -> str | None:
+    def exhausted_reason(self) -> str | None:
         """Say which limit is reached and how to raise it, or return None if none is."""
         if self.spent_usd >= self.limit_usd:
             return f"The budget of ${self.limit_usd:g} is spent. Raise `budget_usd` to go on."
@@ -48,8 +48,8 @@ class Budget:
         return None
 
     def check(self) -> None:
-        if self.shortfall:
-            raise BudgetSpent(self.shortfall)
+        if self.exhausted_reason:
+            raise BudgetSpent(self.exhausted_reason)
 
     def record(self, call: ModelCalled) -> None:
         prompt_tokens = call.input_tokens + call.cache_read_tokens + call.cache_write_tokens

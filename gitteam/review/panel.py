@@ -46,7 +46,7 @@ def combine(reviews: dict[str, Review]) -> Review:
     )
 
 
-def pair_up(earlier: Sequence[Finding], later: Sequence[Finding]) -> dict[Finding, Finding]:
+def match_findings(earlier: Sequence[Finding], later: Sequence[Finding]) -> dict[Finding, Finding]:
     """Map each earlier finding to the later one that repeats it, even if its line has moved."""
     pairs: dict[Finding, Finding] = {}
     for tests in ((_similar_quote, _similar_wording), (_similar_quote,), (_similar_wording,)):

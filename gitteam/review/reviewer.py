@@ -18,8 +18,8 @@ from gitteam.review.briefing import RULES, first_message
 from gitteam.review.diff import FileChange, read_changes, split
 from gitteam.review.history import HistoryTools
 from gitteam.review.panel import combine, panel_roles
-from gitteam.review.signals import weakened_checks
 from gitteam.review.verdict import FindingChecker, VerdictArguments
+from gitteam.review.weakened_checks import weakened_checks
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Lease, Workspace, Workspaces

@@ -67,7 +67,7 @@ class ScratchPaths(TeamPaths):
 
 
 @contextmanager
-def scratch_view(repo: Repo) -> Iterator[ScratchRepo]:
+def open_scratch_repo(repo: Repo) -> Iterator[ScratchRepo]:
     with tempfile.TemporaryDirectory(prefix="gitteam-review-") as name:
         folder = Path(name).resolve()
         alternates = private_dir(folder / "objects/info") / "alternates"

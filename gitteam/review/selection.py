@@ -42,12 +42,12 @@ def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
         base = fork_point(repo, committed, bases)
     else:  # The whole history is new, so compare it with a commit that has no files.
         base = repo.make_commit(empty_tree(repo.git), "Nothing\n")
-    request = request_for(repo, base, committed)
+    request = request_from_commits(repo, base, committed)
     untracked = () if name or selection.staged else _untracked(repo, selection.paths)
     return replace(request, head=head, paths=selection.paths, left_out=untracked)
 
 
-def request_for(repo: Repo, base: str, head: str) -> ReviewRequest:
+def request_from_commits(repo: Repo, base: str, head: str) -> ReviewRequest:
     """Build a request whose summary is the commit messages, since there is no task to quote."""
     commits = log(repo.git, f"{base}..{head}", limit=_MAX_COMMIT_MESSAGES, merges=False)
     messages = "\n".join(commit.message for commit in reversed(commits))

@@ -22,7 +22,7 @@ from gitteam.git.repo import Repo
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer, lists_bash
-from gitteam.review.scratch import ScratchPaths, ScratchRepo, scratch_view
+from gitteam.review.scratch import ScratchPaths, ScratchRepo, open_scratch_repo
 from gitteam.review.selection import Selection, check_paths, select
 from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
 from gitteam.roles.role import Role
@@ -45,7 +45,7 @@ async def review_checkout(
     repo: Repo, selection: Selection, overrides: Overrides, events: EventLog | None = None
 ) -> Review:
     """Review the selected change. Bad input raises GitteamError before any model call."""
-    with scratch_view(repo) as view:
+    with open_scratch_repo(repo) as view:
         request = await asyncio.to_thread(select, view, selection)
         if events and request.base == request.head and not (selection.base or selection.staged):
             events.emit(Notice(text=_NOTHING_NEW))

@@ -14,8 +14,8 @@ class Mount:
     source: Path
     target: Path
     """A sandbox that cannot mount needs this to equal `source`."""
-    mode: Literal["read", "write", "lend"] = "read"
-    """With `lend`, the folder is copy-on-write: writes succeed but stay in the sandbox."""
+    mode: Literal["read", "write", "overlay"] = "read"
+    """With `overlay`, the folder is copy-on-write: writes succeed but stay in the sandbox."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +66,9 @@ class SandboxKind(Protocol):
     """Starts sandboxes with one technology, such as bubblewrap or Docker."""
 
     name: str
-    mounts: bool
+    can_mount: bool
     """This is true if a folder can be mounted at a path other than its own."""
-    lends: bool
+    can_overlay: bool
     """This is true if a folder can be mounted copy-on-write."""
     uses_host_tools: bool
     """This is false if programs and `PATH` come from an image."""

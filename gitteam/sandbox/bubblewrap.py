@@ -24,9 +24,9 @@ _SUPERVISOR_INSIDE = "/gitteam/supervisor.py"
 @dataclass
 class Bubblewrap:
     program: str
-    lends: bool
+    can_overlay: bool
     name = "bubblewrap"
-    mounts = True
+    can_mount = True
     uses_host_tools = True
 
     @classmethod
@@ -39,13 +39,13 @@ class Bubblewrap:
             )
         with tempfile.TemporaryDirectory() as folder:
             if not _startup_error(program, "--overlay-src", folder, "--tmp-overlay", folder):
-                return cls(program, lends=True)
+                return cls(program, can_overlay=True)
         if error := _startup_error(program):
             raise GitteamError(
                 f"bubblewrap cannot run here: {error}",
                 "Allow it unprivileged user namespaces (on Ubuntu, with an AppArmor profile).",
             )
-        return cls(program, lends=False)
+        return cls(program, can_overlay=False)
 
     async def start(self, spec: Spec) -> Sandbox:
         argv = [self.program, *_arguments(spec), "--", *PYTHON, _SUPERVISOR_INSIDE]
@@ -88,6 +88,6 @@ def _hide(path: Path) -> tuple[str, ...]:
 
 def _bind(mount: Mount) -> tuple[str, ...]:
     source, target = str(mount.source), str(mount.target)
-    if mount.mode == "lend":
+    if mount.mode == "overlay":
         return ("--overlay-src", source, "--tmp-overlay", target)
     return ("--bind" if mount.mode == "write" else "--ro-bind", source, target)

@@ -25,7 +25,7 @@ class IdleSandboxes:
         self._in_use[sandbox] = (key, spec)
         return sandbox
 
-    async def put_back(self, sandbox: Sandbox) -> None:
+    async def release(self, sandbox: Sandbox) -> None:
         """Kill the sandbox's processes. Keep it for reuse if it is clean, and stop it if not."""
         if sandbox not in self._in_use:
             return

@@ -29,8 +29,8 @@ _LAUNCH = (
 class Kernel:
     has_namespaces: bool = False
     name = "kernel"
-    mounts = False
-    lends = False
+    can_mount = False
+    can_overlay = False
     uses_host_tools = True
 
     @classmethod

@@ -15,7 +15,7 @@ from typing import Self
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Stdio
 from gitteam.sandbox.network.ports import forward
-from gitteam.waiting import in_thread, to_its_end
+from gitteam.waiting import in_thread, run_to_completion
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-B")
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -65,7 +65,7 @@ class SupervisedSandbox:
         """Run `argv`, which must start a supervisor. Every command also gets `env`."""
         starting = asyncio.create_task(cls._launch(argv, cwd, env))
         try:
-            sandbox = await to_its_end(starting)
+            sandbox = await run_to_completion(starting)
             await sandbox._wait_until_ready()
             await sandbox._forward_ports(ports)
         except BaseException:
@@ -120,7 +120,7 @@ class SupervisedSandbox:
         for server in self._port_forwarders:
             server.close()
         self._control.close()
-        await to_its_end(self._reap())
+        await run_to_completion(self._reap())
 
     def _check_reply(self, reply: "asyncio.Task[int | None]") -> None:
         if not reply.cancelled() and reply.result() is None:

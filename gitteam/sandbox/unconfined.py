@@ -6,8 +6,8 @@ from gitteam.sandbox.supervised import PYTHON, SUPERVISOR, SupervisedSandbox
 
 class Unconfined:
     name = "none"
-    mounts = False
-    lends = False
+    can_mount = False
+    can_overlay = False
     uses_host_tools = True
 
     async def start(self, spec: Spec) -> Sandbox:

@@ -55,7 +55,7 @@ class Spend:
         return {**vars(self), "cache_hit_rate": self.cache_hit_rate}
 
 
-class Bill:
+class CostSummary:
     def __init__(self, events: Iterable[ev.Event]) -> None:
         self.total = Spend()
         self.by: dict[str, dict[str, Spend]] = {

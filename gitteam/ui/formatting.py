@@ -69,7 +69,7 @@ def columns(rows: Sequence[Sequence[str]], numbers: int = 0) -> list[str]:
     return ["  ".join(map(format, row, formats)).rstrip() for row in rows]
 
 
-def is_headline(event: ev.Event) -> bool:
+def is_important(event: ev.Event) -> bool:
     """Return whether the event is important enough to show without --verbose."""
     match event:
         case ev.TaskChanged():

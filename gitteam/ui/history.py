@@ -17,7 +17,7 @@ from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.review.diff import read_changes
 from gitteam.text import plural
-from gitteam.ui.formatting import is_headline
+from gitteam.ui.formatting import is_important
 
 _E = TypeVar("_E", bound=ev.Event)
 _CHAT_EVENTS = (
@@ -39,7 +39,7 @@ class History:
 
     def add(self, events: Iterable[ev.Event]) -> None:
         for event in events:
-            if is_headline(event):
+            if is_important(event):
                 self.important.append(event)
             if self._belongs_in_chat(event):
                 self.chat.append(event)
@@ -67,7 +67,7 @@ class History:
 
     def important_events_of(self, task: Task) -> list[ev.Event]:
         """List them without the task's id, which every line on its own page would repeat."""
-        events = filter(is_headline, self.events_of(task, ev.Event))
+        events = filter(is_important, self.events_of(task, ev.Event))
         return [replace(event, task_id=None) for event in events]
 
     def ci_runs(self, task: Task) -> list[ev.CIFinished]:

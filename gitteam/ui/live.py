@@ -14,7 +14,7 @@ from rich.text import Text
 
 from gitteam import events as ev
 from gitteam.text import one_line
-from gitteam.ui.formatting import STYLES, clock, describe, duration, is_headline, style_of
+from gitteam.ui.formatting import STYLES, clock, describe, duration, is_important, style_of
 from gitteam.ui.log import read_log
 from gitteam.ui.run_view import GateProgress, RunView
 
@@ -27,7 +27,7 @@ def live_view(events: ev.EventLog) -> AbstractContextManager[None]:
 
 
 def _print_plain(event: ev.Event) -> None:
-    if is_headline(event):
+    if is_important(event):
         # A closed pipe or terminal must not stop the run.
         with suppress(OSError):
             print(clock(event.time), describe(event)[0], file=sys.stderr, flush=True)
@@ -60,7 +60,7 @@ class _Panel:
     def _on_event(self, event: ev.Event) -> None:
         with self._view_lock:
             self._view.apply(event)
-        if is_headline(event):
+        if is_important(event):
             self._unprinted.append(event)
         with suppress(OSError):
             # Nothing is printed while a plan waits, since the user is being asked to approve it.

@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Filter:
+class EventFilter:
     task: str | None = None
     member: str | None = None
     trace: str | None = None

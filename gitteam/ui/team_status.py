@@ -141,7 +141,7 @@ class TeamStatus:
         return ""
 
 
-class Observer:
+class StatusReader:
     """Reads the team's status, and on later calls only what has changed. Its calls block."""
 
     def __init__(self, paths: TeamPaths, *, earlier_runs: bool = False) -> None:
@@ -151,7 +151,7 @@ class Observer:
         self._view = RunView()
         self._offset = 0 if earlier_runs else latest_run_offset(paths.events)
 
-    def look(self) -> tuple[TeamStatus, list[ev.Event]]:
+    def read(self) -> tuple[TeamStatus, list[ev.Event]]:
         """Return the status, and the events that are new since the last call."""
         # Check before and after the read: a run that starts or ends meanwhile has not crashed.
         run = active_run(self._paths)

@@ -12,7 +12,7 @@ from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.team.user.steering import Steering
 from gitteam.ui.formatting import dollars
-from gitteam.ui.team_status import Observer
+from gitteam.ui.team_status import StatusReader
 
 _TIMEOUT_SECONDS = 30.0
 _BUSY = "The run is busy. It has your order, and carries it out when it is free."
@@ -86,7 +86,7 @@ class UserCommands:
         return "" if self._steering.active_run() else f"{to} will read it in the next run."
 
     def mark_mail_read(self) -> None:
-        self._mailbox.mark_read(USER, [message.id for message in self._mailbox.unread(USER)])
+        self._steering.mark_mail_read()
 
     def pause(self) -> str:
         self._steering.pause()
@@ -136,7 +136,7 @@ class UserCommands:
         return f"{verb} the {kind} of {task.id}.{reminder}{hint}"
 
     def _waiting_plan(self) -> list[Task]:
-        status, _ = Observer(self._paths).look()
+        status, _ = StatusReader(self._paths).read()
         if None not in status.action_items:
             others = [f"{item.title}: {item.commands[0]}" for item in status.action_items.values()]
             raise Refused(

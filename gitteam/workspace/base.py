@@ -114,7 +114,7 @@ class Workspace(Files, Protocol):
         timeout: float,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
-        keep_apart: bool = False,
+        separate_stderr: bool = False,
         log: Path | None = None,
     ) -> CommandResult:
         """Run a shell command at the root. Cancelling the call kills the command."""

@@ -11,7 +11,7 @@ from gitteam.workspace.history import WorktreeHistory
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class CleanupResult:
     folder: Path
     saved_to: str | None = None
     """This branch received the workspace's unsaved work."""
@@ -19,7 +19,7 @@ class Cleaned:
     """This is set if the work could not be saved, in which case the folder is still there."""
 
 
-def remove_idle_workspaces(paths: TeamPaths) -> list[Cleaned]:
+def remove_idle_workspaces(paths: TeamPaths) -> list[CleanupResult]:
     slots = Slots(paths)
     cleaned = []
     with slots.lock_idle() as idle:
@@ -28,11 +28,11 @@ def remove_idle_workspaces(paths: TeamPaths) -> list[Cleaned]:
             try:
                 _save(paths, slot)
             except GitteamError as error:
-                cleaned.append(Cleaned(slot.folder, kept_because=error.problem))
+                cleaned.append(CleanupResult(slot.folder, kept_because=error.problem))
             else:
                 saved_to = slot.state.branch if slot.state.head != head else None
                 slots.remove(slot)
-                cleaned.append(Cleaned(slot.folder, saved_to))
+                cleaned.append(CleanupResult(slot.folder, saved_to))
     return cleaned
 
 

@@ -102,8 +102,8 @@ class Command:
         exit_code = _TIMEOUT_EXIT_CODE if code is None else shell_exit_code(code)
         return CommandResult(
             exit_code=exit_code,
-            output=_clipped(self.secrets.hide_known(output)),
-            stderr=_clipped(self.secrets.hide_known(errors)),
+            output=_clipped(self.secrets.redact_known(output)),
+            stderr=_clipped(self.secrets.redact_known(errors)),
             timed_out=code is None,
             killed=exit_code - 128 in _EXTERNAL_SIGNALS,
         )

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from gitteam.sandbox.base import Child, Sandbox, Stdio
 from gitteam.sandbox.idle import IdleSandboxes
-from gitteam.waiting import in_thread, to_its_end, turn
+from gitteam.waiting import async_file_lock, in_thread, run_to_completion
 from gitteam.workspace.base import (
     CommandResult,
     Lease,
@@ -80,11 +80,11 @@ class LocalWorkspace:
         timeout: float,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
-        keep_apart: bool = False,
+        separate_stderr: bool = False,
         log: Path | None = None,
     ) -> CommandResult:
-        async with turn(self._host.ports_lock):
-            started = await self._start(command, env, stdin, keep_apart)
+        async with async_file_lock(self._host.ports_lock):
+            started = await self._start(command, env, stdin, separate_stderr)
             return await started.finish(timeout, log)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
@@ -115,7 +115,7 @@ class LocalWorkspace:
             await in_thread(hooks_script, hooks, self._slot, access.root, access.git_view),
             timeout=self._host.config.command_timeout,
             stdin=f"{message.rstrip()}\n".encode(errors="replace"),
-            keep_apart=True,
+            separate_stderr=True,
         )
         edited = result.output.strip() if result.ok else ""
         return replace(result, output=result.stderr, stderr=""), edited or message
@@ -141,7 +141,7 @@ class LocalWorkspace:
         )
 
     async def close(self) -> None:
-        await to_its_end(self._close())
+        await run_to_completion(self._close())
 
     async def _close(self) -> None:
         async with self._lock:
@@ -150,7 +150,7 @@ class LocalWorkspace:
             self.closed = True
             with closing(self._slot):
                 if self._sandbox:
-                    await self._idle_sandboxes.put_back(self._sandbox)
+                    await self._idle_sandboxes.release(self._sandbox)
                 await in_thread(self._history.end, touched=self._written or bool(self._sandbox))
 
     @property
@@ -206,7 +206,7 @@ class LocalWorkspace:
         """Start the sandbox if needed, and hold the lock so that nothing pauses it meanwhile."""
         async with self._locked():
             if self._sandbox and not self._sandbox.alive:
-                await to_its_end(self._idle_sandboxes.put_back(self._sandbox))
+                await run_to_completion(self._idle_sandboxes.release(self._sandbox))
             if not self._sandbox or not self._sandbox.alive:
                 await in_thread(self._prepare_mounts)
                 spec = self._access.spec(self._setup.overlays)

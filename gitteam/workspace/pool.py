@@ -12,9 +12,9 @@ from gitteam.paths import TeamPaths
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.secrets import Secrets
-from gitteam.waiting import in_thread, to_its_end
+from gitteam.waiting import in_thread, run_to_completion
 from gitteam.workspace.base import Lease, Workspace
-from gitteam.workspace.environment.dependencies import INPUTS
+from gitteam.workspace.environment.dependencies import SETUP_INPUTS
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slots
 from gitteam.workspace.history import WorktreeHistory
@@ -25,7 +25,7 @@ async def open_pool(
     paths: TeamPaths, config: Config, secrets: Secrets, mount_path: Path | None = None
 ) -> "Pool":
     """Open a pool that mounts worktrees at `mount_path`, by default the path of the checkout."""
-    kind = await asyncio.to_thread(choose_sandbox, paths, config, INPUTS)
+    kind = await asyncio.to_thread(choose_sandbox, paths, config, SETUP_INPUTS)
     host = await asyncio.to_thread(Host, paths, config, secrets, kind, mount_path)
     return Pool(host, Slots(paths))
 
@@ -56,7 +56,7 @@ class Pool:
             await in_thread(self._begin, lease, opened)
         except BaseException:
             with suppress(GitteamError):
-                await to_its_end(close_all(opened))
+                await run_to_completion(close_all(opened))
             raise
         self._open = [each for each in self._open if not each.closed] + opened
         if lease.purpose == "task" and (not self._making_spare or self._making_spare.done()):
@@ -64,7 +64,7 @@ class Pool:
         return opened[0]
 
     async def close(self) -> None:
-        await to_its_end(self._close())
+        await run_to_completion(self._close())
 
     async def _close(self) -> None:
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gitteam.git.index import ignored_paths, tracked_files, untracked_files
 from gitteam.git.worktrees import reset_files
-from gitteam.waiting import in_thread, to_its_end
+from gitteam.waiting import in_thread, run_to_completion
 from gitteam.workspace.base import CommandResult, Lease
 from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.access import Access
@@ -79,7 +79,7 @@ class Setup:
                 result = await command.finish(host.config.setup_timeout)
                 succeeded = result.ok
             finally:
-                await to_its_end(sandbox.stop())
+                await run_to_completion(sandbox.stop())
                 await in_thread(self._record_output, untracked_before, refresh, succeeded)
         return result
 

@@ -24,7 +24,7 @@ async def run_shell(
     paths: TeamPaths, config: Config, lease: Lease, command: str | None, warn: Callable[[str], None]
 ) -> int:
     """Run `command`, or else an interactive shell, and return its exit code."""
-    pool = await open_pool(paths, config, Secrets.granted(config, paths.repo.root))
+    pool = await open_pool(paths, config, Secrets.from_config(config, paths.repo.root))
     try:
         workspace = await _open(pool, paths, lease, warn)
         prepared = await workspace.prepare()

@@ -262,9 +262,9 @@ def test_a_password_in_the_address_is_not_shown(project):
 def test_a_write_does_not_wait_for_a_sync_and_is_not_lost_to_it(boards, monkeypatch):
     here, there = boards
     here.apply("a", "park", by="user")
-    advance = Remote.advance
+    advance = Remote.push
     with monkeypatch.context() as patch:
-        patch.setattr(Remote, "advance", lambda *a: here.apply("b", "park", by="x") and advance(*a))
+        patch.setattr(Remote, "push", lambda *a: here.apply("b", "park", by="x") and advance(*a))
         sync(here)
     sync(here, there)
     assert [task.status for task in there.tasks().values()] == ["parked", "parked"]

@@ -103,7 +103,7 @@ def test_a_checklist_gives_its_open_items_with_their_indented_text():
 -->
 > - [ ] Quoted
 """  # noqa: W291
-    assert [(task.title, taskfile.trimmed(task.body)) for task in open_items(text)] == [
+    assert [(task.title, taskfile.strip_blank_lines(task.body)) for task in open_items(text)] == [
         ("First", "More about it.\n\n```\n- [ ] an example\n```"),
         ("Nested, still open", ""),
         ("--since is text", ""),

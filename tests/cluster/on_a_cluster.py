@@ -69,7 +69,7 @@ async def open_pool(cluster, project):
 
     async def opener(of=project, **settings):
         config = Config(cluster=ADDRESS, **settings)
-        pools.append(await open_workspaces(of.paths, config, Secrets.granted(config, of.root)))
+        pools.append(await open_workspaces(of.paths, config, Secrets.from_config(config, of.root)))
         return pools[-1]
 
     yield opener

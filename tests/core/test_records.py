@@ -30,7 +30,7 @@ def test_granted_secrets_are_known_and_ordinary_values_are_not(project, monkeypa
     project.write({".env": 'export DB_PASSWORD="hunter2hunter2"\r\nMODE=production\r\n'})
     monkeypatch.setenv("DATABASE_URL", "postgres://app:open-sesame@localhost/app")
 
-    secrets = Secrets.granted(Config(copy=(".env",), env=("DATABASE_URL",)), project.root)
+    secrets = Secrets.from_config(Config(copy=(".env",), env=("DATABASE_URL",)), project.root)
 
     assert secrets.find("pw = 'hunter2hunter2'") == "the value of DB_PASSWORD in .env"
     assert secrets.find("open-sesame") == "the value of $DATABASE_URL"

@@ -27,9 +27,9 @@ async def test_another_runner_is_retried_and_its_passes_count_only_for_it(rig):
     rig.restart(ci_runner=ListedOutcomes("killed", "red", "green"), ci_retries=1)
 
     assert (await rig.submit(rig.work("a"))).landing.ci_outcome == "flaky"
-    await rig.gate.check_base()
+    await rig.gate.test_target()
     rig.restart()
-    await rig.gate.check_base()
+    await rig.gate.test_target()
 
     outcomes = [event.outcome for event in rig.seen(CIFinished)]
     assert outcomes == ["killed", "red", "flaky", "remembered", "green"]
@@ -38,7 +38,7 @@ async def test_another_runner_is_retried_and_its_passes_count_only_for_it(rig):
 async def test_the_key_of_a_stored_pass_stays_the_same(rig):
     rig.restart(setup="install", services=("database",), image="python:3")
 
-    await rig.gate.check_base()
+    await rig.gate.test_target()
 
     tree = tree_of(rig.git, "main")
     key = json.dumps([1, tree, "check", "install", ["database"], rig.ci.sandbox, "python:3"])

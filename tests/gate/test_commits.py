@@ -8,8 +8,8 @@ import pytest
 from gitteam.errors import GitteamError
 from gitteam.gate import candidate
 from gitteam.gate.base import Failed, Submission
-from gitteam.gate.candidate import check_signing
-from gitteam.gate.message import commit_message, defuse
+from gitteam.gate.candidate import check_can_commit
+from gitteam.gate.message import commit_message, sanitize
 from tests.support.project import need
 
 
@@ -48,7 +48,7 @@ def test_a_model_cannot_forge_or_hide_trailers(forged):
     ],
 )
 def test_a_models_words_close_no_issue_and_stay_text(text, defused):
-    assert defuse(text) == defused == defuse(defused)
+    assert sanitize(text) == defused == sanitize(defused)
 
 
 def test_only_the_task_closes_an_issue():
@@ -84,7 +84,7 @@ async def test_a_landed_commit_is_signed_if_the_user_signs(rig, project, tmp_pat
     project.git("config", "user.signingKey", str(key))
     project.git("config", "gpg.ssh.allowedSignersFile", str(signers))
 
-    check_signing(project.repo)
+    check_can_commit(project.repo)
     await rig.submit(rig.work("a"))
 
     assert project.git("log", "-1", "--format=%G? %s") == "G Do a"
@@ -96,7 +96,7 @@ async def test_a_signer_that_fails_or_hangs_is_named_and_nothing_lands(rig, monk
     sign_with(rig.project, program)
 
     with pytest.raises(GitteamError, match="signing did not work"):
-        check_signing(rig.project.repo)
+        check_can_commit(rig.project.repo)
     failed = await rig.submit(rig.work("a"))
 
     assert isinstance(failed, Failed) and "commit.gpgSign" in failed.text
@@ -107,4 +107,4 @@ def test_a_missing_identity_is_named_with_its_fix(project, home):
     (home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
 
     with pytest.raises(GitteamError, match=r"git config --global user\.name"):
-        check_signing(project.repo)
+        check_can_commit(project.repo)

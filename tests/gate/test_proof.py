@@ -136,10 +136,10 @@ async def test_submitting_again_after_a_crash_repeats_neither_review_nor_ci(rig)
 
 
 async def test_a_green_tree_is_tested_again_under_another_command(rig):
-    await rig.gate.check_base()
-    await rig.gate.check_base()
+    await rig.gate.test_target()
+    await rig.gate.test_target()
     rig.restart(ci="check --more")
-    await rig.gate.check_base()
+    await rig.gate.test_target()
 
     assert outcomes(rig) == ["green", "remembered", "green"]
 
@@ -200,7 +200,7 @@ async def test_a_time_out_is_red_whatever_the_exit_code(rig):
 
 async def test_a_failed_set_up_is_red_and_has_a_log(rig):
     rig.restart(setup="install")
-    await rig.gate.check_base()
+    await rig.gate.test_target()
     rig.ci.setup = CommandResult(exit_code=1, output="no such package")
 
     returned = await rig.submit(rig.work("a"))

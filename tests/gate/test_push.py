@@ -71,8 +71,8 @@ async def test_a_target_that_moves_during_the_push_stands(
     other.git("push", "-q")
     landing = candidate(project, await lander.tip())
     other.commit({"theirs.txt": "x"}) if move == "push" else other.git("reset", "--hard", "HEAD~")
-    advance = Remote.advance
-    monkeypatch.setattr(Remote, "advance", lambda *a: other.git("push", "-qf") or advance(*a))
+    advance = Remote.push
+    monkeypatch.setattr(Remote, "push", lambda *a: other.git("push", "-qf") or advance(*a))
 
     assert await lander.land(landing) == TargetMoved()
     assert await lander.tip() == origin.git("rev-parse", "main") == other.git("rev-parse", "main")

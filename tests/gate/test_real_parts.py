@@ -86,7 +86,7 @@ async def test_an_ignored_file_that_a_teammate_left_does_not_make_ci_green(rig, 
     rig.project.commit({".gitignore": "*.gen\n", "check": "true\n"})
     rig.project.write({"data.gen": "the user's\n"})
     pool = await sandboxed(ci="sh check; result=$?; touch data.gen; exit $result")
-    assert (await rig.gate.check_base()).ok
+    assert (await rig.gate.test_target()).ok
     desk = await pool.open(Lease(purpose="task", commit=rig.tip, branch="work"))
     await desk.write("data.gen", b"left behind\n")
     await desk.close()

@@ -74,8 +74,8 @@ async def test_a_squash_merge_under_a_live_task_strands_and_repeats_nothing(
         model.on(coder_of("b"), lambda _: merge_first_request() or work)
     else:
         model.on(coder_of("b"), work)
-        advance = Remote.advance
-        monkeypatch.setattr(Remote, "advance", lambda *a: merge_first_request() or advance(*a))
+        advance = Remote.push
+        monkeypatch.setattr(Remote, "push", lambda *a: merge_first_request() or advance(*a))
     model.on(reviewer("body-of-b."), ship())
 
     assert (await team.run()).exit_code == 0

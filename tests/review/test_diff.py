@@ -3,7 +3,7 @@ import random
 import pytest
 
 from gitteam.review.diff import FileChange, read_changes, split
-from gitteam.review.signals import weakened_checks
+from gitteam.review.weakened_checks import weakened_checks
 
 
 def changes_of(project, before, after):

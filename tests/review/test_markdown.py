@@ -5,7 +5,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gitteam.review.base import Finding, Review, Skipped
-from gitteam.review.output.markdown import comment_markdown, prose, review_markdown, within
+from gitteam.review.output.markdown import (
+    comment_markdown,
+    escape_paragraph,
+    join_up_to,
+    review_markdown,
+)
 
 PIECES = [
     *("`", "``", "```", "\\", "\n", "\n\n", " ", "    ", "~~~", "a", "*", "-->", "<!--", "&#64;b"),
@@ -35,8 +40,8 @@ def test_no_text_becomes_a_mention_link_or_html(seed):
 
 
 def test_code_spans_stay_as_they_are():
-    assert prose("Use `@cache` on `a[0]`, <b>") == r"Use `@cache` on `a[0]`, \<b\>"
+    assert escape_paragraph("Use `@cache` on `a[0]`, <b>") == r"Use `@cache` on `a[0]`, \<b\>"
 
 
 def test_a_long_page_is_cut_between_blocks_and_says_so():
-    assert within(["aaaa", "bbbb", "cccc"], 16, "more") == "aaaa\n\nbbbb\n\nmore"
+    assert join_up_to(["aaaa", "bbbb", "cccc"], 16, "more") == "aaaa\n\nbbbb\n\nmore"

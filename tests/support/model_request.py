@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gitteam.demo.request import Block, Request, blocks_of, text_of
+from gitteam.demo.request import Block, ReceivedRequest, blocks_of, text_of
 from gitteam.demo.stream import count_tokens
 
 
@@ -35,7 +35,7 @@ class Prefix:
 
 
 @dataclass(frozen=True)
-class RecordedRequest(Request):
+class RecordedRequest(ReceivedRequest):
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     time: float = field(default_factory=time.time)
 

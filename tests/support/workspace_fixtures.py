@@ -32,7 +32,9 @@ async def open_pool(project, sandbox_settings):
     async def opener(of=project, **settings):
         config = Config(**{**sandbox_settings, **settings})
         try:
-            pools.append(await open_workspaces(of.paths, config, Secrets.granted(config, of.root)))
+            pools.append(
+                await open_workspaces(of.paths, config, Secrets.from_config(config, of.root))
+            )
         except GitteamError as error:
             need(False, f"the {config.sandbox} sandbox: {error}")
         return pools[-1]

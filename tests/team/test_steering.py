@@ -27,8 +27,8 @@ from tests.support.team import (
 async def start():
     runs = []
 
-    def start(team, goal=None, **manner):
-        runs.append(asyncio.create_task(team.run(goal, **manner)))
+    def start(team, goal=None, **options):
+        runs.append(asyncio.create_task(team.run(goal, **options)))
         return runs[-1]
 
     yield start

@@ -17,7 +17,7 @@ from gitteam.cli.main import build_app
 from gitteam.demo.script import call, lead, say
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.ui.log import Filter, log_line, read_log
+from gitteam.ui.log import EventFilter, log_line, read_log
 from gitteam.ui.user_commands import UserCommands
 from tests.support.project import GITTEAM
 from tests.support.sample_events import HOSTILE, called, started, submitted, write_log
@@ -132,7 +132,7 @@ def test_the_log_filters_by_task_member_and_trace(project):
     mailbox.send("coder-1", "user", "because", trace_id=first.id)
 
     def texts(**wanted):
-        return [e.text for e in read_log(project.paths.events) if Filter(**wanted).accepts(e)]
+        return [e.text for e in read_log(project.paths.events) if EventFilter(**wanted).accepts(e)]
 
     assert texts(task="CSV") == texts(member="lead") == ["hello"]
     assert texts(member="coder-1") == texts(trace=first.id) == ["why?", "because"]

@@ -7,7 +7,7 @@ from gitteam import events as ev
 from gitteam.ui.formatting import describe, dollars, duration
 from gitteam.ui.log import read_log
 from gitteam.ui.run_view import RunView
-from gitteam.ui.team_status import Observer
+from gitteam.ui.team_status import StatusReader
 from tests.support.sample_events import (
     HOSTILE,
     called,
@@ -83,11 +83,11 @@ def test_spend_counts_the_whole_of_a_resumed_run_and_no_other(project):
     write_log(log, started(run="old"), called(5, run="old"), started(), called(1))
     write_log(log, started(goal='say "type": "RunStarted"'), called(0.5), called(None))
     write_log(log, called(7, run="other"), ev.BudgetChanged(budget_usd=30))
-    observer = Observer(project.paths)
-    status, events = observer.look()
+    observer = StatusReader(project.paths)
+    status, events = observer.read()
     assert "old" not in {event.run for event in events}
     assert status.view.spend_text == "$1.50 of $30.00 + 1 unpriced call"
-    assert observer.look()[1] == []
+    assert observer.read()[1] == []
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.ui.status import status_json, status_text
-from gitteam.ui.team_status import Observer
+from gitteam.ui.team_status import StatusReader
 from tests.support.sample_events import HOSTILE, started, working, write_log
 from tests.support.stage import ask, busy_team, run_is_live
 
 
 def read_status(project):
-    return Observer(project.paths).look()[0]
+    return StatusReader(project.paths).read()[0]
 
 
 def flat_text(project):

@@ -36,7 +36,7 @@ async def test_commands_and_file_tools_share_the_files_that_a_snapshot_saves(wor
 
 async def test_a_command_has_its_input_environment_streams_and_exit_code(workspace):
     result = await attempt(
-        workspace, 'cat; echo "$X" >&2; exit 3', stdin=b"in", env={"X": "é"}, keep_apart=True
+        workspace, 'cat; echo "$X" >&2; exit 3', stdin=b"in", env={"X": "é"}, separate_stderr=True
     )
     assert (result.output, result.stderr, result.exit_code) == ("in", "é\n", 3)
     assert not result.killed

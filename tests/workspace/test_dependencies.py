@@ -39,7 +39,7 @@ def overlays(monkeypatch):
     """Lending needs a newer bubblewrap than Debian 12 came with. `.ci/run` installs one."""
     monkeypatch.setenv("PATH", str(Path(__file__).parents[2] / ".tools/bubblewrap/bin"), ":")
     try:
-        need(Bubblewrap.find().lends, "bubblewrap 0.11, for overlays")
+        need(Bubblewrap.find().can_overlay, "bubblewrap 0.11, for overlays")
     except GitteamError as error:
         need(False, f"the bubblewrap sandbox: {error}")
 

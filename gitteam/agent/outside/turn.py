@@ -142,7 +142,7 @@ class OutsideTurn(Turn):
     ) -> None:
         result = ToolResult(result.text[:_LONGEST_STORED_RESULT], result.is_error)
         if after_hooks := await self.own_tools.finish(call_id, result):
-            unchanged = self.secrets.hide_known(result.text)
+            unchanged = self.secrets.redact_known(result.text)
             if objection := after_hooks.text.removeprefix(unchanged).strip():
                 self.add_remark(objection)
         else:
@@ -202,7 +202,7 @@ class OutsideTurn(Turn):
         return not waiting.done()
 
     def _flush_text(self) -> ContentBlock:
-        text, self._text = self.secrets.hide_known(self._text.strip()), ""
+        text, self._text = self.secrets.redact_known(self._text.strip()), ""
         if text:
             self.events.emit(AgentSaid(text=text, **self.assignment.labels))
         return text_block(text)
@@ -213,7 +213,7 @@ class OutsideTurn(Turn):
             return
         call = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
         content = [self._flush_text(), call]
-        redacted = replace(result, text=self.secrets.hide_known(result.text))
+        redacted = replace(result, text=self.secrets.redact_known(result.text))
         self.transcript.add_reply(content, "tool_use")
         self.transcript.add_result(call_id, redacted)
         self._count_repeats(content, "tool_use")

@@ -85,7 +85,9 @@ class Toolbox:
             result = ToolResult(f"{name} failed: {type(error).__name__}: {error}", is_error=True)
         finally:
             self._events.emit(ToolFinished(ok=ok, seconds=time.monotonic() - started, **labels))
-        return replace(result, text=clipped(self._secrets.hide_known(result.text), LONGEST_RESULT))
+        return replace(
+            result, text=clipped(self._secrets.redact_known(result.text), LONGEST_RESULT)
+        )
 
     async def _run(self, call_id: str, name: str, arguments: Any) -> ToolResult:
         if not (tool := self._tools.get(name)):

@@ -40,7 +40,7 @@ class Remote:
         found = {ref.removeprefix(self._local_prefix): commit for ref, commit in refs.items()}
         return {name: commit for name, commit in found.items() if name.startswith(prefixes)}
 
-    def advance(self, branch: str, old: str | None, new: str) -> bool:
+    def push(self, branch: str, old: str | None, new: str) -> bool:
         """Move a branch from `old` to its descendant `new`. Return False if it is not at `old`."""
         if old and not is_ancestor(self._git, old, new):
             raise ValueError(f"{new} does not build on {old}")
@@ -54,7 +54,7 @@ class Remote:
             return False
         raise RemoteError(f"{self.name} refused the push to {branch}: {error}")
 
-    def upload_large_files(self, commit: str) -> None:
+    def push_lfs_files(self, commit: str) -> None:
         """Do the work of the pre-push hook of Git LFS, since gitteam runs no hook on the host."""
         if error := try_push_lfs_files(self._git, self.name, commit):
             raise RemoteError(f"Cannot upload the Git LFS files to {self.name}: {error}")

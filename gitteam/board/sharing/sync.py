@@ -62,7 +62,7 @@ class Sharing:
             # Record it before the push: once others can see the tasks, claims need the remote.
             if is_new:
                 write_json(self._settings_file, {"version": VERSION, "remote": name})
-            if ours is None or ours == theirs or remote.advance(self._branch_name, theirs, ours):
+            if ours is None or ours == theirs or remote.push(self._branch_name, theirs, ours):
                 result.sent.update(self._branch.changes(theirs, ours))
                 break
         self.problems, self._retry_at = [], 0
@@ -79,7 +79,7 @@ class Sharing:
                     claimed = change(draft)
                     parents = [ours] if ours else []
                     commit = self._branch.commit_detached(parents, draft.files, message, by)
-                    if remote.advance(self._branch_name, theirs, commit):
+                    if remote.push(self._branch_name, theirs, commit):
                         self._branch.move(ours, commit)
                         return claimed
             except RemoteError as error:

@@ -74,7 +74,7 @@ def ask(
         if branch:
             submit = f"gitteam submit {branch}"
             warn(f"Its changes are on {branch}. To test, review and land them: {submit}")
-        warn(f"[{report.figures}, ${report.outcome.cost_usd:.2f}]")
+        warn(f"[{report.usage_text}, ${report.outcome.cost_usd:.2f}]")
     raise Exit(ExitCode.OK if report.finished else ExitCode.WORK_REMAINS)
 
 

@@ -72,7 +72,7 @@ def review(
     lenses = [name.strip() for name in ",".join(lens or ()).split(",") if name.strip()] or None
     settings = {"lenses": lenses, "review_model": model, "agent": agent, "budget_usd": budget}
     if pr:
-        from gitteam.github.pull_request import review_pull
+        from gitteam.github.pull_review import review_pull
 
         work = review_pull(repo, pr, paths, events, settings)
     else:
@@ -153,7 +153,7 @@ def revert(
 
 def _show_outcome_and_exit(team: Team, task: Task, outcome: GateOutcome, as_json: bool) -> None:
     if isinstance(outcome, Landed):
-        commit, place = outcome.landing.commit, team.config.landing_place(outcome.landing.target)
+        commit, place = outcome.landing.commit, team.config.describe_landing(outcome.landing.target)
         text = message = f"Landed {place} as {outcome.landing.commit[:12]}."
     else:
         commit, text = None, outcome.text

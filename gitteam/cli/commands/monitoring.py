@@ -18,11 +18,11 @@ from gitteam.errors import GitteamError
 from gitteam.events import to_record
 from gitteam.paths import DEFAULT_TEAM
 from gitteam.storage import private_dir
-from gitteam.ui.cost import Bill
-from gitteam.ui.formatting import is_headline
-from gitteam.ui.log import Filter, log_line, read_log
+from gitteam.ui.cost import CostSummary
+from gitteam.ui.formatting import is_important
+from gitteam.ui.log import EventFilter, log_line, read_log
 from gitteam.ui.status import status_json, status_text
-from gitteam.ui.team_status import Observer
+from gitteam.ui.team_status import StatusReader
 
 LastOption = Annotated[bool, Option("--last", help="Include only the latest run.")]
 
@@ -32,7 +32,7 @@ def status(team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None
 
     Example: gitteam status --json
     """
-    team_status, _ = Observer(team_paths(team)).look()
+    team_status, _ = StatusReader(team_paths(team)).read()
     show_json_or_text(as_json, status_json(team_status), status_text(team_status, time.time()))
 
 
@@ -43,7 +43,7 @@ def cost(
 
     Example: gitteam cost --last
     """
-    bill = Bill(read_log(team_paths(team).events, last=last))
+    bill = CostSummary(read_log(team_paths(team).events, last=last))
     show_json_or_text(as_json, bill.to_json(), bill.to_text())
 
 
@@ -65,15 +65,15 @@ def log(
 
     Example: gitteam log --task csv --follow
     """
-    wanted = Filter(task, member, trace)
-    every_step = verbose or as_json or wanted != Filter()
+    wanted = EventFilter(task, member, trace)
+    every_step = verbose or as_json or wanted != EventFilter()
     found = False
     for event in read_log(team_paths(team).events, last=last or follow, follow=follow):
-        if wanted.accepts(event) and (every_step or is_headline(event)):
+        if wanted.accepts(event) and (every_step or is_important(event)):
             show(json.dumps(to_record(event)) if as_json else log_line(event))
             found = True
     if not found:
-        warn("Nothing has happened yet." if wanted == Filter() else "No event matches.")
+        warn("Nothing has happened yet." if wanted == EventFilter() else "No event matches.")
 
 
 def report(

@@ -159,7 +159,7 @@ def demo(
 def _result_text(result: RunResult, team: Team) -> str:
     lines = []
     if landed := [(t.landing.commit[:8], t.id, t.title) for t in result.completed if t.landing]:
-        lines.append(f"Landed {team.config.landing_place(result.target)}:")
+        lines.append(f"Landed {team.config.describe_landing(result.target)}:")
         lines += [f"  {row}" for row in columns(landed)]
     for task in result.completed:
         if not task.landing:

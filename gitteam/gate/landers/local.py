@@ -105,7 +105,7 @@ class LocalLander:
         if isinstance(start, FastForwardRefused):
             if start.files_in_the_way:
                 return _hold_for_files(git, start.files_in_the_way)
-            text = f"git cannot move {self.target} in {git.cwd}: {start.complaint}"
+            text = f"git cannot move {self.target} in {git.cwd}: {start.stderr}"
             return Held("checkout", text)
         if start == landing.parent and is_ancestor(git, landing.commit, self._ref):
             return Landed(landing)

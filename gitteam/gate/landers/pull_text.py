@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from gitteam.board.task import Task
-from gitteam.gate.message import defuse
-from gitteam.review.output.markdown import prose
+from gitteam.gate.message import sanitize
+from gitteam.review.output.markdown import escape_paragraph
 from gitteam.storage import read_records
 from gitteam.text import one_line, plural
 
@@ -32,7 +32,7 @@ def describe(tasks: list[Task], ledger: Path) -> tuple[str, str]:
         # A squash-merge may drop the messages of the commits.
         "\n".join(f"Closes #{task.closes}" for task in tasks if task.closes),
     ]
-    title = one_line(defuse(tasks[0].title), 200) if tasks else "Changes by gitteam"
+    title = one_line(sanitize(tasks[0].title), 200) if tasks else "Changes by gitteam"
     if len(tasks) > 1:
         title += f", and {len(tasks) - 1} more"
     return title, "\n\n".join(filter(None, parts))
@@ -50,4 +50,4 @@ def _row(task: Task, cost: float | None) -> str:
 
 
 def _cell(text: str) -> str:
-    return prose(one_line(defuse(text), 200)).replace("|", "&#124;")
+    return escape_paragraph(one_line(sanitize(text), 200)).replace("|", "&#124;")

@@ -76,8 +76,8 @@ class PushLander:
 
     def _push(self, branch: str, old: str | None, new: str) -> bool:
         if any((self.paths.repo.common_dir / "lfs" / "objects").glob("*")):
-            self.remote.upload_large_files(new)
-        return self.remote.advance(branch, old, new)
+            self.remote.push_lfs_files(new)
+        return self.remote.push(branch, old, new)
 
     def _find_earlier_push(self, landing: Landing, tip: str) -> Landed | None:
         """Look for the same commit with another date: a killed run's push may arrive late."""

@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&~$]|^[#+=-]")
 _LINK_OR_MENTION = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|www(?=\.)|GH-(?=\d)", re.IGNORECASE)
 
 
-def prose(text: str) -> str:
+def escape_paragraph(text: str) -> str:
     """Escape `text` as one paragraph that keeps code spans but has no mention, link or HTML."""
     pieces = _CODE_SPAN.split(one_line(text, _MAX_CHARS))
     for index in range(0, len(pieces), 2):  # The pieces between these are the code spans.
@@ -34,7 +34,7 @@ def _code_block(text: str, language: str = "") -> str:
 
 
 def comment_markdown(finding: Finding) -> str:
-    blocks = [f"**{finding.severity}:** {prose(finding.problem)}", _fix(finding)]
+    blocks = [f"**{finding.severity}:** {escape_paragraph(finding.problem)}", _fix(finding)]
     suggestion = finding.suggestion
     if suggestion is not None and suggestion == printable(suggestion)[:_MAX_CHARS]:
         blocks.append(_code_block(suggestion, "suggestion"))
@@ -44,7 +44,7 @@ def comment_markdown(finding: Finding) -> str:
 def review_blocks(review: Review, inline: Sequence[Finding] = ()) -> Iterator[str]:
     """Yield the review's blocks. Findings in `inline` have their own comments, and get one line."""
     yield f"## gitteam review: {headline(review)}"
-    yield from map(prose, review.summary.splitlines())
+    yield from map(escape_paragraph, review.summary.splitlines())
     for finding in review.findings:
         yield f"- {finding_line(finding)}" if finding in inline else _finding_section(finding)
     for start in range(0, len(review.skipped), _SKIPPED_PER_BLOCK):
@@ -58,10 +58,11 @@ def review_markdown(review: Review) -> str:
 
 
 def finding_line(finding: Finding) -> str:
-    return f"**{finding.severity}** {_code(finding.place)}: {prose(one_line(finding.problem, 300))}"
+    problem = escape_paragraph(one_line(finding.problem, 300))
+    return f"**{finding.severity}** {_code(finding.place)}: {problem}"
 
 
-def within(blocks: Iterable[str], limit: int, cut_notice: str) -> str:
+def join_up_to(blocks: Iterable[str], limit: int, cut_notice: str) -> str:
     """Join the blocks that fit in `limit` bytes. Cutting inside one could undo its escaping."""
     kept, room = [], limit - len(cut_notice.encode())
     for block in filter(None, blocks):
@@ -76,12 +77,17 @@ def within(blocks: Iterable[str], limit: int, cut_notice: str) -> str:
 def _finding_section(finding: Finding) -> str:
     quote = printable(dedent(finding.quote).strip("\n"))[:_MAX_CHARS]
     heading = f"### {finding.severity}: {_code(finding.place)}"
-    blocks = [heading, _code_block(quote) if quote else "", prose(finding.problem), _fix(finding)]
+    blocks = [
+        heading,
+        _code_block(quote) if quote else "",
+        escape_paragraph(finding.problem),
+        _fix(finding),
+    ]
     return "\n\n".join(filter(None, blocks))
 
 
 def _fix(finding: Finding) -> str:
-    return f"**Fix:** {prose(finding.fix)}" if finding.fix else ""
+    return f"**Fix:** {escape_paragraph(finding.fix)}" if finding.fix else ""
 
 
 def _backticks(text: str, least: int) -> str:

@@ -25,7 +25,7 @@ from docker.utils.socket import frames_iter
 
 from gitteam.sandbox.base import Stdio
 from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container
-from gitteam.waiting import in_thread, to_its_end
+from gitteam.waiting import in_thread, run_to_completion
 
 _RESIZE_SECONDS = 0.25
 _TIMEOUT_SECONDS = 45
@@ -114,7 +114,7 @@ class Execution:
         """Call the engine. If that fails, as at a resource limit, remove the whole container."""
         async with self._pause_lock:
             try:
-                await to_its_end(asyncio.wait_for(asyncio.to_thread(call), _TIMEOUT_SECONDS))
+                await run_to_completion(asyncio.wait_for(asyncio.to_thread(call), _TIMEOUT_SECONDS))
             except ENGINE_ERRORS:
                 await in_thread(self._container.remove)
                 self._set_exit_code(-signal.SIGKILL)

@@ -20,7 +20,7 @@ from gitteam.sandbox.docker.image import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
 from gitteam.sandbox.network.ports import forward
 from gitteam.storage import write_atomically
-from gitteam.waiting import in_thread, to_its_end
+from gitteam.waiting import in_thread, run_to_completion
 
 # Official images point these at system folders. They are unset so that set-up downloads to $HOME.
 _CACHE_VARIABLES = ("CARGO_HOME", "GOPATH", "GEM_HOME", "BUNDLE_APP_CONFIG")
@@ -35,8 +35,8 @@ class Docker:
     passwd: Path
     unset: tuple[str, ...]
     name = "docker"
-    mounts = True
-    lends = False
+    can_mount = True
+    can_overlay = False
     uses_host_tools = False
 
     @classmethod
@@ -59,7 +59,7 @@ class Docker:
         container = Container(self.engine, self.image, mounts, network, self.unset)
         sandbox = DockerSandbox(container, spec.cwd, self.shell)
         try:
-            await to_its_end(sandbox.start(spec.ports))
+            await run_to_completion(sandbox.start(spec.ports))
         except BaseException:
             await sandbox.stop()
             raise

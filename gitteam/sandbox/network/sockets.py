@@ -189,7 +189,7 @@ class Broker:
         if not (host.is_loopback or host.is_unspecified):
             raise OSError(errno.ENETUNREACH, "the sandbox has no network")
         if port not in self._ports:
-            servers = set(servers_on(port))
+            servers = set(listening_sockets(port))
             if not servers or not servers <= self._own_servers:
                 raise OSError(errno.ECONNREFUSED, "not a server of this sandbox")
 
@@ -210,7 +210,7 @@ def _read_memory(thread: int, address: int, length: int) -> bytes:
         return os.pread(memory.fileno(), min(length & 0xFFFFFFFF, 128), address)
 
 
-def servers_on(port: int) -> Iterator[int]:
+def listening_sockets(port: int) -> Iterator[int]:
     """Yield the inodes of the TCP sockets that listen on `port`."""
     for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
         with open(table) as rows:

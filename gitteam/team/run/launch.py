@@ -64,7 +64,7 @@ async def _check_base(team: TeamParts, parts: GateParts, run: RunInfo, options: 
     target = parts.lander.target
     team.events.emit(Notice(text=f"Checking `{parts.config.ci}` on {target}"))
     async with stoppable(team.mailbox):
-        ci_run = await parts.gate.check_base()
+        ci_run = await parts.gate.test_target()
     if ci_run.ok:
         return ""
     if not options.fix_ci:

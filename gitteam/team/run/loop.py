@@ -193,9 +193,9 @@ class RunLoop:
     def _why_nothing_moves(self) -> str:
         if self.halted:
             return self.halted
-        if shortfall := self.budget.shortfall:
+        if exhausted_reason := self.budget.exhausted_reason:
             hint = " `gitteam budget USD` does it now." if self.options.attended else ""
-            return shortfall + hint
+            return exhausted_reason + hint
         if self.parking.outage:
             return f"The model keeps failing: {self.parking.outage}"
         if self.approval.rejected:

@@ -1,6 +1,6 @@
 """The settings that a person sees before they approve a run."""
 
-from gitteam.agent.tools.mcp.settings import servers_of
+from gitteam.agent.tools.mcp.settings import mcp_server_names
 from gitteam.config import Config
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
@@ -18,7 +18,7 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
     config, sandbox, opened = parts.config, parts.pool.sandbox, parts.agent_parts
     roles = [*roles, *panel_roles(team.roles, config.lenses)]
     outside = filter(None, map(opened.agents.describe, roles))
-    servers = (f"{name} (for {role.name})" for role in roles for name in servers_of(role))
+    servers = (f"{name} (for {role.name})" for role in roles for name in mcp_server_names(role))
     hooks = [line for role in roles for line in opened.hooks.for_role(role).describe()]
     settings = {
         "CI": _command(config.ci, team.config.ci),

@@ -11,7 +11,7 @@ from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
-from gitteam.gate.candidate import check_signing
+from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import WorkspaceRunner
 from gitteam.gate.gate import Gate
 from gitteam.hooks.runner import load_hooks
@@ -98,7 +98,7 @@ async def open_team_agents(
     await asyncio.to_thread(preflight.check_git, team.paths.repo)
     config = await asyncio.to_thread(with_detected, team.config, root)
     config = replace(config, budget_usd=run.budget_usd or config.budget_usd)
-    team.events.label_with(run.id)
+    team.events.set_run(run.id)
     async with open_agents(
         team.paths,
         config,
@@ -126,7 +126,7 @@ async def open_gate(
     pause, wake = PauseSwitch(), asyncio.Event()
     async with open_team_agents(team, run, needed, pause) as (config, opened, pool):
         preflight.check_ci_is_known(config)
-        await asyncio.to_thread(check_signing, repo)
+        await asyncio.to_thread(check_can_commit, repo)
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
         reviewer = AgentReviewer(

@@ -7,12 +7,12 @@ from pathlib import Path
 from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.team.state.run_info import active_run, only_run
-from gitteam.workspace.cleanup import Cleaned, remove_idle_workspaces
+from gitteam.workspace.cleanup import CleanupResult, remove_idle_workspaces
 
 
 @dataclass(frozen=True)
 class Cleaning:
-    workspaces: list[Cleaned]
+    workspaces: list[CleanupResult]
     logs: list[Path]
 
 

@@ -10,7 +10,7 @@ from gitteam.agent.wiring import open_agents, open_workspaces
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.gate.candidate import check_signing
+from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import CI, WorkspaceRunner
 from gitteam.git.config import identity, version_text
 from gitteam.git.refs import tree_of
@@ -74,7 +74,7 @@ def _target(team: TeamParts) -> str:
 
 
 def _identity(team: TeamParts) -> str:
-    check_signing(team.paths.repo)
+    check_can_commit(team.paths.repo)
     return identity(team.paths.repo.git, "COMMITTER") or ""
 
 
@@ -113,7 +113,7 @@ async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
         return f"`{config.ci}` (not run)"
     repo, target = team.paths.repo, _target(team)
     tip = preflight.start_of(repo, target)
-    workspaces = await open_workspaces(team.paths, config, Secrets.granted(config, repo.root))
+    workspaces = await open_workspaces(team.paths, config, Secrets.from_config(config, repo.root))
     try:
         ci = CI(team.paths, config, WorkspaceRunner(config, workspaces), EventLog())
         run = await ci.run(tip, tree_of(repo.git, tip))
@@ -130,7 +130,7 @@ def _state(team: TeamParts) -> str:
         team.mailbox.unread(member)
     if problems := [*team.board.problems, *team.mailbox.problems]:
         raise GitteamError("\n".join(problems), "`gitteam task edit ID` repairs a task.")
-    summary = f"{plural(sum(not task.finished for task in tasks.values()), 'open task')}"
+    summary = plural(len([task for task in tasks.values() if not task.finished]), "open task")
     if run := active_run(team.paths):
         return f"{summary}; a run is active (process {run.pid})"
     if (run := last_run(team.paths)) and not run.finished:

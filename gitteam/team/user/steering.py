@@ -32,6 +32,10 @@ class Steering:
     def say(self, to: str, text: str) -> Message:
         return self.mailbox.send(USER, to, text)
 
+    def mark_mail_read(self) -> None:
+        mailbox = Mailbox(self.paths)
+        mailbox.mark_read(USER, [message.id for message in mailbox.unread(USER)])
+
     def decide_plan(self, approve: bool, feedback: str = "") -> None:
         """Approve the plan, or reject it: with feedback the lead revises it, else it is dropped."""
         run = self.active_run()

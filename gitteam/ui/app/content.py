@@ -11,7 +11,7 @@ from gitteam.ui.app.paragraphs import Paragraph
 from gitteam.ui.app.rows import HOME, Row, SelectedRow, header_row, sidebar_rows
 from gitteam.ui.formatting import duration
 from gitteam.ui.history import History
-from gitteam.ui.team_status import Observer, TeamStatus
+from gitteam.ui.team_status import StatusReader, TeamStatus
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class ContentReader:
     def __init__(self, paths: TeamPaths, commands: AppCommands) -> None:
         self._paths = paths
         self._commands = commands
-        self._observer = Observer(paths, earlier_runs=True)
+        self._observer = StatusReader(paths, earlier_runs=True)
         self._history = History()
 
     def read(self, selection: SelectedRow, tab: str) -> ScreenContent:
-        status, events = self._observer.look()
+        status, events = self._observer.read()
         self._history.add(events)
         rows = sidebar_rows(status, time.time())
         if all(row.selection != selection for row in rows):

@@ -12,7 +12,7 @@ from gitteam.paths import TeamPaths
 from gitteam.review.base import Finding
 from gitteam.ui.app.paragraphs import GAP, RECENT, Paragraph, fields, section, timed, transcript
 from gitteam.ui.app.prompt import HELP, with_slash_commands
-from gitteam.ui.cost import Bill
+from gitteam.ui.cost import CostSummary
 from gitteam.ui.formatting import STYLES, describe, duration, style_of
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.team_status import TeamStatus
@@ -101,7 +101,7 @@ class Pages:
             yield from section(item.title, item.text or "No reason was given.", "bold yellow")
         elif not task.finished:
             yield from section("Held", task.reason, "bold yellow")
-        spend = Bill(self.history.events_of(task, ev.ModelCalled)).total
+        spend = CostSummary(self.history.events_of(task, ev.ModelCalled)).total
         landing = task.landing if task.status == "completed" else None
         dependants = [other.id for other in self.status.tasks.values() if task.id in other.waits_on]
         values = {

@@ -17,11 +17,11 @@ from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.log import read_log
 from gitteam.ui.report import graph
 from gitteam.ui.report.timeline import timelines
-from gitteam.ui.team_status import Observer
+from gitteam.ui.team_status import StatusReader
 
 
 def render_report(paths: TeamPaths, *, last: bool = False) -> str:
-    status, _ = Observer(paths).look()
+    status, _ = StatusReader(paths).read()
     events = list(read_log(paths.events, last=last))
     history = History()
     history.add(events)
@@ -38,7 +38,7 @@ def render_report(paths: TeamPaths, *, last: bool = False) -> str:
         history=history,
         timelines=timelines(events)[::-1],
         layout=graph.lay_out(tasks),
-        costs=cost.Bill(events),
+        costs=cost.CostSummary(events),
         diff_of=partial(_shareable_diff, paths, history),
         ci_log=partial(ci_log_tail, paths),
     )
@@ -53,7 +53,7 @@ def _shareable_diff(paths: TeamPaths, history: History, task: Task) -> str:
 
 def _environment(paths: TeamPaths) -> Environment:
     # A report gets passed around, and a diff or a task's text has been through no redaction yet.
-    secrets = Secrets.granted(load_config(paths.repo.root), paths.repo.root)
+    secrets = Secrets.from_config(load_config(paths.repo.root), paths.repo.root)
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,

@@ -65,7 +65,7 @@ class Access:
             if target != folder and (folder / "info/alternates").exists():
                 # That file names folders by their paths on the host, so an empty folder hides it.
                 mounts.append(Mount(self._slot.git_view / "refs", target / "info"))
-        mounts += [Mount(folder, self.root / name, "lend") for name, folder in overlays.items()]
+        mounts += [Mount(folder, self.root / name, "overlay") for name, folder in overlays.items()]
         return Spec(
             cwd=self.root,
             mounts=tuple(mounts),
@@ -80,7 +80,7 @@ class Access:
     ) -> dict[str, str]:
         host, config = self._host, self._host.config
         env = self._host_tool_variables() if host.kind.uses_host_tools else {}
-        if not host.kind.mounts:
+        if not host.kind.can_mount:
             env["PYTHONPATH"] = str(PYTHON_SITE)
             env["GITTEAM_CHECKOUT"] = str(host.checkout)
             env["GITTEAM_WORKSPACE"] = str(self.root)
@@ -103,7 +103,7 @@ class Access:
         return {**env, **(extra or {})}
 
     def _path_in_sandbox(self, on_host: Path, when_mounted: Path | str) -> Path:
-        return Path(when_mounted) if self._host.kind.mounts else on_host
+        return Path(when_mounted) if self._host.kind.can_mount else on_host
 
     def _host_tool_variables(self) -> dict[str, str]:
         checkout, toolchains = self._host.checkout, self._host.toolchains

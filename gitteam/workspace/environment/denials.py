@@ -11,7 +11,7 @@ from pathlib import Path
 from gitteam.config import CONFIG_FILE, Config
 from gitteam.git.command import Git, GitFailed
 from gitteam.git.index import tracked_files
-from gitteam.sandbox.network.sockets import servers_on
+from gitteam.sandbox.network.sockets import listening_sockets
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import absolute_path
 from gitteam.workspace.environment.toolchains import find_toolchains
@@ -92,7 +92,7 @@ def _network_denials(output: str, config: Config, stage: str) -> list[str]:
         f"The sandbox cannot reach port {port} of this machine. Grant it with "
         f"{_grant('ports', port)}, or start the server in each workspace with `services`."
         for port in map(int, _PORT.findall(refusals))
-        if port not in config.host_ports and any(servers_on(port))
+        if port not in config.host_ports and any(listening_sockets(port))
     ]
     if _NO_NETWORK.search(output):
         reasons.append(

@@ -17,7 +17,7 @@ from gitteam.workspace.environment.detect import LOCK_FILES, detect
 from gitteam.workspace.files.tree import Tree, is_within
 
 DEPENDENCY_FOLDERS = (".venv", "venv", "node_modules")
-INPUTS = (
+SETUP_INPUTS = (
     *LOCK_FILES,
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt"),
     *("uv.toml", ".python-version", "package.json", "pnpm-workspace.yaml", ".npmrc", ".nvmrc"),
@@ -55,7 +55,7 @@ def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
     words = {*re.findall(r"\w[\w./-]*|\.\w[\w./-]*", setup.replace("make ", "Makefile "))}
     existing = (word for word in words if ".." not in word and files.lstat(word))
     scripts = [name for name in existing if not files.is_folder(name)]
-    names = tracked_files(git, scripts, named=INPUTS)
+    names = tracked_files(git, scripts, named=SETUP_INPUTS)
     digest = hashlib.sha256(setup.encode())
     for name in names:
         digest.update(os.fsencode(name) + hashlib.sha256(files.read_if_there(name)).digest())

@@ -45,7 +45,7 @@ def make_mount_points(host: Host, slot: Slot, sources: Mapping[str, Path]) -> No
     """Replace what an agent left at each path with a mount point or, without mounts, a link."""
     slot.exclude(sources)
     for name, source in sources.items():
-        if not host.kind.mounts:
+        if not host.kind.can_mount:
             slot.files.link(name, source)
         elif source.is_dir():
             slot.files.remove(name)

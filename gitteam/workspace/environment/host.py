@@ -34,7 +34,7 @@ class Host:
         self.repo, self.config, self.secrets, self.kind = paths.repo, config, secrets, kind
         self.checkout = self.repo.root
         self.mount_path = mount_path or self.checkout
-        self.dependencies = Dependencies(paths, config, can_overlay=kind.lends)
+        self.dependencies = Dependencies(paths, config, can_overlay=kind.can_overlay)
         venvs = self.dependencies.overlays.values()
         self.toolchains = find_toolchains(venvs) if kind.uses_host_tools else Toolchains()
         self.registries = Registries()
@@ -61,7 +61,7 @@ class Host:
     def tools(self) -> tuple[Path, ...]:
         folders = self.toolchains.folders
         named = [path for path in self.registries.paths if not _is_under(path, folders)]
-        site = [] if self.kind.mounts else [PYTHON_SITE]
+        site = [] if self.kind.can_mount else [PYTHON_SITE]
         public = (path for path in (*folders, *named) if not _is_under(path, self._private))
         return (*dict.fromkeys(public), *site)
 

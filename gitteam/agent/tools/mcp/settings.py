@@ -28,7 +28,7 @@ class ServerSettings(BaseModel):
     headers: dict[str, str] = {}
 
 
-def servers_of(role: Role) -> list[str]:
+def mcp_server_names(role: Role) -> list[str]:
     """Name the servers under the role's `mcpServers`, and those whose tools the role lists."""
     listed = (entry.split("__")[1] for entry in role.tools or () if entry.startswith("mcp__"))
     return list(dict.fromkeys([*role.mcp_servers, *(name for name in listed if "*" not in name)]))

@@ -13,7 +13,7 @@ from gitteam.agent.base import Tool, ToolResult
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.gate.message import defuse
+from gitteam.gate.message import sanitize
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.team.lifecycle.schedule import ready_tasks
@@ -143,7 +143,7 @@ class WorkTools:
             raise GitteamError(refusal)
         await self._run_task_hooks()
         hooks, message = await self.workspace.run_commit_hooks(
-            defuse(commit_message(self.task, summary))
+            sanitize(commit_message(self.task, summary))
         )
         if not hooks.ok:
             raise GitteamError(f"The repository's commit hooks refused:\n{hooks.output}")

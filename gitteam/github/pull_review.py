@@ -14,8 +14,8 @@ from gitteam.git.remotes import FULL_DEPTH, fetch_commits, remote_tip
 from gitteam.git.repo import Repo
 from gitteam.github.discovery import connect
 from gitteam.review.base import Review, ReviewRequest
-from gitteam.review.scratch import scratch_view
-from gitteam.review.selection import fork_point, is_shallow, request_for
+from gitteam.review.scratch import open_scratch_repo
+from gitteam.review.selection import fork_point, is_shallow, request_from_commits
 from gitteam.review.standalone import Overrides, review_change
 
 REMOTE = "origin"
@@ -31,7 +31,7 @@ async def review_pull(
         raise GitteamError("--pr needs the whole history.", "Run: git fetch --unshallow")
     github = await asyncio.to_thread(connect, repo, REMOTE)
     pull = await asyncio.to_thread(github.get, f"pulls/{number}")
-    with scratch_view(repo) as view:
+    with open_scratch_repo(repo) as view:
         tip = await asyncio.to_thread(base_tip, view.git, pull)
         request = await asyncio.to_thread(fetch_change, view, view.git, tip, pull["head"]["sha"])
         request = replace(request, title=pull["title"], body=pull["body"] or "", paths=paths)
@@ -60,7 +60,7 @@ def fetch_change(repo: Repo, git: Git, tip: str, head: str) -> ReviewRequest:
         fetch(git, [tip, head], depth)
         if not has_root_commit(git, f"{tip}...{head}"):
             break
-    return request_for(repo, fork_point(repo, head, [tip]), head)
+    return request_from_commits(repo, fork_point(repo, head, [tip]), head)
 
 
 def fetch(git: Git, commits: Sequence[str], depth: int | None = None) -> None:
