@@ -1,8 +1,8 @@
 """What a script is made of: replies, and matchers that say which agent gets them."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gitteam.demo.request import Block, ReceivedRequest
@@ -13,10 +13,6 @@ Matcher = Callable[[ReceivedRequest], bool]
 @dataclass(frozen=True)
 class ScriptedReply:
     blocks: tuple[Block, ...] = ()
-    stop_reason: str | None = None
-    """The default is `tool_use` if the reply calls a tool, and otherwise `end_turn`."""
-    usage: Mapping[str, Any] = field(default_factory=dict)
-    """These token counts replace the server's own."""
     delay: float = 0
     condition: Callable[[], object] | None = None
 
@@ -30,12 +26,6 @@ class ScriptedReply:
         """Delay the reply until the event is set or the predicate is true."""
         ready = condition.is_set if isinstance(condition, threading.Event) else condition
         return replace(self, condition=ready)
-
-    def stopping(self, stop_reason: str) -> "ScriptedReply":
-        return replace(self, stop_reason=stop_reason)
-
-    def using(self, **usage: Any) -> "ScriptedReply":
-        return replace(self, usage=usage)
 
 
 Script = list[tuple[Matcher, Iterator[ScriptedReply]]]

@@ -17,7 +17,6 @@ def events(request: ReceivedRequest, reply: ScriptedReply) -> Iterator[Block]:
         "input_tokens": new_tokens,
         "cache_read_input_tokens": tokens - new_tokens,
         "output_tokens": count_tokens(json.dumps(reply.blocks)),
-        **reply.usage,
     }
     yield message_start(request, usage)
     for index, block in enumerate(reply.blocks):
@@ -47,9 +46,11 @@ def message_start(request: ReceivedRequest, usage: Mapping[str, int]) -> Block:
     return {"type": "message_start", "message": message}
 
 
-def message_end(reply: ScriptedReply, usage: Mapping[str, int]) -> Iterator[Block]:
+def message_end(
+    reply: ScriptedReply, usage: Mapping[str, int], stop_reason: str | None = None
+) -> Iterator[Block]:
     calls_tool = any(block["type"] == "tool_use" for block in reply.blocks)
-    stop_reason = reply.stop_reason or ("tool_use" if calls_tool else "end_turn")
+    stop_reason = stop_reason or ("tool_use" if calls_tool else "end_turn")
     delta = {"stop_reason": stop_reason, "stop_sequence": None}
     yield {"type": "message_delta", "delta": delta, "usage": usage}
     yield {"type": "message_stop"}

@@ -11,7 +11,7 @@ from gitteam.events import AgentSaid, ModelCalled, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import WorkspaceLost
 from tests.support.agent_bench import FINISH, FakeInbox, Words, role, until
-from tests.support.script import CustomReply, anyone, http_error
+from tests.support.script import CustomReply, anyone, http_error, stopping
 
 MUST_FINISH = {"tools": [FINISH], "must_call": "Finish"}
 READ = call("Read", file_path="README.md")
@@ -132,14 +132,14 @@ async def test_a_repeating_call_is_warned_of_and_then_stopped(bench, model):
 )
 async def test_tools_run_only_when_the_reply_stopped_for_them(bench, model, stop_reason):
     ran = []
-    model.on(anyone(), call("Act", text="half").stopping(stop_reason), call("Finish"))
+    model.on(anyone(), stopping(call("Act", text="half"), stop_reason), call("Finish"))
     outcome = await bench.run(tools=[FINISH, recorder(ran)], must_call="Finish")
     assert (outcome.ending, ran) == ("tool", [])
     assert ("output limit" in model.requests[1].text) == (stop_reason == "max_tokens")
 
 
 async def test_a_refusal_ends_the_turn_and_its_reply_is_dropped(bench, model):
-    model.on(anyone(), say("Half an answ").stopping("refusal"), say("Fine."))
+    model.on(anyone(), stopping(say("Half an answ"), "refusal"), say("Fine."))
     assert (await bench.run()).ending == "refusal"
     assert (await bench.run("Do the job.", "Reworded.")).text == "Fine."
     assert "Half" not in model.requests[1].text

@@ -9,7 +9,7 @@ from gitteam.agent.base import Note, Tool, ToolResult
 from gitteam.demo.script import call, say
 from gitteam.errors import GitteamError
 from tests.support.agent_bench import FINISH, FakeInbox, Words, results_in
-from tests.support.script import anyone, http_error
+from tests.support.script import anyone, http_error, stopping, using
 
 READ = call("Read", file_path="README.md")
 TOO_LONG = http_error(400, "invalid_request_error", "prompt is too long: 1000001 tokens > 1000000")
@@ -99,7 +99,7 @@ async def test_a_full_disk_is_an_error_that_loses_nothing(
 
 
 @pytest.mark.parametrize(
-    "overflow", [TOO_LONG, say("Cut").stopping("model_context_window_exceeded")]
+    "overflow", [TOO_LONG, stopping(say("Cut"), "model_context_window_exceeded")]
 )
 async def test_a_full_context_goes_on_from_a_recap(bench, model, overflow):
     model.on(anyone(), say("I chose CSV.") + READ, overflow, say("Done."))
@@ -114,7 +114,9 @@ async def test_a_nearly_full_context_is_summarised_by_the_model(bench, model, pr
     project.commit({"big.txt": ("x" * 99 + "\n") * 2000})
     bench.restart(model="deepseek-chat")  # A small window.
     big_read = call("Read", file_path="big.txt")
-    model.on(anyone(), big_read, READ.using(input_tokens=60_000), say("Half is done."), say("End."))
+    model.on(
+        anyone(), big_read, using(READ, input_tokens=60_000), say("Half is done."), say("End.")
+    )
     assert (await bench.run("Add export.")).text == "End."
     *_, asked, renewed = model.requests
     assert "Write the notes" in asked.last_message

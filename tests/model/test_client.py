@@ -11,7 +11,7 @@ from gitteam.model import pacing
 from gitteam.model.budget import Budget
 from gitteam.model.prices import Model, Usage
 from tests.support.agent_bench import FINISH, role, until
-from tests.support.script import CustomReply, anyone, cut_stream, http_error, stream_error
+from tests.support.script import CustomReply, anyone, cut_stream, http_error, stream_error, using
 
 SPEND_CAP = CustomReply(
     status=429,
@@ -85,13 +85,13 @@ async def test_an_assignment_can_forbid_retries(bench, model):
 
 
 async def test_a_reply_that_broke_off_is_still_charged(bench, model, quick_retries):
-    model.on(anyone(), cut_stream(say("Half").using(input_tokens=1_000_000)), say("Done."))
+    model.on(anyone(), cut_stream(using(say("Half"), input_tokens=1_000_000)), say("Done."))
     await bench.run()
     assert bench.budget.spent_usd > 1
 
 
 async def test_the_budget_stops_calls_survives_a_crash_and_can_be_raised(bench, model):
-    model.on(anyone(), call("Glob", pattern="*").using(output_tokens=1_000_000), say("Done."))
+    model.on(anyone(), using(call("Glob", pattern="*"), output_tokens=1_000_000), say("Done."))
     bench.restart(budget_usd=1)
     assert (await bench.run()).ending == "budget"
     bench.restart(budget_usd=1)
@@ -104,7 +104,7 @@ async def test_the_budget_stops_calls_survives_a_crash_and_can_be_raised(bench, 
 
 async def test_a_model_with_no_price_is_capped_in_tokens(bench, model):
     nulls = {"cache_read_input_tokens": None, "cache_creation_input_tokens": None}
-    model.on(anyone(), call("Glob", pattern="*").using(output_tokens=5000, **nulls))
+    model.on(anyone(), using(call("Glob", pattern="*"), output_tokens=5000, **nulls))
     bench.restart(model="my-local-model", max_tokens=5000)
     outcome = await bench.run()
     assert outcome.ending == "budget" and "max_tokens" in outcome.text

@@ -16,7 +16,7 @@ from gitteam.events import (
     ToolStarted,
     read_events,
 )
-from tests.support.script import anyone, http_error
+from tests.support.script import anyone, http_error, using
 from tests.support.team import (
     add_task,
     coder_of,
@@ -212,7 +212,7 @@ def test_review_and_ask_run_on_it(project, model):
 @pytest.mark.parametrize(
     ("settings", "reply", "reason"),
     [
-        ({"budget_usd": 1}, bash("true").using(output_tokens=500_000), "budget"),
+        ({"budget_usd": 1}, using(bash("true"), output_tokens=500_000), "budget"),
         ({"max_turns": 1}, bash("true"), "max_turns"),
         ({"agent_timeout": 20}, bash("sleep 99"), "agent_timeout"),
         ({}, http_error(400, message="No credit."), "No credit."),

@@ -21,6 +21,7 @@ import state_files
 import gitteam
 from gitteam.api import Team
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
+from tests.support.script import using
 from tests.support.scripted_model import ScriptedModel
 
 GITTEAM = [sys.executable, "-m", "gitteam"]
@@ -108,7 +109,7 @@ def run_until_killed(model):
         return say("This reply never arrives.").once(never)
 
     first = say("I start with the file.") + write("unsaved.txt", "written before the kill\n")
-    model.on(teammate(body("killed")), first.using(output_tokens=100_000), hang)
+    model.on(teammate(body("killed")), using(first, output_tokens=100_000), hang)
     process = subprocess.Popen([*GITTEAM, "run", "--yes", "the-goal"], stdin=subprocess.DEVNULL)
     try:
         assert has_written.wait(120)

@@ -14,7 +14,7 @@ from gitteam.review.output.text import feedback_text, from_json, to_json
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets
-from tests.support.script import http_error
+from tests.support.script import http_error, stopping
 
 BEFORE = "def mean(xs):\n    check(xs)\n    return sum(xs) / len(xs)\n"
 AFTER = "def mean(xs):\n    total = sum(xs)\n    return total / (len(xs) - 1)\n"
@@ -95,7 +95,7 @@ async def test_no_role_can_write_or_lose_its_verdict(review, change, model, proj
         http_error(400, "invalid_request_error"),
         call("Read", file_path="stats.py"),
         call("Verdict", verdict="LGTM", summary="", findings=[]),
-        ship().stopping("max_tokens"),
+        stopping(ship(), "max_tokens"),
     ],
     ids=["prose", "nothing", "error", "out of turns", "unknown verdict", "cut short"],
 )

@@ -60,7 +60,7 @@ def events(
         if is_last and reply.cut:
             return
         yield {"type": "content_block_stop", "index": index}
-    yield from message_end(reply, usage)
+    yield from message_end(reply, usage, reply.stop_reason)
 
 
 def _content(request: RecordedRequest, reply: CustomReply) -> list[Block]:

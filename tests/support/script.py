@@ -13,6 +13,9 @@ from tests.support.model_request import RecordedRequest
 class CustomReply(ScriptedReply):
     """A reply that also controls the HTTP response and the stream."""
 
+    stop_reason: str | None = None
+    usage: Mapping[str, object] = field(default_factory=dict)
+    """These token counts replace the server's own."""
     thinks: bool = True
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -47,6 +50,14 @@ def stream_error(
 def cut_stream(reply: ScriptedReply) -> CustomReply:
     """Close the stream in the middle of the reply's last block."""
     return CustomReply.of(reply, cut=True)
+
+
+def stopping(reply: ScriptedReply, stop_reason: str) -> CustomReply:
+    return CustomReply.of(reply, stop_reason=stop_reason)
+
+
+def using(reply: ScriptedReply, **usage: object) -> CustomReply:
+    return CustomReply.of(reply, usage=usage)
 
 
 def anyone(*texts: str) -> Matcher:

@@ -7,7 +7,7 @@ import pytest
 
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
 from gitteam.events import RunStarted
-from tests.support.script import http_error
+from tests.support.script import http_error, using
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -107,7 +107,7 @@ async def test_a_spent_budget_stops_every_call_and_lands_nothing(project, model)
     team = make_team(project, budget_usd=0.5, teammates=1)
     add_task(team, "a")
     add_task(team, "b", after=["a"])
-    model.on(coder_of("a"), (write("a") + submit()).using(output_tokens=100_000))
+    model.on(coder_of("a"), using(write("a") + submit(), output_tokens=100_000))
 
     result = await team.run()
 

@@ -13,6 +13,7 @@ from benchmarks.soak import no_process_mentions, soak
 from gitteam.board.task import Landing
 from gitteam.demo.script import call, lead, reviewer, say, ship
 from tests.support.project import GITTEAM, need
+from tests.support.script import using
 from tests.support.team import (
     add_task,
     coder_of,
@@ -58,7 +59,7 @@ def test_a_run_that_dies_in_a_tool_call_carries_on_with_its_goal(project, model,
 def test_the_budget_is_kept_across_a_crash(project, model):
     project.configure(ci="true", budget_usd=0.5)
     add_task(make_team(project), "a")
-    costly = call("Bash", command="touch begun; sleep 500").using(output_tokens=100_000)
+    costly = using(call("Bash", command="touch begun; sleep 500"), output_tokens=100_000)
     model.on(coder_of("a"), costly)
 
     run = start_until(project, lambda: any(project.paths.workspaces.glob("*/tree/begun")))

@@ -9,7 +9,7 @@ from gitteam.api import Role
 from gitteam.demo.script import call, holder_of, lead, reviewer, say, ship, teammate
 from gitteam.hooks.runner import Hooks
 from gitteam.workspace.base import WorkspaceLost
-from tests.support.script import anyone
+from tests.support.script import anyone, using
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -175,7 +175,7 @@ def test_a_debate_reports_what_survived_what_fell_and_who_dissents(project, mode
 
 async def test_a_debate_ends_with_its_budget(project, model):
     model.on(holder_of("Hypotheses"), call("Hypotheses", hypotheses=["One.", "Two."]))
-    costly = call("Position", standing="survived", evidence="Much.").using(output_tokens=100_000)
+    costly = using(call("Position", standing="survived", evidence="Much."), output_tokens=100_000)
     model.on(holder_of("Position"), costly, repeat=True)
 
     debate = await make_team(project, budget_usd=0.5).debate("why?", agents=2, rounds=5)

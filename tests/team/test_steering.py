@@ -10,6 +10,7 @@ from gitteam.errors import Refused
 from gitteam.events import Notice, PlanProposed, RunPaused, TaskChanged, ToolStarted, read_events
 from gitteam.gate.landers.local import LocalLander
 from gitteam.team.run import progress, watch
+from tests.support.script import using
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -155,7 +156,7 @@ async def test_a_stalled_teammate_is_noticed_and_can_be_interrupted(
 async def test_raising_the_budget_frees_what_it_had_parked(project, model, start):
     team = make_team(project, budget_usd=0.5)
     add_task(team, "a")
-    model.on(coder_of("a"), write("a").using(output_tokens=100_000), submit())
+    model.on(coder_of("a"), using(write("a"), output_tokens=100_000), submit())
     model.on(reviewer(), ship())
 
     run = start(team, attended=True)
