@@ -70,6 +70,7 @@ def nodes() -> dict[str, bool]:
 
 class Actor:
     _handle: Any = None
+    _ended = False
 
     async def place(self, config: Config, *, for_ci: bool) -> str:
         """Start the actor once a node has room for it, and return that node's id."""
@@ -97,6 +98,8 @@ class Actor:
         **options: _P.kwargs,
     ) -> _T:
         """Call a method of the worker. Cancelling this also cancels it on the node."""
+        if self._ended:  # Ray kills an actor in the background, so it might still answer.
+            raise WorkspaceLost("The workspace is closed.")
         sent: list[Any] = []
         try:
             await in_thread(lambda: sent.append(self._handle.call.remote(method, *args, **options)))
@@ -115,6 +118,7 @@ class Actor:
 
     async def end(self) -> None:
         """Kill the actor, which also ends its sandbox and frees its share of the node."""
+        self._ended = True
         with suppress(Exception):
             await in_thread(ray.kill, self._handle)
 
