@@ -31,7 +31,6 @@ from tests.support.team import (
 from tests.support.workspaces import attempt, ci, is_running, sh, sleeper, task
 
 BRANCH = "gitteam/default/task/a"
-slow = pytest.mark.slow
 
 
 class Cluster(LoopbackCluster):
@@ -158,7 +157,6 @@ async def test_a_task_and_its_ci_outlive_their_nodes(cluster, project, model):
     assert team.board.get("a").rounds == 1
 
 
-@slow
 async def test_ci_parallel_counts_for_each_node(open_pool, project, cluster):
     pool = await open_pool(ci_parallel=1)
     first, second = await asyncio.gather(pool.open(ci(project)), pool.open(ci(project)))
@@ -174,7 +172,6 @@ async def test_ci_parallel_counts_for_each_node(open_pool, project, cluster):
     await sh(await pool.open(ci(project)), "test ! -e slot")
 
 
-@slow
 async def test_nodes_get_what_is_granted_and_never_the_model_key(
     open_pool, project, cluster, monkeypatch, tmp_path
 ):
@@ -195,7 +192,6 @@ async def test_nodes_get_what_is_granted_and_never_the_model_key(
     assert os.environ["ANTHROPIC_API_KEY"] not in repr((pool._project, pool._checkout))
 
 
-@slow
 async def test_commands_and_programs_on_a_node_can_be_ended(open_pool, project):
     workspace = await (await open_pool()).open(task(project))
     child = sleeper()
@@ -219,7 +215,6 @@ async def test_commands_and_programs_on_a_node_can_be_ended(open_pool, project):
     assert landed_files(project, BRANCH) == {"begun", "late"}
 
 
-@slow
 async def test_a_persons_commit_to_the_branch_is_kept(open_pool, project):
     pool = await open_pool()
     workspace = await pool.open(task(project))
@@ -233,7 +228,6 @@ async def test_a_persons_commit_to_the_branch_is_kept(open_pool, project):
     assert await (await pool.open(task(project))).glob("*[se]") == ["more", "ours", "theirs"]
 
 
-@slow
 async def test_a_shallow_sha256_clone_works(open_pool, tmp_path):
     origin = Project.create(tmp_path / "origin", init_options=["--object-format=sha256"])
     origin.commit({"second": "2"})
@@ -244,7 +238,6 @@ async def test_a_shallow_sha256_clone_works(open_pool, tmp_path):
     assert landed_files(clone, BRANCH) == {"second", "third"}
 
 
-@slow
 @pytest.mark.parametrize("address", [ADDRESS, f"{HEAD}:6379"])
 async def test_a_killed_run_leaves_nothing_running_and_the_next_carries_on(
     cluster, project, model, address
@@ -265,7 +258,6 @@ async def test_a_killed_run_leaves_nothing_running_and_the_next_carries_on(
     assert landed_files(project) == {"a.txt"}
 
 
-@slow
 def test_a_wrong_token_is_named_before_any_model_call(cluster, project, model):
     add_task(make_team(project), "a")
     result = project.gitteam(
@@ -283,7 +275,6 @@ async def test_a_bad_address_is_named_at_once(cluster, project, address, cause):
         await open_workspaces(project.paths, Config(cluster=address), Secrets())
 
 
-@slow
 async def test_losing_the_head_ends_the_run_with_its_work_saved(cluster, project, model):
     """This test comes last, since the cluster does not survive it."""
     child, team = sleeper(), make_team(project)

@@ -11,11 +11,11 @@ from tests.support.project import need
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
-def test_on_a_real_cluster_of_two_nodes(marks, tmp_path, pytestconfig):
+@pytest.mark.slow
+def test_on_a_real_cluster_of_two_nodes(tmp_path, pytestconfig):
     need(is_available(), NEEDS)
     inner = Path(__file__).with_name("on_a_cluster.py")
-    options = ["-m", marks, "-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={tmp_path}"]
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={tmp_path}"]
     result = subprocess.run(
         isolated(sys.executable, "-m", "pytest", str(inner), *options),
         cwd=pytestconfig.rootpath,

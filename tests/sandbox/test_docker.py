@@ -32,6 +32,8 @@ from tests.support.team import (
 )
 from tests.support.workspaces import attempt, ci, is_running, sh, sleeper, task, until
 
+pytestmark = pytest.mark.slow
+
 PAUSED_RUN = """
 import asyncio, sys
 from gitteam.config import Config
