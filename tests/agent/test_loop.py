@@ -6,7 +6,7 @@ import pytest
 from gitteam.agent.base import Note, Tool, ToolResult
 from gitteam.agent.loop import REPEATS_BEFORE_STOPPING
 from gitteam.agent.transcript import read_steps
-from gitteam.demo.script import ScriptedReply, call, say
+from gitteam.demo.script import call, say
 from gitteam.events import AgentSaid, ModelCalled, ToolFinished, ToolStarted
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import WorkspaceLost
@@ -150,7 +150,7 @@ async def test_a_paused_server_tool_goes_on_before_any_mail_enters(bench, model)
 
     def pause(_):
         inbox.notes.append(Note("m1", "Hello."))
-        return ScriptedReply((SEARCH,), "pause_turn")
+        return CustomReply((SEARCH,), stop_reason="pause_turn")
 
     model.on(anyone(), pause, CustomReply((FOUND,), thinks=False) + say("Found."), say("Hi."))
     assert (await bench.run(inbox=inbox)).text == "Hi."

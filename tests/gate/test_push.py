@@ -10,6 +10,7 @@ from gitteam.demo.script import call, reviewer, ship
 from gitteam.events import EventLog
 from gitteam.gate.base import Failed, Landed, TargetMoved
 from gitteam.gate.landers.push import PushLander
+from gitteam.git.objects import commit_tree
 from tests.support.project import GITTEAM, need
 from tests.support.team import (
     add_easy_task,
@@ -86,7 +87,7 @@ async def test_a_push_that_arrived_counts_once(project, origin, lander, git_hook
     assert await lander.land(first) == Landed(first)
 
     later = project.repo.git.with_env(GIT_COMMITTER_DATE="2001-01-01T00:00:00")
-    again = later.run("commit-tree", first.tree, "-p", first.parent, "-m", "Change files")
+    again = commit_tree(later, first.tree, "Change files\n", first.parent)
     assert await lander.land(replace(first, commit=again)) == Landed(first)
 
 
