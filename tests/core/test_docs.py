@@ -47,3 +47,12 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", page)
+
+    missing = [p for p in paths if not any((ROOT / top / p).exists() for top in ("", "gitteam"))]
+
+    assert paths and missing == []
