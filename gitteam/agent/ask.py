@@ -19,7 +19,6 @@ from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.git.refs import commit_of
 from gitteam.hooks.runner import load_hooks
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
@@ -42,10 +41,9 @@ async def ask(
     repo, role = paths.repo, roles.get(role_name)
     run_id = f"ask-{os.urandom(4).hex()}"
     subagent = _id_to_resume(resume, role, paths) if resume else _new_id(role, run_id)
-    if not (head := await asyncio.to_thread(commit_of, repo.git, "HEAD")):
-        raise GitteamError("The repository has no commit to read.", "Make the first commit.")
+    head = await asyncio.to_thread(repo.head)
     config = await asyncio.to_thread(with_detected, config, repo.root)
-    board, hooks = Board(paths), load_hooks(repo.root)
+    board, hooks = await asyncio.to_thread(Board, paths), load_hooks(repo.root)
     async with open_agents(
         paths, config, roles, events, run_id=run_id, needed=[role], board=board, hooks=hooks
     ) as opened:

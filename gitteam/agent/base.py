@@ -39,6 +39,11 @@ class Tool(Generic[Arguments]):
     """Shown to the model in place of the schema of `arguments`."""
 
 
+async def end_turn(_: BaseModel) -> ToolResult:
+    """Run a tool that only ends the turn. Its arguments are then in the turn's outcome."""
+    return ToolResult("Recorded.", ends_turn=True)
+
+
 @dataclass(frozen=True)
 class Note:
     """Text for the model. A note whose id is already in the conversation is not added again."""

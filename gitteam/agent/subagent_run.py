@@ -84,9 +84,8 @@ async def run_subagent(
     if assignment.role.permission_mode == "plan":
         assignment = replace(assignment, write_refusal=lambda: _PLAN_MODE)
     if not worktree:
-        return Report(
-            subagent, await _run_for_answer(agent, assignment), time.monotonic() - started
-        )
+        outcome = await _run_for_answer(agent, assignment)
+        return Report(subagent, outcome, time.monotonic() - started)
     # The branch is created by the first change, so an unchanged worktree leaves nothing behind.
     lease = Lease(purpose="scratch", commit=worktree.commit, branch=subagent.branch)
     workspace = await worktree.workspaces.open(lease)

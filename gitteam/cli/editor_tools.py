@@ -108,8 +108,7 @@ class EditorTools:
         return f"Sent to {mail.to}."
 
     def _inbox(self, _: NoArguments) -> str:
-        unread = self.team.mailbox.unread(self.member)
-        self.team.mailbox.mark_read(self.member, [mail.id for mail in unread])
+        unread = self.team.mailbox.take_unread(self.member)
         return "\n\n".join(f"From {mail.sender}:\n{mail.text}" for mail in unread) or "No new mail."
 
     def _notes(self, _: NoArguments) -> str:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Literal, Protocol
 from weakref import WeakValueDictionary
 
-from gitteam.config import Config
+from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
-from gitteam.events import CIFinished, CIOutcome, CIStarted, EventLog, Notice
+from gitteam.events import CIFinished, CIOutcome, CIStarted, EventLog
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir, write_json
 from gitteam.workspace.base import Lease, WorkspaceLost, Workspaces
@@ -42,6 +42,15 @@ class CIRun:
         what = "Set-up" if self.stage == "setup" else "CI"
         how = {"timeout": "ran out of time", "killed": "was killed"}.get(self.outcome, "failed")
         return f"{what} (`{self.command}`) {how}:\n\n{self.output.strip() or '(no output)'}"
+
+
+def ci_command(config: Config) -> str:
+    if config.ci and config.ci.strip():
+        return config.ci
+    raise GitteamError(
+        "No CI command is set or detected, and without one nothing can land.",
+        f'Pass --ci "COMMAND", or put a line such as ci = "make test" in {CONFIG_FILE}.',
+    )
 
 
 class CIRunner(Protocol):
@@ -91,12 +100,7 @@ class CI:
     def __init__(
         self, paths: TeamPaths, config: Config, runner: CIRunner, events: EventLog
     ) -> None:
-        if not config.ci:
-            raise GitteamError(
-                "There is no CI command, so no change could be proven.",
-                'Set one in .gitteam/config.toml, as in ci = "make test".',
-            )
-        self._command = config.ci
+        self._command = ci_command(config)
         self._retries = config.ci_retries
         self._paths = paths
         self._runner = runner
@@ -154,7 +158,7 @@ class CI:
         if run.outcome == "flaky":
             red_log = self._red_logs[run.tree]
             text = f"CI is flaky: the same files failed, then passed. See {red_log}"
-            self._events.emit(Notice(task_id=task_id, level="warning", text=text))
+            self._events.warn(text, task_id)
 
     def _earlier_pass(self, tree: str) -> CIRun | None:
         try:

@@ -67,9 +67,14 @@ class Repo:
         configured = hooks_paths(self.git)
         return self.root / configured[-1] if configured else self.common_dir / "hooks"
 
+    def head(self) -> str:
+        if commit := commit_of(self.git, "HEAD"):
+            return commit
+        raise GitteamError("The repository has no commit yet.", "Make the first commit.")
+
     def current_branch(self) -> str | None:
         ref = optional(self.git, "symbolic-ref", "-q", "HEAD")
-        return ref and ref.removeprefix("refs/heads/")
+        return ref.removeprefix("refs/heads/") if ref else None
 
     def branch_tip(self, branch: str) -> str | None:
         return commit_of(self.git, f"refs/heads/{branch}")

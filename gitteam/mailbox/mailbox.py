@@ -102,6 +102,12 @@ class Mailbox:
                 read = private_dir(self._root / name / "read")
                 (self._root / name / "new" / file).rename(read / file)
 
+    def take_unread(self, name: str, since: float = 0) -> list[Message]:
+        """Mark as read, and return, the unread messages that were sent from `since` on."""
+        messages = [message for message in self.unread(name) if message.time >= since]
+        self.mark_read(name, [message.id for message in messages])
+        return messages
+
     def _read(self, folder: Path) -> list[Message]:
         messages = []
         for path in (folder / name for name in _names_in(folder) if name.endswith(".json")):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from gitteam.agent.base import Outcome, Tool, ToolResult
+from gitteam.agent.base import Outcome, Tool, end_turn
 from gitteam.review.base import Finding
 from gitteam.review.output.text import finding_text
 
@@ -30,15 +30,11 @@ class ObjectionsArguments(BaseModel):
     objections: list[Objection] = Field(default_factory=list)
 
 
-async def _record(_: ObjectionsArguments) -> ToolResult:
-    return ToolResult("Recorded.", ends_turn=True)
-
-
 OBJECTIONS = Tool(
     "Objections",
     "Report the findings that you disproved. This ends your turn.",
     ObjectionsArguments,
-    _record,
+    end_turn,
     repeatable=True,
     essential=True,
 )

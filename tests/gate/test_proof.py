@@ -287,5 +287,5 @@ async def test_unrelated_history_is_refused_with_the_reason(rig):
 
 
 async def test_there_is_no_gate_without_a_ci_command(rig):
-    with pytest.raises(GitteamError, match="no CI command"):
+    with pytest.raises(GitteamError, match="No CI command"):
         rig.restart(ci=None)

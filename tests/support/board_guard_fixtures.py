@@ -10,7 +10,7 @@ import pytest
 from gitteam.board.board import Board
 
 TASK_WRITES = ("add", "apply", "apply_all", "approve", "repair")
-OTHER_CALLS = ("tasks", "get", "source", "notes", "write_note", "sync")
+OTHER_CALLS = ("__init__", "tasks", "get", "source", "notes", "write_note", "sync")
 
 
 def _module(frame):

@@ -14,8 +14,7 @@ from gitteam.board.board import Board
 from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json_or_text, warn, warn_about
 from gitteam.config import CONFIG_FILE, Config, load_config
-from gitteam.errors import ExitCode, GitteamError
-from gitteam.git.refs import commit_of
+from gitteam.errors import ExitCode
 from gitteam.git.repo import Repo
 from gitteam.paths import DEFAULT_TEAM, template
 from gitteam.roles.library import ROLE_FOLDERS, load_roles
@@ -111,8 +110,7 @@ def shell(
     paths = team_paths(team)
     repo, config = paths.repo, load_config(paths.repo.root)
     target_tip = repo.branch_tip(config.target) if config.target else None
-    if not (tip := target_tip or commit_of(repo.git, "HEAD")):
-        raise GitteamError("This repository has no commit yet.", "Make a first commit.")
+    tip = target_tip or repo.head()
     lease = Lease(purpose="ci", commit=tip)
     if task:
         branch = paths.task_branch(Board(paths).get(task).id)
@@ -164,11 +162,11 @@ def clean(
 
     Example: gitteam clean
     """
-    result = clean_up(team_paths(team), days)
-    for workspace in result.workspaces:
+    workspaces, logs = clean_up(team_paths(team), days)
+    for workspace in workspaces:
         if workspace.saved_to:
             show(f"Saved unsaved work to the branch {workspace.saved_to}.")
         if workspace.kept_because:
             show(f"Kept {workspace.folder}: {workspace.kept_because}")
-    removed = len([workspace for workspace in result.workspaces if not workspace.kept_because])
-    show(f"Removed {plural(removed, 'idle workspace')} and {plural(len(result.logs), 'CI log')}.")
+    removed = len([workspace for workspace in workspaces if not workspace.kept_because])
+    show(f"Removed {plural(removed, 'idle workspace')} and {plural(len(logs), 'CI log')}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from gitteam.board.sharing.remote import Remote, RemoteError
 from gitteam.board.task import Landing
 from gitteam.errors import GitteamError
-from gitteam.events import EventLog, Notice
+from gitteam.events import EventLog
 from gitteam.gate.base import Failed, Landed, LandResult, TargetMoved
 from gitteam.git.history import count_commits, first_parent_ids, is_ancestor, read_commit
 from gitteam.paths import TeamPaths
@@ -94,8 +94,8 @@ class PushLander:
                 f"Your {self.target} has {plural(unpushed, 'commit')} that the team will neither "
                 f"see nor push: it builds on what {self.remote.name} has."
             )
-            self.events.emit(Notice(text=text, level="warning"))
+            self.events.warn(text)
         hook = self.paths.repo.hooks_folder() / "pre-push"
         if hook.is_file() and b"git lfs pre-push" not in hook.read_bytes():
             text = f"gitteam's pushes do not run {hook}. Put its checks into `ci`."
-            self.events.emit(Notice(text=text, level="warning"))
+            self.events.warn(text)

@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from gitteam.agent.base import Tool, ToolResult
+from gitteam.agent.base import Tool, ToolResult, end_turn
 from gitteam.board.task import Task
 from gitteam.config import LEAD
 from gitteam.errors import GitteamError, Refused
+from gitteam.events import EventLog
 from gitteam.team.members.prompts import note
-from gitteam.team.members.tools.work import end_turn
 from gitteam.team.patterns.discussion import Discussion, open_discussion
 from gitteam.team.run.wiring import TeamParts
 from gitteam.team.state.run_board import RunBoard
@@ -56,7 +56,7 @@ class Hypothesis:
     dissent: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Debate:
     question: str
     hypotheses: tuple[Hypothesis, ...]
@@ -71,48 +71,22 @@ async def debate(team: TeamParts, question: str, agents: int, rounds: int, role:
     debaters = [f"debater-{number}" for number in range(1, agents + 1)]
     members = {LEAD: team.roles.get(LEAD), **dict.fromkeys(debaters, team.roles.get(role))}
     async with open_discussion(team, question, members, _BRIEFING) as (discussion, board, budget):
-        texts = await _ask_for_hypotheses(discussion, question, agents)
-        hypotheses = [
-            Hypothesis(debater=name, text=text) for name, text in zip(debaters, texts, strict=True)
-        ]
+        turns = _Turns(discussion, team.events, question, rounds)
+        hypotheses = await turns.ask_for_hypotheses(debaters)
         tasks = await _put_on_board(board, hypotheses)
         try:
             for number in range(1, rounds + 1):
-                turns = (
-                    _argue(discussion, question, h, tasks[h.debater], number, rounds)
-                    for h in hypotheses
-                )
-                hypotheses = list(await asyncio.gather(*turns))
+                arguing = (turns.argue(h, tasks[h.debater].id, number) for h in hypotheses)
+                hypotheses = await asyncio.gather(*arguing)
                 if budget.exhausted or number == rounds:
                     break
                 for hypothesis in hypotheses:
                     await discussion.tell(hypothesis.debater, debaters, _describe(hypothesis))
-            conclusion, hypotheses = await _ask_for_ruling(discussion, question, hypotheses)
+            conclusion, hypotheses = await turns.ask_for_ruling(hypotheses)
         finally:
             for hypothesis in hypotheses:
                 await board.report(tasks[hypothesis.debater], _describe(hypothesis))
-    cost = budget.spent_usd
-    return Debate(
-        question=question, hypotheses=tuple(hypotheses), conclusion=conclusion, cost_usd=cost
-    )
-
-
-async def _ask_for_hypotheses(discussion: Discussion, question: str, count: int) -> list[str]:
-    async def accept(given: Hypotheses) -> ToolResult:
-        if len(given.hypotheses) != count or len({*filter(str.strip, given.hypotheses)}) != count:
-            raise GitteamError(f"Give exactly {count} different hypotheses.")
-        return ToolResult("The debate begins.", ends_turn=True)
-
-    prompt = note(
-        f"{question}\n\nRead the code, then frame {count} rival hypotheses for this question: "
-        "causes if it is about a fault, options if it is a choice, flaws if it is about a "
-        "specification. Make each specific enough to be proved wrong."
-    )
-    tool = Tool("Hypotheses", "Open the debate.", Hypotheses, accept, essential=True)
-    outcome = await discussion.turn(LEAD, prompt, tool)
-    if outcome.tool != tool.name:
-        raise Refused(f"The lead framed no hypotheses. {outcome.text}", "Ask again.")
-    return Hypotheses.model_validate(outcome.arguments).hypotheses
+    return Debate(question, tuple(hypotheses), conclusion, budget.spent_usd)
 
 
 async def _put_on_board(board: RunBoard, hypotheses: list[Hypothesis]) -> dict[str, Task]:
@@ -123,59 +97,75 @@ async def _put_on_board(board: RunBoard, hypotheses: list[Hypothesis]) -> dict[s
     }
 
 
-async def _argue(
-    discussion: Discussion,
-    question: str,
-    hypothesis: Hypothesis,
-    task: Task,
-    number: int,
-    rounds: int,
-) -> Hypothesis:
-    if number == 1:
-        text = (
-            f"You are {hypothesis.debater}. The question: {question}\n\n"
-            f"Your hypothesis: {hypothesis.text}\n\n"
-            "Gather evidence, and try hardest to prove it wrong."
-        )
-    else:
-        text = (
-            "Test the others' claims yourself. Challenge a weak one directly with SendMessage, "
-            "answer those made to you, and concede what the evidence refutes."
-        )
-    prompt = note(f"{text} This is round {number} of {rounds}; end it with Position.")
-    tool = Tool("Position", "End your round.", Position, end_turn, essential=True)
-    outcome = await discussion.turn(hypothesis.debater, prompt, tool, task.id)
-    if outcome.tool != tool.name:
-        discussion.warn(f"{hypothesis.debater} missed round {number}. {outcome.text}", task.id)
-        return hypothesis
-    return replace(hypothesis, **Position.model_validate(outcome.arguments).model_dump())
+@dataclass
+class _Turns:
+    discussion: Discussion
+    events: EventLog
+    question: str
+    rounds: int
 
+    async def ask_for_hypotheses(self, debaters: list[str]) -> list[Hypothesis]:
+        count = len(debaters)
 
-async def _ask_for_ruling(
-    discussion: Discussion, question: str, hypotheses: list[Hypothesis]
-) -> tuple[str | None, list[Hypothesis]]:
-    positions = "\n\n".join(f"## {h.debater}\n{_describe(h)}" for h in hypotheses)
-    prompt = note(f"{question}\n\nThe debate is over. Judge by the evidence alone.\n\n{positions}")
-    tool = Tool("Ruling", "Close the debate.", Ruling, end_turn, essential=True)
-    # A conversation keeps its tools, so the ruling needs one of its own.
-    outcome = await discussion.turn(LEAD, prompt, tool, conversation_suffix="-ruling")
-    if outcome.tool != tool.name:
-        discussion.warn(f"The lead gave no ruling. {outcome.text}")
-        return None, hypotheses
-    ruling = Ruling.model_validate(outcome.arguments)
-    judged = {j.debater: j.model_dump() for j in ruling.judgements}
-    return ruling.conclusion, [
-        _with_dissent(h, replace(h, **judged.get(h.debater, {}))) for h in hypotheses
-    ]
+        async def accept(call: Hypotheses) -> ToolResult:
+            if len(call.hypotheses) != count or len({*filter(str.strip, call.hypotheses)}) != count:
+                raise GitteamError(f"Give exactly {count} different hypotheses.")
+            return ToolResult("The debate begins.", ends_turn=True)
+
+        prompt = note(
+            f"{self.question}\n\nRead the code, then frame {count} rival hypotheses for this "
+            "question: causes if it is about a fault, options if it is a choice, flaws if it is "
+            "about a specification. Make each specific enough to be proved wrong."
+        )
+        tool = Tool("Hypotheses", "Open the debate.", Hypotheses, accept, essential=True)
+        outcome = await self.discussion.turn(LEAD, prompt, tool)
+        if outcome.tool != tool.name:
+            raise Refused(f"The lead framed no hypotheses. {outcome.text}", "Ask again.")
+        pairs = zip(debaters, Hypotheses.model_validate(outcome.arguments).hypotheses, strict=True)
+        return [Hypothesis(debater=debater, text=text) for debater, text in pairs]
+
+    async def argue(self, hypothesis: Hypothesis, task_id: str, number: int) -> Hypothesis:
+        debater = hypothesis.debater
+        if number == 1:
+            text = (
+                f"You are {debater}. The question: {self.question}\n\nYour hypothesis: "
+                f"{hypothesis.text}\n\nGather evidence, and try hardest to prove it wrong."
+            )
+        else:
+            text = (
+                "Test the others' claims yourself. Challenge a weak one directly with SendMessage, "
+                "answer those made to you, and concede what the evidence refutes."
+            )
+        prompt = note(f"{text} This is round {number} of {self.rounds}; end it with Position.")
+        tool = Tool("Position", "End your round.", Position, end_turn, essential=True)
+        outcome = await self.discussion.turn(debater, prompt, tool, task_id)
+        if outcome.tool != tool.name:
+            self.events.warn(f"{debater} missed round {number}. {outcome.text}", task_id)
+            return hypothesis
+        return replace(hypothesis, **Position.model_validate(outcome.arguments).model_dump())
+
+    async def ask_for_ruling(self, own: list[Hypothesis]) -> tuple[str | None, list[Hypothesis]]:
+        """Have the lead judge the debaters' `own` standings. Return its conclusion too."""
+        positions = "\n\n".join(f"## {h.debater}\n{_describe(h)}" for h in own)
+        text = f"{self.question}\n\nThe debate is over. Judge by the evidence alone.\n\n{positions}"
+        tool = Tool("Ruling", "Close the debate.", Ruling, end_turn, essential=True)
+        # A conversation keeps its tools, so the ruling needs one of its own.
+        outcome = await self.discussion.turn(LEAD, note(text), tool, conversation_suffix="-ruling")
+        if outcome.tool != tool.name:
+            self.events.warn(f"The lead gave no ruling. {outcome.text}")
+            return None, own
+        ruling = Ruling.model_validate(outcome.arguments)
+        changes = {j.debater: j.model_dump() for j in ruling.judgements}
+        judged = [_with_dissent(h, replace(h, **changes.get(h.debater, {}))) for h in own]
+        return ruling.conclusion, judged
 
 
 def _with_dissent(own: Hypothesis, judged: Hypothesis) -> Hypothesis:
     """Record the debater's own view as dissent, if the ruling differs from it."""
     if own.standing in (judged.standing, "undecided"):
         return judged
-    return replace(
-        judged, dissent=f"It holds that this {own.standing}: {own.evidence} {own.dissent}".strip()
-    )
+    dissent = f"It holds that this {own.standing}: {own.evidence} {own.dissent}"
+    return replace(judged, dissent=dissent.strip())
 
 
 def _describe(hypothesis: Hypothesis) -> str:

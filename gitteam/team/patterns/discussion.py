@@ -8,14 +8,13 @@ from typing import Any
 
 from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool
 from gitteam.config import LEAD
-from gitteam.errors import ExitCode, GitteamError
+from gitteam.errors import ExitCode
 from gitteam.events import EventLog, MemberChanged, RunFinished, RunStarted
-from gitteam.git.refs import commit_of
-from gitteam.mailbox.mailbox import Mailbox
+from gitteam.mailbox.message import RUN
 from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
 from gitteam.team.members.tools.mail import MailTool
-from gitteam.team.run.control import drop_old_control_mail, stoppable
+from gitteam.team.run.control import stoppable
 from gitteam.team.run.wiring import TeamParts, open_team_agents
 from gitteam.team.state.mail_router import MailInbox, MailRouter
 from gitteam.team.state.pause import PauseSwitch
@@ -78,9 +77,6 @@ class Discussion:
             if listener != sender:
                 await self.mail.send(sender, listener, text)
 
-    def warn(self, text: str, task_id: str | None = None) -> None:
-        self.events.warn(text, task_id)
-
     async def _workspace(self, member: str) -> Workspace:
         if member not in self._workspaces:
             lease = Lease(purpose="scratch", commit=self.head)
@@ -95,19 +91,17 @@ class Discussion:
 async def open_discussion(
     team: TeamParts, subject: str, members: Mapping[str, Role], briefing: str
 ) -> AsyncIterator[tuple[Discussion, RunBoard, Budget]]:
-    head = await asyncio.to_thread(commit_of, team.paths.repo.git, "HEAD")
-    if not head:
-        raise GitteamError("The repository has no commit yet.", "Make the first commit.")
+    head = await asyncio.to_thread(team.paths.repo.head)
     run, events, wake = RunInfo(), team.events, asyncio.Event()
     with only_run(team.paths):
-        drop_old_control_mail(team.mailbox)
+        team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         async with AsyncExitStack() as cleanup, stoppable(team.mailbox):
             opening = open_team_agents(team, run, [*members.values()], PauseSwitch())
             config, opened, pool = await cleanup.enter_async_context(opening)
             run.announce(team.paths)
             for member in members:
                 team.mailbox.join(member)
-                cleanup.callback(_drop_unread, team.mailbox, member, run.started)
+                cleanup.callback(team.mailbox.take_unread, member, run.started)
             board = RunBoard(team.board, wake)
             mail = MailRouter(team.mailbox, board, Roster(len(members)), wake)
             discussion = Discussion(
@@ -139,7 +133,3 @@ async def open_discussion(
                 exit_code = ExitCode.OK
             finally:
                 events.emit(RunFinished(exit_code=exit_code, cost_usd=opened.budget.spent_usd))
-
-
-def _drop_unread(mailbox: Mailbox, member: str, since: float) -> None:
-    mailbox.mark_read(member, [m.id for m in mailbox.unread(member) if m.time >= since])

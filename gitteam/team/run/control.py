@@ -106,11 +106,6 @@ class Control:
             await asyncio.wait([job.running])
 
 
-def drop_old_control_mail(mailbox: Mailbox) -> None:
-    """Discard the commands that were meant for a run that has ended."""
-    mailbox.mark_read(RUN, [message.id for message in mailbox.unread(RUN)])
-
-
 @asynccontextmanager
 async def stoppable(mailbox: Mailbox) -> AsyncIterator[None]:
     """Let `gitteam stop` end a block during which no run loop reads control mail."""

@@ -6,10 +6,11 @@ from dataclasses import replace
 from gitteam.errors import ExitCode
 from gitteam.events import Notice, RunFinished, RunStarted
 from gitteam.git.worktrees import uncommitted_files
+from gitteam.mailbox.message import RUN
 from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.members.prompts import teammate_briefing
 from gitteam.team.run import preflight
-from gitteam.team.run.control import drop_old_control_mail, stoppable
+from gitteam.team.run.control import stoppable
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.settings import describe_settings
@@ -25,7 +26,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         run = resumed_or_new(team.paths, goal)
         if options.new_budget:
             run = replace(run, budget_usd=team.config.budget_usd)
-        drop_old_control_mail(team.mailbox)
+        team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         team = await asyncio.to_thread(_with_earlier_target, team, run)
         async with open_gate(team, run, needed) as parts:
             run = replace(run, target=parts.lander.target)

@@ -1,6 +1,6 @@
 """The checks before any model is called. Each failure names its cause and its fix."""
 
-from gitteam.config import CONFIG_FILE, Config
+from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.gate.ci import CIRun
 from gitteam.git import refs
@@ -15,14 +15,6 @@ def check_git(repo: Repo) -> None:
         raise GitteamError(
             f"git {'.'.join(map(str, found))} is too old.",
             f"Install git {'.'.join(map(str, MINIMUM_VERSION))} or newer.",
-        )
-
-
-def check_ci_is_known(config: Config) -> None:
-    if not (config.ci or "").strip():
-        raise GitteamError(
-            "No CI command is set or detected, and without one nothing can land.",
-            f'Pass --ci "COMMAND", or put a line such as ci = "make test" in {CONFIG_FILE}.',
         )
 
 

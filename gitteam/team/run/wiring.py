@@ -12,7 +12,7 @@ from gitteam.config import LEAD, Config
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
 from gitteam.gate.candidate import check_can_commit
-from gitteam.gate.ci import WorkspaceRunner
+from gitteam.gate.ci import WorkspaceRunner, ci_command
 from gitteam.gate.gate import Gate
 from gitteam.hooks.runner import load_hooks
 from gitteam.mailbox.mailbox import Mailbox
@@ -125,7 +125,7 @@ async def open_gate(
     needed = [*needed, *panel_roles(roles, team.config.lenses)]
     pause, wake = PauseSwitch(), asyncio.Event()
     async with open_team_agents(team, run, needed, pause) as (config, opened, pool):
-        preflight.check_ci_is_known(config)
+        ci_command(config)  # Raises if there is none.
         await asyncio.to_thread(check_can_commit, repo)
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)

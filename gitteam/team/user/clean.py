@@ -1,7 +1,6 @@
 """`gitteam clean`: removes the idle workspaces and old CI logs of a team that is not running."""
 
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.errors import Refused
@@ -10,13 +9,8 @@ from gitteam.team.state.run_info import active_run, only_run
 from gitteam.workspace.cleanup import CleanupResult, remove_idle_workspaces
 
 
-@dataclass(frozen=True)
-class Cleaning:
-    workspaces: list[CleanupResult]
-    logs: list[Path]
-
-
-def clean(paths: TeamPaths, log_days: float) -> Cleaning:
+def clean(paths: TeamPaths, log_days: float) -> tuple[list[CleanupResult], list[Path]]:
+    """Return what became of each idle workspace, and the logs that were removed."""
     if run := active_run(paths):
         raise Refused(
             f"Teammates are at work ({run.name}).",
@@ -28,4 +22,4 @@ def clean(paths: TeamPaths, log_days: float) -> Cleaning:
         logs = [log for log in paths.ci_logs.glob("*.log") if log.lstat().st_mtime <= oldest]
         for log in logs:
             log.unlink()
-    return Cleaning(workspaces, logs)
+    return workspaces, logs

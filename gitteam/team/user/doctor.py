@@ -11,7 +11,7 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.candidate import check_can_commit
-from gitteam.gate.ci import CI, WorkspaceRunner
+from gitteam.gate.ci import CI, WorkspaceRunner, ci_command
 from gitteam.git.config import identity, version_text
 from gitteam.git.refs import tree_of
 from gitteam.hooks.runner import load_hooks
@@ -37,20 +37,16 @@ class Check:
 
 async def diagnose(team: TeamParts, *, run_ci: bool) -> list[Check]:
     config = await asyncio.to_thread(with_detected, team.config, team.paths.repo.root)
-
-    def blocking(check: Callable[[TeamParts], str]) -> Callable[[], Awaitable[str]]:
-        return partial(asyncio.to_thread, check, team)
-
     checks: dict[str, Callable[[], Awaitable[str]]] = {
-        "git": blocking(_git),
-        "target": blocking(_target),
-        "identity": blocking(_identity),
-        "roles": blocking(_roles),
+        "git": partial(asyncio.to_thread, _git, team),
+        "target": partial(asyncio.to_thread, _target, team),
+        "identity": partial(asyncio.to_thread, _identity, team),
+        "roles": partial(asyncio.to_thread, _roles, team),
         "credentials": partial(_credentials, team),
         "sandbox": partial(_sandbox, team, config),
         "ci": partial(_ci, team, config, run_ci),
-        "state": blocking(_state),
-        "disk": blocking(_disk),
+        "state": partial(asyncio.to_thread, _state, team),
+        "disk": partial(asyncio.to_thread, _disk, team),
     }
     return [await _attempt(name, check) for name, check in checks.items()]
 
@@ -108,9 +104,9 @@ async def _sandbox(team: TeamParts, config: Config) -> str:
 
 
 async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
-    preflight.check_ci_is_known(config)
+    command = ci_command(config)
     if not run_ci:
-        return f"`{config.ci}` (not run)"
+        return f"`{command}` (not run)"
     repo, target = team.paths.repo, _target(team)
     tip = preflight.start_of(repo, target)
     workspaces = await open_workspaces(team.paths, config, Secrets.from_config(config, repo.root))
@@ -121,7 +117,7 @@ async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
         await workspaces.close()
     if not run.ok:
         raise preflight.red_base(repo, config, workspaces.sandbox, target, run)
-    return f"`{config.ci}` is green on {target}"
+    return f"`{command}` is green on {target}"
 
 
 def _state(team: TeamParts) -> str:

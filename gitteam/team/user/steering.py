@@ -33,8 +33,7 @@ class Steering:
         return self.mailbox.send(USER, to, text)
 
     def mark_mail_read(self) -> None:
-        mailbox = Mailbox(self.paths)
-        mailbox.mark_read(USER, [message.id for message in mailbox.unread(USER)])
+        Mailbox(self.paths).take_unread(USER)
 
     def decide_plan(self, approve: bool, feedback: str = "") -> None:
         """Approve the plan, or reject it: with feedback the lead revises it, else it is dropped."""

@@ -81,41 +81,27 @@ class BoardTools:
     run_started: float
 
     def tools(self, caller: Caller) -> list[Tool[Any]]:
-        reads: dict[str, Any] = {
-            "concurrent": True,
-            "repeatable": True,
-            "essential": caller.is_lead,
-        }
-        list_tasks = partial(self._list, caller.member)
+        tool = partial(Tool, repeatable=True, essential=caller.is_lead)
+        reading = partial(tool, concurrent=True)
+        create = "Add a task. Its body is all that its teammate will be told."
+        note = "Record a decision or interface that every teammate should know."
+        fields = PlanTask if caller.is_lead else TaskCreate
         return [
-            Tool("TaskList", "List the team's tasks.", NoArguments, list_tasks, **reads),
-            Tool("TaskGet", "Show one task in full.", TaskGet, self._get, **reads),
-            Tool(
-                "TaskCreate",
-                "Add a task. Its body is all that its teammate will be told.",
-                PlanTask if caller.is_lead else TaskCreate,
-                partial(self._create, caller),
-                repeatable=True,
-                essential=caller.is_lead,
-            ),
-            Tool("Notes", "List the team's notes, or read one.", Notes, self._notes, **reads),
-            Tool(
-                "WriteNote",
-                "Record a decision or interface that every teammate should know.",
-                WriteNote,
-                partial(self._write_note, caller.member),
-                repeatable=True,
-            ),
+            reading("TaskList", "List the team's tasks.", NoArguments, partial(self._list, caller)),
+            reading("TaskGet", "Show one task in full.", TaskGet, self._get),
+            tool("TaskCreate", create, fields, partial(self._create, caller)),
+            reading("Notes", "List the team's notes, or read one.", Notes, self._notes),
+            tool("WriteNote", note, WriteNote, partial(self._write_note, caller), essential=False),
         ]
 
-    async def _list(self, member: str, _: NoArguments) -> ToolResult:
+    async def _list(self, caller: Caller, _: NoArguments) -> ToolResult:
         tasks = (await self.board.tasks()).values()
         finished = [task for task in tasks if task.finished][-_FINISHED_LISTED:]
         listed = finished + [task for task in tasks if not task.finished][:_LISTED]
         lines = [board_line(task) for task in listed] or ["The board is empty."]
         if len(listed) < len(tasks):
             lines.append(f"({len(tasks) - len(listed)} more are not shown.)")
-        return ToolResult("\n".join([f"You are {member}.", *lines]))
+        return ToolResult("\n".join([f"You are {caller.member}.", *lines]))
 
     async def _get(self, call: TaskGet) -> ToolResult:
         task = await self.board.get(call.id)
@@ -176,10 +162,10 @@ class BoardTools:
             return ToolResult(notes[call.name])
         return ToolResult(f"Notes: {', '.join(notes) or 'none'}.", is_error=bool(call.name))
 
-    async def _write_note(self, member: str, note: WriteNote) -> ToolResult:
+    async def _write_note(self, caller: Caller, note: WriteNote) -> ToolResult:
         if "/" in note.name:
             raise GitteamError("A note's name cannot hold `/`.", "Use letters, digits and `-`.")
-        await self.board.write_note(note.name, note.text, by=member)
+        await self.board.write_note(note.name, note.text, by=caller.member)
         return ToolResult("Noted. Tasks that start from now on will see it.")
 
 

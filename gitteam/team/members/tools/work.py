@@ -5,11 +5,12 @@ because a transcript gives that outcome again after a crash.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gitteam.agent.base import Tool, ToolResult
+from gitteam.agent.base import Tool, ToolResult, end_turn
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
@@ -81,36 +82,22 @@ class WorkTools:
     hook_refusals: int = field(default=0, init=False)
 
     def tools(self) -> list[Tool[Any]]:
-        ending: dict[str, Any] = {"repeatable": True, "essential": True}
+        tool = partial(Tool, repeatable=True)
+        ask = "Ask what only the person can decide. The task waits for the answer."
+        hand_off = "Pass the task and its worktree to a role that suits it better."
+        set_up = "After editing a manifest: install dependencies and refresh the lock file."
+        shut_down = "Answer a request to shut down."
         tools: list[Tool[Any]] = [
-            Tool("Submit", "Hand in your finished work.", Submit, self._submit, **ending),
-            Tool("GiveUp", "Stop on a task that cannot be done.", GiveUp, end_turn, **ending),
-            Tool(
-                "AskHuman",
-                "Ask what only the person can decide. The task waits for the answer.",
-                AskHuman,
-                end_turn,
-                repeatable=True,
-            ),
-            Tool(
-                "Handoff",
-                "Pass the task and its worktree to a role that suits it better.",
-                Handoff,
-                self._handoff,
-                repeatable=True,
-            ),
-            Tool(
-                "Setup",
-                "After editing a manifest: install dependencies and refresh the lock file.",
-                NoArguments,
-                self._setup,
-                repeatable=True,
-            ),
-            Tool("Shutdown", "Answer a request to shut down.", Shutdown, self._shutdown, **ending),
+            tool("Submit", "Hand in your finished work.", Submit, self._submit, essential=True),
+            tool("GiveUp", "Stop on a task that cannot be done.", GiveUp, end_turn, essential=True),
+            tool("AskHuman", ask, AskHuman, end_turn),
+            tool("Handoff", hand_off, Handoff, self._handoff),
+            tool("Setup", set_up, NoArguments, self._setup),
+            tool("Shutdown", shut_down, Shutdown, self._shutdown, essential=True),
         ]
         if self.task.plan_first:
-            description = "Put your plan up for approval."
-            tools.append(Tool("ProposePlan", description, ProposePlan, end_turn, **ending))
+            propose = "Put your plan up for approval."
+            tools.append(tool("ProposePlan", propose, ProposePlan, end_turn, essential=True))
         return tools
 
     def write_refusal(self) -> str | None:
@@ -123,9 +110,8 @@ class WorkTools:
             await self.accept(submit.summary)
         except HookRefused as refusal:
             self.hook_refusals += 1
-            return ToolResult(
-                str(refusal), True, ends_turn=self.hook_refusals >= _MAX_HOOK_REFUSALS
-            )
+            is_last = self.hook_refusals >= _MAX_HOOK_REFUSALS
+            return ToolResult(str(refusal), is_error=True, ends_turn=is_last)
         return ToolResult("Submitted.", ends_turn=True)
 
     async def accept(self, summary: str) -> AcceptedWork:
@@ -189,10 +175,6 @@ class WorkTools:
             self.member,
         )
         return ToolResult("The person has been told. Carry on.")
-
-
-async def end_turn(_: BaseModel) -> ToolResult:
-    return ToolResult("Recorded.", ends_turn=True)
 
 
 def commit_message(task: Task, summary: str) -> str:
