@@ -3,11 +3,11 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Self
+from typing import Self, TypeVar
 
 from gitteam.board.board import Board
 from gitteam.cluster.actors import Actor, connect, nodes
@@ -25,6 +25,15 @@ from gitteam.workspace.cleanup import save_abandoned_work
 from gitteam.workspace.pool import close_all
 
 _PLACEMENT_RETRIES = 3
+_T = TypeVar("_T")
+
+
+async def _retrying(place: Callable[[], Awaitable[_T]]) -> _T:
+    """Try again if the node is lost: until Ray notices a dead node, it may place work there."""
+    for _ in range(_PLACEMENT_RETRIES):
+        with suppress(WorkspaceLost):
+            return await place()
+    return await place()
 
 
 class ClusterPool:
@@ -56,25 +65,25 @@ class ClusterPool:
         """Connect and try one node, so that a cluster which cannot do the work fails at once."""
         pool = await asyncio.to_thread(cls, paths, config, secrets, address)
         try:
-            async with pool._new_actor(for_ci=False) as (actor, _):
-                pool.sandbox = await actor.call(Worker.open_pool)
+            pool.sandbox = await _retrying(pool._find_sandbox)
         except (WorkspaceLost, ImportError) as error:
             raise GitteamError(
                 f"gitteam does not start on the cluster. {error}",
                 "Install git and gitteam on the head and each node, in Ray's Python.",
             ) from None
-        await actor.end()
         return pool
 
     async def open(self, lease: Lease) -> RemoteWorkspace:
-        # Until Ray has noticed that a node is dead, it may place more work there.
-        for _ in range(_PLACEMENT_RETRIES):
-            with suppress(WorkspaceLost):
-                return await self._place(lease)
-        return await self._place(lease)
+        return await _retrying(lambda: self._place(lease))
 
     async def close(self) -> None:
         await run_to_completion(close_all([each for each in self._open if not each.closed]))
+
+    async def _find_sandbox(self) -> str:
+        async with self._new_actor(for_ci=False) as (actor, _):
+            sandbox = await actor.call(Worker.open_pool)
+        await actor.end()
+        return sandbox
 
     async def _place(self, lease: Lease) -> RemoteWorkspace:
         branch, refs = None, {"refs/gitteam/latest": lease.commit}
