@@ -5,13 +5,7 @@ import os
 from dataclasses import replace
 
 from gitteam.agent.base import Assignment, Note
-from gitteam.agent.subagent_run import (
-    Report,
-    SubagentId,
-    WorktreeSource,
-    run_subagent,
-    unknown_subagent,
-)
+from gitteam.agent.subagent_run import Report, SubagentId, WorktreeSource, run_subagent
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.transcript import transcript_path
 from gitteam.agent.wiring import open_agents
@@ -67,7 +61,7 @@ def _new_id(role: Role, run_id: str) -> SubagentId:
 def _id_to_resume(text: str, role: Role, paths: TeamPaths) -> SubagentId:
     subagent = SubagentId.parse(text)
     if not transcript_path(paths.transcripts, f"ask.{subagent}").exists():
-        raise unknown_subagent(text)
+        raise SubagentId.unknown(text)
     if subagent.role != role.name:
         raise GitteamError(f"{text} is no `{role.name}`.", f"Ask `{subagent.role}` to resume it.")
     return subagent

@@ -32,8 +32,13 @@ class SubagentId:
     @classmethod
     def parse(cls, text: str) -> "SubagentId":
         if not (match := _ID.fullmatch(text)):
-            raise unknown_subagent(text)
+            raise cls.unknown(text)
         return cls(match[1], match[2], bool(match[3]))
+
+    @staticmethod
+    def unknown(text: str) -> GitteamError:
+        problem = f"There is no subagent `{one_line(text)}` to resume."
+        return GitteamError(problem, "Use the id that its answer gave.")
 
     def __str__(self) -> str:
         suffix = ".isolated" if self.isolated else ""
@@ -42,12 +47,6 @@ class SubagentId:
     @property
     def branch(self) -> str:
         return f"gitteam/subagent/{self.role}-{self.serial}"
-
-
-def unknown_subagent(text: str) -> GitteamError:
-    return GitteamError(
-        f"There is no subagent `{one_line(text)}` to resume.", "Use the id that its answer gave."
-    )
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from gitteam.agent.base import Agent, Assignment, Note, Tool, ToolResult
-from gitteam.agent.subagent_run import (
-    Report,
-    SubagentId,
-    WorktreeSource,
-    run_subagent,
-    unknown_subagent,
-)
+from gitteam.agent.subagent_run import Report, SubagentId, WorktreeSource, run_subagent
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.tools.toolbox import current_call
 from gitteam.agent.transcript import Transcript
@@ -115,7 +109,7 @@ class Subagents:
         if arguments.resume:
             subagent = SubagentId.parse(arguments.resume)
             if not self.transcript.path.with_stem(self._conversation(subagent)).exists():
-                raise unknown_subagent(arguments.resume)
+                raise SubagentId.unknown(arguments.resume)
             return subagent, self._role(subagent.role)
         name = FORK if arguments.fork else arguments.subagent_type
         role = self._role(name)

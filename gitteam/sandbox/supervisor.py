@@ -13,7 +13,6 @@ import signal
 import socket
 import sys
 import time
-from contextlib import suppress
 
 _TEMP_MOUNTS = ("/tmp", "/run", "/dev")
 _PR_SET_CHILD_SUBREAPER = 36
@@ -51,8 +50,10 @@ def descendants(session: int | None = None) -> set[int]:
 
 def send_signal(targets: set[int], number: int) -> None:
     for target in targets:
-        with suppress(OSError):
+        try:  # noqa: SIM105 (contextlib is slow to import)
             os.kill(target, number)
+        except OSError:
+            pass
 
 
 def stop_descendants(session: int | None = None) -> set[int]:
@@ -200,15 +201,20 @@ class Supervisor:
 
 
 def _reply(channel: socket.socket, value: object) -> None:
-    with suppress(OSError):
+    try:  # noqa: SIM105 (contextlib is slow to import)
         channel.sendall(json.dumps(value).encode() + b"\n")
+    except OSError:
+        pass
 
 
 def _send_listeners(channel: socket.socket, port: int) -> None:
     """Listen on `port` and pass the sockets to gitteam. They stay in this network namespace."""
     for family, host in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
-        with suppress(OSError), socket.create_server((host, port), family=family) as listener:
-            socket.send_fds(channel, [b"!"], [listener.fileno()])
+        try:
+            with socket.create_server((host, port), family=family) as listener:
+                socket.send_fds(channel, [b"!"], [listener.fileno()])
+        except OSError:
+            continue
 
 
 def main() -> None:

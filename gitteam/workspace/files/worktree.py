@@ -16,22 +16,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote
 
+from gitteam.git import diffs, index, merges, objects, refs, worktrees
 from gitteam.git.command import Git, GitError
-from gitteam.git.diffs import changed_paths
-from gitteam.git.index import (
-    add_placeholders,
-    add_to_index,
-    clean,
-    remove_from_index,
-    submodule_commits,
-    unstaged_files,
-    write_tree,
-)
-from gitteam.git.merges import MergedTree, merge_tree
-from gitteam.git.objects import commit_tree
-from gitteam.git.refs import commit_of, rev_parse, set_refs
 from gitteam.git.repo import Repo
-from gitteam.git.worktrees import reset_files, switch_files
 from gitteam.workspace.files.tree import Tree
 
 _TIMEOUT_SECONDS = 900
@@ -72,14 +59,14 @@ class Worktree:
     def check_out(self, commit: str, untouched_at: str = "") -> None:
         """Check out `commit`. This is faster if the files are known to equal `untouched_at`."""
         if not untouched_at:
-            reset_files(self.timed_git, commit)
+            worktrees.reset_files(self.timed_git, commit)
         else:
             # git rereads each file that was written in the same second as the index. After that
             # second, any edit changes the file's mtime, so it is safe to mark the index newer.
             if time.time() > self.index.stat().st_mtime + 2:
                 self.index.touch()
             if untouched_at != commit:
-                switch_files(self.timed_git, untouched_at, commit)
+                worktrees.switch_files(self.timed_git, untouched_at, commit)
         self._check_out_submodules(commit)
 
     def submodules(self, prefix: str = "") -> Iterator[tuple[str, "Worktree"]]:
@@ -94,50 +81,52 @@ class Worktree:
         git, excluded = self.timed_git, list(excluded)
         entered: set[str] = set()
         while True:
-            names = unstaged_files(git, excluded)
+            names = index.unstaged_files(git, excluded)
             found = {name.rstrip("/"): self.files.lstat(name) for name in names}
             folders = {name for name in found if self.files.is_folder(name)} - entered
             if not folders:
                 break
             # git stops at a nested repository, unless the index has a file in it. The placeholder
             # does not exist on disk, so it is removed again below.
-            add_placeholders(git, [f"{name}/.gitteam-seed" for name in folders], any_object)
+            index.add_placeholders(git, [f"{name}/.gitteam-seed" for name in folders], any_object)
             entered |= folders
         present = {name: status for name, status in found.items() if status and name not in entered}
         unstorable = [name for name, status in present.items() if not _is_storable(status.st_mode)]
-        remove_from_index(git, found.keys() - present.keys() - entered)
-        add_to_index(git, present.keys() - unstorable)
+        index.remove_from_index(git, found.keys() - present.keys() - entered)
+        index.add_to_index(git, present.keys() - unstorable)
         return bool(found), unstorable
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         try:
-            return commit_tree(self.git, tree, message, *parents)
+            return objects.commit_tree(self.git, tree, message, *parents)
         except GitError:
-            return commit_tree(self.git.with_settings(*_FALLBACK_IDENTITY), tree, message, *parents)
+            return objects.commit_tree(
+                self.git.with_settings(*_FALLBACK_IDENTITY), tree, message, *parents
+            )
 
     def current_tree(self, excluded: Iterable[str] = ()) -> str:
         """Write a git tree of the files as they are now, without changing the index."""
         copy = replace(self, index=self.index.with_name("draft-index"))
         shutil.copy2(self.index, copy.index)
-        copy.stage(excluded, write_tree(copy.git))
-        return write_tree(copy.git)
+        copy.stage(excluded, index.write_tree(copy.git))
+        return index.write_tree(copy.git)
 
     def save_to_ref(self, ref: str, message: str) -> bool:
         """Commit any changes to `ref`, and return whether there were any."""
-        if not unstaged_files(self.timed_git):
+        if not index.unstaged_files(self.timed_git):
             return False
-        parent = commit_of(self.git, ref) or rev_parse(self.repo.git, "HEAD")
-        set_refs(self.git, {ref: self.commit(self.current_tree(), message, parent)})
+        parent = refs.commit_of(self.git, ref) or refs.rev_parse(self.repo.git, "HEAD")
+        refs.set_refs(self.git, {ref: self.commit(self.current_tree(), message, parent)})
         return True
 
-    def merge(self, ours: str, theirs: str, message: str) -> tuple[str, MergedTree]:
+    def merge(self, ours: str, theirs: str, message: str) -> tuple[str, merges.MergedTree]:
         """Make a merge commit, which may contain conflict markers. No file or ref changes."""
         # The markers show these names, which git resolves as it does the output of `git describe`.
-        merged = merge_tree(self.timed_git, f"yours-0-g{ours}", f"target-0-g{theirs}")
+        merged = merges.merge_tree(self.timed_git, f"yours-0-g{ours}", f"target-0-g{theirs}")
         return self.commit(merged.tree, message, ours, theirs), merged
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:
-        return () if old == new else tuple(changed_paths(self.git, old, new))
+        return () if old == new else tuple(diffs.changed_paths(self.git, old, new))
 
     def with_conflict_markers(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if _CONFLICT_MARKER.search(self.files.read_if_there(name))]
@@ -147,21 +136,21 @@ class Worktree:
         return sorted(each for each in folders - {"."} if self.files.lstat(f"{each}/.git"))
 
     def _check_out_submodules(self, commit: str) -> None:
-        commits = submodule_commits(self.timed_git) if self.files.lstat(".gitmodules") else {}
+        commits = index.submodule_commits(self.timed_git) if self.files.lstat(".gitmodules") else {}
         available = {
             name: module
             for name in commits
-            if (module := self._submodule(name)) and commit_of(module.repo.git, commits[name])
+            if (module := self._submodule(name)) and refs.commit_of(module.repo.git, commits[name])
         }
         # git leaves behind the files of a submodule that the commit no longer has.
         for name in self._submodule_names() - available.keys():
             self.files.remove(name)
-            reset_files(self.timed_git, commit)
+            worktrees.reset_files(self.timed_git, commit)
             shutil.rmtree(self.index.parent / "modules" / quote(name, safe=""))
         for name, module in available.items():
             self.files.make_folder(name)
             module.index.parent.mkdir(parents=True, exist_ok=True)
-            clean(module.timed_git)
+            index.clean(module.timed_git)
             module.check_out(commits[name])
 
     def _submodule_names(self) -> set[str]:
@@ -170,8 +159,8 @@ class Worktree:
     def _submodule(self, name: str) -> "Worktree | None":
         if not (self.repo.root / name / ".git").exists():
             return None
-        index = self.index.parent / "modules" / quote(name, safe="") / "index"
-        return Worktree(Repo.discover(self.repo.root / name), self.folder / name, index)
+        index_file = self.index.parent / "modules" / quote(name, safe="") / "index"
+        return Worktree(Repo.discover(self.repo.root / name), self.folder / name, index_file)
 
 
 def _is_storable(mode: int) -> bool:
