@@ -12,6 +12,7 @@ from gitteam.api import Config, Team
 from gitteam.cli.output import warn
 from gitteam.errors import ExitCode
 from gitteam.events import Event, EventLog, Notice
+from gitteam.ui.live import live_view
 
 _T = TypeVar("_T")
 _TEAM_ARGUMENTS = {"template", *(field.name for field in fields(Config))}
@@ -25,7 +26,6 @@ def open_team(context: typer.Context) -> Team:
 
 def run_with_view(events: EventLog, work: Coroutine[Any, Any, _T]) -> _T:
     """Run `work` under the live view. Ctrl-C, `kill` and a closed terminal cancel it cleanly."""
-    from gitteam.ui.live import live_view
 
     async def until_signalled() -> _T:
         running = asyncio.create_task(work)
