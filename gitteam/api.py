@@ -111,7 +111,7 @@ class Team:
         plan_only: bool = False,
         fix_ci: bool = False,
     ) -> RunResult:
-        """Plan the goal, if any, and work the board until nothing can move.
+        """Plan the goal, if any, and work on the tasks until none can go further.
 
         Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
         Cancelling saves everything, and the next call resumes the run.

@@ -66,7 +66,7 @@ class ApprovalScreen:
         with self._team.events.listening(enqueue):
             running, screen = asyncio.create_task(run), asyncio.create_task(self._handle_queue())
             # If the screen fails, the run must not wait for an answer that cannot come.
-            screen.add_done_callback(lambda _: running.cancel())
+            screen.add_done_callback(lambda _: None if running.cancelling() else running.cancel())
             try:
                 return await running
             finally:

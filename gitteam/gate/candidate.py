@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from gitteam.errors import GitteamError
 from gitteam.gate.base import Submission
@@ -44,7 +45,7 @@ class Candidates:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._trees: dict[str, str] = {}
-        self._merges: dict[tuple[Change, str], str | MergeProblem] = {}
+        self._merges = WeakKeyDictionary[Change, dict[str, str | MergeProblem]]()
 
     def tree_of(self, commit: str) -> str:
         if commit not in self._trees:
@@ -64,10 +65,11 @@ class Candidates:
 
     def merge(self, change: Change, onto: str) -> str | MergeProblem:
         """Merge the change into `onto`, and return the resulting tree."""
-        if (change, onto) not in self._merges:
+        merges = self._merges.setdefault(change, {})
+        if onto not in merges:
             tree = self._merge(change, onto)
-            self._merges[change, onto] = MergeProblem(onto) if tree == self.tree_of(onto) else tree
-        return self._merges[change, onto]
+            merges[onto] = MergeProblem(onto) if tree == self.tree_of(onto) else tree
+        return merges[onto]
 
     def build(self, change: Change, onto: str) -> Candidate | MergeProblem:
         tree = self.merge(change, onto)

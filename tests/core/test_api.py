@@ -3,7 +3,8 @@
 import git
 import pytest
 
-from gitteam.api import GitteamError, Team
+from gitteam.api import GitteamError, Role, Team
+from tests.support.team import add_easy_task, make_team
 
 
 def test_a_gitpython_repo_names_the_checkout(project):
@@ -23,3 +24,11 @@ def test_steering_adds_cancels_and_retries_a_task(project):
 
     assert steering.cancel(task.id).status == "cancelled"
     assert steering.retry(task.id).status == "pending"
+
+
+async def test_a_role_without_a_description_does_not_stop_a_run(project, model):
+    team = make_team(project)
+    team.roles.add(Role(name="quiet", description="", prompt="Work."))
+    add_easy_task(team, model, "a", role="quiet")
+
+    assert (await team.run()).exit_code == 0

@@ -87,9 +87,9 @@ async def test_an_ignored_file_that_a_teammate_left_does_not_make_ci_green(rig, 
     rig.project.write({"data.gen": "the user's\n"})
     pool = await sandboxed(ci="sh check; result=$?; touch data.gen; exit $result")
     assert (await rig.gate.test_target()).ok
-    desk = await pool.open(Lease(purpose="task", commit=rig.tip, branch="work"))
-    await desk.write("data.gen", b"left behind\n")
-    await desk.close()
+    workspace = await pool.open(Lease(purpose="task", commit=rig.tip, branch="work"))
+    await workspace.write("data.gen", b"left behind\n")
+    await workspace.close()
 
     returned = await rig.submit(rig.work("a", {"check": "test -f data.gen\n"}))
 

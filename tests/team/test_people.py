@@ -1,16 +1,18 @@
 """A person's own work through the gate, and the tools for trust."""
 
+import asyncio
 import json
 import os
 
 import pytest
 
 from gitteam.api import Held, Landed, Returned, Team
+from gitteam.board.draft import Draft
 from gitteam.demo.script import fix_first, reviewer, ship
 from gitteam.errors import GitteamError
 from gitteam.team.state.run_info import RunInfo, only_run
 from tests.support.project import Project
-from tests.support.team import add_easy_task, add_task, landed_files, make_team
+from tests.support.team import add_easy_task, add_task, landed_files, make_team, until
 
 
 def test_a_branch_comes_back_with_findings_and_then_lands_squashed(project, model):
@@ -135,3 +137,20 @@ def test_doctor_gives_each_problem_its_fix(project):
     assert set(failed) == {"roles", "credentials", "ci"}
     assert all(check["fix"] for check in failed.values())
     assert "it broke" in failed["ci"]["text"]
+
+
+async def test_an_interrupted_submit_leaves_no_task_for_a_run_to_take(project, model, monkeypatch):
+    project.git("switch", "-q", "-c", "feature")
+    project.commit({"x": ""})
+    team, loop, add = make_team(project), asyncio.get_running_loop(), Draft.add
+
+    def interrupt_and_add(*arguments):
+        loop.call_soon_threadsafe(submitting.cancel)
+        return add(*arguments)
+
+    monkeypatch.setattr(Draft, "add", interrupt_and_add)
+    submitting = asyncio.create_task(team.submit())
+    await asyncio.wait([submitting])
+
+    assert submitting.cancelled()
+    await until(lambda: [task.status for task in team.board.tasks().values()] == ["in_review"], 20)

@@ -7,8 +7,10 @@ from gitteam.board.board import Board
 from gitteam.board.task import Decision, Landing, Task
 from gitteam.board.transitions import Action
 from gitteam.config import USER, Config
+from gitteam.errors import Refused
 from gitteam.team.lifecycle import rounds
 from gitteam.team.lifecycle.claims import apply_to_claim, claim_for_person, park_with_changes
+from gitteam.team.lifecycle.schedule import CLAIMED
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,14 @@ class BranchSubmission:
     """The task exists only to carry this commit, so it is cancelled if the commit fails."""
 
 
-def submit_branch(board: Board, task: Task, branch: BranchSubmission) -> Task:
-    """Put a person's commit in review from any open status. Its rounds are never capped."""
+def submit_branch(board: Board, branch: BranchSubmission) -> Task:
+    """Put a person's commit in review, under a new task if need be. Its rounds have no cap."""
+    title, _, body = branch.message.partition("\n")
+    task = board.tasks().get(branch.task_id)
+    task = task or board.add(Task(id=branch.task_id, title=title, body=body))[0]
+    if task.claimed_by == "run" and task.status in CLAIMED:
+        fix = f"`gitteam task release {task.id}` frees it."
+        raise Refused(f"{task.owner} has task {task.id}.", fix)
     if task.status == "in_review" and task.submission == branch.commit:
         return task
     by = task.owner if task.claimed_by == "person" and task.owner else USER
@@ -43,7 +51,6 @@ def submit_branch(board: Board, task: Task, branch: BranchSubmission) -> Task:
         task = board.apply(task.id, "send_back", by=by)
     if task.status != "in_progress":
         task = claim_for_person(board, task.id, by)
-    title, _, body = branch.message.partition("\n")
     return board.apply(
         task.id,
         "submit",

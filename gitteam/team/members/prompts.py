@@ -59,7 +59,8 @@ def lead_briefing(config: Config, roles: Roles, target: str) -> str:
     for role in roles.all():
         if role.name in config.roles or (not config.roles and role.mode != "local"):
             splits = " (splits its task into child tasks)" if role.mode == "lead" else ""
-            offered.append(f"- {role.name}{splits}: {role.description.splitlines()[0][:300]}")
+            summary = "".join(role.description.splitlines()[:1])
+            offered.append(f"- {role.name}{splits}: {summary[:300]}")
     return "\n".join(
         [
             f"Up to {config.teammates} teammates work at once. A change lands on "
@@ -85,7 +86,7 @@ def task_notes(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, s
     """List every note that the task's conversation should hold. It skips those it has had."""
     notes = [note(describe(task) + (_RESEARCH if task.type == "research" else ""))]
     if background := _background(task, tasks, team_notes):
-        # Once per conversation: later notes are fetched with the Notes tool.
+        # The fixed id sends this only once. Later team notes are read with the Notes tool.
         notes.append(Note("background", background))
     if task.attempt > 1 and not task.submission:
         resumed = "This task was set aside and is now yours. The work so far is in the worktree."

@@ -68,7 +68,7 @@ class Teammates:
         workspace = None
         if task:
             conversation, workspace = conversation_of(task), self.workspaces.get(task.id)
-            # The person's mail about a change in the gate is for a turn that can act on it.
+            # This turn is read-only, so the person's mail waits until the change is recalled.
             inbox = self.mail.task_inbox(task.id, peers_only=task.status == "in_review")
         self.events.emit(working(member, role_of(member), task, conversation, "reading mail"))
         outcome = await self.agents.run(

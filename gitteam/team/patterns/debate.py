@@ -149,7 +149,7 @@ class _Turns:
         positions = "\n\n".join(f"## {h.debater}\n{_describe(h)}" for h in own)
         text = f"{self.question}\n\nThe debate is over. Judge by the evidence alone.\n\n{positions}"
         tool = Tool("Ruling", "Close the debate.", Ruling, end_turn, essential=True)
-        # A conversation keeps its tools, so the ruling needs one of its own.
+        # A conversation's tools cannot change, so the ruling needs a new conversation.
         outcome = await self.discussion.turn(LEAD, note(text), tool, conversation_suffix="-ruling")
         if outcome.tool != tool.name:
             self.events.warn(f"The lead gave no ruling. {outcome.text}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.config import USER
-from gitteam.errors import GitteamError, Refused
+from gitteam.errors import GitteamError
 from gitteam.gate.base import Failed, GateOutcome, Returned
 from gitteam.git import history, index, objects, refs, worktrees
 from gitteam.git.repo import Repo
@@ -18,7 +18,6 @@ from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
 from gitteam.team.lifecycle import claims
 from gitteam.team.lifecycle.landing import BranchSubmission
-from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_hooks import TaskHooks
 from gitteam.team.submissions.delivery import Delivery
@@ -84,19 +83,11 @@ async def deliver_branch(
     task_hooks: TaskHooks,
     delivery: Delivery,
 ) -> tuple[Task, GateOutcome]:
-    """Send a person's commit through the gate, under a new task if it has none."""
-    task = (await board.tasks()).get(branch.task_id)
-    if not task:
-        title, _, body = branch.message.partition("\n")
-        (task,) = await board.add_tasks([Task(id=branch.task_id, title=title, body=body)], USER)
-    if task.claimed_by == "run" and task.status in CLAIMED:
-        raise Refused(
-            f"{task.owner} has task {task.id}.", f"`gitteam task release {task.id}` frees it."
-        )
+    """Send a person's commit through the gate, and record the outcome on its task."""
     # Nothing else may refer to the commit, and `git gc` must not remove it.
-    ref = f"refs/gitteam/{paths.team}/offers/{task.id}"
+    ref = f"refs/gitteam/{paths.team}/offers/{branch.task_id}"
     await asyncio.to_thread(refs.set_refs, paths.repo.git, {ref: branch.commit})
-    task = await board.submit_branch(task, branch)
+    task = await board.submit_branch(branch)
     outcome: GateOutcome
     if why := await task_hooks.fire("TaskCompleted", task, USER, branch.commit):
         outcome = Returned("findings", f"A TaskCompleted hook says: {why}")

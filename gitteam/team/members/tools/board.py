@@ -137,7 +137,7 @@ class BoardTools:
         return ToolResult(f"Added task {task.id}{parked}.")
 
     def _new_task(self, caller: Caller, call: PlanTask) -> Task:
-        # Work cannot leave a person's scope by way of a new task.
+        # A new task inherits a scope that a person set, or it would be a way around that scope.
         limit = caller.task.scope if caller.task and caller.task.strict_scope else ()
         return Task(
             id=call.id or self.board.new_id(),

@@ -51,7 +51,7 @@ class MailTool:
             first_teammate = f"{self.config.default_role}-1"
             recipients = [about.owner if about.owner in members else first_teammate]
         for to in recipients:
-            # Mail follows its task, so naming one's own would only send it back to oneself.
+            # Mail about the sender's own task would enter the sender's own conversation.
             if about and (about.owner != member or to in (LEAD, USER)):
                 await self.mail.send_about(about, member, to, call.message, trace_id=inbox.trace_id)
             else:
