@@ -15,7 +15,7 @@ from gitteam.ui.report.page import render_report
 from gitteam.ui.user_commands import UserCommands
 from tests.support.app_driver import open_app
 from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
-from tests.support.stage import ask, busy_team, run_is_live
+from tests.support.team_state import ask, busy_team, run_is_live
 
 
 @pytest.fixture

@@ -21,8 +21,8 @@ from gitteam.ui.log import EventFilter, log_line, read_log
 from gitteam.ui.user_commands import UserCommands
 from tests.support.project import GITTEAM
 from tests.support.sample_events import HOSTILE, called, started, submitted, write_log
-from tests.support.stage import ask, busy_team
 from tests.support.team import make_team
+from tests.support.team_state import ask, busy_team
 
 DOCS = Path(__file__).parents[2] / "docs"
 

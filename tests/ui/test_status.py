@@ -7,7 +7,7 @@ from gitteam.mailbox.mailbox import Mailbox
 from gitteam.ui.status import status_json, status_text
 from gitteam.ui.team_status import StatusReader
 from tests.support.sample_events import HOSTILE, started, working, write_log
-from tests.support.stage import ask, busy_team, run_is_live
+from tests.support.team_state import ask, busy_team, run_is_live
 
 
 def read_status(project):
