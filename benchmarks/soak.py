@@ -17,12 +17,13 @@ from pathlib import Path
 from benchmarks.__main__ import isolate
 from benchmarks.workload import Workload, submit, task, write
 from gitteam.board.board import Board
+from gitteam.demo.request import Block
 from gitteam.demo.script import ScriptedReply, call, fix_first, reviewer, ship, teammate
 from gitteam.git import process
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import read_records
 from gitteam.team.user.verify import verify
-from tests.support.model_request import RecordedRequest
+from tests.support.model_request import RecordedRequest, RequestMessage
 from tests.support.scripted_model import ScriptedModel
 
 # By task number, what its first submission contains. The reviewer or CI rejects these words.
@@ -45,15 +46,32 @@ class Totals:
     broken: list[str] = field(default_factory=list)
 
 
+def cut_short(reply: RequestMessage, answer: RequestMessage) -> tuple[Block, ...]:
+    """Return the writes of `reply` if the teammate who took the task over was told to check them.
+
+    gitteam repeats an interrupted write by itself only when the same teammate resumes.
+    """
+    if not ("was interrupted" in answer.text and "You are coder-" in answer.text):
+        return ()
+    writes = (block["input"] for block in reply.blocks if block.get("name") == "Write")
+    return tuple(call("Write", **arguments).blocks[0] for arguments in writes)
+
+
 def coder(number: int, root: Path, request: RecordedRequest) -> ScriptedReply:
     """Reply as a coder who does each step once, so that a lost step shows in what lands."""
     name, message = f"t{number}", request.last_message
-    if request.turn == 0:
+    redone = [
+        cut_short(*pair) for pair in zip(request.turns[1::2], request.turns[2::2], strict=True)
+    ]
+    if redone and redone[-1]:
+        return ScriptedReply(redone[-1])
+    step = request.turn - len([calls for calls in redone if calls])
+    if step == 0:
         return write(f"{name}-first.txt")
-    if request.turn == 1:
+    if step == 1:
         # The path marks the process as this board's.
         return call("Bash", command=f"sh -c 'sleep 600; true' {root} & sleep 0.05")
-    if request.turn == 2:
+    if step == 2:
         shared = [write("shared.txt", f"{name}\n")] if number in SHARE_A_FILE else []
         return sum(shared, write(f"{name}-second.txt", f"{FLAWS[number] or 'done'}\n"))
     if "Resolve the conflicts" in message or "Not submitted" in message:
