@@ -96,6 +96,11 @@ class Config:
         roles = self.roles or (self.default_role,)
         return (LEAD, USER, *(f"{role}-{number}" for role in roles for number in numbers))
 
+    def paths_to_copy(self, root: Path) -> list[Path]:
+        """List the files and folders in the checkout at `root` that `copy` matches."""
+        patterns = (pattern.strip("/") for pattern in self.copy)
+        return [path for each in patterns if Path(each).parts for path in root.glob(each)]
+
     def describe_landing(self, target: str) -> str:
         """Say where a landed change is, to complete a sentence such as "Landed on main"."""
         awaits_merge = self.land == "pr" and not self.pr_per_task

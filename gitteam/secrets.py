@@ -41,11 +41,9 @@ class Secrets:
         """Collect the API keys, and the secrets in the variables and files that `config` grants."""
         variables = (*_KEY_VARIABLES, *config.env, *config.setup_env)
         named = [(name, os.environ.get(name, ""), f"${name}") for name in variables]
-        patterns = (pattern.strip("/") for pattern in config.copy)
-        for pattern in (pattern for pattern in patterns if Path(pattern).parts):
-            for path in filter(Path.is_file, root.glob(pattern)):
-                pairs = _ASSIGNMENT.findall(path.read_text("utf-8-sig", "replace"))
-                named += [(name, value, f"{name} in {path.name}") for name, value in pairs]
+        for path in filter(Path.is_file, config.paths_to_copy(root)):
+            pairs = _ASSIGNMENT.findall(path.read_text("utf-8-sig", "replace"))
+            named += [(name, value, f"{name} in {path.name}") for name, value in pairs]
         known = {
             secret: origin
             for name, value, origin in named

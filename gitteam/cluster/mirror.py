@@ -156,7 +156,7 @@ def _refuse_external_content(repo: Repo) -> None:
 
 
 def _granted_files(repo: Repo, config: Config) -> Iterator[tuple[str, Path]]:
-    for path in (path for each in config.copy for path in repo.root.glob(each.strip("/"))):
+    for path in config.paths_to_copy(repo.root):
         for name, file in _files_under(path, str(path.relative_to(repo.root))):
             if not {"..", ".git"} & set(Path(name).parts):
                 yield name, file

@@ -6,6 +6,8 @@ from typing import Literal
 from gitteam.git.command import Git
 from gitteam.git.process import fields, optional, run
 
+GITTEAM_IDENTITY = ("user.name=gitteam", "user.email=gitteam@localhost")
+
 
 def version_text(git: Git) -> str:
     return run(git, "version")

@@ -5,6 +5,8 @@ from typing import Any
 
 RUN = "run"
 """Mail to this recipient controls the run, as in pause or stop. No model reads it."""
+QUIET = "notice"
+"""The kind of mail that goes in with the next model call, but never causes one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool, ToolResult
+from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool, ToolResult, end_turn
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
@@ -127,7 +127,7 @@ class AgentReviewer:
                 with suppress(GitteamError, OSError):
                     if objections := await self._ask_refuter(job, blocking):
                         return ToolResult(objections)
-            return ToolResult("Recorded.", ends_turn=True)
+            return await end_turn(arguments)
 
         help_text = "Give your verdict with all your findings. Once it is accepted, your turn ends."
         return Tool(VERDICT, help_text, VerdictArguments, run, repeatable=True, essential=True)

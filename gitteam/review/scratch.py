@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
+from gitteam.git.config import GITTEAM_IDENTITY
 from gitteam.git.index import add_all, has_conflicts, index_file, write_tree
 from gitteam.git.objects import commit_tree
 from gitteam.git.refs import tree_of
@@ -45,8 +46,7 @@ class ScratchRepo(Repo):
         return self.make_commit(tree, "Uncommitted\n", head)
 
     def make_commit(self, tree: str, message: str, *parents: str) -> str:
-        git = self.git.with_settings("user.name=gitteam", "user.email=gitteam@localhost")
-        return commit_tree(git, tree, message, *parents)
+        return commit_tree(self.git.with_settings(*GITTEAM_IDENTITY), tree, message, *parents)
 
 
 @dataclass(frozen=True)

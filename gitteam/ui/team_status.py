@@ -10,6 +10,7 @@ from gitteam.board.graph import blockers
 from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.mailbox.mailbox import Mailbox
+from gitteam.mailbox.message import QUIET
 from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import open_here
 from gitteam.team.state.run_info import RunInfo, active_run
@@ -166,7 +167,7 @@ class StatusReader:
         open_tasks = open_here(tasks, self._board.clone_id)
         planned = [task for task in open_tasks if task.id in proposed or not task.approved]
         unread = {
-            name: len([mail for mail in self._mailbox.unread(name) if mail.kind != "notice"])
+            name: len([mail for mail in self._mailbox.unread(name) if mail.kind != QUIET])
             for name in sorted({USER, *self._view.members} & set(self._mailbox.members()))
         }
         return TeamStatus(self._view, run, tasks, planned, unread, self._board.problems), events

@@ -1,33 +1,22 @@
 """The manual says what the product does."""
 
-import itertools
 import re
 from pathlib import Path
 
 import pytest
 
 from gitteam.config import KEYS
-from gitteam.demo.script import reviewer, ship, teammate
-from tests.support.team import submit, write
+from tests.support.api_examples import examples_in, run_example
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+EXAMPLES = examples_in(ROOT / "docs/api.md")
 PRINTS = [r"csv \w{40}\n\w+ \w{40}\n", r"\w+ landed as \w{40}\n", "SHIP Good.\n"]
 
 
 @pytest.mark.parametrize(("code", "printed"), list(zip(EXAMPLES, PRINTS, strict=True)), ids="123")
-def test_the_api_examples_run(project, model, monkeypatch, capsys, code, printed):
-    project.commit({"second": "commit\n"})
-    project.configure(ci="true")
-    numbers = itertools.count()
-    model.on(teammate(), lambda _: write(f"f{next(numbers)}") + submit(), repeat=True)
-    model.on(reviewer(), ship("Good."), repeat=True)
-    monkeypatch.chdir(project.root)
-
-    exec(code, {})
-
-    assert re.fullmatch(printed, capsys.readouterr().out)
+def test_the_api_examples_run(project, model, code, printed):
+    assert re.fullmatch(printed, run_example(code, project, model))
 
 
 def test_every_setting_is_documented():

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import itertools
 import operator
 import re
 import tomllib
@@ -11,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from gitteam import api, events
-from gitteam.demo.script import call, holder_of, reviewer, ship, teammate
-from tests.support.team import add_easy_task, add_task, coder_of, make_team, submit, write
+from gitteam.demo.script import call, holder_of
+from tests.support.api_examples import examples_in, run_example
+from tests.support.team import add_easy_task, add_task, coder_of, make_team
 
 MANUAL = Path(__file__).with_name("manual_0_1")
 EVENTS = tomllib.loads((MANUAL / "events.toml").read_text())
-EXAMPLES = re.findall(r"```python\n(.*?)```", (MANUAL / "api_examples.md").read_text(), re.DOTALL)
+EXAMPLES = examples_in(MANUAL / "api_examples.md")
 PRINTS = [r"csv \w{40}\n\w+ \w{40}\n", r"\w+ landed as \w{40}\n", "SHIP Good.\n"]
 
 EXPORTS = """Config Event Failed Finding GitteamError Held Landed Returned Review Role RunResult
@@ -159,14 +159,5 @@ async def test_a_debate_keeps_its_attributes(project, model):
 
 
 @pytest.mark.parametrize(("code", "printed"), list(zip(EXAMPLES, PRINTS, strict=True)), ids="123")
-def test_the_released_examples_run(project, model, monkeypatch, capsys, code, printed):
-    project.commit({"second": "commit\n"})
-    project.configure(ci="true")
-    numbers = itertools.count()
-    model.on(teammate(), lambda _: write(f"f{next(numbers)}") + submit(), repeat=True)
-    model.on(reviewer(), ship("Good."), repeat=True)
-    monkeypatch.chdir(project.root)
-
-    exec(code, {})
-
-    assert re.fullmatch(printed, capsys.readouterr().out)
+def test_the_released_examples_run(project, model, code, printed):
+    assert re.fullmatch(printed, run_example(code, project, model))

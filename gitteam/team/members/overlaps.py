@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gitteam.board.task import Task
-from gitteam.team.state.mail_router import GITTEAM, QUIET, MailRouter
+from gitteam.mailbox.message import QUIET
+from gitteam.team.state.mail_router import GITTEAM, MailRouter
 from gitteam.team.state.run_board import RunBoard
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER, Config
 from gitteam.errors import Refused
-from gitteam.mailbox.message import Message
+from gitteam.mailbox.message import QUIET, Message
 from gitteam.model.budget import Budget
 from gitteam.roles.library import Roles
 from gitteam.team.lifecycle.schedule import collides, ready_tasks
@@ -18,7 +18,7 @@ from gitteam.team.members.parking import Parking
 from gitteam.team.members.teammate import Teammates
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.jobs import Jobs
-from gitteam.team.state.mail_router import QUIET, MailRouter
+from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.roster import Roster, role_for
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_workspaces import TaskWorkspaces

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
+from gitteam.mailbox.message import QUIET
 from gitteam.team.lifecycle.schedule import role_of
-from gitteam.team.state.mail_router import QUIET, MailRouter
+from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
 

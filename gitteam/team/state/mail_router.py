@@ -9,16 +9,13 @@ from gitteam.agent.base import Note
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.mailbox.message import Message
+from gitteam.mailbox.message import QUIET, Message
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_mail import about_task
 
 GITTEAM = "gitteam"
 """The sender of mail that gitteam itself writes."""
-
-QUIET = "notice"
-"""The kind of mail that goes in with the next model call, but never causes one."""
 
 
 @dataclass

@@ -23,7 +23,7 @@ _USER_SETTINGS = (
 def copy_granted_files(host: Host, slot: Slot, worktree_git: Git) -> None:
     """Copy the config's `copy` files, and hooks that a tool like husky made in the checkout."""
     repo, hooks = host.repo, host.commit_hooks
-    found = [path for each in host.config.copy for path in repo.root.glob(each.strip("/"))]
+    found = host.config.paths_to_copy(repo.root)
     if hooks and hooks.path_in_checkout and slot.state.branch:
         found.append(hooks.folder)
     if not found:

@@ -18,6 +18,7 @@ from urllib.parse import quote, unquote
 
 from gitteam.git import diffs, index, merges, objects, refs, worktrees
 from gitteam.git.command import Git, GitError
+from gitteam.git.config import GITTEAM_IDENTITY
 from gitteam.git.repo import Repo
 from gitteam.workspace.files.tree import Tree
 
@@ -28,7 +29,6 @@ _SETTINGS = (
     # An agent can write .lfsconfig, so git-lfs may use only what the user has already fetched.
     *("lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true"),
 )
-_FALLBACK_IDENTITY = ("user.name=gitteam", "user.email=gitteam@localhost")
 _CONFLICT_MARKER = re.compile(rb"^(<{7,} yours|>{7,} target)-0-g[0-9a-f]{40}", re.MULTILINE)
 
 
@@ -100,9 +100,8 @@ class Worktree:
         try:
             return objects.commit_tree(self.git, tree, message, *parents)
         except GitError:
-            return objects.commit_tree(
-                self.git.with_settings(*_FALLBACK_IDENTITY), tree, message, *parents
-            )
+            git = self.git.with_settings(*GITTEAM_IDENTITY)
+            return objects.commit_tree(git, tree, message, *parents)
 
     def current_tree(self, excluded: Iterable[str] = ()) -> str:
         """Write a git tree of the files as they are now, without changing the index."""
