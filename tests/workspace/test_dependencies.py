@@ -67,7 +67,7 @@ async def test_dependency_folders_are_mounted_copy_on_write_and_never_saved(
         workspace, _ = await prepared(pool, lease)
         assert await workspace.read("node_modules/left") == b"users"
         assert await sh(workspace, "cat node_modules/left; echo x > node_modules/left") == "users"
-        with pytest.raises(PathRefused, match="borrowed"):
+        with pytest.raises(PathRefused, match="mounted from the checkout"):
             await workspace.write("node_modules/left", b"x")
         assert (await workspace.snapshot("Nothing")).changed == ()
         await workspace.close()

@@ -52,7 +52,7 @@ class Lead:
             lines = "\n".join(map(board_line, tasks[:100]))
             prompts.append(Note("board", f"These tasks are on the board already:\n{lines}"))
         if red_base:
-            text = f"CI is red, and the first change must mend it:\n{red_base}"
+            text = f"CI is red, and the first change must fix it:\n{red_base}"
             prompts.append(Note("red", text))
         outcome = await self._turn(prompts, "planning", planning=True)
         if outcome.ending == "error":

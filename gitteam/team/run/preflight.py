@@ -62,6 +62,6 @@ def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) 
     return GitteamError(
         f"`{target}` {cause}. {run.report}\n\nThe log is {run.log}",
         denial
-        or "Mend it or correct the command; `gitteam shell` opens the sandbox that it ran in. "
-        "If mending it is the job, pass --fix-ci.",
+        or "Fix it or correct the command; `gitteam shell` opens the sandbox that it ran in. "
+        "If fixing it is the job, pass --fix-ci.",
     )

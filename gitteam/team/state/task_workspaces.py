@@ -44,7 +44,7 @@ class TaskWorkspaces:
                 remarks.append(f"Resolve the conflicts in: {', '.join(conflicts)}.")
         setup = await workspace.prepare()
         if not setup.ok:
-            remarks.append(f"Set-up failed. Mend the cause and call Setup.\n{setup.output}")
+            remarks.append(f"Set-up failed. Fix the cause and call Setup.\n{setup.output}")
         return workspace, " ".join(remarks)
 
     async def close(self, task_id: str) -> None:

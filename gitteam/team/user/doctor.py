@@ -78,7 +78,7 @@ def _roles(team: TeamParts) -> str:
     needed_roles(team)
     hooks = load_hooks(team.paths.repo.root)
     if problems := [*team.roles.problems, *hooks.problems]:
-        raise GitteamError("\n".join(problems), "Mend those files; the others still load.")
+        raise GitteamError("\n".join(problems), "Fix those files; the others still load.")
     return f"{plural(len(team.roles.all()), 'role')}, {plural(len(hooks.hooks), 'hook')}"
 
 

@@ -26,7 +26,7 @@ class WorkspaceFiles:
 
     def write(self, path: str, data: bytes) -> None:
         if mount := self._mount_containing(self._tree.resolve(path)):
-            raise PathRefused(f"{mount} is borrowed from the checkout: a change there cannot land.")
+            raise PathRefused(f"{mount} is mounted from the checkout: a change there cannot land.")
         self._tree.write(path, data)
 
     def glob(self, pattern: str, path: str) -> list[str]:
@@ -54,7 +54,7 @@ class WorkspaceFiles:
     def _resolve_for_search(self, path: str) -> str:
         resolved = self._tree.resolve(path)
         if mount := self._mount_containing(resolved):
-            raise PathRefused(f"{mount} is borrowed from the checkout.", "Search it with Bash.")
+            raise PathRefused(f"{mount} is mounted from the checkout.", "Search it with Bash.")
         if not self._tree.lstat(resolved):
             raise PathRefused(f"{path} does not exist.")
         return resolved
