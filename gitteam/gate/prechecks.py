@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from gitteam.config import Config
 from gitteam.gate.candidate import Change
 from gitteam.git.command import GitFailed
@@ -16,6 +14,7 @@ from gitteam.git.config import hooks_paths
 from gitteam.git.diffs import changed_paths, patch_without_context
 from gitteam.git.objects import read_blob
 from gitteam.git.repo import Repo
+from gitteam.path_patterns import path_patterns
 from gitteam.secrets import Secrets
 from gitteam.text import one_line
 
@@ -113,7 +112,7 @@ def format_paths(paths: Sequence[str]) -> str:
 
 def _matching(patterns: Iterable[str], files: list[str]) -> list[str]:
     """Match without regard to letter case, as the file systems of macOS do."""
-    spec = GitIgnoreSpec.from_lines(pattern.lower().removeprefix("./") for pattern in patterns)
+    spec = path_patterns(pattern.lower() for pattern in patterns)
     return [file for file in files if spec.match_file(file.lower())]
 
 

@@ -96,6 +96,21 @@ async def test_a_scope_that_a_person_set_holds_a_change_outside_it(rig):
     assert outside.cause == "approval" and "setup.py" in outside.text and "b.py" not in outside.text
 
 
+@pytest.mark.parametrize(
+    ("scope", "file", "waits"),
+    [
+        (("./docs",), "third_party/docs/x.md", True),
+        (("./docs",), "docs/x.md", False),
+        (("docs", "!./docs/api"), "docs/api", True),
+        (("./",), "src/x.py", False),
+    ],
+)
+async def test_dot_slash_in_a_scope_means_the_root(rig, scope, file, waits):
+    outcome = await rig.submit(rig.work("a", {file: "x\n"}, scope=scope, strict_scope=True))
+
+    assert isinstance(outcome, Landed) != waits
+
+
 async def test_a_guessed_scope_only_informs_the_reviewer(rig):
     assert isinstance(await rig.submit(rig.work("a", {"setup.py": "x\n"}, scope=("src",))), Landed)
 
