@@ -4,7 +4,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool
-from gitteam.agent.tools.editing import EditArguments, _edited, as_shown, decoded
+from gitteam.agent.tools.editing import EditArguments, _edited
+from gitteam.agent.tools.file_text import as_shown, decoded, in_format_of
 from gitteam.agent.tools.schema import definition
 from gitteam.demo.script import call
 from gitteam.errors import GitteamError
@@ -65,6 +66,40 @@ async def test_grep_and_glob_take_claude_codes_arguments_and_are_bounded(bench):
 )
 def test_an_edit_keeps_every_other_byte(before, old, new, after):
     assert edited(before, old, new) == after
+
+
+@pytest.mark.parametrize(
+    ("stored", "content", "written"),
+    [
+        ("a\r\nb\r\n", "a\nx\n", "a\r\nx\r\n"),
+        ("a\r\n", "a\r\nx\ny", "a\r\nx\r\ny"),
+        ("\ufeffa\r\n", "b\n", "\ufeffb\r\n"),
+        ("\ufeffa", "\ufeffb", "\ufeffb"),
+        ("a\nb\r\n\nc\r\n\r\n", "a\nnew\nb\n\nc\n\n", "a\nnew\r\nb\r\n\nc\r\n\r\n"),
+        ("a\rb\r", "a\nc\n", "a\rc\r"),
+        ("", "a\r\nb\n", "a\r\nb\n"),
+    ],
+)
+def test_a_write_keeps_line_ends_and_the_byte_order_mark(stored, content, written):
+    assert in_format_of(stored, content) == written
+
+
+async def test_write_and_edit_refuse_to_guess_an_encoding(bench):
+    files = {"f": b"caf\xe9 = 1\n", "wide": "a\n".encode("utf-16"), "dos": b"\xef\xbb\xbfa\r\n"}
+    workspace = await bench.open_workspace(files)
+    blocks = await bench.results(
+        edit("1", "\u00fc")
+        + edit("= 1", "= caf\ufffd")
+        + call("Write", file_path="f", content="cafe = 2\n")
+        + call("Write", file_path="wide", content="b\n")
+        + call("Edit", file_path="wide", old_string="a", new_string="b")
+        + call("Write", file_path="dos", content="\u00fc\n")
+    )
+    causes = ["only ASCII", "only ASCII", "not UTF-8", "is UTF-16", "is UTF-16", "line ends"]
+    for block, cause in zip(blocks, causes, strict=True):
+        assert cause in block["content"]
+    after = {name: await workspace.read(name) for name in files}
+    assert after == files | {"dos": "\ufeff\u00fc\r\n".encode()}
 
 
 def test_any_edit_of_what_read_shows_gives_what_the_model_meant():

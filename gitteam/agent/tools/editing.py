@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from difflib import SequenceMatcher
 from functools import partial
 from typing import Any
@@ -9,11 +10,17 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
+from gitteam.agent.tools.file_text import (
+    UNDECODABLE,
+    as_shown,
+    file_text,
+    in_format_of,
+    is_utf8,
+    usual_line_end,
+)
 from gitteam.errors import GitteamError
 from gitteam.text import plural
-from gitteam.workspace.base import Workspace
-
-_UNDECODABLE = "[\udc80-\udcff]"
+from gitteam.workspace.base import PathRefused, Workspace
 
 
 class WriteArguments(BaseModel):
@@ -49,23 +56,26 @@ def editing_tools(workspace: Workspace) -> list[Tool[Any]]:
     ]
 
 
-def decoded(data: bytes) -> str:
-    """Decode `data` such that the text encodes back to the same bytes."""
-    return data.decode(errors="surrogateescape")
-
-
-def as_shown(text: str) -> str:
-    """Return the text as the model sees it: LF line ends, and U+FFFD for each non-UTF-8 byte."""
-    return re.sub(_UNDECODABLE, "\ufffd", text.replace("\r\n", "\n"))
-
-
 async def _write(workspace: Workspace, arguments: WriteArguments) -> ToolResult:
-    await workspace.write(arguments.file_path, arguments.content.encode())
-    return ToolResult(f"Wrote {arguments.file_path}.")
+    path = arguments.file_path
+    try:
+        stored = file_text(path, await workspace.read(path))
+    except PathRefused:
+        stored = ""  # It is a new file, or else writing it fails for the same reason.
+    if not is_utf8(stored):
+        raise GitteamError(
+            f"{path} is not UTF-8, and Write would change its encoding.",
+            "Use Edit, which keeps its other bytes. To make it UTF-8, delete it first.",
+        )
+    content = await asyncio.to_thread(in_format_of, stored, arguments.content)
+    await workspace.write(path, content.encode())
+    if content == arguments.content:
+        return ToolResult(f"Wrote {path}.")
+    return ToolResult(f"Wrote {path}, with the line ends and byte order mark that it had.")
 
 
 async def _edit(workspace: Workspace, arguments: EditArguments) -> ToolResult:
-    text = decoded(await workspace.read(arguments.file_path))
+    text = file_text(arguments.file_path, await workspace.read(arguments.file_path))
     text, count = await asyncio.to_thread(_edited, text, arguments)
     await workspace.write(arguments.file_path, text.encode(errors="surrogateescape"))
     return ToolResult(f"Edited {arguments.file_path} in {plural(count, 'place')}.")
@@ -76,7 +86,7 @@ def _edited(text: str, arguments: EditArguments) -> tuple[str, int]:
     if old == new:
         raise GitteamError("old_string and new_string are the same.")
     regex = re.escape(old).replace("\\\n", r"\r?\n")
-    pattern = re.compile(regex.replace("\ufffd", f"(?:\ufffd|{_UNDECODABLE})"))
+    pattern = re.compile(regex.replace("\ufffd", f"(?:\ufffd|{UNDECODABLE})"))
     starts = [match.start() for match in pattern.finditer(text)]
     if not starts:
         raise GitteamError(f"old_string is not in {arguments.file_path}.", _hint(text, old))
@@ -86,7 +96,18 @@ def _edited(text: str, arguments: EditArguments) -> tuple[str, int]:
             f"old_string occurs {len(starts)} times in {arguments.file_path} (lines {lines}).",
             "Add the text around the one you mean, or set replace_all.",
         )
-    return pattern.subn(lambda match: _replacement(match, old, new), text)
+    edited, count = pattern.subn(lambda match: _replacement(match, old, new), text)
+    if not is_utf8(text) and _non_ascii(edited) - _non_ascii(text):
+        raise GitteamError(
+            f"{arguments.file_path} is not UTF-8, so only ASCII text can be added to it.",
+            "Leave each \ufffd where it is. Write other characters as escapes, or use Bash to "
+            "write them in the file's own encoding.",
+        )
+    return edited, count
+
+
+def _non_ascii(text: str) -> Counter[str]:
+    return Counter(re.findall(r"[^\0-\x7f]", text))
 
 
 def _replacement(match: re.Match[str], old: str, new: str) -> str:
@@ -95,7 +116,7 @@ def _replacement(match: re.Match[str], old: str, new: str) -> str:
     line_end = text.find("\n", match.start())
     if line_end < 0:
         line_end = text.rfind("\n")
-    newline = "\r\n" if text[:line_end].endswith("\r") else "\n"
+    newline = usual_line_end(text if line_end < 0 else text[max(line_end - 1, 0) : line_end + 1])
     if match[0] == old:
         return new.replace("\n", newline)
     stored = re.findall(r"\r\n|.", match[0], re.DOTALL)

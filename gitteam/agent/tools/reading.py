@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
-from gitteam.agent.tools.editing import as_shown, decoded
+from gitteam.agent.tools.file_text import BYTE_ORDER_MARK, as_shown, file_text
 from gitteam.errors import GitteamError
 from gitteam.workspace.base import Files, Search
 
@@ -63,16 +63,14 @@ def reading_tools(files: Files) -> list[Tool[Any]]:
 
 
 async def _read(files: Files, arguments: ReadArguments) -> ToolResult:
-    data = await files.read(arguments.file_path)
-    if b"\0" in data[:8000]:
-        raise GitteamError(f"{arguments.file_path} is a binary file of {len(data):,} bytes.")
-    if not data:
+    text = file_text(arguments.file_path, await files.read(arguments.file_path))
+    if not text:
         return ToolResult(f"{arguments.file_path} is empty.")
-    return ToolResult(await asyncio.to_thread(_numbered, data, arguments))
+    return ToolResult(await asyncio.to_thread(_numbered, text, arguments))
 
 
-def _numbered(data: bytes, arguments: ReadArguments) -> str:
-    lines = as_shown(decoded(data)).removeprefix("\ufeff").removesuffix("\n").split("\n")
+def _numbered(text: str, arguments: ReadArguments) -> str:
+    lines = as_shown(text).removeprefix(BYTE_ORDER_MARK).removesuffix("\n").split("\n")
     first = max(arguments.offset, 1)
     if first > len(lines):
         raise GitteamError(f"{arguments.file_path} ends at line {len(lines)}.")
