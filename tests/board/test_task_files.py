@@ -1,7 +1,6 @@
 import pytest
 
 from gitteam.board import taskfile
-from gitteam.board.checklist import open_items
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 
@@ -77,36 +76,3 @@ def test_an_id_of_digits_stays_text_in_a_file_that_is_also_json(digits):
 def test_a_bad_task_file_gets_its_cause(data, message):
     with pytest.raises(GitteamError, match=message):
         taskfile.load(data if isinstance(data, bytes) else data.encode())
-
-
-def test_a_checklist_gives_its_open_items_with_their_indented_text():
-    text = """\
-# Plan
-- [ ] First
-  More about it.
-
-  ```
-  - [ ] an example
-  ```
-- [x] Done
-  Not this.
-\t* [ ]   Nested, still open  
-- [X] Done too
-1. [ ] --since is text
-+ [] Tight
-- [ ]
-- [](link)
-- plain bullet
-  with a second line
-<!--
-- [ ] hidden
--->
-> - [ ] Quoted
-"""  # noqa: W291
-    assert [(task.title, taskfile.strip_blank_lines(task.body)) for task in open_items(text)] == [
-        ("First", "More about it.\n\n```\n- [ ] an example\n```"),
-        ("Nested, still open", ""),
-        ("--since is text", ""),
-        ("Tight", ""),
-        ("Quoted", ""),
-    ]

@@ -223,7 +223,7 @@ def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption
 def import_tasks(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="FILE|NUMBER...", help="Markdown files (- reads stdin) or issue numbers."),
+        Argument(metavar="FILE|NUMBER...", help="Markdown files, folders, - or issue numbers."),
     ] = None,
     github: Annotated[bool, Option("--github", help="Import GitHub issues.")] = False,
     labels: Annotated[
@@ -231,11 +231,11 @@ def import_tasks(
     ] = None,
     team: TeamOption = DEFAULT_TEAM,
 ) -> None:
-    """Add tasks from the open items of a checklist, or from GitHub issues.
+    """Add tasks from a checklist, a Kiro, spec-kit or Backlog.md plan, or GitHub issues.
 
     Example: gitteam task import TODO.md
     """
-    from gitteam.cli.task_import import from_checklists, from_github
+    from gitteam.cli.task_import import from_files, from_github
 
     if not (sources or labels):
         raise GitteamError(
@@ -245,7 +245,7 @@ def import_tasks(
     if github or labels:
         added = from_github(board, _split_ids(sources), labels or [])
     else:
-        added = from_checklists(board, sources or [])
+        added = from_files(board, sources or [])
     for task in added:
         show(task.id)
     warn(f"Added {plural(len(added), 'task')}.")

@@ -1,0 +1,1 @@
+"""Reads tasks from the Markdown files that people and other tools keep them in."""
