@@ -209,7 +209,7 @@ class EventLog:
         if self.path:
             # The log only informs, so a full disk must not stop the run from saving its work.
             with suppress(OSError):
-                append_record(self.path, to_record(event))
+                append_record(self.path, to_record(event), durable=False)
         for listener in tuple(self._listeners):
             listener(event)
 

@@ -1,8 +1,10 @@
-"""Reads, writes and locks files in ways that leave them intact if the process is killed."""
+"""Reads, writes and locks files in ways that leave them intact after a kill or a power cut."""
 
+import errno
 import fcntl
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,20 +13,55 @@ from typing import Any
 from gitteam.errors import GitteamError
 
 
+def sync_path(path: Path) -> None:
+    """Force a file's content, or a folder's list of names, to disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some network file systems cannot sync a folder.
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def sync_file_system(folder: Path) -> None:
+    """Force to disk all that was written on `folder`'s file system, by whichever program."""
+    if sys.platform != "linux":
+        os.sync()
+        return
+    import ctypes  # Board commands never need it.
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor) != 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(folder))
+    finally:
+        os.close(descriptor)
+
+
 def private_dir(path: Path) -> Path:
     """Create `path` and any missing parents, accessible only to this user."""
     if not path.is_dir():
         private_dir(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
+        sync_path(path.parent)
     return path
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file so that readers see the old content or the new, never a part."""
+def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Replace a file so that readers see the old content or the new, never a part.
+
+    If `durable`, the new content is on disk when this returns.
+    """
     temporary = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
         temporary.write_bytes(data)
+        if durable:
+            sync_path(temporary)
         temporary.replace(path)
+        if durable:
+            sync_path(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -33,7 +70,7 @@ def write_json(path: Path, value: Any) -> None:
     write_atomically(path, json.dumps(value, indent=2).encode() + b"\n")
 
 
-def append_record(path: Path, record: dict[str, Any]) -> None:
+def append_record(path: Path, record: dict[str, Any], *, durable: bool = True) -> None:
     """Add one JSON line. A line that a kill or a full disk left unfinished is ended first."""
     private_dir(path.parent)
     with path.open("a+b") as log:
@@ -43,6 +80,10 @@ def append_record(path: Path, record: dict[str, Any]) -> None:
         if size > 0 and os.pread(log.fileno(), 1, size - 1) != b"\n":
             line = b"\n" + line
         log.write(line)
+    if durable:
+        sync_path(path)
+    if size == 0:
+        sync_path(path.parent)
 
 
 def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO
 
 from gitteam.git.command import Git, GitError
+from gitteam.git.durability import sync_new_objects, sync_ref
 from gitteam.git.objects import tree_entries
 from gitteam.git.process import fields, raw, run, start
 from gitteam.git.refs import move_ref
@@ -74,7 +75,10 @@ class Branch:
 
     def _import(self, script: bytes) -> str:
         # With --done, git commits nothing if gitteam is killed before the script is complete.
-        return run(self._git, "fast-import", "--quiet", "--done", stdin=script + b"done\n")
+        commit = run(self._git, "fast-import", "--quiet", "--done", stdin=script + b"done\n")
+        sync_new_objects(self._git)
+        sync_ref(self._git, self.ref)
+        return commit
 
 
 def _commit_script(

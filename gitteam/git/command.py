@@ -32,6 +32,10 @@ class Git:
     settings: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
+    common_dir: Path | None = None
+    """Where the repository keeps objects and refs. Without it, their folders are not synced."""
+    inherited_locks: tuple[int, ...] = ()
+    """File descriptors that git keeps open, so that it holds their locks if gitteam is killed."""
 
     def at(self, cwd: Path) -> "Git":
         return replace(self, cwd=cwd)

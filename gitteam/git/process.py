@@ -26,6 +26,8 @@ _NOTHING_ELSE_RUNS = (
     "core.quotePath=false",
     "color.ui=false",
 )
+# By default git forces neither loose objects nor refs to disk.
+_DURABLE = ("core.fsync=committed", "core.fsyncMethod=fsync")
 
 
 def start(
@@ -36,7 +38,8 @@ def start(
     stderr: int = subprocess.PIPE,
     pass_fds: tuple[int, ...] = (),
 ) -> subprocess.Popen[bytes]:
-    settings = (word for each in _NOTHING_ELSE_RUNS + git.settings for word in ("-c", each))
+    chosen = (*_NOTHING_ELSE_RUNS, *_DURABLE, *git.settings)
+    settings = (word for each in chosen for word in ("-c", each))
     inherited = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
     try:
         return subprocess.Popen(
@@ -46,7 +49,7 @@ def start(
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            pass_fds=pass_fds,
+            pass_fds=(*pass_fds, *git.inherited_locks),
             # Ctrl-C and a kill of gitteam's group must not leave git's lock files behind.
             start_new_session=True,
         )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from gitteam.git.command import Git
+from gitteam.git.durability import sync_new_objects, sync_ref
 from gitteam.git.process import attempt, optional, run
 
 
@@ -37,7 +38,9 @@ def newest_tips(git: Git, count: int) -> list[str]:
 
 def move_ref(git: Git, ref: str, old: str | None, new: str, reason: str) -> None:
     """Move `ref` to `new`, or raise if it is not at `old`. With no `old`, it must not exist."""
+    sync_new_objects(git)
     run(git, "update-ref", "-m", reason, ref, new, old or "")
+    sync_ref(git, ref)
 
 
 def check_move_ref(git: Git, ref: str, old: str, new: str) -> None:
@@ -49,7 +52,10 @@ def check_move_ref(git: Git, ref: str, old: str, new: str) -> None:
 def set_refs(git: Git, commits: Mapping[str, str]) -> None:
     """Point each ref at its commit, wherever it was before."""
     script = "".join(f"update {ref} {commit}\n" for ref, commit in commits.items())
+    sync_new_objects(git)
     run(git, "update-ref", "--stdin", stdin=os.fsencode(script))
+    for ref in commits:
+        sync_ref(git, ref)
 
 
 def delete_ref_if_at(git: Git, ref: str, commit: str) -> None:

@@ -44,7 +44,7 @@ class Repo:
     @cached_property
     def git(self) -> Git:
         """Use this for commands that touch only objects and refs."""
-        return Git(self.root)
+        return Git(self.root, common_dir=self.common_dir)
 
     @cached_property
     def tree_git(self) -> Git:

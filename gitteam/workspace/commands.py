@@ -141,7 +141,7 @@ class LocalProcess:
 
 
 def write_log(log: Path, text: str, secrets: Secrets) -> None:
-    write_atomically(log, secrets.redact(text).encode())
+    write_atomically(log, secrets.redact(text).encode(), durable=False)
 
 
 def shell_exit_code(code: int) -> int:

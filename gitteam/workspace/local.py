@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from gitteam.sandbox.base import Child, Sandbox, Stdio
 from gitteam.sandbox.idle import IdleSandboxes
+from gitteam.storage import sync_file_system
 from gitteam.waiting import async_file_lock, in_thread, run_to_completion
 from gitteam.workspace.base import (
     CommandResult,
@@ -66,6 +67,7 @@ class LocalWorkspace:
         async with self._locked():
             self._written = True
             await in_thread(self._files.write, path, data)
+        await self._sync_work()
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]:
         return await self._run_git(lambda: self._files.glob(pattern, path))
@@ -85,7 +87,9 @@ class LocalWorkspace:
     ) -> CommandResult:
         async with async_file_lock(self._host.ports_lock):
             started = await self._start(command, env, stdin, separate_stderr)
-            return await started.finish(timeout, log)
+            result = await started.finish(timeout, log)
+        await self._sync_work()
+        return result
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         async with self._running_sandbox() as sandbox:
@@ -152,6 +156,11 @@ class LocalWorkspace:
                 if self._sandbox:
                     await self._idle_sandboxes.release(self._sandbox)
                 await in_thread(self._history.end, touched=self._written or bool(self._sandbox))
+
+    async def _sync_work(self) -> None:
+        """Force the files to disk before a transcript can say that they were written."""
+        if self._lease.branch:
+            await asyncio.to_thread(sync_file_system, self._slot.folder)
 
     @property
     def _files(self) -> WorkspaceFiles:

@@ -13,12 +13,14 @@ from typing import Any
 
 from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
-from gitteam.storage import check_version, file_lock, private_dir, write_json
+from gitteam.storage import check_version, file_lock, private_dir, sync_file_system, write_json
 from gitteam.workspace.files.tree import Tree
 
 INSTALLED_FOLDER = re.compile(r"(.*/)?(\.?venv|node_modules|[^/]*\.egg-info)/")
 _VERSION = 1
 _ORPHANED_GIT_SECONDS = 10
+# Setting one of these says that the files are complete, so the files must reach the disk first.
+_FIELDS_ABOUT_FILES = ("unsaved", "untouched_at", "setup_inputs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,8 @@ class Slot:
     def update(self, **changes: Any) -> None:
         state = replace(self.state, **changes)
         if state != self.state:
+            if any(changes.get(name) for name in _FIELDS_ABOUT_FILES):
+                sync_file_system(self.folder)
             write_json(self.folder / "state.json", asdict(state))
             self.state = state
 
