@@ -49,7 +49,8 @@ async def open_agents(
 
     Spending is counted under `run_id`. See `Agents` for the last four arguments.
     """
-    secrets = await asyncio.to_thread(Secrets.from_config, config, paths.repo.root)
+    root = paths.repo.root
+    secrets = await asyncio.to_thread(Secrets.from_config, config, root, instructions_from)
     events.set_redactor(secrets.redact)
     budget = await asyncio.to_thread(Budget, paths.ledger, run_id, config)
     hooks = replace(hooks or Hooks(), on_failure=events.warn)

@@ -51,6 +51,7 @@ class ClusterPool:
             object_format=object_format(repo.git),
             config=replace(config, target=config.target or repo.current_branch()),
             granted={name: os.environ[name] for name in granted if name in os.environ},
+            secrets=secrets.without_api_keys(),
         )
         self._sending: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """Each node has a lock, so that workspaces which start together need only one transfer."""

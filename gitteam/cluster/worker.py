@@ -40,6 +40,8 @@ class Project:
     object_format: str
     config: Config
     granted: Mapping[str, str]
+    secrets: Secrets
+    """The run collects these, so that a mask means the same on every machine."""
 
 
 class Worker:
@@ -69,8 +71,7 @@ class Worker:
         project = self._project
         os.environ.update(project.granted)
         self._paths = TeamPaths(self._repo, project.team)
-        secrets = Secrets.from_config(project.config, self._repo.root)
-        self._pool = await open_pool(self._paths, project.config, secrets, project.root)
+        self._pool = await open_pool(self._paths, project.config, project.secrets, project.root)
         return self._pool.sandbox
 
     async def open(self, lease: Lease) -> str:

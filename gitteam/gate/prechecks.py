@@ -1,7 +1,6 @@
 """Checks a change for secrets, protected paths and scope, before CI or review. It blocks."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +8,9 @@ from pathlib import Path
 
 from gitteam.config import Config
 from gitteam.gate.candidate import Change
-from gitteam.git.command import GitFailed
+from gitteam.gate.leaks import LeakCheck
 from gitteam.git.config import hooks_paths
-from gitteam.git.diffs import changed_paths, patch_without_context
-from gitteam.git.objects import read_blob
+from gitteam.git.diffs import changed_files, changed_paths
 from gitteam.git.repo import Repo
 from gitteam.path_patterns import path_patterns
 from gitteam.secrets import Secrets
@@ -23,8 +21,6 @@ DEFAULT_PROTECT = (
     *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook*.yml", ".lefthook*"),
 )
 _MAX_PATHS_SHOWN = 20
-_KEY_LINE = re.compile(r"^\s*([A-Za-z0-9+/]{60,80}=*)\s*$", re.MULTILINE)
-_KEY_BODY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,8 @@ class Prechecks:
 
     def run(self, change: Change) -> PrecheckResult:
         submission = change.submission
-        files = changed_paths(self.repo.git, change.fork, submission.commit)
+        changed = changed_files(self.repo.git, change.fork, submission.commit)
+        files = [file.path for file in changed]
         inside = _matching(submission.scope, files) if submission.scope else files
         reasons, notes = [], []
         if protected := _matching(self._protected_patterns, files):
@@ -55,7 +52,7 @@ class Prechecks:
         if self.config.approve == "all":
             reasons.append('Every change needs approval here (approve = "all").')
         return PrecheckResult(
-            leaks=tuple(self._leaks(change)),
+            leaks=tuple(LeakCheck(self.repo.git, self.secrets).leaks(change, changed)),
             approval_reasons=() if submission.approved else tuple(reasons),
             reviewer_notes=(*notes, *self._partner_notes(change)),
         )
@@ -82,27 +79,6 @@ class Prechecks:
                 f"Compare with commit {their_commit} and check that no test was weakened."
             )
 
-    def _leaks(self, change: Change) -> Iterator[str]:
-        submission = change.submission
-        if kind := self.secrets.find(submission.message):
-            yield f"the commit message holds {kind}"
-        patch = patch_without_context(self.repo.git, change.fork, submission.commit)
-        for file, added in _added_text(patch):
-            if kind := self.secrets.find(file) or self.secrets.find(added):
-                yield f"{self.secrets.redact(file)} holds {kind}"
-            elif self._replaces_a_key(submission.commit, file, added):
-                yield f"{file} holds a private key"
-
-    def _replaces_a_key(self, commit: str, file: str, added: str) -> bool:
-        """Detect a private key that replaces another, whose BEGIN line is not in the diff."""
-        if not (new_lines := _KEY_LINE.findall(added)):
-            return False
-        try:
-            keys = _KEY_BODY.findall(os.fsdecode(read_blob(self.repo.git, f"{commit}:{file}")))
-        except GitFailed:
-            return False
-        return any(line in key for key in keys for line in new_lines)
-
 
 def format_paths(paths: Sequence[str]) -> str:
     shown = ", ".join(one_line(path, 200) for path in paths[:_MAX_PATHS_SHOWN])
@@ -114,15 +90,3 @@ def _matching(patterns: Iterable[str], files: list[str]) -> list[str]:
     """Match without regard to letter case, as the file systems of macOS do."""
     spec = path_patterns(pattern.lower() for pattern in patterns)
     return [file for file in files if spec.match_file(file.lower())]
-
-
-def _added_text(patch: bytes) -> Iterator[tuple[str, str]]:
-    """Yield each file with its added lines, less those that were only moved."""
-    moved = {line.strip() for line in re.findall(rb"\n-(.*)", patch)}
-    for section in patch.removeprefix(b"diff --git ").split(b"\ndiff --git "):
-        header, _, hunks = section.partition(b"\n@@")
-        # An empty or renamed file has no `+++` line.
-        file = header.partition(b"\n+++ ")[2].rstrip(b"\t") or header.partition(b"\n")[0]
-        lines = re.findall(rb"\n\+(.*)", hunks)
-        added = b"\n".join(line for line in lines if line.strip() not in moved)
-        yield os.fsdecode(file), added.decode(errors="ignore")

@@ -3,11 +3,43 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from gitteam.git.command import Git
 from gitteam.git.process import fields, raw
 
+_NO_BLOB_MODES = ("000000", "160000")
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "T": "changed type"}
+
+
+class ChangedFile(NamedTuple):
+    path: str
+    old_path: str
+    status: str
+    """git's letter, such as "A" for added."""
+    old_blob: str | None
+    new_blob: str | None
+    """Either is None if the path is absent or a submodule on that side."""
+
+
+def changed_files(git: Git, old: str, new: str) -> list[ChangedFile]:
+    """List the files that differ. A renamed file is listed as one deleted and one added."""
+    options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
+    return list(_parse_listing(fields(git, "diff-tree", *options, old, new)))
+
+
+def _parse_listing(listing: Sequence[str]) -> Iterator[ChangedFile]:
+    items = iter(listing)
+    for record in items:
+        old_mode, new_mode, old_id, new_id, status = record.removeprefix(":").split(" ")
+        old_path = next(items)
+        yield ChangedFile(
+            path=next(items) if status[0] == "R" else old_path,
+            old_path=old_path,
+            status=status[0],
+            old_blob=None if old_mode in _NO_BLOB_MODES else old_id,
+            new_blob=None if new_mode in _NO_BLOB_MODES else new_id,
+        )
 
 
 def changed_paths(
@@ -44,11 +76,6 @@ def file_patches(
         # git shows a file that became a link as one deletion and one addition.
         patch = next(patches) + (next(patches) if letter == "T" else "")
         yield path, old_path, _STATUSES.get(letter, "modified"), patch
-
-
-def patch_without_context(git: Git, old: str, new: str) -> bytes:
-    """Return only the changed lines, those of binary files too. Paths have no `a/` or `b/`."""
-    return raw(git, "diff-tree", "-r", "-M", "--text", "--unified=0", "--no-prefix", old, new)
 
 
 def show_commit(git: Git, commit: str) -> bytes:

@@ -194,7 +194,7 @@ async def test_a_lost_workspace_is_raised_and_not_shown_to_the_model(bench, mode
 async def test_known_secrets_reach_neither_the_model_nor_the_transcript(bench, project):
     project.commit({"leak.txt": "key = hunter2hunter2\n"})
     bench.restart(secrets=Secrets((("hunter2hunter2", "$KEY"),)))
-    assert await bench.result(call("Read", file_path="leak.txt")) == "1\tkey = [redacted]"
+    assert "key = [redacted:" in await bench.result(call("Read", file_path="leak.txt"))
     assert not any("hunter2" in path.read_text() for path in bench.paths.transcripts.iterdir())
 
 

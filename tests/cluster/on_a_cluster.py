@@ -185,7 +185,8 @@ async def test_nodes_get_what_is_granted_and_never_the_model_key(
     assert (await workspace.prepare()).ok
     log = tmp_path / "log"
     output = await sh(workspace, "cat .env; echo $DB_PASSWORD; git describe; ls inst*", log=log)
-    assert output == log.read_text().strip() == "API_TOKEN=[redacted]\n[redacted]\nv1\ninstalled"
+    assert output.count("[redacted:") == 2 and "secret" not in output
+    assert log.read_text().strip() == "API_TOKEN=[redacted]\n[redacted]\nv1\ninstalled"
     assert "RAY_AUTH" not in await sh(workspace, "env")
     assert (await workspace.run_commit_hooks("Subject"))[1] == "Subject\nChecked: yes"
     assert not project.repo.branch_tip(BRANCH)

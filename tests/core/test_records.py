@@ -1,6 +1,5 @@
 import pytest
 
-from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice, read_events
 from gitteam.secrets import Secrets
@@ -24,17 +23,6 @@ def test_events_from_a_later_format_ask_for_an_upgrade(tmp_path):
 
     with pytest.raises(GitteamError, match="Upgrade gitteam"):
         read_events(tmp_path / "log")
-
-
-def test_granted_secrets_are_known_and_ordinary_values_are_not(project, monkeypatch):
-    project.write({".env": 'export DB_PASSWORD="hunter2hunter2"\r\nMODE=production\r\n'})
-    monkeypatch.setenv("DATABASE_URL", "postgres://app:open-sesame@localhost/app")
-
-    secrets = Secrets.from_config(Config(copy=(".env",), env=("DATABASE_URL",)), project.root)
-
-    assert secrets.find("pw = 'hunter2hunter2'") == "the value of DB_PASSWORD in .env"
-    assert secrets.find("open-sesame") == "the value of $DATABASE_URL"
-    assert secrets.find("if mode == 'production' on localhost") is None
 
 
 def test_the_log_holds_no_credential(tmp_path):

@@ -7,8 +7,10 @@ from gitteam.git import process
 from gitteam.secrets import Secrets
 
 TOKEN = "ghp_" + "a1" * 18
-KEY = "-----BEGIN RSA " + "PRIVATE KEY-----\n"
+HEADER = "-----BEGIN RSA " + "PRIVATE KEY-----\n"
+KEY = HEADER + "Qk9" * 21 + "\n"
 GRANTED = "correct-horse-battery"
+SECRETS = Secrets(((GRANTED, "$PASSWORD"),))
 
 
 @pytest.mark.parametrize(
@@ -18,12 +20,15 @@ GRANTED = "correct-horse-battery"
         ({"a.py": f'x = 1\ntoken = "{TOKEN}"\n'}, "Add", "a.py holds a GitHub token"),
         ({"data": f"\0\1{GRANTED}\udcff"}, "Add", "data holds the value of $PASSWORD"),
         ({"a": f"++ {GRANTED}\n"}, "Add", "a holds the value of $PASSWORD"),
+        ({".gitattributes": "* -diff\n", "a": GRANTED}, "Add", "a holds the value of $PASSWORD"),
+        ({"a": "\n" * 3_000_000 + TOKEN}, "Add", "a holds a GitHub token"),
+        ({"a": SECRETS.redact_known(GRANTED)}, "Add", "in place of the value of $PASSWORD"),
         ({GRANTED: ""}, "Add", "[redacted] holds the value of $PASSWORD"),
         ({"a": "fine\n"}, f"Use {GRANTED}", "the commit message holds the value of $PASSWORD"),
     ],
 )
 async def test_a_secret_is_stopped_before_a_reviewer_or_ci_sees_it(rig, files, message, named):
-    rig.restart(secrets=Secrets(((GRANTED, "$PASSWORD"),)))
+    rig.restart(secrets=SECRETS)
 
     returned = await rig.submit(rig.work("a", files, message=message, approved=True))
 
@@ -37,6 +42,13 @@ async def test_a_test_key_that_is_in_the_repository_already_may_move_or_go(rig):
     moves = {"old.pem": None, "new.pem": KEY, "a.py": f"if x:\n    {TOKEN}\n", "gone": None}
 
     assert isinstance(await rig.submit(rig.work("a", moves)), Landed)
+
+
+async def test_text_that_the_repository_holds_and_a_header_alone_may_be_added(rig):
+    rig.project.commit({"a.py": f"{TOKEN}\n"})
+    files = {"b.py": f"token = '{TOKEN}'\n", "c.py": f"header = {HEADER!r}\n"}
+
+    assert isinstance(await rig.submit(rig.work("a", files)), Landed)
 
 
 @pytest.mark.parametrize(
@@ -133,9 +145,9 @@ async def test_partners_land_as_one_and_the_reviewer_hears_of_changed_tests(rig,
 
 
 async def test_a_new_key_in_the_place_of_an_old_one_is_stopped(rig):
-    end = KEY.replace("BEGIN", "END")
-    rig.project.commit({"test.pem": f"{KEY}{'A' * 64}\n{end}"})
+    end = HEADER.replace("BEGIN", "END")
+    rig.project.commit({"test.pem": f"{HEADER}{'A' * 64}\n{end}"})
 
-    returned = await rig.submit(rig.work("a", {"test.pem": f"{KEY}{'B' * 64}\n{end}"}))
+    returned = await rig.submit(rig.work("a", {"test.pem": f"{HEADER}{'B' * 64}\n{end}"}))
 
     assert "test.pem holds a private key" in returned.text

@@ -108,7 +108,7 @@ async def test_only_granted_variables_are_passed_and_their_secrets_are_redacted(
     workspace = await (await open_pool(env=("DB_PASSWORD",))).open(task(project))
     output = await sh(workspace, "env", log=tmp_path / "log")
     assert "CLOUD_TOKEN" not in output and "ANTHROPIC" not in output
-    assert "DB_PASSWORD=[redacted]" in output
+    assert "DB_PASSWORD=[redacted:" in output
     assert "granted-secret" not in (tmp_path / "log").read_text()
     await sh(workspace, 'test "$DB_PASSWORD" = granted-secret-5678')
 

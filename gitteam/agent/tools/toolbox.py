@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from gitteam.agent.base import Assignment, Tool, ToolResult
+from gitteam.agent.tools.masks import with_mask_handling
 from gitteam.agent.tools.permissions import Permissions, relative_path
 from gitteam.agent.tools.schema import definition
 from gitteam.agent.tools.tool_hooks import ToolHooks
@@ -38,7 +39,8 @@ class Toolbox:
         secrets: Secrets,
     ) -> None:
         self._permissions = Permissions.of(assignment)
-        self._tools = {t.name: t for t in tools if t.essential or self._permissions.grants(t.name)}
+        granted = (t for t in tools if t.essential or self._permissions.grants(t.name))
+        self._tools = {tool.name: with_mask_handling(tool, secrets) for tool in granted}
         self._assignment = assignment
         self._hooks = hooks
         self._events = events
