@@ -26,7 +26,7 @@ bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks
 
 soak: $(VENV)/.installed
-	$(BIN)/python -m benchmarks.soak --kills 200
+	$(BIN)/python -m soak --faults 2000
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_commands.py

@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import pytest
 
-from benchmarks.soak import no_process_mentions, soak
 from gitteam.board.task import Landing
 from gitteam.demo.script import call, lead, reviewer, say, ship
 from tests.support.project import GITTEAM, need
@@ -24,6 +23,14 @@ from tests.support.team import (
     until,
     write,
 )
+
+
+def no_process_mentions(path):
+    for _ in range(50):
+        if str(path) not in subprocess.check_output(["ps", "-Aww", "-o", "args"], text=True):
+            return True
+        time.sleep(0.1)
+    return False
 
 
 def start_until(project, condition, *args):
@@ -116,12 +123,6 @@ def test_a_full_disk_loses_no_work(project, model, tmp_path):
         assert expected in said, said
     assert "Traceback" not in said, said
     assert sum(request.turn == 0 for request in requests_of(model, coder_of("a"))) == 1
-
-
-def test_a_short_soak_keeps_every_promise(tmp_path):
-    tally = soak(tmp_path, kills=4, seed=7)
-
-    assert (tally.kills, tally.paid_twice, tally.broken) == (4, 0, [])
 
 
 async def test_work_that_was_cut_short_lands_on_its_target_after_a_switch_of_branch(project, model):
