@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitteam.git.command import Git
-from gitteam.git.process import attempt, failure, fields, optional, raw, run
-
-_GREP_MODES = {"content": "-n", "files_with_matches": "-l", "count": "-c"}
+from gitteam.git.process import fields, optional, raw, run
 
 
 class WorktreeEntry(NamedTuple):
@@ -76,30 +74,3 @@ def status(git: Git, paths: Sequence[str]) -> list[str]:
 def tracked_file_matches(git: Git, name: str, pattern: str) -> bool:
     """Tell whether a tracked file of this name, in any folder, has a line that matches."""
     return bool(optional(git, "grep", "-E", pattern, "--", f":(glob)**/{name}"))
-
-
-def grep(
-    git: Git,
-    pattern: str,
-    paths: Sequence[str],
-    *,
-    commit: str,
-    skip_ignored: bool,
-    mode: str,
-    context: int,
-    ignore_case: bool,
-) -> list[str]:
-    """Search `paths` in `commit` or, without one, on disk. Return the lines that git prints."""
-    options = ["-I", "--no-column", _GREP_MODES[mode], f"-C{context}"]
-    if ignore_case:
-        options.append("-i")
-    if skip_ignored:
-        options.append("--exclude-standard")
-    arguments = (*options, "-e", pattern, commit or "--no-index", "--", *paths)
-    git = git.with_env(GIT_LITERAL_PATHSPECS="1")
-    result = attempt(git, "grep", "-P", *arguments)
-    if b"USE_LIBPCRE" in result.stderr:  # Apple's git has no Perl expressions.
-        result = attempt(git, "grep", "-E", *arguments)
-    if result.returncode > 1:
-        raise failure(result)
-    return result.stdout.decode(errors="replace").split("\n")[:-1]

@@ -1,7 +1,7 @@
 """Defines the `Workspace` protocol, which the local pool and the cluster both implement."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -22,9 +22,15 @@ class Search:
     pattern: str
     path: str = "."
     glob: str | None = None
+    file_type: str | None = None
     ignore_case: bool = False
-    context: int = 0
+    multiline: bool = False
+    only_matching: bool = False
+    before: int = 0
+    after: int = 0
     mode: Literal["content", "files_with_matches", "count"] = "content"
+    is_hidden: Callable[[str], bool] | None = None
+    """Tells which files may not be read."""
 
 
 @dataclass(frozen=True, kw_only=True)

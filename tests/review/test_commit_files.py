@@ -56,7 +56,7 @@ async def test_globs(files):
 
 async def test_greps_even_what_attributes_call_binary(files):
     assert await files.grep(Search(pattern=r"Needle \d+")) == ["src/app.py:2:Needle 42"]
-    assert await files.grep(Search(pattern="Needle", context=1)) == [
+    assert await files.grep(Search(pattern="Needle", before=1, after=1)) == [
         "src/app.py-1-one",
         "src/app.py:2:Needle 42",
         "src/app.py-3-three",
@@ -66,7 +66,7 @@ async def test_greps_even_what_attributes_call_binary(files):
     assert await files.grep(Search(pattern="e", path="src/app.py", mode="count")) == [
         "src/app.py:3"
     ]
-    assert await files.grep(Search(pattern="--help")) == []
+    assert await files.grep(Search(pattern="--help", path="src")) == []
     with pytest.raises(PathRefused, match="search failed"):
         await files.grep(Search(pattern="("))
 

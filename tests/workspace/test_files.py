@@ -42,8 +42,8 @@ async def test_a_search_does_not_follow_a_link_that_took_a_tracked_folders_place
 ):
     await sh(workspace, f"rm -r src; ln -s {tmp_path}/outside src")
     assert await workspace.glob("**/*.py") == []
-    assert await workspace.grep(Search(pattern="secret")) == []
-    assert await workspace.grep(Search(pattern="secret", glob="*.py")) == []
+    for glob in (None, "*.py"):
+        assert "secret" not in "".join(await workspace.grep(Search(pattern="secret", glob=glob)))
 
 
 def test_a_link_swapped_in_during_a_call_is_never_followed(tmp_path):

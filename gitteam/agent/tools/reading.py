@@ -4,7 +4,8 @@ import asyncio
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.agent.tools.file_text import BYTE_ORDER_MARK, as_shown, file_text
@@ -23,13 +24,24 @@ class ReadArguments(BaseModel):
 
 
 class GrepArguments(BaseModel):
+    # An argument that was dropped would change what "No matches" means.
+    model_config = ConfigDict(extra="forbid")
+
     pattern: str
     path: str = "."
     glob: str | None = None
+    type: str | None = None
     output_mode: Literal["content", "files_with_matches", "count"] = "content"
+    multiline: bool = False
     ignore_case: bool = Field(False, alias="-i")
-    context: int = Field(0, ge=0, alias="-C")
+    context: int = Field(0, ge=0, validation_alias=AliasChoices("-C", "context"))
     head_limit: int = Field(MOST_MATCHES, ge=0)
+    # Claude Code has these too. They work, and are left out of the schema to keep it short.
+    before: SkipJsonSchema[int] = Field(0, ge=0, alias="-B")
+    after: SkipJsonSchema[int] = Field(0, ge=0, alias="-A")
+    only_matching: SkipJsonSchema[bool] = Field(False, alias="-o")
+    line_numbers: SkipJsonSchema[bool] = Field(True, alias="-n")
+    offset: SkipJsonSchema[int] = Field(0, ge=0)
 
 
 class GlobArguments(BaseModel):
@@ -88,10 +100,17 @@ async def _grep(files: Files, arguments: GrepArguments) -> ToolResult:
         path=arguments.path or ".",
         glob=arguments.glob or None,
         ignore_case=arguments.ignore_case,
-        context=arguments.context,
+        file_type=arguments.type or None,
+        multiline=arguments.multiline,
+        only_matching=arguments.only_matching,
+        before=arguments.before or arguments.context,
+        after=arguments.after or arguments.context,
         mode=arguments.output_mode,
     )
-    return _listing(await files.grep(search), arguments.head_limit or None)
+    lines = await files.grep(search)
+    if lines and arguments.offset >= len(lines):
+        raise GitteamError(f"The answer ends at line {len(lines)}.")
+    return _listing(lines[arguments.offset :], arguments.head_limit or None)
 
 
 async def _glob(files: Files, arguments: GlobArguments) -> ToolResult:

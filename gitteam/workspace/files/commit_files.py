@@ -1,14 +1,21 @@
 """Reads one commit's files from git's objects, so it sees no untracked file and cannot write."""
 
 import asyncio
+import os
 import posixpath
+from contextlib import closing
+from functools import cached_property
+from itertools import chain
 
 from gitteam.git.command import Git
-from gitteam.git.objects import read_path, tree_paths
+from gitteam.git.objects import TreeEntry, read_blob, read_blobs, read_path, tree_entries
 from gitteam.git.repo import Repo
 from gitteam.workspace.base import PathRefused, Search
-from gitteam.workspace.files.search import git_grep, glob_matcher
+from gitteam.workspace.files.globs import glob_matcher
+from gitteam.workspace.files.search import files_to_search, search_files
+from gitteam.workspace.files.tree import MAX_FILE_BYTES, MAX_LINKS, is_within
 
+_LINK_MODE = "120000"
 _UNREADABLE = {
     "tree": "is a folder. List it with Glob",
     "symlink": "is a link that leads out of the repository",
@@ -41,6 +48,9 @@ class CommitFiles:
             raise PathRefused(f"{path} is outside the repository.", f"Stay under {self.root}.")
         return inside
 
+    async def resolve(self, path: str) -> str:
+        return await asyncio.to_thread(self._resolve, path)
+
     async def read(self, path: str) -> bytes:
         inside = self.relative(path)
         name = "" if inside == "." else inside
@@ -51,23 +61,38 @@ class CommitFiles:
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]:
         folder = self.relative(path)
-        matches = glob_matcher(pattern, folder, self.root)
-        return list(filter(matches, await asyncio.to_thread(self._files_under, folder)))
+        matches = glob_matcher([pattern], folder, self.root)
+        return list(filter(matches, await asyncio.to_thread(self._entries_under, folder)))
 
     async def grep(self, search: Search) -> list[str]:
         return await asyncio.to_thread(self._grep, search)
 
-    def _files_under(self, folder: str) -> list[str]:
-        names = tree_paths(self._git, self.commit, folder)
-        if not names and folder != ".":
+    def _entries_under(self, folder: str) -> dict[str, TreeEntry]:
+        entries = tree_entries(self._git, self.commit, folder)
+        if not entries and folder != ".":
             raise PathRefused(f"{folder} does not exist in this commit.")
-        return names
+        return entries
 
     def _grep(self, search: Search) -> list[str]:
         folder = self.relative(search.path)
-        names = self._files_under(folder)
-        paths = [folder]
-        if search.glob:
-            paths = list(filter(glob_matcher(search.glob, folder, self.root), names))
-        lines = git_grep(self._git, search, paths, commit=self.commit)
-        return [line.removeprefix(f"{self.commit}:") for line in lines]
+        entries = self._entries_under(folder)
+        names = files_to_search(search, entries, folder, self.root)
+        regular = [name for name in names if entries[name].mode.startswith("100")]
+        others = dict.fromkeys(sorted(set(names) - set(regular)))
+        ids = [entries[name].id for name in regular]
+        with closing(read_blobs(self._git, ids, MAX_FILE_BYTES)) as blobs:
+            return search_files(search, chain(zip(regular, blobs, strict=True), others.items()))
+
+    def _resolve(self, path: str) -> str:
+        for _ in range(MAX_LINKS):
+            path = self.relative(path)
+            if not (link := next((name for name in self._links if is_within(path, name)), None)):
+                return path
+            target = os.fsdecode(read_blob(self._git, self._links[link]))
+            path = posixpath.join(posixpath.dirname(link), target) + path.removeprefix(link)
+        raise PathRefused(f"{path} {_UNREADABLE['loop']}.")
+
+    @cached_property
+    def _links(self) -> dict[str, str]:
+        entries = self._entries_under(".").items()
+        return {name: entry.id for name, entry in entries if entry.mode == _LINK_MODE}

@@ -6,17 +6,19 @@ links itself, so an agent cannot swap one in between a check and a use.
 
 import errno
 import os
+import posixpath
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from gitteam.workspace.base import PathRefused
 
-_MAX_FILE_BYTES = 64 << 20
-_MAX_LINKS = 40
+MAX_FILE_BYTES = 64 << 20
+MAX_LINKS = 40
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _FILE_FLAGS = os.O_NOFOLLOW | os.O_NONBLOCK
 _PROBLEMS = {
@@ -50,7 +52,7 @@ class Tree:
                 resolved.append(part)
             else:
                 links += 1
-                if links > _MAX_LINKS:
+                if links > MAX_LINKS:
                     raise PathRefused(f"{path} is a link to itself.")
                 resolved = [] if os.path.isabs(target) else resolved
                 remaining = self._split(target, path) + remaining
@@ -58,18 +60,26 @@ class Tree:
 
     def read(self, path: str) -> bytes:
         with _as_path_refused(path), self._open_file(path, os.O_RDONLY, "rb") as file:
-            if os.fstat(file.fileno()).st_size > _MAX_FILE_BYTES:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise PathRefused(
-                    f"{path} is larger than {_MAX_FILE_BYTES >> 20} MiB.",
+                    f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB.",
                     "Look at a part of it with Grep or Bash.",
                 )
-            return file.read(_MAX_FILE_BYTES)
+            return file.read(MAX_FILE_BYTES)
 
     def read_if_there(self, path: str) -> bytes:
         try:
             return self.read(path)
         except PathRefused:
             return b""
+
+    def read_each(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
+        """Yield each file that exists. Its content is None unless it is a small, regular file."""
+        for folder, group in groupby(names, posixpath.dirname):
+            with suppress(OSError), self._open_folder(list(PurePosixPath(folder).parts)) as parent:
+                for name in group:
+                    with suppress(FileNotFoundError):
+                        yield name, _regular_content(posixpath.basename(name), parent)
 
     def write(self, path: str, data: bytes) -> None:
         """Create or overwrite a file. An existing file keeps its mode."""
@@ -160,6 +170,15 @@ class Tree:
 
 def is_within(name: str, folder: str) -> bool:
     return f"{name}/".startswith(f"{folder}/")
+
+
+def _regular_content(name: str, parent: int) -> bytes | None:
+    status = os.lstat(name, dir_fd=parent)
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+        return None
+    with suppress(OSError), open(os.open(name, _FILE_FLAGS, dir_fd=parent), "rb") as file:
+        return file.read(status.st_size)
+    return None
 
 
 def _remove_folder(name: str, parent: int) -> None:

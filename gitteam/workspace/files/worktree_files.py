@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from stat import S_ISDIR
 
-from gitteam.git.index import tracked_files, unignored_files, untracked_files
+from gitteam.git.index import ignored_paths, unignored_files, untracked_files
 from gitteam.workspace.base import PathRefused, Search
-from gitteam.workspace.files.search import git_grep, glob_matcher
+from gitteam.workspace.files.globs import glob_matcher
+from gitteam.workspace.files.search import files_to_search, search_files
 from gitteam.workspace.files.tree import Tree, is_within
 from gitteam.workspace.files.worktree import Worktree
 
@@ -16,6 +17,9 @@ class WorkspaceFiles:
         """`mounted` maps paths in the worktree to the user's folders that commands see there."""
         self._worktree, self._root, self._mounted = worktree, root, mounted
         self._tree = Tree(worktree.folder, root)
+
+    def resolve(self, path: str) -> str:
+        return self._tree.resolve(path)
 
     def read(self, path: str) -> bytes:
         resolved = self._tree.resolve(path)
@@ -31,22 +35,30 @@ class WorkspaceFiles:
 
     def glob(self, pattern: str, path: str) -> list[str]:
         folder = self._resolve_for_search(path)
-        matches = glob_matcher(pattern, folder, str(self._root))
-        git, tree = self._worktree.timed_git, self._tree
-        names = unignored_files(git, folder) or untracked_files(git, [folder], with_ignored=True)
-        for prefix, module in self._worktree.submodules():
-            inner = (f"{prefix}/{name}" for name in tracked_files(module.timed_git))
-            names += [name for name in inner if folder == "." or name.startswith(f"{folder}/")]
-        found = ((name, tree.lstat(name)) for name in sorted(set(names)) if matches(name))
+        matches = glob_matcher([pattern], folder, str(self._root))
+        found = ((name, self._tree.lstat(name)) for name in filter(matches, self._names(folder)))
         return [name for name, status in found if status and not S_ISDIR(status.st_mode)]
 
     def grep(self, search: Search) -> list[str]:
         folder = self._resolve_for_search(search.path)
-        paths = self.glob(search.glob, search.path) if search.glob else [folder]
-        # An ignored folder is searched only if the search names it.
+        names = files_to_search(search, self._names(folder), folder, str(self._root))
+
+        def ignored() -> list[str]:
+            paths = ignored_paths(self._worktree.timed_git, ())
+            wholly_ignored = not unignored_files(self._worktree.timed_git, folder)
+            return [] if wholly_ignored else [name for name in paths if _is_under(name, folder)]
+
+        return search_files(search, self._tree.read_each(names), ignored)
+
+    def _names(self, folder: str) -> list[str]:
+        """List the files under `folder`. Ignored ones are listed only if all of it is ignored."""
         git = self._worktree.timed_git
-        skip_ignored = folder == "." or bool(unignored_files(git, folder))
-        return git_grep(git, search, paths, skip_ignored=skip_ignored)
+        names = set(unignored_files(git, folder))
+        for prefix, module in self._worktree.submodules():
+            inner = (f"{prefix}/{name}" for name in unignored_files(module.timed_git, "."))
+            names = (names - {prefix}) | {name for name in inner if _is_under(name, folder)}
+        listed = names or untracked_files(git, [folder], with_ignored=True)
+        return sorted(name.removesuffix("/") for name in listed)
 
     def _mount_containing(self, name: str) -> str | None:
         return next((mount for mount in self._mounted if is_within(name, mount)), None)
@@ -58,3 +70,7 @@ class WorkspaceFiles:
         if not self._tree.lstat(resolved):
             raise PathRefused(f"{path} does not exist.")
         return resolved
+
+
+def _is_under(name: str, folder: str) -> bool:
+    return folder == "." or is_within(name, folder)
