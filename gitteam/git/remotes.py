@@ -28,6 +28,18 @@ def remote_urls(git: Git, remote: str) -> list[str]:
     return [url for url in (rewritten, optional(git, "config", f"remote.{remote}.url")) if url]
 
 
+def tracked_branch(git: Git, branch: str) -> str | None:
+    """Return the full name of the branch's upstream, if it has one."""
+    return optional(git, "rev-parse", "--verify", "--symbolic-full-name", f"{branch}@{{upstream}}")
+
+
+def was_pushed_to(git: Git, ref: str) -> bool:
+    """Tell whether a push from this clone was the last thing to move a remote-tracking branch."""
+    return (
+        optional(git, "log", "--walk-reflogs", "-1", "--format=%gs", ref, "--") == "update by push"
+    )
+
+
 def remote_tip(git: Git, remote: str, ref: str) -> str | None:
     lines = run(git, "ls-remote", remote, ref).splitlines()
     return next((line.partition("\t")[0] for line in lines if line.endswith(f"\t{ref}")), None)

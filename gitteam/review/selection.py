@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gitteam.errors import GitteamError
-from gitteam.git.history import log, merge_base
+from gitteam.git.history import is_ancestor, log, merge_base
 from gitteam.git.index import untracked_files
 from gitteam.git.objects import empty_tree, tree_paths
 from gitteam.git.refs import commit_of, list_refs
+from gitteam.git.remotes import remote_names, tracked_branch, was_pushed_to
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest, Skipped
 from gitteam.review.scratch import ScratchRepo
@@ -92,7 +93,7 @@ def _bases_and_head(repo: Repo, selection: Selection) -> tuple[list[str], str | 
         name = os.environ.get("PRE_COMMIT_TO_REF") or branch or "HEAD"
         if not base and (published := os.environ.get("PRE_COMMIT_FROM_REF")):
             # After a rebase, the push also carries the default branch's own commits.
-            return [published, *_remote_default(repo)], name
+            return [published, *_remote_bases(repo, name)], name
         if not base and branch:
             # pre-commit names no commits when the remote has none of this history.
             return [], name
@@ -102,9 +103,10 @@ def _bases_and_head(repo: Repo, selection: Selection) -> tuple[list[str], str | 
 
 
 def _default_bases(repo: Repo, name: str | None) -> list[str]:
-    """Return the local and the remote default branch, since either of them can be out of date."""
-    local, remote = repo.default_branch(), _remote_default(repo)
+    """Return every branch that this one may have started from, since any can be out of date."""
+    local = repo.default_branch()
     branch = repo.current_branch() if name in (None, "HEAD") else name
+    remote = _remote_bases(repo, name or "HEAD")
     if local and not (remote and branch == local):
         return [f"refs/heads/{local}", *remote]
     if remote:  # On the default branch itself, this reviews what is not pushed yet.
@@ -116,9 +118,24 @@ def _default_bases(repo: Repo, name: str | None) -> list[str]:
     )
 
 
-def _remote_default(repo: Repo) -> list[str]:
-    names = (f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master", "trunk"))
-    return next(([name] for name in names if commit_of(repo.git, name)), [])
+def _remote_bases(repo: Repo, head: str) -> list[str]:
+    """Return origin's default branch and, since a fork is often far behind, the other remotes'."""
+    others = [_default_of(repo, remote) for remote in remote_names(repo.git) if remote != "origin"]
+    branch = repo.current_branch() if head == "HEAD" else head
+    if (tracked := tracked_branch(repo.git, head)) and not tracked.endswith(f"/{branch}"):
+        others.append(tracked)
+    # A branch that holds the work itself is a copy of it, and not what it started from.
+    bases = (
+        ref
+        for ref in others
+        if ref and not (is_ancestor(repo.git, head, ref) or was_pushed_to(repo.git, ref))
+    )
+    return list(filter(None, (_default_of(repo, "origin"), *bases)))
+
+
+def _default_of(repo: Repo, remote: str) -> str | None:
+    names = (f"refs/remotes/{remote}/{name}" for name in ("HEAD", "main", "master", "trunk"))
+    return next((name for name in names if commit_of(repo.git, name)), None)
 
 
 def _resolve(repo: Repo, name: str) -> str:

@@ -120,6 +120,32 @@ def test_a_stale_local_main_brings_in_no_commits_of_others(review, project, bran
     assert added_lines(model.requests[0]) == {"committed"}
 
 
+@pytest.mark.parametrize("base", ["main", "develop"])
+def test_a_stale_fork_brings_in_no_commits_of_others(review, project, model, base):
+    for remote in ("origin", "upstream"):
+        project.git("remote", "add", remote, f"../{remote}.git")
+    project.git("update-ref", "refs/remotes/origin/main", "main")
+    project.git("switch", "-q", "--detach")
+    project.commit({"other.py": "theirs = 1\n"})
+    project.git("update-ref", f"refs/remotes/upstream/{base}", "HEAD")
+    tracking = "--no-track" if base == "main" else "--track"
+    project.git("switch", "-q", "-c", "feature", tracking, f"upstream/{base}")
+    project.commit({"app.py": "mine = 1\n"})
+    model.on(reviewer(), ship())
+    review()
+    assert added_lines(model.requests[0]) == {"mine"}
+
+
+def test_commits_pushed_under_another_name_are_still_reviewed(review, project, branch, model):
+    project.git("init", "-q", "--bare", "../origin.git")
+    project.git("remote", "add", "origin", "../origin.git")
+    project.git("push", "-q", "-u", "origin", "feature:proposal")
+    project.commit({"later.py": "unpushed = 1\n"})
+    model.on(reviewer(), ship())
+    review()
+    assert added_lines(model.requests[0]) == {"committed", "unpushed"}
+
+
 def test_on_the_default_branch_it_reviews_what_is_not_pushed(review, project, model):
     project.git("update-ref", "refs/remotes/origin/main", "main")
     project.commit({"app.py": "unpushed = 1\n"})
