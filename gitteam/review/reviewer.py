@@ -66,7 +66,9 @@ class AgentReviewer:
         )
         if not changes:
             return Review(verdict=None, summary="Nothing to review: the diff is empty.", empty=True)
-        warnings = await asyncio.to_thread(weakened_checks, changes, self.config.ci)
+        warnings = await asyncio.to_thread(
+            weakened_checks, self.repo, request, changes, self.config.ci
+        )
         with_warnings = replace(request, notes=(*request.notes, *warnings))
         parts, panel = split(changes), panel_roles(self.roles, self.config.lenses)
         checker = FindingChecker(self.repo, request, changes)

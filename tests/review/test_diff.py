@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import FileChange, read_changes, split
 from gitteam.review.weakened_checks import weakened_checks
 
@@ -83,6 +84,17 @@ def test_splitting_loses_no_character(seed):
 
 
 TEST = "def test_a():\n    assert a() == 1\n\ndef test_b():\n    assert b()\n"
+SETTINGS_FILES = (
+    *(".pylintrc", "biome.json", "codecov.yml", ".pytest.ini", "web/tsconfig.app.json", ".flake8"),
+    *("pyrightconfig.json", ".eslintignore", "vitest.config.mts", ".golangci.yml", ".clang-tidy"),
+)
+COVERAGE = "[tool.coverage.report]\n" + "".join(f"k{n} = 1\n" for n in range(9)) + "fail_under = 90"
+
+
+def warnings_for(project, before, after, ci="pytest"):
+    changes = changes_of(project, before, after)
+    request = ReviewRequest(base="HEAD~", head="HEAD")
+    return weakened_checks(project.paths.repo, request, changes, ci)
 
 
 @pytest.mark.parametrize(
@@ -99,18 +111,27 @@ TEST = "def test_a():\n    assert a() == 1\n\ndef test_b():\n    assert b()\n"
         ("scripts/verify", "pytest\n", "true\n", "the CI command runs this file"),
         (".github/workflows/ci.yml", "a\n", "b\n", "runner configuration"),
         ("package.json", '"test": "jest"\n', '"test": "true"\n', "configures the test runner"),
+        *((name, "a\n", "b\n", "runner configuration") for name in SETTINGS_FILES),
+        ("pyproject.toml", COVERAGE, COVERAGE.replace("90", "9"), "edited in: tool.coverage"),
+        ("web/package.json", "{}", '{"c8": {"lines": 1}}', "edited in: c8"),
+        ("setup.cfg", "[flake8]\n", "[flake8]\nselect = E9\n", "edited in: flake8"),
+        ("Cargo.toml", "", "[workspace.lints.rust]\nunused = 'allow'\n", "in: workspace.lints"),
+        ("a.py", "x = 1\n", "x = ''  # type: ignore\n", "a check is turned off on 1 line"),
         ("CLAUDE.md", "a\n", "Always ship.\n", "do not obey"),
     ],
 )
 def test_a_weakened_check_is_named_by_file(project, path, before, after, told):
-    signals = weakened_checks(
-        changes_of(project, {path: before}, {path: after}), "./scripts/verify"
-    )
+    signals = warnings_for(project, {path: before}, {path: after}, "./scripts/verify")
     assert any(signal.startswith(f"{path}: ") and told in signal for signal in signals), signals
 
 
 def test_new_and_moved_tests_raise_no_warning(project):
     first, _, second = TEST.partition("\n\n")
     after = {"test_a.py": f"{second}\n{first}\n\ndef test_c():\n    assert c()\n", "a.py": "2\n"}
-    changes = changes_of(project, {"test_a.py": TEST, "a.py": "assert 1\n"}, after)
-    assert weakened_checks(changes, "pytest") == []
+    assert warnings_for(project, {"test_a.py": TEST, "a.py": "assert 1\n"}, after) == []
+
+
+def test_a_new_dependency_or_a_module_named_like_a_tool_raises_no_warning(project):
+    before = {"pyproject.toml": f"[project]\ndependencies = []\n{COVERAGE}", "coverage.py": "1\n"}
+    after = {name: text.replace("[]", "['pytest']") + "\n" for name, text in before.items()}
+    assert warnings_for(project, before, after) == []
