@@ -65,7 +65,7 @@ class PromptAndTools:
         tools = reading_tools(assignment.files)
         if assignment.workspace:
             tools += editing_tools(assignment.workspace)
-            tools.append(shell_tool(assignment.workspace, self.config.command_timeout))
+            tools.append(shell_tool(assignment.workspace, self.config))
         tools += skill_tools(self._skills, partial(permissions.permits_name, "Skill"))
         tools += [*self.memory.tools(assignment), *extra_tools, *assignment.tools]
         hooks = ToolHooks(assignment, self.hooks, self.sandboxes)

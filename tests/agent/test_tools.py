@@ -147,6 +147,13 @@ async def test_file_tools_stay_inside_the_workspace(bench, tmp_path):
     assert outside.read_text() == "private"
 
 
+async def test_bash_names_a_variable_that_the_sandbox_withheld(bench, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", "private")
+    await bench.open_workspace()
+    said = await bench.refusal(call("Bash", command="echo ${SHOP_URL:?where is the shop}"))
+    assert 'env = ["SHOP_URL"]' in said and "private" not in said
+
+
 async def test_bash_reports_failure_and_keeps_to_its_deadline_and_bounds(bench):
     await bench.open_workspace()
     assert await bench.refusal(call("Bash", command="echo no >&2; exit 3")) == "no\nExit code 3."

@@ -5,8 +5,10 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
+from gitteam.config import Config
 from gitteam.text import clipped
 from gitteam.workspace.base import Workspace
+from gitteam.workspace.environment.withheld import explain_withheld
 
 LONGEST_OUTPUT = 30_000
 
@@ -16,18 +18,19 @@ class BashArguments(BaseModel):
     timeout: float | None = Field(None, gt=0, description="milliseconds")
 
 
-def shell_tool(workspace: Workspace, longest_seconds: float) -> Tool[BashArguments]:
+def shell_tool(workspace: Workspace, config: Config) -> Tool[BashArguments]:
     return Tool(
         "Bash",
         "Run a command in a new shell at the repository root, in a sandbox, with no terminal and "
-        f"at most {longest_seconds:g} s. Start a server with `cmd >/tmp/log 2>&1 &`.",
+        f"at most {config.command_timeout:g} s. Start a server with `cmd >/tmp/log 2>&1 &`.",
         BashArguments,
-        partial(_bash, workspace, longest_seconds),
+        partial(_bash, workspace, config),
         writes=True,
     )
 
 
-async def _bash(workspace: Workspace, longest: float, arguments: BashArguments) -> ToolResult:
+async def _bash(workspace: Workspace, config: Config, arguments: BashArguments) -> ToolResult:
+    longest = config.command_timeout
     seconds = min(arguments.timeout / 1000, longest) if arguments.timeout else longest
     result = await workspace.run(arguments.command, timeout=seconds)
     output = clipped(result.output.rstrip(), LONGEST_OUTPUT)
@@ -37,4 +40,6 @@ async def _bash(workspace: Workspace, longest: float, arguments: BashArguments) 
         status = f"Timed out after {seconds:g} s, and was stopped."
     else:
         status = "Killed by a signal." if result.killed else f"Exit code {result.exit_code}."
+    if withheld := explain_withheld(output, config):
+        status += f"\n{withheld} Only the person can do that."
     return ToolResult(f"{output}\n{status}".lstrip("\n"), is_error=True)

@@ -1,11 +1,11 @@
-"""Recognises output which shows that the sandbox made a command fail, and suggests a grant."""
+"""Recognises a failure that the sandbox or the machine caused, and says what would fix it."""
 
-import json
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from gitteam.config import CONFIG_FILE, Config
@@ -15,6 +15,7 @@ from gitteam.sandbox.network.sockets import listening_sockets
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import absolute_path
 from gitteam.workspace.environment.toolchains import find_toolchains
+from gitteam.workspace.environment.withheld import explain_withheld, grant_line
 
 _NO_NETWORK = re.compile(
     r"network is unreachable|ENETUNREACH|failure in name resolution|name or service not known"
@@ -30,10 +31,23 @@ _NO_FILE = re.compile(
     re.IGNORECASE,
 )
 _NO_WRITING = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
-_NO_PROGRAM = re.compile(r"([\w.+-]+): (?:command )?not found")
-_NO_VARIABLE = re.compile(r"KeyError|not set|unset|unbound|required|missing|undefined", re.I)
-_NO_LOGIN = re.compile(r"\bE?40[13]\b|unauthorized|authentication (required|failed)", re.I)
-_PATH = re.compile(r"""['"`‘]([^'"`’\n]+)['"`’]|([\w.~/@+-]*[./][\w./@+-]*\w)""")  # noqa: RUF001
+_NO_PROGRAM = re.compile(
+    r"(?:sh|\d): ([\w.+-]++): (?:command )?not found|sh: command not found: ([\w.+-]+)"
+    r"|\b(?:make(?:\[\d+\])?|env): \W?([\w.+-]++)\W?: (?:No such file|(?:Command )?not found)"
+    r"|\bspawn(?:Sync)? ([\w.+-]++) ENOENT|exec: \"([\w.+-]++)\": executable file not found"
+    r"|linker `([\w.+-]++)` not found|python[\d.]*+: No module named ([\w.]+)"
+)
+_PROXY_FAILED = re.compile(
+    r"ProxyError|proxyconnect|resolve proxy|connect to proxy|tunnel(ing)? (connection|socket|error)"
+    r"|tunnel failed|proxy authentication|\bE407\b",
+    re.IGNORECASE,
+)
+_NOT_TRUSTED = re.compile(
+    r"certificate.verify.failed|unable to get local issuer|self.signed.cert|UnknownIssuer"
+    r"|signed by unknown authority",
+    re.IGNORECASE,
+)
+_QUOTED_OR_WORD = re.compile(r"""['"`\u2018]([^'"`\u2018\u2019\n]++)['"`\u2019]|([\w.~/@+-]+)""")
 _WORKSPACE_PATH = re.compile(r"/gitteam/(home)/(.*)|.*/\d+/(home|tree)/(.*)")
 _ALWAYS_VISIBLE = (Path("/dev"), Path("/proc"))
 
@@ -41,71 +55,76 @@ _ALWAYS_VISIBLE = (Path("/dev"), Path("/proc"))
 def explain_denial(
     output: str, *, config: Config, root: Path, sandbox: str, stage: str = "ci"
 ) -> str | None:
-    """Say which grant would fix the failure, or return None if the sandbox seems not at fault."""
-    lines = output.splitlines()
-    reasons = _missing_variables(lines, config)
-    if sandbox != "none":
-        reasons += _missing_programs(lines) + _network_denials(output, config, stage)
-    for line in lines:
-        reasons += _file_denials(line[:1000], config, root, confined=sandbox != "none")
-    if stage == "setup" and _NO_LOGIN.search(output):
-        reasons.append(
-            "Set-up has none of your registry credentials. Grant them to it alone, as in "
-            f"{_grant('setup_read', '~/.npmrc')}, or with `setup_env`."
+    """Say what would fix the failure, or return None if it seems to be the project's own."""
+    reasons = chain(
+        _missing_programs(output, confined=sandbox != "none"),
+        filter(None, [explain_withheld(output, config, stage)]),
+        _download_failures(output) if stage == "setup" else (),
+        _network_denials(output, config) if stage != "setup" and sandbox != "none" else (),
+        *(
+            _file_denials(line[:1000], config, root, confined=sandbox != "none")
+            for line in output.splitlines()
+        ),
+        _port_clashes(output) if sandbox in ("kernel", "none") else (),
+    )
+    return next(reasons, None)
+
+
+def _missing_programs(output: str, *, confined: bool) -> Iterator[str]:
+    for name in map("".join, _NO_PROGRAM.findall(output)):
+        found = shutil.which(name)
+        if found and confined and not _is_visible(path := Path(found).resolve()):
+            grant = grant_line("read", _shorten(path.parent))
+            yield f"The sandbox cannot see {path}. Grant it with {grant}."
+        else:
+            yield (
+                f"`{name}` is not installed where the command runs. Install it, have `setup` "
+                f"install it, or set `ci` in {CONFIG_FILE} to a command that does not need it."
+            )
+
+
+def _download_failures(output: str) -> Iterator[str]:
+    if _PROXY_FAILED.search(output):
+        yield "Set-up could not get through the proxy. Check its address and login in $HTTPS_PROXY."
+    if _NOT_TRUSTED.search(output):
+        yield (
+            "Set-up does not trust a server's certificate. Name your organisation's certificates "
+            "in $SSL_CERT_FILE, or for Node in $NODE_EXTRA_CA_CERTS."
         )
-    if sandbox in ("kernel", "none") and re.search("ddress already in use|EADDRINUSE", output):
-        reasons.append(
-            "Workspaces may share this machine's ports. Derive the port from $GITTEAM_SLOT, "
-            "or list it in `ports` so that they take turns."
-        )
-    return reasons[0] if reasons else None
-
-
-def _grant(key: str, value: object) -> str:
-    return f"`{key} = {json.dumps([value], ensure_ascii=False)}` in {CONFIG_FILE}"
-
-
-def _missing_variables(lines: list[str], config: Config) -> list[str]:
-    errors = " ".join(filter(_NO_VARIABLE.search, lines))
-    withheld = os.environ.keys() - {*config.env, "PATH", "HOME", "USER", "LANG", "TERM", "PWD"}
-    return [
-        f"The sandbox does not pass on ${name}. Grant it with {_grant('env', name)}."
-        for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", errors)
-        if name in withheld
-    ]
-
-
-def _missing_programs(lines: list[str]) -> list[str]:
-    missing = (name for line in lines for name in _NO_PROGRAM.findall(line))
-    return [
-        f"The sandbox cannot see {path}. Grant it with {_grant('read', _shorten(path.parent))}."
-        for path in (Path(found).resolve() for found in map(shutil.which, missing) if found)
-        if not _is_visible(path)
-    ]
-
-
-def _network_denials(output: str, config: Config, stage: str) -> list[str]:
-    if config.network or stage == "setup":
-        return []
-    refusals = " ".join(filter(_REFUSED.search, output.splitlines()))
-    reasons = [
-        f"The sandbox cannot reach port {port} of this machine. Grant it with "
-        f"{_grant('ports', port)}, or start the server in each workspace with `services`."
-        for port in map(int, _PORT.findall(refusals))
-        if port not in config.host_ports and any(listening_sockets(port))
-    ]
     if _NO_NETWORK.search(output):
-        reasons.append(
+        yield "Set-up could not reach a server. Check this machine's connection, or $HTTPS_PROXY."
+
+
+def _network_denials(output: str, config: Config) -> Iterator[str]:
+    if config.network:
+        return
+    refusals = " ".join(filter(_REFUSED.search, output.splitlines()))
+    for port in dict.fromkeys(map(int, _PORT.findall(refusals))):
+        if port not in config.host_ports and any(listening_sockets(port)):
+            yield (
+                f"The sandbox cannot reach port {port} of this machine. Grant it with "
+                f"{grant_line('ports', port)}, or start the server in each workspace with "
+                "`services`."
+            )
+    if _NO_NETWORK.search(output):
+        yield (
             "Only set-up has the network. Move the download into `setup`, "
             f"or set `network = true` in {CONFIG_FILE}."
         )
-    return reasons
+
+
+def _port_clashes(output: str) -> Iterator[str]:
+    if re.search("ddress already in use|EADDRINUSE", output):
+        yield (
+            "Workspaces may share this machine's ports. Derive the port from $GITTEAM_SLOT, "
+            "or list it in `ports` so that they take turns."
+        )
 
 
 def _file_denials(line: str, config: Config, root: Path, *, confined: bool) -> Iterator[str]:
     if not (_NO_FILE.search(line) or _NO_WRITING.search(line)):
         return
-    for path in (_path_on_host(quoted or bare, root) for quoted, bare in _PATH.findall(line)):
+    for path in (_path_on_host(text, root) for text in _paths_in(line)):
         exists = os.path.exists(path)
         if path.is_relative_to(root):
             name = str(path.relative_to(root))
@@ -115,14 +134,21 @@ def _file_denials(line: str, config: Config, root: Path, *, confined: bool) -> I
         elif not confined or path in root.parents:
             continue
         elif exists and not _is_visible(path) and _shorten(path) not in config.read:
-            yield f"The sandbox cannot see {path}. Grant it with {_grant('read', _shorten(path))}."
+            grant = grant_line("read", _shorten(path))
+            yield f"The sandbox cannot see {path}. Grant it with {grant}."
         elif _NO_WRITING.search(line) or ("denied" in line and not exists):
             yield f"The sandbox cannot write to {path}. Use the workspace, $HOME or $TMPDIR."
 
 
+def _paths_in(line: str) -> Iterator[str]:
+    for quoted, word in _QUOTED_OR_WORD.findall(line):
+        if quoted or re.search(r"[./]", word := word.rstrip(".~/@+-")):
+            yield quoted or word
+
+
 def _explain_uncommitted(name: str) -> str:
     if set(name.split("/")).isdisjoint(DEPENDENCY_FOLDERS):
-        return f"{name} is not committed. Commit it, or grant it with {_grant('copy', name)}."
+        return f"{name} is not committed. Commit it, or grant it with {grant_line('copy', name)}."
     return f"{name} was not lent to the workspace. Have `setup` in {CONFIG_FILE} install it."
 
 
