@@ -23,6 +23,7 @@ class Candidate:
     commit: str
     tree: str
     parent: str
+    parent_tree: str
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Candidates:
             return tree
         commit = self.commit(tree, commit_message(change.submission), onto)
         self._trees[commit] = tree
-        return Candidate(commit, tree, onto)
+        return Candidate(commit, tree, onto, self.tree_of(onto))
 
     def commit_to_merge(self, change: Change, tip: str) -> str | None:
         """Return a commit that updates the work to `tip` and removes what the user dropped."""

@@ -15,12 +15,18 @@ from weakref import WeakValueDictionary
 from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 from gitteam.events import CIFinished, CIOutcome, CIStarted, EventLog
+from gitteam.gate.candidate import Candidate
+from gitteam.gate.runner_output import ran_tests
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir, write_json
 from gitteam.workspace.base import Lease, WorkspaceLost, Workspaces
 
 VERSION = 1
 RERUNS_AFTER_A_KILL = 2
+_NO_TESTS = (
+    "The command exited with 0, but it reports no test that ran, and that does not count as a "
+    "pass. Keep the tests running, and the test runner's summary in the output."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +37,9 @@ class CIRun:
     log: Path
     output: str = ""
     stage: Literal["setup", "ci"] = "ci"
+    sandbox: str = ""
+    ran_tests: bool | None = None
+    """This is None if the output does not show whether any test ran."""
 
     @property
     def ok(self) -> bool:
@@ -89,7 +98,9 @@ class WorkspaceRunner:
                 outcome = "timeout"
             elif result.killed:
                 outcome = "killed"
-            yield replace(run, outcome=outcome, output=result.output)
+            yield replace(
+                run, outcome=outcome, output=result.output, sandbox=self.workspaces.sandbox
+            )
         finally:
             await workspace.close()
 
@@ -108,6 +119,7 @@ class CI:
         self._slots = asyncio.Semaphore(config.ci_parallel)
         self._tree_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._red_logs: dict[str, Path] = {}
+        self._warned_of_no_tests = False
 
     async def run(self, commit: str, tree: str, task_id: str | None = None) -> CIRun:
         """Test `commit`, with retries, unless its `tree` has passed before."""
@@ -127,6 +139,31 @@ class CI:
                     if run.ok or reds > self._retries or kills > RERUNS_AFTER_A_KILL:
                         return run
 
+    async def run_candidate(self, candidate: Candidate, task_id: str) -> CIRun:
+        """Like `run`, but a pass counts as red if the change made CI stop running tests."""
+        run = await self.run(candidate.commit, candidate.tree, task_id)
+        if not run.ok or run.ran_tests:
+            return run
+        # The lock is held for as long as CI is running on the parent.
+        async with self._tree_locks.setdefault(candidate.parent_tree, asyncio.Lock()):
+            before = self._earlier_pass(candidate.parent_tree)
+        if run.ran_tests is False:
+            before = before or await self.run(candidate.parent, candidate.parent_tree)
+            if before.ran_tests is False:
+                self.warn_of_no_tests()
+                return run
+        elif not (before and before.ran_tests):
+            return run
+        return replace(run, outcome="red", output=f"{run.output.rstrip()}\n\n{_NO_TESTS}")
+
+    def warn_of_no_tests(self) -> None:
+        if not self._warned_of_no_tests:
+            self._warned_of_no_tests = True
+            self._events.warn(
+                f"CI (`{self._command}`) passes, but it runs no test. Until the project has "
+                "one, only the reviewer checks that a change works."
+            )
+
     async def _run_once(self, commit: str, tree: str, task_id: str | None) -> CIRun:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{commit[:12]}-{os.urandom(2).hex()}.log"
         log = private_dir(self._paths.ci_logs) / name
@@ -136,9 +173,9 @@ class CI:
         try:
             # A pass is recorded before the runner cleans up, which may be interrupted.
             async with self._runner.test(commit, run) as result:
+                result = replace(result, ran_tests=await asyncio.to_thread(_ran_tests, result))
                 if result.ok:
-                    record = {"tree": tree, "command": self._command, "log": str(log)}
-                    write_json(self._record_path(tree), {"version": VERSION, **record})
+                    self._record_pass(result)
             is_flaky = result.ok and tree in self._red_logs
             run = replace(result, outcome="flaky") if is_flaky else result
         except WorkspaceLost as error:
@@ -160,13 +197,28 @@ class CI:
             text = f"CI is flaky: the same files failed, then passed. See {red_log}"
             self._events.warn(text, task_id)
 
+    def _record_pass(self, run: CIRun) -> None:
+        record = {"version": VERSION, "tree": run.tree, "command": self._command}
+        write_json(
+            self._record_path(run.tree), {**record, "log": str(run.log), "ran_tests": run.ran_tests}
+        )
+
     def _earlier_pass(self, tree: str) -> CIRun | None:
+        """Return None also if the record is damaged or lacks a field, so that CI runs again."""
         try:
-            log = json.loads(self._record_path(tree).read_bytes())["log"]
-        except (FileNotFoundError, ValueError):
+            record = json.loads(self._record_path(tree).read_bytes())
+            log, tests = Path(record["log"]), record["ran_tests"]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
-        return CIRun(tree=tree, command=self._command, outcome="remembered", log=Path(log))
+        return CIRun(
+            tree=tree, command=self._command, outcome="remembered", log=log, ran_tests=tests
+        )
 
     def _record_path(self, tree: str) -> Path:
         key = json.dumps([VERSION, tree, self._command, *self._runner.environment()])
         return self._paths.shared / "green" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+
+
+def _ran_tests(run: CIRun) -> bool | None:
+    """Prefer the log, since the middle of a long output is left out of `output`."""
+    return ran_tests(run.log.read_text("utf-8", "replace") if run.log.exists() else run.output)

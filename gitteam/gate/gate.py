@@ -19,6 +19,8 @@ from gitteam.paths import TeamPaths
 from gitteam.review.base import Review, Reviewer
 from gitteam.review.output.text import feedback_text
 from gitteam.secrets import Secrets
+from gitteam.workspace.environment.denials import explain_denial
+from gitteam.workspace.environment.withheld import explain_withheld
 
 
 class Gate:
@@ -35,6 +37,7 @@ class Gate:
     ) -> None:
         self._base_may_be_red = False
         self._held: dict[Submission, Held] = {}
+        self._config, self._root = config, paths.repo.root
         self._lander = lander
         self._candidates = Candidates(paths.repo)
         self._prechecks = Prechecks(paths.repo, config, secrets)
@@ -58,7 +61,10 @@ class Gate:
 
     async def test_target(self) -> CIRun:
         """Run setup and CI on the target's tip."""
-        return await self._test(await self._lander.tip())
+        run = await self._test(await self._lander.tip())
+        if run.ok and run.ran_tests is False:
+            self._ci.warn_of_no_tests()
+        return run
 
     def allow_red_base(self) -> None:
         """Make fixing CI the job: a change that leaves it red now goes back to its author."""
@@ -100,7 +106,7 @@ class Gate:
         if isinstance(candidate, MergeProblem):
             return candidate
         review_task = entry.start_review()
-        run = await self._ci.run(candidate.commit, candidate.tree, entry.task_id)
+        run = await self._ci.run_candidate(candidate, entry.task_id)
         if not run.ok:
             return CIFailed(run, tip)
         if (await review_task).verdict != "SHIP":
@@ -134,13 +140,20 @@ class Gate:
         if run.outcome == "killed":
             return Failed(f"CI was killed each time it ran; is memory short? See {run.log}")
         if not self._base_may_be_red and not (base_run := await self._test(base)).ok:
+            denial = await asyncio.to_thread(self._explain_denial, base_run)
             return Failed(
                 f"CI fails on {target} itself, at {base[:12]}, so the change could not be "
-                f"judged. Fix {target} first. See {base_run.log}"
+                f"judged. {denial or f'Fix {target} first.'} See {base_run.log}"
             )
         merge = await asyncio.to_thread(self._candidates.commit_to_merge, change, base)
         where = f"The change was tested on a clean checkout, on top of {target}."
-        return Returned("ci", f"{where} {run.report}", merge)
+        withheld = explain_withheld(run.output, self._config, run.stage) or ""
+        return Returned("ci", f"{where} {run.report}\n\n{withheld}".rstrip(), merge)
+
+    def _explain_denial(self, run: CIRun) -> str | None:
+        return explain_denial(
+            run.output, config=self._config, root=self._root, sandbox=run.sandbox, stage=run.stage
+        )
 
     async def _test(self, commit: str) -> CIRun:
         return await self._ci.run(commit, await asyncio.to_thread(self._candidates.tree_of, commit))

@@ -72,7 +72,7 @@ class TrainEntry:
         self.candidate = new
         if self.ci_task or isinstance(new, MergeProblem):
             return None
-        self.ci_task = asyncio.create_task(ci.run(new.commit, new.tree, self.task_id))
+        self.ci_task = asyncio.create_task(ci.run_candidate(new, self.task_id))
         return self.ci_task
 
     def drop_candidate(self) -> None:
