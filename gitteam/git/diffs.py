@@ -2,12 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cache
+from typing import IO, NamedTuple
 
 from gitteam.git.command import Git
+from gitteam.git.large_diffs import large_hunks
 from gitteam.git.process import fields, raw
+from gitteam.git.streams import CHUNK_BYTES, BlobReader, blob_reader, streamed
 
+TOO_LARGE = "The changes to this file are too large to show."
+_LARGE_AS_BINARY = "core.bigFileThreshold=500k"
+_NEXT_PATCH = re.compile(rb"\n(?=diff --git )")
 _NO_BLOB_MODES = ("000000", "160000")
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "T": "changed type"}
 
@@ -63,20 +70,60 @@ def changed_paths(
 def file_patches(
     git: Git, old: str, new: str, paths: Sequence[str]
 ) -> Iterator[tuple[str, str, str, str]]:
-    """Yield the path, old path, status and patch of each changed file, from one process."""
-    git = git.with_settings("diff.suppressBlankEmpty=false")
+    """Yield the path, old path, status and patch of each changed file, one file at a time.
+
+    The patch of a file that changed too much to show ends with the line `TOO_LARGE`.
+    """
+    git = git.with_settings("diff.suppressBlankEmpty=false", _LARGE_AS_BINARY)
     options = ("-r", "-M", "--raw", "-z", "--patch", "--ignore-submodules=none")
-    listing, _, text = raw(git, "diff-tree", *options, old, new, "--", *paths).partition(b"\0\0")
-    patches = iter(re.split(r"(?m)^(?=diff --git )", text.decode(errors="replace"))[1:])
-    items = iter(os.fsdecode(listing).split("\0") if listing else ())
-    for record in items:
-        letter = record.rpartition(" ")[2][0]
-        old_path = next(items)
-        path = next(items) if letter == "R" else old_path
-        # git shows a file that became a link as one deletion and one addition.
-        patch = next(patches) + (next(patches) if letter == "T" else "")
-        yield path, old_path, _STATUSES.get(letter, "modified"), patch
+    with ExitStack() as processes:
+        command = streamed(git, "diff-tree", *options, old, new, "--", *paths)
+        sections = _sections(processes.enter_context(command)[1])
+        reader = cache(lambda: processes.enter_context(blob_reader(git)))
+        listing = os.fsdecode(next(sections))
+        for file in _parse_listing(listing.split("\0") if listing else ()):
+            # git shows a file that became a link as one deletion and one addition.
+            halves = (file._replace(new_blob=None), file._replace(old_blob=None))
+            patch = b""
+            for each in halves if file.status == "T" else (file,):
+                patch += _with_large_text(git, reader, each, next(sections, b""))
+            status = _STATUSES.get(file.status, "modified")
+            yield file.path, file.old_path, status, patch.decode(errors="replace")
+
+
+def _sections(output: IO[bytes]) -> Iterator[bytes]:
+    """Yield the listing of the files, and then each patch."""
+    pending = b""
+    while b"\0\0" not in pending and (chunk := output.read(CHUNK_BYTES)):
+        pending += chunk
+    listing, _, pending = pending.partition(b"\0\0")
+    yield listing
+    while True:
+        *complete, pending = _NEXT_PATCH.split(pending)
+        yield from (patch + b"\n" for patch in complete)
+        if not (chunk := output.read(CHUNK_BYTES)):
+            break
+        pending += chunk
+    yield pending
+
+
+def _with_large_text(
+    git: Git, reader: Callable[[], BlobReader], file: ChangedFile, patch: bytes
+) -> bytes:
+    """If git called the file binary only for its size, put its changes into the patch."""
+    header, is_binary, _ = patch.partition(b"\nBinary files ")
+    if not is_binary:
+        return patch
+    old, new = (reader()(blob) if blob else () for blob in (file.old_blob, file.new_blob))
+    hunks = large_hunks(git, old, new)
+    if isinstance(hunks, str):
+        return patch if hunks == "binary" else header + f"\n{TOO_LARGE}\n".encode()
+    old_name = f"a/{file.old_path}" if file.old_blob else "/dev/null"
+    new_name = f"b/{file.path}" if file.new_blob else "/dev/null"
+    names = (line.replace("\n", "\\n") for line in (f"--- {old_name}", f"+++ {new_name}"))
+    return b"\n".join([header, *map(os.fsencode, names), hunks])
 
 
 def show_commit(git: Git, commit: str) -> bytes:
-    return raw(git, "diff-tree", "--pretty=medium", "--root", "--cc", "-p", "-M", commit)
+    options = ("--pretty=medium", "--root", "--cc", "-p", "-M")
+    return raw(git.with_settings(_LARGE_AS_BINARY), "diff-tree", *options, commit)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
-from gitteam.git.diffs import file_patches
+from gitteam.git.diffs import TOO_LARGE, file_patches
 from gitteam.git.repo import Repo
 from gitteam.workspace.files.commit_files import objects_git
 
@@ -15,7 +16,6 @@ MAX_PATCH_CHARS = 2_000_000
 MAX_GENERATED_PATCH_CHARS = 10_000
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_BINARY = re.compile(r"^Binary files .* differ$", re.MULTILINE)
 _GENERATED = {
     "lock file": ("*.lock", "*-lock.json", "*-lock.yaml", "*.lockfile", "go.sum", "pylock.toml"),
     "generated file": ("*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.pb.go", "*_pb2.py"),
@@ -39,12 +39,12 @@ class FileChange:
         sides = (found[:2] if old else found[2:] for found in _HUNK.findall(self.patch))
         return [range(int(start), int(start) + int(count or 1)) for start, count in sides]
 
-    @property
+    @cached_property
     def skip_reason(self) -> str | None:
-        if _BINARY.search(self.patch):
+        if "\nBinary files " in f"\n{self.patch}":
             return "binary file"
-        if len(self.patch) > MAX_PATCH_CHARS:
-            return f"its diff is over {MAX_PATCH_CHARS:,} characters"
+        if len(self.patch) > MAX_PATCH_CHARS or f"\n{TOO_LARGE}\n" in self.patch:
+            return "its diff is too large"
         if len(self.patch) > MAX_GENERATED_PATCH_CHARS:
             for kind, patterns in _GENERATED.items():
                 if any(map(PurePosixPath(self.path).match, patterns)):
@@ -57,19 +57,23 @@ def read_changes(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) ->
 
 
 def split(changes: Sequence[FileChange], limit: int = PART_CHARS) -> list[list[FileChange]]:
+    return list(_split(changes, limit))
+
+
+def _split(changes: Sequence[FileChange], limit: int) -> Iterator[list[FileChange]]:
     """Split the files that are not skipped, in order, into parts of about `limit` characters."""
-    parts: list[list[FileChange]] = [[]]
+    part: list[FileChange] = []
     room = limit
     for change in changes:
         if change.skip_reason:
             continue
         for piece in _pieces(change, limit):
-            if len(piece.patch) > room and parts[-1]:
-                parts.append([])
-                room = limit
-            parts[-1].append(piece)
+            if len(piece.patch) > room and part:
+                yield part
+                part, room = [], limit
+            part.append(piece)
             room -= len(piece.patch)
-    return parts
+    yield part
 
 
 def _pieces(change: FileChange, limit: int) -> Iterator[FileChange]:

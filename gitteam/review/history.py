@@ -1,6 +1,8 @@
 """Gives a reviewer the tools Diff, Log, Blame and Show, which read only git objects."""
 
 import asyncio
+import io
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +19,10 @@ from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import read_changes
 from gitteam.workspace.files.commit_files import CommitFiles, objects_git
 
-PAGE_CHARS = 40_000
+PAGE_BYTES = 40_000
+_LARGEST_BLAMED = 500_000
 _TIMEOUT_SECONDS = 60
+_REST_OF_CHARACTER = re.compile(rb"[\x80-\xbf]{0,3}")
 
 
 class Paged(BaseModel):
@@ -75,7 +79,9 @@ class HistoryTools:
             own = {change.path for change in changes} | {f.file for f in earlier.findings}
             since = read_changes(self._repo, earlier.commit, head, paths)
             changes = [change for change in since if change.path in own]
-        return "".join(change.patch for change in changes).encode()
+        patches = io.BytesIO()
+        patches.writelines(change.patch.encode() for change in changes)
+        return patches.getvalue()
 
     def _log(self, arguments: LogArguments) -> bytes:
         path = self._files.relative(arguments.path)
@@ -83,6 +89,8 @@ class HistoryTools:
 
     def _blame(self, arguments: BlameArguments) -> bytes:
         path = self._files.relative(arguments.file_path)
+        if len(read_blob(self._git, f"{self._request.head}:{path}")) > _LARGEST_BLAMED:
+            raise GitteamError(f"{path} is over {_LARGEST_BLAMED:,} bytes.", "Use Log instead.")
         return blame(self._git, self._request.head, path, arguments.start_line, arguments.end_line)
 
     def _show(self, arguments: ShowArguments) -> bytes:
@@ -101,12 +109,18 @@ def _tool(
 ) -> Tool[Arguments]:
     async def run(given: Arguments) -> ToolResult:
         assert isinstance(given, Paged)
-        text = (await asyncio.to_thread(read, given)).decode(errors="replace")
-        pages = [text[start : start + PAGE_CHARS] for start in range(0, len(text), PAGE_CHARS)]
-        if len(pages) <= 1:
-            return ToolResult(text or "Nothing.")
-        if not 1 <= given.page <= len(pages):
-            raise GitteamError(f"There are pages 1 to {len(pages)}.")
-        return ToolResult(f"{pages[given.page - 1]}\n[page {given.page} of {len(pages)}]")
+        return ToolResult(_page(await asyncio.to_thread(read, given), given.page))
 
     return Tool(name, description, arguments, run, concurrent=True, repeatable=True, essential=True)
+
+
+def _page(answer: bytes, page: int) -> str:
+    pages = len(range(0, len(answer), PAGE_BYTES))
+    if pages <= 1:
+        return answer.decode(errors="replace") or "Nothing."
+    if not 1 <= page <= pages:
+        raise GitteamError(f"There are pages 1 to {pages}.")
+    # A character that a page's end would cut stays whole on that page.
+    cuts = (_REST_OF_CHARACTER.match(answer, n * PAGE_BYTES) for n in (page - 1, page))
+    start, end = (cut.end() for cut in cuts if cut)
+    return f"{answer[start:end].decode(errors='replace')}\n[page {page} of {pages}]"

@@ -14,6 +14,7 @@ from gitteam.text import did_you_mean
 
 REVIEWER = "reviewer"
 _MIN_SIMILARITY = 0.6
+_MOST_WORDS_COMPARED = 200
 
 
 def panel_roles(roles: Roles, lenses: Sequence[str]) -> list[Role]:
@@ -63,7 +64,7 @@ def _similar_quote(one: Finding, other: Finding) -> bool:
 
 
 def _similar_wording(one: Finding, other: Finding) -> bool:
-    words = (one.problem.lower().split(), other.problem.lower().split())
+    words = (each.problem.lower().split()[:_MOST_WORDS_COMPARED] for each in (one, other))
     return SequenceMatcher(None, *words).ratio() >= _MIN_SIMILARITY
 
 

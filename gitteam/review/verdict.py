@@ -1,7 +1,6 @@
 """Defines the Verdict tool's arguments, and checks each finding's quote against the code."""
 
 import re
-from bisect import bisect
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -13,6 +12,8 @@ from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest, Seve
 from gitteam.review.diff import FileChange
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.files.commit_files import CommitFiles
+
+_LONGEST_QUOTE = 10_000
 
 
 class FindingArguments(BaseModel):
@@ -72,7 +73,9 @@ class FindingChecker:
             Finding, severity=given.severity, file=path, problem=given.problem, fix=given.fix
         )
         if not given.quote.strip():
-            return finding(quote="", line=line if line <= len(text.splitlines()) else 0)
+            return finding(quote="", line=line if line <= _count_lines(text) else 0)
+        if len(given.quote) > _LONGEST_QUOTE:
+            raise GitteamError(f"the quote is over {_LONGEST_QUOTE:,} characters. Shorten it.")
         found = _find_quote(text, given.quote, line)
         removed = found is None
         if removed and change:
@@ -99,18 +102,32 @@ async def _read_text(files: CommitFiles, path: str) -> str:
         return ""
 
 
+def _count_lines(text: str) -> int:
+    return text.count("\n") + bool(text and not text.endswith("\n"))
+
+
 def _find_quote(text: str, quote: str, line: int) -> re.Match[str] | None:
     """Find `quote` with any spacing. Of several matches, return the one nearest to `line`."""
-    matches = re.finditer(r"\s+".join(map(re.escape, quote.split())), text)
-    line_starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
-    return min(matches, key=lambda m: abs(bisect(line_starts, m.start()) - line), default=None)
+    nearest, nearest_line = None, 0
+    position, number = 0, 1
+    for match in re.finditer(r"\s++".join(map(re.escape, quote.split())), text):
+        number += text.count("\n", position, match.start())
+        position = match.start()
+        if not nearest or abs(number - line) < abs(nearest_line - line):
+            nearest, nearest_line = match, number
+        if number >= line:
+            break
+    return nearest
 
 
 def _whole_lines(suggestion: str | None, quote: re.Match[str]) -> str | None:
     """Widen a replacement for the quote into one for the lines that the quote is on."""
     if suggestion is None or suggestion.strip() == quote[0]:
         return None
-    before = quote.string[: quote.start()].rpartition("\n")[2]
-    after = quote.string[quote.end() :].partition("\n")[0]
+    text, line_end = quote.string, quote.string.find("\n", quote.end())
+    before = text[text.rfind("\n", 0, quote.start()) + 1 : quote.start()]
+    after = text[quote.end() : line_end if line_end >= 0 else None]
+    if len(before) + len(after) > _LONGEST_QUOTE:
+        return None
     lines = before + suggestion.strip() + after
     return lines if lines.strip() else ""

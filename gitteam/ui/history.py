@@ -11,13 +11,14 @@ from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.git.command import GitError
+from gitteam.git.diffs import file_patches
 from gitteam.git.history import merge_base
 from gitteam.git.repo import Repo
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
-from gitteam.review.diff import read_changes
 from gitteam.text import plural
 from gitteam.ui.formatting import is_important
+from gitteam.workspace.files.commit_files import objects_git
 
 _E = TypeVar("_E", bound=ev.Event)
 _CHAT_EVENTS = (
@@ -88,13 +89,16 @@ def _diff(repo: Repo, base: str, head: str) -> str:
     fork = merge_base(repo.git, base, head)
     if fork is None:
         return missing
+    shown: list[str] = []
+    total = 0
     try:
-        patch = "".join(change.patch for change in read_changes(repo, fork, head))
+        for *_, patch in file_patches(objects_git(repo), fork, head, ()):
+            total += patch.count("\n")
+            room = _MAX_DIFF_LINES - len(shown)
+            shown += (_clipped(line.removesuffix("\r")) for line in patch.split("\n", room)[:-1])
     except GitError:
         return missing
-    lines = patch.removesuffix("\n").replace("\r\n", "\n").split("\n")
-    shown = [_clipped(line) for line in lines[:_MAX_DIFF_LINES]]
-    if more := len(lines) - len(shown):
+    if more := total - len(shown):
         shown.append(f"… {plural(more, 'more line')}: git diff {fork[:12]} {head[:12]}")
     return "\n".join(shown)
 
