@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-slow lint bench soak docs
+.PHONY: demo test test-slow lint bench soak fuzz docs
 
 demo: $(VENV)/.installed-demo
 	$(BIN)/gitteam demo
@@ -27,6 +27,9 @@ bench: $(VENV)/.installed
 
 soak: $(VENV)/.installed
 	$(BIN)/python -m soak --faults 2000
+
+fuzz: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.fuzz
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_commands.py

@@ -1,0 +1,89 @@
+"""The parsers that are fuzzed. Where a result has a property that must hold, it is checked."""
+
+import tempfile
+from itertools import count
+from pathlib import Path, PurePath
+
+from benchmarks.fuzz import samples
+from benchmarks.fuzz.cases import Target
+from gitteam.agent.transcript import Transcript, read_steps, transcript_path
+from gitteam.board import taskfile
+from gitteam.config import parse_config
+from gitteam.gate.base import Submission
+from gitteam.gate.message import commit_message
+from gitteam.review.diff import FileChange, split
+from gitteam.review.output.markdown import escape_paragraph
+from gitteam.review.weakened_checks import weakened_checks
+from gitteam.roles.parse import parse_role
+from gitteam.secrets import Secrets
+from gitteam.secrets.granted import in_file
+from gitteam.secrets.scan import scan
+from gitteam.team.user.importing.files import read_tasks
+
+_YAML_SECONDS_PER_MEGABYTE = 100  # PyYAML is linear, and slow.
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _task_file(data: bytes) -> None:
+    written = taskfile.dump(taskfile.load(data))
+    assert taskfile.dump(taskfile.load(written)) == written, "The task changes when it is saved."
+
+
+def _task_list(data: bytes) -> None:
+    ids = map(str, count())
+    read_tasks({"tasks.md": taskfile.decode(data)}, lambda: next(ids), lambda _: False)
+
+
+def _transcript(data: bytes) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        transcript_path(Path(name), "talk").write_bytes(data)
+        read_steps(Path(name), "talk")
+        Transcript.load(Path(name), "talk")
+
+
+def _patch(data: bytes) -> None:
+    paths = ("tests/test_a.py", "pyproject.toml", "package.json", "src/a.rs")
+    changes = [FileChange(path, path, "modified", _text(data)) for path in paths]
+    weakened_checks(changes, "make test")
+    shown = "".join(piece.patch for part in split(changes[:1], limit=100) for piece in part)
+    assert shown.replace(f"[the diff of {paths[0]}, continued]\n", "") == changes[0].patch
+
+
+def _granted_file(data: bytes) -> None:
+    name = (".env", "a.json", "a.yml", "a.toml", ".netrc", "a.key")[len(data) % 6]
+    values = dict(in_file(PurePath(name), data))
+    secrets = Secrets(tuple(sorted(values.items(), key=lambda pair: -len(pair[0]))))
+    text = _text(data)
+    assert secrets.restore(secrets.redact_known(text)) == text, "A mask is not undone."
+
+
+def _secret_scan(data: bytes) -> None:
+    secrets = Secrets((("open-sesame", "$PASSWORD"),))
+    pieces = (data[start : start + 30_000] for start in range(0, len(data), 30_000))
+    assert scan(secrets, pieces) == scan(secrets, [data]), "Reading in pieces changes the result."
+    secrets.redact(_text(data))
+
+
+def _message(data: bytes) -> None:
+    text = _text(data)
+    escape_paragraph(text)
+    for verbatim in (True, False):
+        submission = Submission(task_id="t", commit="c", message=text, title="T", verbatim=verbatim)
+        assert commit_message(submission).endswith("\nGitteam-Task: t\n")
+
+
+TARGETS = {
+    "task-file": Target(_task_file, samples.TASK_FILES, _YAML_SECONDS_PER_MEGABYTE),
+    "role-file": Target(
+        lambda data: parse_role(_text(data), "a.md"), samples.ROLE_FILES, _YAML_SECONDS_PER_MEGABYTE
+    ),
+    "task-list": Target(_task_list, samples.TASK_LISTS, _YAML_SECONDS_PER_MEGABYTE),
+    "config": Target(lambda data: parse_config(data, "config.toml"), samples.CONFIG_FILES),
+    "diff": Target(_patch, samples.PATCHES),
+    "granted-file": Target(_granted_file, samples.SECRET_FILES, 20),
+    "secret-scan": Target(_secret_scan, samples.SECRET_FILES),
+    "message": Target(_message, samples.MESSAGES),
+}
