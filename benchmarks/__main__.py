@@ -11,7 +11,16 @@ from pathlib import Path
 
 from benchmarks.figure import Figure
 
-ROWS = ("train", "overhead", "worktree_reuse", "board_commands", "memory", "requests", "cluster")
+ROWS = (
+    "train",
+    "overhead",
+    "worktree_reuse",
+    "board_commands",
+    "memory",
+    "large_files",
+    "requests",
+    "cluster",
+)
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ def measure(scratch: Path) -> list[Figure]:
             while len(model.requests) < TEAMMATES * (len(reads) + 1) and run.poll() is None:
                 time.sleep(0.1)
             peak = _mebibytes(run.pid, "status", "VmHWM")
-            sandboxes = sum(_mebibytes(pid, "smaps_rollup", "Pss") for pid in _descendants(run.pid))
+            sandboxes = sum(_mebibytes(pid, "smaps_rollup", "Pss") for pid in descendants(run.pid))
             measured.set()
     figure = f"{peak:.0f} MiB; its sandboxes take {sandboxes:.0f} MiB more"
     return [Figure(WHAT, figure, "at most 250 MiB", peak <= 250)]
@@ -42,8 +42,8 @@ def _mebibytes(pid: int, file: str, field: str) -> float:
     return sum(map(int, re.findall(rf"^{field}:\s*(\d+) kB", text, re.M))) / 1024
 
 
-def _descendants(pid: int) -> Iterator[int]:
+def descendants(pid: int) -> Iterator[int]:
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         for child in map(int, listing.read_text().split()):
             yield child
-            yield from _descendants(child)
+            yield from descendants(child)
