@@ -9,12 +9,14 @@ from typing import Any, Literal
 
 from gitteam.errors import GitteamError
 from gitteam.paths import template
-from gitteam.text import did_you_mean
+from gitteam.text import did_you_mean, one_line
 
 CONFIG_FILE = ".gitteam/config.toml"
 _TEMPLATE_FOLDER = ".gitteam/teams"
 LEAD = "lead"
 USER = "user"
+MAX_FILE_BYTES = 1024 * 1024
+_MAX_TEAMMATES = 10_000
 
 SandboxName = Literal["auto", "bubblewrap", "kernel", "docker", "none"]
 _MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
@@ -119,7 +121,7 @@ def load_config(root: Path, base: Config | None = None) -> Config:
     path = root / CONFIG_FILE
     if not path.is_file():
         return base or Config()
-    return replace(parse_config(path.read_bytes(), CONFIG_FILE, base), source=path)
+    return replace(parse_config(_read(path), CONFIG_FILE, base), source=path)
 
 
 def template_file(name: str) -> str:
@@ -135,19 +137,31 @@ def load_template(root: Path | None, name: str) -> Config:
             f"There is no team template `{name}`.",
             f"{did_you_mean(name, files)}The templates are: {', '.join(files)}.",
         )
-    return parse_config(files[name].read_bytes(), str(files[name]))
+    return parse_config(_read(files[name]), str(files[name]))
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAX_FILE_BYTES + 1)
 
 
 def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
     """Parse a TOML file, and return `base` with the file's settings applied."""
     import tomllib  # Importing it here keeps `gitteam send` quick to start.
 
+    if len(data) > MAX_FILE_BYTES:
+        raise GitteamError(
+            f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes.",
+            "Move long commands into scripts.",
+        )
     try:
         text = data.decode("utf-8-sig")
         values = tomllib.loads(text)
     except UnicodeDecodeError:
         raise GitteamError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise GitteamError(f"{name} is nested too deeply.", "Remove the extra brackets.") from None
+    except ValueError as error:
         last_line = f"line {len(text.splitlines())}"
         raise GitteamError(
             f"{name} is not valid TOML: {str(error).replace('end of document', last_line)}.",
@@ -161,19 +175,20 @@ def _validate(values: dict[str, Any], name: str, text: str) -> dict[str, Any]:
     checked = {}
     for key, value in values.items():
         where = name
-        if found := re.search(rf"""^[ \t\["']*{re.escape(key)}\b""", text, re.MULTILINE):
+        if found := re.search(rf"""^[ \t\["']*+{re.escape(key)}\b""", text, re.MULTILINE):
             line = text.count("\n", 0, found.start()) + 1
             where = f"{name}, line {line}"
         if key not in KEYS:
             raise GitteamError(
-                f"{where}: unknown key `{key}`.",
+                f"{where}: unknown key `{one_line(key)}`.",
                 did_you_mean(key, KEYS) or f"The keys are: {', '.join(KEYS)}.",
             )
         try:
             checked[key] = _convert(key, value)
         except ValueError as error:
             raise GitteamError(
-                f"{where}: `{key}` cannot be {value!r}.", f"{error}. Change or remove it."
+                f"{where}: `{key}` cannot be {one_line(repr(value))}.",
+                f"{error}. Change or remove it.",
             ) from None
     return checked
 
@@ -191,4 +206,6 @@ def _convert(key: str, value: Any) -> Any:
         may_be_zero = key in _MAY_BE_ZERO
         if not (0 < typed < float("inf") or (may_be_zero and typed == 0)):
             raise ValueError("It should be 0 or more" if may_be_zero else "It should be above 0")
+        if key == "teammates" and typed > _MAX_TEAMMATES:
+            raise ValueError(f"The limit is {_MAX_TEAMMATES:,}")
     return typed

@@ -15,7 +15,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 100) -> str:
-    line = " ".join(printable(text).split())
+    line = " ".join(printable(text).split(maxsplit=limit)[: limit + 1])
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
@@ -34,5 +34,5 @@ def plural(count: int, noun: str) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the most similar choice, or "" if none is similar."""
-    nearest = difflib.get_close_matches(word.lower(), list(choices), n=1)
+    nearest = difflib.get_close_matches(word[:200].lower(), list(choices), n=1)
     return f"Did you mean `{nearest[0]}`? " if nearest else ""

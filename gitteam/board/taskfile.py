@@ -22,6 +22,7 @@ MAX_TITLE = 1000
 MAX_TEXT = 256_000
 MAX_FILE_BYTES = 4_000_000
 _MAX_DEPTH = 10
+_MAX_YAML_ITEMS = 20_000
 
 _ID = re.compile(r"(?!.*(\.\.|\.$|\.lock$))[a-z0-9][\w.-]{0,63}", re.ASCII | re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[^\S\n]*(\n.*?)\n---[^\S\n]*(?:\n|\Z)", re.DOTALL)
@@ -127,7 +128,7 @@ def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
 
     try:
         depth = 0
-        for event in yaml.parse(front):
+        for number, event in enumerate(yaml.parse(front)):
             if isinstance(event, yaml.CollectionStartEvent):
                 depth += 1
             elif isinstance(event, yaml.CollectionEndEvent):
@@ -137,8 +138,10 @@ def _parse_yaml(front: str, first_line: int) -> dict[str, Any]:
                 raise yaml.YAMLError("a value starts with `*`")
             if depth > _MAX_DEPTH:
                 raise yaml.YAMLError("it is nested too deeply")
+            if number > _MAX_YAML_ITEMS:
+                raise GitteamError(f"Its front matter has more than {_MAX_YAML_ITEMS:,} items.")
         values = plain(yaml.compose(front, yaml.SafeLoader))
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # As for the escape \U99999999.
         mark = getattr(error, "problem_mark", None)
         where = f"Line {first_line + mark.line}" if mark else "The front matter"
         raise GitteamError(

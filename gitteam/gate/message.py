@@ -12,7 +12,7 @@ _RESERVED_LINE = re.compile(r"(gitteam-[\w-]+[ \t]*:|---(\s|$)|\S+ -+ >8 -+)", r
 _SIGN_OFF_LINE = re.compile(r"([\w-]+-by|skip-checks)[ \t]*:", re.I)
 _CLOSING_REFERENCE = re.compile(
     r"\b((?:clos|fix|resolv|implement)(?:e|s|es|ed|ing)?\b[:\s]*(?:issues?\s+)?)"
-    r"((?:[\w./-]*#|GH-|https?://\S+/(?:issues|pull)/)\d+)",
+    r"((?:[\w./-]{0,200}#|GH-|https?://\S{1,400}/(?:issues|pull)/)\d+)",
     re.I,
 )
 _SKIP_CI = re.compile(r"\[(skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\]", re.I)

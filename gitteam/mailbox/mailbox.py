@@ -150,6 +150,8 @@ def _encode(message: Message) -> bytes:
 
 
 def _decode(path: Path) -> Message:
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise GitteamError(f"It has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
     record = dict(json.loads(path.read_bytes()))
     check_version(record.get("version"), VERSION, "It")
     values: dict[str, Any] = {

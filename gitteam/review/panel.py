@@ -64,8 +64,8 @@ def _similar_quote(one: Finding, other: Finding) -> bool:
 
 
 def _similar_wording(one: Finding, other: Finding) -> bool:
-    words = (each.problem.lower().split()[:_MOST_WORDS_COMPARED] for each in (one, other))
-    return SequenceMatcher(None, *words).ratio() >= _MIN_SIMILARITY
+    ours, theirs = (each.problem.lower().split()[:_MOST_WORDS_COMPARED] for each in (one, other))
+    return SequenceMatcher(None, ours, theirs).ratio() >= _MIN_SIMILARITY
 
 
 def _deduplicate(findings: Sequence[Finding]) -> tuple[Finding, ...]:

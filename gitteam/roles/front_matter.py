@@ -11,6 +11,8 @@ from gitteam.roles.tool_names import normalize
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"([A-Za-z][\w-]*)[ \t]*:")
 _YAML_NULLS = ("", "null", "~")
+_MAX_ALIASES = 20
+_MAX_DEPTH = 20
 
 
 def split_front_matter(
@@ -31,10 +33,22 @@ def split_front_matter(
 
 def _parse_yaml(source: str) -> dict[str, Any] | None:
     try:
-        fields = yaml.load(source, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
+        fields = yaml.load(source, yaml.BaseLoader) if _has_plain_shape(source) else None
+    except (yaml.YAMLError, ValueError, OverflowError):  # As for the escape \U99999999.
         return None
     return fields if isinstance(fields, dict) else None
+
+
+def _has_plain_shape(source: str) -> bool:
+    """Rule out deep nesting, and so many aliases that a few lines could fill the memory."""
+    depth = aliases = 0
+    for event in yaml.parse(source, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > _MAX_DEPTH or aliases > _MAX_ALIASES:
+            return False
+    return True
 
 
 def _parse_by_field(source: str, known_keys: Collection[str]) -> dict[str, Any]:

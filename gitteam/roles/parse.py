@@ -13,7 +13,7 @@ from gitteam.text import did_you_mean, one_line
 
 _EVERY_TOOL = ("*", "all", "all tools")
 _LIST_ITEM = re.compile(r"(?:[^,\n({]|\([^)]*\)?|\{[^}]*\}?)+")
-_WORD = re.compile(r"[^\s(]+(?:\([^)]*\))?")
+_WORD = re.compile(r"[^\s(]+(?:\([^)]*\)?)?")
 _MAX_NAME_LENGTH = 56
 
 

@@ -68,7 +68,7 @@ def _parse(path: PurePath, text: str) -> Any:
 
     import yaml
 
-    with suppress(ValueError, RecursionError, yaml.YAMLError):
+    with suppress(ValueError, OverflowError, RecursionError, yaml.YAMLError):
         if path.suffix == ".toml":
             return tomllib.loads(text)
         if path.suffix in (".yaml", ".yml") and len(text) <= _LONGEST_YAML:

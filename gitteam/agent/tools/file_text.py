@@ -63,7 +63,10 @@ def in_format_of(stored: str, content: str) -> str:
     if stored.count("\r\n") in (0, stored.count("\n")):
         return usual.join([*lines, unfinished])
     ends: dict[str, deque[str]] = defaultdict(deque)
-    for line in stored.split("\n")[:-1]:
-        ends[line.removesuffix("\r")].append("\r\n" if line.endswith("\r") else "\n")
+    wanted = Counter(lines)
+    for found in re.finditer(r"(?m)^(.*)\n", stored):
+        line = found[1].removesuffix("\r")
+        if line in wanted and len(ends[line]) < wanted[line]:
+            ends[line].append("\r\n" if found[1].endswith("\r") else "\n")
     ended = (line + (ends[line].popleft() if ends.get(line) else usual) for line in lines)
     return "".join(ended) + unfinished

@@ -3,7 +3,8 @@
 import asyncio
 from dataclasses import replace
 
-from gitteam.errors import ExitCode
+from gitteam.board.taskfile import MAX_TEXT
+from gitteam.errors import ExitCode, GitteamError
 from gitteam.events import Notice, RunFinished, RunStarted
 from gitteam.git.worktrees import uncommitted_files
 from gitteam.mailbox.message import RUN
@@ -21,6 +22,11 @@ from gitteam.text import plural
 
 
 async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunResult:
+    if goal and len(goal) > MAX_TEXT:
+        raise GitteamError(
+            f"The goal has {len(goal):,} characters; the limit is {MAX_TEXT:,}.",
+            "Commit the long text as a file and name it in the goal.",
+        )
     needed = await asyncio.to_thread(needed_roles, team)
     with only_run(team.paths):
         run = resumed_or_new(team.paths, goal)
