@@ -7,6 +7,8 @@ from pathlib import Path
 from gitteam.errors import GitteamError
 
 MINIMUM_VERSION = (2, 38)
+DRIVER_FAILED = "gitteam: could not run the"
+"""A filter or merge driver that fails prints this, followed by its name."""
 
 
 class GitError(GitteamError):
@@ -19,6 +21,15 @@ class GitFailed(GitError):
     def __init__(self, subcommand: str, stderr: str) -> None:
         super().__init__(f"`git {subcommand}` failed: {stderr}")
         self.stderr = stderr
+
+
+class DriverFailed(GitFailed):
+    """One of the user's filters or merge drivers failed."""
+
+    def __init__(self, driver: str, file: str, output: str = "") -> None:
+        where = f" on {file}" if file else ""
+        self.stderr = f"The git {driver} failed{where}. {output}".strip()
+        GitError.__init__(self, self.stderr, "No change can land without it.")
 
 
 @dataclass(frozen=True)

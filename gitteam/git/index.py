@@ -41,6 +41,10 @@ def ignored_paths(git: Git, also_ignore: Iterable[str]) -> list[str]:
     return fields(git, "ls-files", "-z", "--others", "--directory", *options)
 
 
+def ignored_tracked_files(git: Git) -> list[str]:
+    return fields(git, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+
+
 def unignored_files(git: Git, path: str) -> list[str]:
     options = ("--cached", "--others", "--exclude-standard")
     return fields(git, "ls-files", "-z", *options, "--", *_literal([path]))
@@ -54,6 +58,27 @@ def unstaged_files(git: Git, leave_out: Iterable[str] = ()) -> list[str]:
 
 def deleted_files(git: Git) -> list[str]:
     return fields(git, "diff-files", "--diff-filter=D", "--name-only", "-z")
+
+
+def added_since(git: Git, commit: str) -> list[str]:
+    return fields(git, "diff-index", "--cached", "--diff-filter=A", "--name-only", "-z", commit)
+
+
+def attributes_entries(git: Git) -> bytes:
+    """Return the path and blob id of each `.gitattributes` in the index."""
+    return raw(git, "ls-files", "-z", "--stage", "--", ":(glob)**/.gitattributes")
+
+
+def filters_of(git: Git, names: Iterable[str]) -> dict[str, str]:
+    """Map each of these files to the value of its `filter` attribute."""
+    answer = raw(git, "check-attr", "-z", "--stdin", "filter", stdin=_listing(names))
+    items = os.fsdecode(answer).split("\0")[:-1]
+    return dict(zip(items[::3], items[2::3], strict=True))
+
+
+def as_checked_out(git: Git, commit: str, name: str) -> bytes:
+    """Return a file's content after its filter and line endings are applied."""
+    return raw(git, "cat-file", "--filters", f"{commit}:{name}")
 
 
 def submodule_commits(git: Git) -> dict[str, str]:
@@ -90,6 +115,29 @@ def add_to_index(git: Git, names: Collection[str]) -> None:
     _update_index(git, names, "--add", "--remove", "--replace", "--stdin")
 
 
+def unsafe_line_endings(git: Git, names: Collection[str]) -> list[str]:
+    """Stage these files, and list those that `core.safecrlf = true` would refuse."""
+    git = git.with_settings("core.safecrlf=warn")
+    stderr = attempt(git, "update-index", "-z", "--add", "--stdin", stdin=_listing(names)).stderr
+    return re.findall(r"of ('.*', \w+ will be replaced by \w+)", os.fsdecode(stderr))
+
+
+def unstage_since(git: Git, commit: str) -> None:
+    """Undo in the index each addition and edit since `commit`. Deletions and submodules stay."""
+    options = ("--cached", "-z", "--diff-filter=AMT", "--ignore-submodules=all")
+    listing = fields(git, "diff-index", *options, commit)
+    entries = []
+    for row, name in zip(listing[::2], listing[1::2], strict=True):
+        old_mode, _, old_id, *_ = row.removeprefix(":").split()
+        entries.append(f"{old_mode} {old_id}\t{name}")
+    _update_index(git, entries, "--index-info")
+
+
+def write_files(git: Git, names: Iterable[str]) -> None:
+    """Create these files as the index has them."""
+    raw(git, "checkout-index", "-z", "--stdin", stdin=_listing(names))
+
+
 def remove_from_index(git: Git, names: Collection[str]) -> None:
     _update_index(git, names, "--force-remove", "--stdin")
 
@@ -106,8 +154,11 @@ def clean(git: Git, keep: Iterable[str] = ()) -> None:
 
 def _update_index(git: Git, entries: Collection[str], *options: str) -> None:
     if entries:
-        listing = os.fsencode("".join(f"{entry}\0" for entry in sorted(entries)))
-        raw(git, "update-index", "-z", *options, stdin=listing)
+        raw(git, "update-index", "-z", *options, stdin=_listing(entries))
+
+
+def _listing(entries: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{entry}\0" for entry in sorted(entries)))
 
 
 def _literal(paths: Iterable[str]) -> list[str]:

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from typing import NamedTuple
 
-from gitteam.git.command import Git
+from gitteam.git.command import DRIVER_FAILED, Git
 from gitteam.git.process import attempt, failure, start
 
 _FAST_FORWARD = (
@@ -32,7 +32,8 @@ def merge_tree(git: Git, ours: str, theirs: str) -> MergedTree:
     """Merge two commits without changing any file, index or ref."""
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
     result = attempt(git, "merge-tree", *options, ours, theirs)
-    if result.returncode > 1 or not result.stdout:
+    # git takes a merge driver that could not run for a conflict, and leaves no markers.
+    if result.returncode > 1 or not result.stdout or DRIVER_FAILED.encode() in result.stderr:
         raise failure(result)
     tree, *conflicts = filter(None, os.fsdecode(result.stdout).split("\0"))
     return MergedTree(tree, result.returncode == 0, conflicts)

@@ -1,10 +1,11 @@
 """Running any git subcommand. Only this package may import it; other code calls a verb."""
 
 import os
+import re
 import signal
 import subprocess
 
-from gitteam.git.command import Git, GitError, GitFailed
+from gitteam.git.command import DRIVER_FAILED, DriverFailed, Git, GitError, GitFailed
 
 # These would point a command at another repository, index or object store.
 _REPOSITORY_VARIABLES = frozenset(
@@ -26,6 +27,7 @@ _NOTHING_ELSE_RUNS = (
     "core.quotePath=false",
     "color.ui=false",
 )
+_MAX_DRIVER_OUTPUT = 2000
 # By default git forces neither loose objects nor refs to disk.
 _DURABLE = ("core.fsync=committed", "core.fsyncMethod=fsync")
 
@@ -72,7 +74,18 @@ def attempt(git: Git, *args: str, stdin: bytes = b"") -> subprocess.CompletedPro
 
 
 def failure(result: subprocess.CompletedProcess[bytes]) -> GitFailed:
-    return GitFailed(result.args[0], os.fsdecode(result.stderr).strip())
+    stderr = os.fsdecode(result.stderr).strip()
+    return driver_failure(stderr) or GitFailed(result.args[0], stderr)
+
+
+def driver_failure(stderr: str) -> DriverFailed | None:
+    """Leave out what git says next: it quotes the driver's command, which may hold a key."""
+    output, _, rest = stderr.partition(DRIVER_FAILED)
+    if not rest:
+        return None
+    driver = rest.partition("\n")[0].strip()
+    file = re.search(r"^fatal: (.*): (clean|smudge) filter ", rest, re.MULTILINE)
+    return DriverFailed(driver, file[1] if file else "", output.strip()[-_MAX_DRIVER_OUTPUT:])
 
 
 def raw(git: Git, *args: str, stdin: bytes = b"") -> bytes:

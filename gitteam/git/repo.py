@@ -9,13 +9,14 @@ from pathlib import Path
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
 from gitteam.git.config import hooks_paths
+from gitteam.git.drivers import COMMIT_VARIABLE, Driver, find_drivers, safe_environment
 from gitteam.git.process import attempt, optional, run
 from gitteam.git.refs import commit_of
 
-# Only these drivers stay on. Any other, even `python -m strip`, could run a file an agent wrote.
 _SELF_CONTAINED_DRIVER = re.compile(
     r"""["']?(/\S*/)?(git[- ]lfs|git-crypt|cat|true)["']?( [-\w%]+)*"""
 )
+_FILE_SETTINGS = r"^(filter|merge)\.|^core\.(autocrlf|eol|safecrlf|(attributes|excludes)file)$"
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,40 @@ class Repo:
     @cached_property
     def tree_git(self) -> Git:
         """Use this to read, write or merge files: it turns off filters and merge drivers."""
-        keys = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$"
-        drivers = optional(self.git, "config", "-z", "--get-regexp", keys)
         settings = []
-        for entry in filter(None, (drivers or "").split("\0")):
-            key, _, command = entry.partition("\n")
-            if _SELF_CONTAINED_DRIVER.fullmatch(command):
-                continue
-            if key.startswith("merge."):
-                settings.append(f"{key}=git merge-file --marker-size=%L %A %O %B")
-            else:
-                settings += [f"{key}=", f"{key.rpartition('.')[0]}.required=false"]
+        for driver in self.drivers:
+            for stage, command in driver.commands.items():
+                if _SELF_CONTAINED_DRIVER.fullmatch(command):
+                    continue
+                if driver.section == "merge":
+                    settings.append(f"{driver.key(stage)}=git merge-file --marker-size=%L %A %O %B")
+                else:
+                    settings += [f"{driver.key(stage)}=", f"{driver.key('required')}=false"]
         return self.git.with_settings(*settings)
+
+    def tree_git_for(self, commit: str) -> Git:
+        """Run filters and merge drivers safely. A driver's script is taken from `commit`."""
+        variables = safe_environment(self.drivers, self.root, self.common_dir)
+        return self.git.with_env(**variables, **{COMMIT_VARIABLE: commit})
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """These are the user's settings that affect how files are stored and merged."""
+        listing = optional(self.git, "config", "-z", "--get-regexp", _FILE_SETTINGS) or ""
+        entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
+        return {key: value if has_value else "true" for key, has_value, value in entries}
+
+    @cached_property
+    def drivers(self) -> list[Driver]:
+        return list(find_drivers(self.settings, self.root))
+
+    @property
+    def attributes_file(self) -> Path:
+        return self._users_file("core.attributesfile", "attributes")
+
+    @property
+    def excludes_file(self) -> Path:
+        return self._users_file("core.excludesfile", "ignore")
 
     def hooks_folder(self) -> Path:
         """Return the folder in which the user's own git looks for hooks."""
@@ -88,6 +111,11 @@ class Repo:
             *("main", "master", "trunk", "develop"),
         )
         return next((name for name in names if name and self.branch_tip(name)), None)
+
+    def _users_file(self, key: str, default_name: str) -> Path:
+        config_home = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config")
+        path = self.settings.get(key, config_home / "git" / default_name)
+        return self.root / os.path.expanduser(path)
 
 
 def init_repository(git: Git, object_format: str) -> None:

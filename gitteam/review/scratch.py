@@ -1,10 +1,9 @@
 """Opens the repository so that every write goes to a temporary folder, and none to `.git`."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +11,13 @@ from pathlib import Path
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
 from gitteam.git.config import GITTEAM_IDENTITY
-from gitteam.git.index import add_all, has_conflicts, index_file, write_tree
+from gitteam.git.index import has_conflicts
 from gitteam.git.objects import commit_tree
 from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
+from gitteam.workspace.files.staging import tree_of_checkout
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,10 @@ class ScratchRepo(Repo):
 
     def snapshot(self, head: str, *, staged_only: bool) -> str:
         """Return a commit that holds `head` plus the uncommitted edits to tracked files."""
-        index = self.folder / "index"
-        with suppress(FileNotFoundError):
-            # copy2 keeps the index's time, which git uses to tell which files to read again.
-            shutil.copy2(index_file(self.git), index)
-        git = self.tree_git.with_env(GIT_INDEX_FILE=str(index))
-        if not staged_only:
-            add_all(git.with_settings("core.safecrlf=false"), tracked_only=True)
-        elif has_conflicts(git):
+        git = self.tree_git.with_settings("core.safecrlf=false")
+        if staged_only and has_conflicts(git):
             raise GitteamError("The index has unresolved conflicts.", "Resolve and stage them.")
-        tree = write_tree(git)
+        tree = tree_of_checkout(git, self.folder, files="staged" if staged_only else "tracked")
         if tree == tree_of(git, head):
             return head
         return self.make_commit(tree, "Uncommitted\n", head)

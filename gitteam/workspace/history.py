@@ -69,7 +69,7 @@ class WorktreeHistory:
         if self._branch and not state.unsaved:
             raise WorkspaceLost(f"A merge was cut short. The work is saved on {self._branch}.")
         known_tree, self._head_tree = self._head_tree, ""
-        staged, unstorable = self._worktree.stage(self._slot.excluded_paths(), state.head)
+        staged, unstorable = self._worktree.stage(self._slot.excluded_paths(), state.base)
         tree = write_tree(self._worktree.git) if staged or not known_tree else known_tree
         if tree == (known_tree or tree_of(self._repo.git, state.head)):
             self._head_tree = tree
@@ -91,6 +91,8 @@ class WorktreeHistory:
             problems.append(f"{name} has conflict markers.")
         for folder in self._worktree.nested_repositories(changed):
             problems.append(f"{folder} is a nested git repository: remove {folder}/.git.")
+        for why in self._worktree.unsafe_line_endings(self._slot.state.base, changed):
+            problems.append(f"In {why}, and core.safecrlf forbids that: convert its line endings.")
         return Snapshot(commit=self._slot.state.head, changed=changed, problems=tuple(problems))
 
     def merge(self, commit: str, can_relock: bool) -> list[str]:

@@ -12,7 +12,8 @@ from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.errors import GitteamError
 from gitteam.gate.base import Failed, GateOutcome, Returned
-from gitteam.git import history, index, objects, refs, worktrees
+from gitteam.git import history, objects, refs, worktrees
+from gitteam.git.drivers import FOLDER_VARIABLE
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
@@ -21,6 +22,7 @@ from gitteam.team.lifecycle.landing import BranchSubmission
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_hooks import TaskHooks
 from gitteam.team.submissions.delivery import Delivery
+from gitteam.workspace.files.staging import tree_of_checkout
 
 
 def start_task(paths: TeamPaths, board: Board, task_id: str, name: str, tip: str) -> Path:
@@ -31,7 +33,8 @@ def start_task(paths: TeamPaths, board: Board, task_id: str, name: str, tip: str
         claims.claim_for_person(board, task.id, name)
     if not folder.is_dir():
         start = None if paths.repo.branch_tip(branch) else tip
-        worktrees.add_worktree(paths.repo.tree_git, folder, branch, create_at=start)
+        git = paths.repo.tree_git_for(start or branch)
+        worktrees.add_worktree(git, folder, branch, create_at=start)
     return folder
 
 
@@ -103,11 +106,9 @@ async def deliver_branch(
 
 def _with_uncommitted_work(paths: TeamPaths, folder: Path, task: Task, head: str) -> str:
     """Commit the folder's files through a scratch index, leaving its own index and branch."""
+    git = paths.repo.tree_git.at(folder).with_env(**{FOLDER_VARIABLE: str(folder)})
     with tempfile.TemporaryDirectory() as scratch:
-        git = paths.repo.tree_git.at(folder).with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-        index.read_tree(git, head)
-        index.add_all(git)
-        tree = index.write_tree(git)
+        tree = tree_of_checkout(git, Path(scratch), files="all")
     for known in (head, task.submission):
         if known and objects.object_ids(git, f"{known}^{{tree}}") == [tree]:
             return known

@@ -8,7 +8,6 @@ Submodules are checked out as plain files from the user's own clones of them. No
 
 import re
 import shutil
-import stat
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +18,10 @@ from urllib.parse import quote, unquote
 from gitteam.git import diffs, index, merges, objects, refs, worktrees
 from gitteam.git.command import Git, GitError
 from gitteam.git.config import GITTEAM_IDENTITY
+from gitteam.git.drivers import COMMIT_VARIABLE, FOLDER_VARIABLE, is_true
 from gitteam.git.repo import Repo
+from gitteam.workspace.files.conversion import conversion_digest, file_system_settings
+from gitteam.workspace.files.staging import Staging
 from gitteam.workspace.files.tree import Tree
 
 _TIMEOUT_SECONDS = 900
@@ -40,8 +42,19 @@ class Worktree:
 
     @cached_property
     def git(self) -> Git:
-        git = self.repo.tree_git.at(self.folder).with_settings(*_SETTINGS)
+        git = (
+            self.repo.tree_git_for("")
+            .at(self.folder)
+            .with_settings(
+                *_SETTINGS,
+                *file_system_settings(self.index.parent),
+                # A relative path in these starts at the user's checkout.
+                f"core.attributesFile={self.repo.attributes_file}",
+                f"core.excludesFile={self.repo.excludes_file}",
+            )
+        )
         return git.with_env(
+            **{FOLDER_VARIABLE: str(self.folder)},
             GIT_DIR=str(self.repo.common_dir),
             GIT_WORK_TREE=str(self.folder),
             GIT_INDEX_FILE=str(self.index),
@@ -58,15 +71,20 @@ class Worktree:
 
     def check_out(self, commit: str, untouched_at: str = "") -> None:
         """Check out `commit`. This is faster if the files are known to equal `untouched_at`."""
+        # The sandbox's index is now out of date, and `stage` would follow it.
+        self.files.remove(".git/index")
+        git, was_empty = self._git_for(commit), not self.index.exists()
         if not untouched_at:
-            worktrees.reset_files(self.timed_git, commit)
+            worktrees.reset_files(git, commit)
         else:
             # git rereads each file that was written in the same second as the index. After that
             # second, any edit changes the file's mtime, so it is safe to mark the index newer.
             if time.time() > self.index.stat().st_mtime + 2:
                 self.index.touch()
             if untouched_at != commit:
-                worktrees.switch_files(self.timed_git, untouched_at, commit)
+                worktrees.switch_files(git, untouched_at, commit)
+        if untouched_at != commit:
+            self._convert_again_if_needed(commit, was_empty)
         self._check_out_submodules(commit)
 
     def submodules(self, prefix: str = "") -> Iterator[tuple[str, "Worktree"]]:
@@ -76,25 +94,18 @@ class Worktree:
                 yield prefix + name, module
                 yield from module.submodules(f"{prefix}{name}/")
 
-    def stage(self, excluded: Iterable[str], any_object: str) -> tuple[bool, list[str]]:
+    def stage(self, excluded: Iterable[str], base: str) -> tuple[bool, list[str]]:
         """Update the index. Return whether it changed, and the files that git cannot store."""
-        git, excluded = self.timed_git, list(excluded)
-        entered: set[str] = set()
-        while True:
-            names = index.unstaged_files(git, excluded)
-            found = {name.rstrip("/"): self.files.lstat(name) for name in names}
-            folders = {name for name in found if self.files.is_folder(name)} - entered
-            if not folders:
-                break
-            # git stops at a nested repository, unless the index has a file in it. The placeholder
-            # does not exist on disk, so it is removed again below.
-            index.add_placeholders(git, [f"{name}/.gitteam-seed" for name in folders], any_object)
-            entered |= folders
-        present = {name: status for name, status in found.items() if status and name not in entered}
-        unstorable = [name for name, status in present.items() if not _is_storable(status.st_mode)]
-        index.remove_from_index(git, found.keys() - present.keys() - entered)
-        index.add_to_index(git, present.keys() - unstorable)
-        return bool(found), unstorable
+        agents_index = Tree(self.folder / ".git").read_if_there("index")
+        if agents_index and agents_index == self.index.read_bytes():
+            agents_index = b""
+        return self._staging(excluded, base).stage(agents_index)
+
+    def unsafe_line_endings(self, base: str, changed: Iterable[str]) -> list[str]:
+        """Staging never refuses these, so that the work is saved."""
+        if not is_true(self.repo.settings.get("core.safecrlf")):
+            return []
+        return self._staging((), base).unsafe_line_endings(changed)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         try:
@@ -121,7 +132,7 @@ class Worktree:
     def merge(self, ours: str, theirs: str, message: str) -> tuple[str, merges.MergedTree]:
         """Make a merge commit, which may contain conflict markers. No file or ref changes."""
         # The markers show these names, which git resolves as it does the output of `git describe`.
-        merged = merges.merge_tree(self.timed_git, f"yours-0-g{ours}", f"target-0-g{theirs}")
+        merged = merges.merge_tree(self._git_for(theirs), f"yours-0-g{ours}", f"target-0-g{theirs}")
         return self.commit(merged.tree, message, ours, theirs), merged
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:
@@ -134,6 +145,25 @@ class Worktree:
         folders = {str(folder) for name in names for folder in PurePosixPath(name).parents}
         return sorted(each for each in folders - {"."} if self.files.lstat(f"{each}/.git"))
 
+    def _staging(self, excluded: Iterable[str], base: str) -> Staging:
+        private = [driver.name for driver in self.repo.drivers if driver.may_hold_a_key]
+        return Staging(self.timed_git, self.files, list(excluded), base, private)
+
+    def _git_for(self, commit: str) -> Git:
+        """A driver's script is taken from `commit`, since the folder may not have it yet."""
+        return self.timed_git.with_env(**{COMMIT_VARIABLE: commit})
+
+    def _convert_again_if_needed(self, commit: str, was_empty: bool) -> None:
+        """git leaves a file as it is when only its attributes or the settings have changed."""
+        record = self.index.with_name("conversion")
+        digest = conversion_digest(self.repo, self.git)
+        if record.exists() and record.read_bytes() == digest:
+            return
+        if not was_empty:
+            self.index.unlink()
+            worktrees.reset_files(self._git_for(commit), commit)
+        record.write_bytes(digest)
+
     def _check_out_submodules(self, commit: str) -> None:
         commits = index.submodule_commits(self.timed_git) if self.files.lstat(".gitmodules") else {}
         available = {
@@ -144,7 +174,7 @@ class Worktree:
         # git leaves behind the files of a submodule that the commit no longer has.
         for name in self._submodule_names() - available.keys():
             self.files.remove(name)
-            worktrees.reset_files(self.timed_git, commit)
+            worktrees.reset_files(self._git_for(commit), commit)
             shutil.rmtree(self.index.parent / "modules" / quote(name, safe=""))
         for name, module in available.items():
             self.files.make_folder(name)
@@ -160,7 +190,3 @@ class Worktree:
             return None
         index_file = self.index.parent / "modules" / quote(name, safe="") / "index"
         return Worktree(Repo.discover(self.repo.root / name), self.folder / name, index_file)
-
-
-def _is_storable(mode: int) -> bool:
-    return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and bool(mode & stat.S_IRUSR))

@@ -1,0 +1,107 @@
+"""Finds what a teammate may not expect of its change: files that stay out, and files that land."""
+
+import codecs
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from gitteam.git.index import ignored_paths
+from gitteam.git.objects import object_ids
+from gitteam.workspace.files.tree import is_within
+from gitteam.workspace.files.worktree import Worktree
+
+_MAX_FOLDERS_SEARCHED = 1000
+_BYTES_THAT_GIT_TESTS = 8000
+_SOURCE_FILE = re.compile(
+    r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|rb|php|c|cc|cpp|h|hpp|cs|swift|dart"
+    r"|exs?|erl|hs|lua|pl|r|jl|zig|sh|sql|proto|tf|scss)$",
+    re.IGNORECASE,
+)
+_SCRATCH_FILE = re.compile(r"\.(log|tmp|bak|out|pid)$|(^|/)_version\.py$")
+_BUILT_FILE = re.compile(r"\.tsbuildinfo$|(^|/)(coverage\.(xml|out)|lcov\.info|junit\.xml)$")
+_CACHE_OR_DEPENDENCIES = re.compile(
+    r"__pycache__|node_modules|\.?venv|site-packages|.*\.egg-info|\..*cache|htmlcov|\.(tox|nox|eggs"
+    r"|hypothesis|gradle|next|nuxt|svelte-kit|turbo|yarn|pnpm-store|dart_tool|terraform|git)"
+)
+_BUILD_FOLDERS = {"build", "_build", "dist", "out", "target", "coverage", "vendor", "deps", "obj"}
+_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "pom.xml", "Makefile")
+_TOOL_FOLDER_MARKERS = {"pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt"}
+
+
+@dataclass(frozen=True)
+class Surprises:
+    """All calls block, and the sandbox must be paused."""
+
+    worktree: Worktree
+    base: str
+    excluded: Collection[str]
+    written: Collection[str]
+    """The teammate wrote these files with its file tools, and so on purpose."""
+
+    def ignored_source(self) -> tuple[str, ...]:
+        """List the new source files that git ignores, and that therefore do not land."""
+        found: set[str] = set()
+        for name in ignored_paths(self.worktree.timed_git, ()):
+            if any(is_within(name, path.rstrip("/")) for path in self.excluded):
+                continue
+            found.update(path for path in self.written if is_within(path, name.rstrip("/")))
+            if not self._tool_folder_of(name):
+                files = self._files_under(name) if name.endswith("/") else [name]
+                found.update(filter(_SOURCE_FILE.search, files))
+        return tuple(sorted(name for name in found if self._is_worth_keeping(name)))
+
+    def build_output(self, changed: Iterable[str]) -> tuple[str, ...]:
+        """List the new binary files among `changed`, and the new folders that tools fill."""
+        found = set()
+        for name in set(changed).difference(self.written):
+            if folder := self._tool_folder_of(name):
+                found.add(folder)
+            elif _BUILT_FILE.search(name) or self._is_binary(name):
+                found.add(name)
+        # A line break would split git's request in two.
+        names = sorted(name for name in found if "\n" not in name)
+        if not names:
+            return ()
+        in_base = object_ids(self.worktree.git, *(f"{self.base}:{name}" for name in names))
+        return tuple(name for name, known in zip(names, in_base, strict=True) if not known)
+
+    def _tool_folder_of(self, path: str) -> str | None:
+        """Return the outermost folder above `path` that a build or a package manager fills."""
+        files, parent = self.worktree.files, ""
+        for part in path.split("/")[:-1]:
+            folder = f"{parent}{part}/"
+            if _CACHE_OR_DEPENDENCIES.fullmatch(part):
+                return folder
+            # `src/build/` is more likely a package, and `web/build/` a project's output.
+            if part in _BUILD_FOLDERS and (
+                not parent or any(files.lstat(parent + name) for name in _MANIFESTS)
+            ):
+                return folder
+            parent = folder
+        return None
+
+    def _files_under(self, folder: str) -> Iterator[str]:
+        root = self.worktree.folder
+        for path, folders, names in islice(os.walk(root / folder), _MAX_FOLDERS_SEARCHED):
+            prefix = f"{os.path.relpath(path, root)}/"
+            if self._tool_folder_of(prefix) or _TOOL_FOLDER_MARKERS.intersection(names):
+                folders.clear()
+            else:
+                yield from (prefix + name for name in names)
+
+    def _is_worth_keeping(self, name: str) -> bool:
+        in_cache = any(map(_CACHE_OR_DEPENDENCIES.fullmatch, name.split("/")[:-1]))
+        exists = bool(self.worktree.files.lstat(name))
+        return exists and not in_cache and not _SCRATCH_FILE.search(name)
+
+    def _is_binary(self, name: str) -> bool:
+        """Use git's test, a NUL near the start, but take UTF-16 for text."""
+        status = self.worktree.files.lstat(name)
+        if not status or not stat.S_ISREG(status.st_mode):
+            return False
+        with (self.worktree.folder / name).open("rb") as file:
+            start = file.read(_BYTES_THAT_GIT_TESTS)
+        return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

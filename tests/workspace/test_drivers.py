@@ -1,0 +1,208 @@
+"""The user's filters and merge drivers run, and never run an agent's file outside a sandbox."""
+
+import base64
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from gitteam.git.command import DriverFailed
+from gitteam.git.driver_commands import Kind, kind_of
+from tests.support.project import need
+from tests.support.workspaces import attempt, ci, sh, task
+
+BRANCH = "gitteam/default/task/a"
+ROT13 = "tr a-z n-za-m"
+
+
+def use_filter(project, attributes=".gitattributes", **commands):
+    project.write({attributes: "*.sec filter=x\n"})
+    for key, command in commands.items():
+        project.git("config", f"filter.x.{key}", command)
+    project.git("add", "--all")
+    project.git("commit", "--allow-empty", "-m", "Use a filter")
+
+
+@pytest.fixture
+def sandbox():
+    return "kernel"
+
+
+@pytest.fixture(params=["bubblewrap", "kernel"])
+def filter_sandbox(request, monkeypatch, tmp_path):
+    """A filter gets the kernel sandbox where bubblewrap does not work."""
+    if request.param == "kernel":
+        (tmp_path / "broken").mkdir()
+        (tmp_path / "broken/bwrap").symlink_to("/bin/false")
+        monkeypatch.setenv("PATH", str(tmp_path / "broken"), prepend=":")
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("git-lfs clean -- %f", Kind.GIT_EXTENSION),
+        ('"/usr/bin/git-crypt" clean', Kind.GIT_EXTENSION),
+        ("sed -e 's/a;b/c/' -e '/tools/d' | base64", Kind.TEXT_TOOL),
+        ("sh -c 'jq . | sort'", Kind.TEXT_TOOL),
+        ("openssl enc -aes-256-cbc -pass env:KEY", Kind.PRIVATE),
+        ("OUTSIDE/own.sh clean %f", Kind.PRIVATE),
+        ("sh .git/own.sh", Kind.PRIVATE),
+        ('"$(git rev-parse --git-common-dir)"/crypt/transcrypt clean %f', Kind.PRIVATE),
+        *(
+            (command, Kind.SANDBOXED)
+            for command in (
+                *("./new.sh", "tools/f.sh", "sh tools/f.sh", "CHECKOUT/tools/f.sh", "black -q -"),
+                *("OUTSIDE/link.sh", "sed -f tools/f.sh", "cat %f", "cat | sh", "sed 'unclosed"),
+                *("python3 -m tidy OUTSIDE/own.sh", "npx tidy", "python3 -c 'import json'"),
+                '"$(git rev-parse --show-toplevel)"/f',
+            )
+        ),
+    ],
+)
+def test_where_a_command_runs(project, tmp_path, command, kind):
+    project.write({"tools/f.sh": "", ".git/own.sh": "", "clean": "", "../own.sh": ""})
+    outside = project.root.parent
+    (outside / "link.sh").symlink_to(project.root / "tools/f.sh")
+    command = command.replace("OUTSIDE", str(outside)).replace("CHECKOUT", str(project.root))
+    assert kind_of(command, project.root) == kind
+
+
+@pytest.mark.parametrize("attributes", [".gitattributes", ".git/info/attributes"])
+async def test_filtered_text_is_stored_and_plain_text_is_checked_out(
+    open_pool, project, attributes
+):
+    use_filter(project, attributes, clean="base64", smudge="base64 -d", required="true")
+    pool = await open_pool()
+    workspace = await pool.open(task(project))
+    await workspace.write("a.sec", b"plain\n")
+    commit = (await workspace.snapshot("Add")).commit
+    assert base64.b64decode(project.git("show", f"{commit}:a.sec")) == b"plain\n"
+    assert await (await pool.open(ci(project, commit))).read("a.sec") == b"plain\n"
+
+
+async def test_a_script_in_the_repository_runs_confined(
+    open_pool, project, tmp_path, filter_sandbox
+):
+    (tmp_path / "key").write_text("the key")
+    project.write({"tools/f.sh": ROT13, "a.sec": "old\n"})
+    script = '"$(git rev-parse --show-toplevel)"/tools/f.sh'
+    use_filter(project, clean="sh tools/f.sh %f", smudge=f"sh {script}")
+    workspace = await (await open_pool()).open(task(project))
+    assert await workspace.read("a.sec") == b"old\n"
+
+    escapes = f"(touch {tmp_path}/ran here; cat {tmp_path}/key) 2>/dev/null"
+    await workspace.write("tools/f.sh", f'{escapes}; echo "$1"; {ROT13}'.encode())
+    await workspace.write("it's $x.sec", b"new\n" * 50_000)
+    changed = (await workspace.snapshot("Add")).changed
+
+    assert project.git("show", f"{BRANCH}:it's $x.sec") + "\n" == "it's $x.sec\n" + "arj\n" * 50_000
+    assert "here" not in changed and not (tmp_path / "ran").exists()
+
+
+async def test_a_process_filter_from_the_repository_runs(open_pool, project):
+    server = (
+        "import codecs, io, sys\n"
+        "read, write = sys.stdin.buffer.read, sys.stdout.buffer.raw.write\n"
+        "def get():\n"
+        "    return b''.join(read(n - 4) for n in iter(lambda: int(read(4) or '0', 16), 0))\n"
+        "def put(*items):\n"
+        "    write(b''.join(b'%04x%s' % (len(i) + 4, i) for i in items) + b'0000')\n"
+        "get(); put(b'git-filter-server', b'version=2')\n"
+        "get(); put(b'capability=clean', b'capability=smudge')\n"
+        "while get():\n"
+        "    data = get(); put(b'status=success'); put(data.swapcase()); put()\n"
+    )
+    project.write({"swap.py": server})
+    use_filter(project, process=f"{sys.executable} -m swap")
+    workspace = await (await open_pool()).open(task(project))
+    await workspace.write("a.sec", b"Plain\n")
+    await workspace.snapshot("Add")
+    assert project.git("show", f"{BRANCH}:a.sec") == "pLAIN"
+
+
+async def test_the_users_script_has_its_key_and_none_of_the_agents_files(
+    open_pool, project, tmp_path
+):
+    project.write({".git/key": "n-za-m"})
+    (tmp_path / "own.sh").write_text('[ ! -e hook.sh ] || . ./hook.sh; tr a-z "$(cat .git/key)"')
+    project.write({"a.sec": "old\n"})
+    use_filter(project, **dict.fromkeys(("clean", "smudge"), f"sh {tmp_path}/own.sh hunter2"))
+    workspace = await (await open_pool()).open(task(project))
+    await workspace.write("hook.sh", f"touch {tmp_path}/ran".encode())
+    await workspace.write("b.sec", b"new\n")
+    assert not (await attempt(workspace, "(env; git config -l) | grep hunter2")).ok
+    # This is what `git restore` writes where the filter is missing.
+    await sh(workspace, "git show HEAD:a.sec > a.sec")
+
+    assert (await workspace.snapshot("Add")).changed == ("b.sec", "hook.sh")
+    assert project.git("show", f"{BRANCH}:b.sec") == "arj"
+    assert await workspace.read("a.sec") == b"old\n"
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_git_crypt_encrypts_what_is_saved(open_pool, project):
+    need(shutil.which("git-crypt"), "git-crypt")
+    project.git("crypt", "init")
+    project.commit({".gitattributes": "*.sec filter=git-crypt\n", "a.sec": "old\n"})
+    workspace = await (await open_pool()).open(task(project))
+    await sh(workspace, "cat a.sec >> b.sec")
+    await workspace.snapshot("Add")
+    assert project.git("rev-parse", f"{BRANCH}:b.sec") == project.git("rev-parse", "HEAD:a.sec")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"clean": "openssl enc -odd-cipher -k hunter2"}, "odd-cipher"),
+        ({"process": "no-such-program"}, "not found"),
+        ({"clean": "sh f.sh"}, "ran in a sandbox"),
+        ({"smudge": "cat", "required": "true"}, "no clean command"),
+    ],
+)
+async def test_a_filter_that_cannot_run_is_named_and_the_work_waits(
+    open_pool, project, settings, cause
+):
+    (Path.home() / ".key").write_text("the key")
+    project.write({"f.sh": "key=$(cat ~/.key); cat"})
+    use_filter(project, **settings)
+    workspace = await (await open_pool()).open(task(project))
+    await workspace.write("a.sec", b"plain\n")
+    with pytest.raises(DriverFailed, match="filter `x`") as failure:
+        await workspace.snapshot("Add")
+    assert cause in str(failure.value) and "hunter2" not in str(failure.value)
+    with pytest.raises(DriverFailed):
+        await workspace.close()
+    assert not project.git("for-each-ref", "refs/heads/gitteam")
+
+    project.git("config", "--remove-section", "filter.x")
+    project.git("config", "filter.x.clean", ROT13)
+    await (await (await open_pool()).open(task(project))).snapshot("Add")
+    assert project.git("show", f"{BRANCH}:a.sec") == "cynva"
+
+
+async def merge_with(open_pool, project, driver):
+    project.commit(
+        {".gitattributes": "list merge=m\n", "list": "m\n", "m.sh": 'sort -uo "$1" "$@"'}
+    )
+    project.git("config", "merge.m.driver", driver)
+    workspace = await (await open_pool()).open(task(project))
+    await workspace.write("list", b"m\nz\n")
+    return workspace, await workspace.merge(project.commit({"list": "m\na\n"}))
+
+
+@pytest.mark.parametrize("driver", ["sort -uo %A %A %B", "sh m.sh %A %B"])
+async def test_a_merge_driver_runs(open_pool, project, driver):
+    workspace, conflicts = await merge_with(open_pool, project, driver)
+    assert (conflicts, await workspace.read("list")) == ([], b"a\nm\nz\n")
+
+
+async def test_a_merge_driver_reports_a_conflict(open_pool, project):
+    workspace, conflicts = await merge_with(open_pool, project, "git merge-file %A %O %B")
+    assert conflicts == ["list"] and b"<<<<<<<" in await workspace.read("list")
+
+
+async def test_a_merge_driver_that_cannot_run_is_named(open_pool, project):
+    with pytest.raises(DriverFailed, match=r"merge driver `m`.*not found"):
+        await merge_with(open_pool, project, "no-such-program %A")
