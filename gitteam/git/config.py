@@ -21,6 +21,19 @@ def set_config(git: Git, key: str, value: str) -> None:
     run(git, "config", key, value)
 
 
+def matching_settings(git: Git, pattern: str, *source: str) -> dict[str, str]:
+    """Return the value in force for each key that matches. A key with no value is "true"."""
+    listing = optional(git, "config", "-z", *source, "--get-regexp", pattern) or ""
+    entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
+    return {key: value if has_value else "true" for key, has_value, value in entries}
+
+
+def submodule_paths(git: Git, commit: str) -> dict[str, str]:
+    """Return the path of each submodule that the commit declares, by its name."""
+    found = matching_settings(git, r"^submodule\..*\.path$", f"--blob={commit}:.gitmodules")
+    return {key.removeprefix("submodule.").removesuffix(".path"): found[key] for key in found}
+
+
 def excludes_file(git: Git) -> str | None:
     return optional(git, "config", "--type=path", "core.excludesFile")
 

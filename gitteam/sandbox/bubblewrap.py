@@ -19,6 +19,8 @@ _ISOLATION = (
     *("--new-session", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
 )
 _SUPERVISOR_INSIDE = "/gitteam/supervisor.py"
+# This covers hidden files. /dev/null cannot be opened where bubblewrap binds it, which stops git.
+_EMPTY_FILE = str(Path(__file__).with_name("empty"))
 
 
 @dataclass
@@ -83,7 +85,7 @@ def _bind_tool(path: Path) -> tuple[str, ...]:
 
 
 def _hide(path: Path) -> tuple[str, ...]:
-    return ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
+    return ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", _EMPTY_FILE, str(path))
 
 
 def _bind(mount: Mount) -> tuple[str, ...]:

@@ -88,7 +88,8 @@ def _monitor(rules: dict[str, Any], connection: socket.socket) -> None:
     if not descriptors:
         return
     listener = descriptors[0]
-    broker = sockets.Broker(listener, rules["network"], rules["ports"], rules["sockets"])
+    readable = [*rules["read"], *rules["write"]]
+    broker = sockets.Broker(listener, rules["network"], rules["ports"], rules["sockets"], readable)
     poller = select.poll()
     poller.register(0, select.POLLHUP)  # Standard input is gitteam's control socket.
     poller.register(connection, select.POLLHUP)

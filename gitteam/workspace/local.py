@@ -23,6 +23,7 @@ from gitteam.workspace.base import (
 from gitteam.workspace.commands import Command, LocalProcess
 from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
+from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.commit_hooks import hooks_script
 from gitteam.workspace.files.slots import Slot
@@ -43,16 +44,19 @@ class LocalWorkspace:
         self._access = Access(host, slot, lease)
         self._worktree = Worktree(host.repo, slot.tree, slot.index)
         self._history = WorktreeHistory(host.repo, slot)
-        self._setup = Setup(host, slot, lease, self._access, self._worktree)
+        self._git_folder = GitFolder(host, slot, self._access, self._worktree)
+        self._setup = Setup(host, slot, lease, self._access, self._worktree, self._git_folder)
         self._sandbox: Sandbox | None = None
         self._sandbox_with_services: Sandbox | None = None
         self._lock = asyncio.Lock()
-        self._git_view_head = ""
         self._written = False
         self.root = str(self._access.root)
         self.closed = False
 
     def begin(self) -> None:
+        is_resumed = self._lease.branch and self._slot.state.head
+        if not is_resumed:
+            self._git_folder.clear()
         self._history.begin(self._lease)
         extra_files.copy_granted_files(self._host, self._slot, self._worktree.timed_git)
         extra_files.make_mount_points(self._host, self._slot, self._access.granted_in_checkout)
@@ -114,9 +118,10 @@ class LocalWorkspace:
         hooks, access = self._host.commit_hooks, self._access
         if not hooks:
             return _SUCCESS, message
-        await self._run_git(lambda: self._history.save(message))
+        await self._commit(lambda: self._history.save(message))
+        await self._run_git(self._git_folder.update)
         result = await self.run(
-            await in_thread(hooks_script, hooks, self._slot, access.root, access.git_view),
+            await in_thread(hooks_script, hooks, self._slot, access.root),
             timeout=self._host.config.command_timeout,
             stdin=f"{message.rstrip()}\n".encode(errors="replace"),
             separate_stderr=True,
@@ -126,14 +131,14 @@ class LocalWorkspace:
 
     async def merge(self, commit: str) -> list[str]:
         can_relock = bool(self._host.dependencies.relock)
-        conflicts = await self._run_git(lambda: self._history.merge(commit, can_relock))
+        conflicts = await self._commit(lambda: self._history.merge(commit, can_relock))
         return conflicts or await self._regenerate_locks()
 
     async def snapshot(self, message: str) -> Snapshot:
-        snapshot = await self._run_git(lambda: self._history.snapshot(message))
+        snapshot = await self._commit(lambda: self._history.snapshot(message))
         if self._slot.state.relock and not snapshot.problems:
             stale = await self._regenerate_locks()
-            snapshot = await self._run_git(lambda: self._history.snapshot(message))
+            snapshot = await self._commit(lambda: self._history.snapshot(message))
             problems = (f"{name} could not be regenerated: call Setup." for name in stale)
             snapshot = replace(snapshot, problems=(*snapshot.problems, *problems))
         return snapshot
@@ -182,20 +187,20 @@ class LocalWorkspace:
 
     async def _run_git(self, call: Callable[[], _T]) -> _T:
         """Run a call that uses the host's git on the worktree, with the sandbox paused."""
+        async with self._locked(), self._paused():
+            return await in_thread(call)
 
-        def call_and_update_view() -> _T:
+    async def _commit(self, call: Callable[[], _T]) -> _T:
+        """Run a call that may move `head`, and make the sandbox's git agree with the result."""
+
+        def call_and_update_git_folder() -> _T:
             result = call()
+            self._git_folder.is_current = False
             if self._sandbox:
-                self._update_git_view()
+                self._git_folder.update()
             return result
 
-        async with self._locked(), self._paused():
-            return await in_thread(call_and_update_view)
-
-    def _update_git_view(self) -> None:
-        if self._git_view_head != self._slot.state.head:
-            extra_files.write_git_view(self._host, self._slot, self._access)
-            self._git_view_head = self._slot.state.head
+        return await self._run_git(call_and_update_git_folder)
 
     async def _start(
         self,
@@ -225,20 +230,19 @@ class LocalWorkspace:
     def _prepare_mounts(self) -> None:
         self._setup.drop_overlays_on_tracked_files()
         extra_files.make_mount_points(self._host, self._slot, self._mounted)
-        self._update_git_view()
+        self._git_folder.update()
 
     async def _set_up(self, refresh: bool) -> CommandResult:
-        if not self._setup.script(refresh):
+        if not self._setup.has_work(refresh):
             return _SUCCESS
         async with self._locked():
             untouched = not self._sandbox and not self._written
             async with self._paused():
                 if not refresh and await in_thread(self._setup.try_reuse, untouched=untouched):
                     return _SUCCESS
-                await in_thread(self._update_git_view)
+                await in_thread(self._git_folder.update)
             self._written = True
             result = await self._setup.run(refresh=refresh)
-            self._git_view_head = ""
         if refresh and result.ok:
             self._slot.update(relock=[])
         return result

@@ -1,7 +1,6 @@
 """Gives a workspace its dependencies. Set-up runs in a sandbox of its own, with the network."""
 
 import os
-import re
 import stat
 import time
 from dataclasses import dataclass
@@ -13,14 +12,14 @@ from gitteam.waiting import in_thread, run_to_completion
 from gitteam.workspace.base import CommandResult, Lease
 from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.access import Access
+from gitteam.workspace.environment.copies import CACHE_NAME, Copies
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS, digest_of_inputs
 from gitteam.workspace.environment.extra_files import setup_credentials
+from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import INSTALLED_FOLDER, Slot
 from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
-
-_CACHE_NAME = re.compile(r"__pycache__|\.cache|\.vite.*|\.tmp|target")
 
 
 @dataclass
@@ -30,23 +29,26 @@ class Setup:
     _lease: Lease
     _access: Access
     _worktree: Worktree
+    _git_folder: GitFolder
 
     def __post_init__(self) -> None:
         self._dependencies = self._host.dependencies
-        self.overlays = {} if self._dependencies.setup else self._dependencies.overlays
+        self._can_overlay = self._host.kind.can_overlay
+        self._copies = Copies(self._slot, self._host.checkout, self._access.root)
+        always_mounted = self._can_overlay and not self._dependencies.setup
+        self.overlays = self._dependencies.lendable if always_mounted else {}
         """These dependency folders of the user's are mounted copy-on-write in the worktree."""
+
+    def has_work(self, refresh: bool) -> bool:
+        must_copy = bool(self._dependencies.lendable) and not self._can_overlay
+        return bool(self.script(refresh)) or must_copy or self._copies.exist
 
     def script(self, refresh: bool) -> str:
         steps = (self._dependencies.relock if refresh else "", self._dependencies.setup)
         return " && ".join(f"(\n{step}\n)" for step in steps if step)
 
     def drop_overlays_on_tracked_files(self) -> None:
-        tracked = tracked_files(self._worktree.timed_git, self.overlays) if self.overlays else []
-        self.overlays = {
-            name: folder
-            for name, folder in self.overlays.items()
-            if not any(is_within(each, name) for each in tracked)
-        }
+        self.overlays = self._untracked_only(self.overlays)
 
     def try_reuse(self, *, untouched: bool) -> bool:
         """Reuse the user's folders or the last set-up's output. Return False if set-up must run.
@@ -55,17 +57,21 @@ class Setup:
         """
         inputs = self._inputs()
         must_be_clean = untouched and not self._lease.branch
-        use_overlays = inputs == self._dependencies.overlay_inputs and (untouched or self.overlays)
-        if use_overlays:
-            self.overlays = self._dependencies.overlays
-        elif not self.overlays and self._output_is_current(inputs, must_be_clean):
-            return True
-        self._slot.update(setup_inputs="")
-        if must_be_clean and self._slot.state.setup_outputs:
-            for name in self._untracked().intersection(self._slot.state.setup_outputs):
-                self._slot.files.remove(name)
-            self._slot.update(setup_outputs=[])
-        return bool(use_overlays)
+        if not self._can_lend(inputs, untouched):
+            if not self.overlays and self._output_is_current(inputs, must_be_clean):
+                return True
+            self._forget_output(must_be_clean)
+            return False
+        if self._can_overlay:
+            self._forget_output(must_be_clean)
+            self.overlays = self._dependencies.lendable
+        elif untouched or not self._copies.exist:
+            folders = self._untracked_only(self._dependencies.lendable)
+            source = self._dependencies.lendable_fingerprint
+            if not self._copies.are_current(folders, source):
+                self._forget_output(must_be_clean)
+                self._copies.make(folders, source)
+        return True
 
     async def run(self, *, refresh: bool) -> CommandResult:
         untracked_before = await in_thread(self._begin)
@@ -83,11 +89,39 @@ class Setup:
                 await in_thread(self._record_output, untracked_before, refresh, succeeded)
         return result
 
+    def _can_lend(self, inputs: str, untouched: bool) -> bool:
+        if not self._dependencies.setup:
+            return True
+        is_lent = bool(self.overlays) or self._copies.exist
+        return inputs == self._dependencies.lendable_inputs and (untouched or is_lent)
+
+    def _untracked_only(self, folders: dict[str, Path]) -> dict[str, Path]:
+        """Leave out the folders in which this commit has files."""
+        tracked = tracked_files(self._worktree.timed_git, folders) if folders else []
+        return {
+            name: folder
+            for name, folder in folders.items()
+            if not any(is_within(each, name) for each in tracked)
+        }
+
+    def _forget_output(self, remove: bool) -> None:
+        self._copies.remove()
+        self._slot.update(setup_inputs="")
+        self._git_folder.forget_config()
+        if remove and self._slot.state.setup_outputs:
+            for name in self._untracked().intersection(self._slot.state.setup_outputs):
+                self._slot.files.remove(name)
+            self._slot.update(setup_outputs=[])
+
     def _begin(self) -> set[str]:
+        if self._dependencies.setup:
+            self._copies.remove()
         # A file that the last set-up made, and that was edited since, now counts as work.
         unedited = set(self._slot.excluded_paths())
         outputs = [n for n in self._slot.state.setup_outputs if n.endswith("/") or n in unedited]
         self._slot.update(setup_inputs="", setup_outputs=outputs)
+        self._git_folder.forget_config()
+        self._git_folder.write_settings()
         if self._dependencies.setup:
             # Removing a mount point also removes the mount from a running sandbox.
             for name in self.overlays:
@@ -107,7 +141,10 @@ class Setup:
         inputs = self._inputs() if succeeded else ""
         outputs = created.union(slot.state.setup_outputs)
         kept = [name for name in outputs if "__pycache__" not in name and slot.files.lstat(name)]
+        if succeeded:
+            self._git_folder.remember_config()
         slot.update(setup_inputs=inputs, setup_outputs=sorted(kept), setup_ended_ns=time.time_ns())
+        self._git_folder.write_settings()
 
     def _output_is_current(self, inputs: str, must_be_clean: bool) -> bool:
         slot, state = self._slot, self._slot.state
@@ -130,7 +167,7 @@ def _changed_since(path: Path | os.DirEntry[str], time_ns: int) -> bool:
     status = os.lstat(path)
     if not stat.S_ISDIR(status.st_mode):
         return status.st_ctime_ns > time_ns
-    if _CACHE_NAME.fullmatch(path.name):
+    if CACHE_NAME.fullmatch(path.name):
         return False
     with os.scandir(path) as entries:
         return any(_changed_since(entry, time_ns) for entry in entries)

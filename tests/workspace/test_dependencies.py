@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,7 +35,7 @@ def fake_npm(tmp_path, monkeypatch):
 
 @pytest.fixture
 def overlays(monkeypatch):
-    """Lending needs a newer bubblewrap than Debian 12 came with. `.ci/run` installs one."""
+    """Overlays need a newer bubblewrap than Debian 12 came with. `.ci/run` installs one."""
     monkeypatch.setenv("PATH", str(Path(__file__).parents[2] / ".tools/bubblewrap/bin"), ":")
     try:
         need(Bubblewrap.find().can_overlay, "bubblewrap 0.11, for overlays")
@@ -90,15 +89,6 @@ async def test_other_manifests_get_their_own_set_up_even_after_they_land(open_po
     node_project.write({"node_modules/.package-lock.json": "installed again"})
     run, _ = await prepared(await open_pool(), ci(node_project))
     assert await sh(run, "cat node_modules/left") == "users"
-
-
-async def test_a_bubblewrap_without_overlays_runs_set_up_instead(open_pool, node_project, tmp_path):
-    need(program := shutil.which("bwrap"), "bubblewrap")
-    old = tmp_path / "bin/bwrap"
-    old.write_text(f'#!/bin/sh\ncase "$*" in *--overlay-src*) exit 1;; esac\nexec {program} "$@"\n')
-    old.chmod(0o755)
-    workspace, _ = await prepared(await open_pool(), ci(node_project))
-    assert await sh(workspace, "cat node_modules/left") == "own"
 
 
 @under("bubblewrap", "kernel")

@@ -4,6 +4,9 @@ Landlock can filter by port but not by address, and it lets a process connect to
 such as Docker's or the SSH agent's. So a seccomp filter sends each `connect` and `listen` to a
 broker outside the sandbox. The broker makes the call itself, with a copy of the address. If it let
 the original call continue, another thread could change the address after the check.
+
+A process can have only one broker, so this one also gets each `access(path, R_OK)`. Landlock lets
+that call succeed for a file that it will not open, and git exits if this happens to a config file.
 """
 
 import ctypes
@@ -33,21 +36,25 @@ class _Architecture(NamedTuple):
     sendto: int
     sendmsg: int
     sendmmsg: int
+    access: int
+    access_path: int
+    """Which argument of `access` is the path. Arm has only `faccessat`, where it is the second."""
 
 
 _ARCHITECTURES = {
-    "x86_64": _Architecture(0xC000003E, 317, 41, 53, 42, 50, 44, 46, 307),
-    "aarch64": _Architecture(0xC00000B7, 277, 198, 199, 203, 201, 206, 211, 269),
+    "x86_64": _Architecture(0xC000003E, 317, 41, 53, 42, 50, 44, 46, 307, 21, 0),
+    "aarch64": _Architecture(0xC00000B7, 277, 198, 199, 203, 201, 206, 211, 269, 48, 1),
 }
 _IO_URING_SETUP, _PIDFD_GETFD, _X32_CALLS = 425, 438, 0x40000000
 _NOTIF_RECV, _NOTIF_SEND = 0xC0502100, 0xC0182101
-_SET_FILTER = 1
+_SET_FILTER, _CONTINUE_CALL = 1, 1
 # NEW_LISTENER, and WAIT_KILLABLE_RECV so that no signal restarts a call that the broker has begun.
 _FILTER_FLAGS = 8 | 32
 _LOAD, _AND, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x45, 0x06
 _ALLOW, _NOTIFY, _FAIL_WITH = 0x7FFF0000, 0x7FC00000, 0x50000
 _SYSCALL_OFFSET, _ARCH_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _TCP_LISTEN = "0A"
+_LONGEST_ADDRESS, _LONGEST_PATH = 128, 4096
 
 _Program = list[tuple[int, int, int, int]]
 
@@ -106,6 +113,7 @@ def _build_filter(arch: _Architecture, network: bool) -> _Program:
         *when(_SYSCALL_OFFSET, _IO_URING_SETUP, unsupported),
         *when(_SYSCALL_OFFSET, arch.connect, notify),
         *when(_SYSCALL_OFFSET, arch.listen, notify),
+        *when(_SYSCALL_OFFSET, arch.access, when(argument(arch.access_path + 1), os.R_OK, notify)),
         *when(_SYSCALL_OFFSET, arch.socket, new_socket),
         *when(_SYSCALL_OFFSET, arch.socketpair, unix),
         *when(_SYSCALL_OFFSET, arch.sendto, no_fast_open(3)),
@@ -120,9 +128,16 @@ class Broker:
     """Lets the sandbox reach its own servers, the granted ports, and the network if granted."""
 
     def __init__(
-        self, listener: int, network: bool, ports: Sequence[int], folders: Sequence[str]
+        self,
+        listener: int,
+        network: bool,
+        ports: Sequence[int],
+        folders: Sequence[str],
+        readable: Sequence[str],
     ) -> None:
+        self._arch = _ARCHITECTURES[os.uname().machine]
         self._listener = listener
+        self._readable = tuple(f"{os.path.realpath(path)}/" for path in readable)
         self._network = network
         self._ports = ports
         self._folders = tuple(f"{os.path.realpath(folder)}/" for folder in folders)
@@ -133,25 +148,44 @@ class Broker:
         call = bytearray(80)
         with suppress(OSError):  # The calling process may have been interrupted.
             fcntl.ioctl(self._listener, _NOTIF_RECV, call)
-            # A connect may block, so each call gets a thread.
-            threading.Thread(target=self._answer, args=(call,), daemon=True).start()
+            call_id, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", call)
+            if number != self._arch.access:
+                # A connect may block, so each call gets a thread.
+                details = (call_id, thread, number, *arguments)
+                threading.Thread(target=self._answer, args=details, daemon=True).start()
+            elif self._is_hidden_git_config(thread, arguments[self._arch.access_path]):
+                self._reply(call_id, errno.ENOENT)
+            else:
+                self._reply(call_id, 0, _CONTINUE_CALL)
 
-    def _answer(self, call: bytearray) -> None:
-        call_id, thread, _, number, _, _, descriptor, *arguments = struct.unpack("QIIiIQ6Q", call)
+    def _is_hidden_git_config(self, thread: int, address: int) -> bool:
+        try:
+            path = os.fsdecode(_read_memory(thread, address, _LONGEST_PATH).partition(b"\0")[0])
+        except (OSError, OverflowError):
+            return False
+        if not (path.startswith("/") and path.endswith("gitconfig")):
+            return False
+        return not f"{os.path.realpath(path)}/".startswith(self._readable)
+
+    def _answer(self, call_id: int, thread: int, number: int, descriptor: int, *rest: int) -> None:
         error_number = errno.EINVAL
         try:
             with _duplicate_socket(thread, descriptor) as sock:
-                if number == _ARCHITECTURES[os.uname().machine].listen:
-                    self._listen(sock, ctypes.c_int(arguments[0]).value)
+                if number == self._arch.listen:
+                    self._listen(sock, ctypes.c_int(rest[0]).value)
                 else:
-                    self._connect(sock, thread, _read_memory(thread, *arguments[:2]))
+                    length = min(rest[1] & 0xFFFFFFFF, _LONGEST_ADDRESS)
+                    self._connect(sock, thread, _read_memory(thread, rest[0], length))
             error_number = 0
         except OSError as error:
             error_number = error.errno or error_number
         finally:
-            response = struct.pack("QqiI", call_id, 0, -error_number, 0)
-            with suppress(OSError):
-                fcntl.ioctl(self._listener, _NOTIF_SEND, response)
+            self._reply(call_id, error_number)
+
+    def _reply(self, call_id: int, error_number: int, flags: int = 0) -> None:
+        response = struct.pack("QqiI", call_id, 0, -error_number, flags)
+        with suppress(OSError):
+            fcntl.ioctl(self._listener, _NOTIF_SEND, response)
 
     def _listen(self, sock: socket.socket, backlog: int) -> None:
         self._own_servers.add(os.fstat(sock.fileno()).st_ino)
@@ -207,7 +241,7 @@ def _duplicate_socket(thread: int, descriptor: int) -> socket.socket:
 
 def _read_memory(thread: int, address: int, length: int) -> bytes:
     with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), min(length & 0xFFFFFFFF, 128), address)
+        return os.pread(memory.fileno(), length, address)
 
 
 def listening_sockets(port: int) -> Iterator[int]:

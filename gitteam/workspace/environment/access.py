@@ -11,7 +11,7 @@ from gitteam.workspace.base import Lease
 from gitteam.workspace.environment.host import PYTHON_SITE, Host
 from gitteam.workspace.files.slots import Slot
 
-GIT_USER_CONFIG = "user-config"
+SYSTEM_GIT_CONFIG = "system-config"
 _SAFE_VARIABLE = re.compile(r"LANG|LC_\w+|TZ|USER|LOGNAME|PYENV_VERSION|RUSTUP_TOOLCHAIN")
 # These tools would otherwise try to install before they run a script.
 _OFFLINE_ENV = {
@@ -22,7 +22,7 @@ _OFFLINE_ENV = {
 
 
 class Access:
-    """`root`, `home` and `git_view` are the paths at which commands see the slot's folders."""
+    """`root` and `home` are the paths at which commands see the slot's folders."""
 
     def __init__(self, host: Host, slot: Slot, lease: Lease) -> None:
         self._host, self._slot, self._lease = host, slot, lease
@@ -30,7 +30,6 @@ class Access:
         self._home_files = [Path.home() / name for name in lease.grants.home_files]
         self.root = self._path_in_sandbox(slot.tree, host.mount_path)
         self.home = self._path_in_sandbox(slot.home, "/gitteam/home")
-        self.git_view = self._path_in_sandbox(slot.git_view, "/gitteam/git")
 
     def object_folders(self) -> dict[Path, Path]:
         """Map each folder of git objects to the path at which commands see it."""
@@ -58,13 +57,12 @@ class Access:
             *(Mount(path, path, "write") for path in write),
             Mount(self._slot.tree, self.root, "read" if read_only else "write"),
             Mount(self._slot.home, self.home, "write"),
-            Mount(self._slot.git_view, self.git_view),
         ]
         for folder, target in self.object_folders().items():
             mounts.append(Mount(folder, target))
             if target != folder and (folder / "info/alternates").exists():
                 # That file names folders by their paths on the host, so an empty folder hides it.
-                mounts.append(Mount(self._slot.git_view / "refs", target / "info"))
+                mounts.append(Mount(self._slot.empty_folder, target / "info"))
         mounts += [Mount(folder, self.root / name, "overlay") for name, folder in overlays.items()]
         return Spec(
             cwd=self.root,
@@ -94,7 +92,7 @@ class Access:
         env["GITTEAM_SLOT"] = str(self._slot.number)
         env["HOME"] = str(self.home)
         env["TERM"] = "dumb"
-        env["GIT_CONFIG_SYSTEM"] = str(self.git_view / GIT_USER_CONFIG)
+        env["GIT_CONFIG_SYSTEM"] = str(self.root / ".git" / SYSTEM_GIT_CONFIG)
         env["GIT_TERMINAL_PROMPT"] = "0"
         granted = (*config.env, *config.setup_env) if setup else config.env
         env |= {name: os.environ[name] for name in granted if name in os.environ}
@@ -112,6 +110,7 @@ class Access:
         for entry in toolchains.path:
             in_checkout = entry.is_relative_to(checkout)
             path.append(self.root / entry.relative_to(checkout) if in_checkout else entry)
+        path.append(self.home / ".local/bin")  # Set-up installs missing tools here.
         return env | dict(toolchains.env) | {"PATH": os.pathsep.join(map(str, dict.fromkeys(path)))}
 
 

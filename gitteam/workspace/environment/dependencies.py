@@ -1,4 +1,4 @@
-"""Decides whether workspaces can mount the user's dependency folders instead of running set-up."""
+"""Decides whether workspaces can borrow the user's dependency folders instead of running set-up."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from gitteam.config import Config
@@ -13,6 +14,7 @@ from gitteam.git.command import Git
 from gitteam.git.index import tracked_files
 from gitteam.paths import TeamPaths
 from gitteam.storage import write_json
+from gitteam.workspace.environment.copies import fingerprint
 from gitteam.workspace.environment.detect import LOCK_FILES, detect
 from gitteam.workspace.files.tree import Tree, is_within
 
@@ -33,21 +35,30 @@ _INSTALL_MARKERS = (
 
 
 class Dependencies:
-    def __init__(self, paths: TeamPaths, config: Config, *, can_overlay: bool) -> None:
+    def __init__(self, paths: TeamPaths, config: Config, *, can_lend: bool) -> None:
         git, root = paths.repo.git, paths.repo.root
         recipe = detect(root)
         self.setup = recipe.setup if config.setup is None else config.setup
         self.relock = recipe.relock
-        self.overlays = dict(_untracked_dependency_folders(git, root)) if can_overlay else {}
-        self.overlay_inputs = ""
-        """`overlays` can replace set-up only in a workspace whose inputs have this digest."""
+        self.lendable = dict(_untracked_dependency_folders(git, root)) if can_lend else {}
+        self.lendable_inputs = ""
+        """`lendable` can replace set-up only in a workspace whose inputs have this digest."""
         if not self.setup:
             return
-        if self.setup == recipe.setup and all(each in self.overlays for each in recipe.installs):
+        has_all = all(each in self.lendable for each in recipe.installs)
+        is_stale = any(_holds_copy_of(root, folder) for folder in self.lendable.values())
+        # A guessed set-up is of no use to a `ci` that names a folder which it does not install.
+        named = {name for name in self.lendable if re.search(_as_path(name), config.ci or "")}
+        only_the_users = config.setup is None and bool(named - set(recipe.installs))
+        if only_the_users or (self.setup == recipe.setup and has_all and not is_stale):
             current = digest_of_inputs(git, Tree(root), self.setup)
-            self.overlay_inputs = _inputs_at_install(paths, self.overlays, current)
+            self.lendable_inputs = _inputs_at_install(paths, self.lendable, current)
         else:
-            self.overlays = {}
+            self.lendable = {}
+
+    @cached_property
+    def lendable_fingerprint(self) -> str:
+        return fingerprint(self.lendable.values())
 
 
 def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
@@ -69,6 +80,21 @@ def _untracked_dependency_folders(git: Git, root: Path) -> Iterator[tuple[str, P
         for name in (str(PurePosixPath(parent, folder)) for folder in DEPENDENCY_FOLDERS):
             if (root / name).is_dir() and not any(is_within(each, name) for each in tracked):
                 yield name, (root / name).resolve()
+
+
+def _as_path(folder: str) -> str:
+    return rf"(?<![\w.-]){re.escape(folder)}/"
+
+
+def _holds_copy_of(project: Path, venv: Path) -> bool:
+    """Tell whether the project is installed without `-e`, so that tests would import old code."""
+    for record in venv.glob("lib/*/site-packages/*.dist-info/direct_url.json"):
+        with suppress(OSError, ValueError, KeyError):
+            origin = json.loads(record.read_bytes())
+            is_ours = is_within(origin["url"], project.as_uri())
+            if is_ours and not origin["dir_info"].get("editable"):
+                return True
+    return False
 
 
 def _inputs_at_install(paths: TeamPaths, folders: dict[str, Path], current: str) -> str:

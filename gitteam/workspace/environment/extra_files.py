@@ -1,6 +1,5 @@
-"""Writes the files that no commit holds: copies, the home and the git view. All calls block."""
+"""Writes the files that no commit holds: copies, mount points and the home. All calls block."""
 
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,16 +7,10 @@ from pathlib import Path
 
 from gitteam.git.command import Git
 from gitteam.git.index import tracked_files, untracked_files
-from gitteam.git.refs import list_refs
-from gitteam.workspace.environment.access import GIT_USER_CONFIG, Access
+from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree
-
-_USER_SETTINGS = (
-    "[user]\nname = gitteam\nemail = gitteam@localhost\n"
-    "[safe]\ndirectory = *\n[core]\npager = cat\n"
-)
 
 
 def copy_granted_files(host: Host, slot: Slot, worktree_git: Git) -> None:
@@ -52,36 +45,6 @@ def make_mount_points(host: Host, slot: Slot, sources: Mapping[str, Path]) -> No
             slot.files.make_folder(name)
         else:
             slot.files.replace(name, b"")
-
-
-def write_git_view(host: Host, slot: Slot, access: Access) -> None:
-    """Write the git directory that commands see, which shares only the repository's objects.
-
-    It is built from scratch, so it cannot contain a credential, a stash or gitteam's own state.
-    """
-    repo, head = host.repo, slot.state.head
-    branches = (f"refs/heads/{name}" for name in (host.target, "main", "master") if name)
-    refs = list_refs(repo.git, "refs/tags", "refs/remotes", *branches)
-    settings = "[core]\nrepositoryformatversion = 1\ncheckStat = minimal\n"
-    if len(head) == 64:
-        settings += "[extensions]\nobjectformat = sha256\n"
-    contents = {
-        "HEAD": f"{head}\n",
-        "config": settings,
-        GIT_USER_CONFIG: _USER_SETTINGS,
-        "packed-refs": "".join(f"{commit} {name}\n" for name, commit in refs.items()),
-        "objects/info/alternates": "".join(f"{p}\n" for p in access.object_folders().values()),
-        "info/exclude": "".join(f"/{name}\n" for name in slot.excluded_paths()),
-    }
-    view = Tree(slot.git_view, access.git_view)
-    view.make_folder("refs")
-    for name, text in contents.items():
-        view.write(name, os.fsencode(text))
-    for source in (slot.index, repo.common_dir / "shallow"):
-        view.remove(source.name)
-        if source.exists():
-            shutil.copy2(source, slot.git_view)
-    slot.files.replace(".git", os.fsencode(f"gitdir: {access.git_view}\n"))
 
 
 def fill_home(host: Host, slot: Slot, access: Access) -> None:

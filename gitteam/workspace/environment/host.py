@@ -13,6 +13,7 @@ from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
 from gitteam.secrets import Secrets
 from gitteam.workspace.environment.dependencies import Dependencies
+from gitteam.workspace.environment.git_settings import GitSettings
 from gitteam.workspace.environment.registries import Registries
 from gitteam.workspace.environment.toolchains import CREDENTIAL_PATHS, Toolchains, find_toolchains
 from gitteam.workspace.files.commit_hooks import find_hooks
@@ -34,8 +35,8 @@ class Host:
         self.repo, self.config, self.secrets, self.kind = paths.repo, config, secrets, kind
         self.checkout = self.repo.root
         self.mount_path = mount_path or self.checkout
-        self.dependencies = Dependencies(paths, config, can_overlay=kind.can_overlay)
-        venvs = self.dependencies.overlays.values()
+        self.dependencies = Dependencies(paths, config, can_lend=kind.uses_host_tools)
+        venvs = self.dependencies.lendable.values()
         self.toolchains = find_toolchains(venvs) if kind.uses_host_tools else Toolchains()
         self.registries = Registries()
         self.commit_hooks = find_hooks(self.repo)
@@ -44,6 +45,10 @@ class Host:
         needs_lock = config.host_ports and not config.share_ports
         self.ports_lock = paths.shared / "ports.lock" if needs_lock else None
         self._private = (self.checkout, self.repo.common_dir, data_home())
+
+    @cached_property
+    def git_settings(self) -> GitSettings:
+        return GitSettings(self.repo)
 
     @cached_property
     def object_folders(self) -> list[Path]:

@@ -2,13 +2,11 @@
 
 import os
 import shlex
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from gitteam.git.repo import Repo
 from gitteam.workspace.files.slots import Slot
-from gitteam.workspace.files.tree import Tree
 
 # Hooks stage and stash, so they get a copy of the git view to write to. To them it looks like a
 # commit of the whole change. They print to stderr, and the message goes to stdout.
@@ -37,16 +35,15 @@ def find_hooks(repo: Repo) -> CommitHooks | None:
     return CommitHooks(folder, str(folder.relative_to(repo.root)) if in_checkout else None)
 
 
-def hooks_script(hooks: CommitHooks, slot: Slot, root: Path, git_view: Path) -> str:
+def hooks_script(hooks: CommitHooks, slot: Slot, root: Path) -> str:
     """Return the script. Hooks from outside the checkout are first copied to the git view."""
+    git_view = root / ".git"
     if hooks.path_in_checkout:
         folder = root / hooks.path_in_checkout
     else:
-        folder, copy = git_view / "hooks", slot.git_view / "hooks"
-        Tree(slot.git_view).remove("hooks")
-        copy.mkdir()
+        folder = git_view / "hooks"
         for program in hooks.folder.iterdir():
             if program.is_file() and os.access(program, os.X_OK):
-                shutil.copy(program, copy)
+                slot.files.replace(f".git/hooks/{program.name}", program.read_bytes(), 0o777)
     view = shlex.quote(str(git_view))
     return _SCRIPT.format(hooks=shlex.quote(str(folder)), view=view, base=slot.state.base)

@@ -58,7 +58,7 @@ class Slot:
         self.state = state
         self._lock = lock
         self.number = int(folder.name)
-        self.tree, self.home, self.git_view = folder / "tree", folder / "home", folder / "git"
+        self.tree, self.home, self.empty_folder = folder / "tree", folder / "home", folder / "empty"
         self.index = folder / "index"
         self.files = Tree(self.tree)
 
@@ -83,7 +83,7 @@ class Slot:
                 yield name
 
     def make_folders(self) -> None:
-        for folder in (self.tree, self.home, self.git_view):
+        for folder in (self.tree, self.home, self.empty_folder):
             folder.mkdir(exist_ok=True)
         # A killed run's git process may still be running, so wait before calling its lock stale.
         index_lock, deadline = self.folder / "index.lock", time.time() + _ORPHANED_GIT_SECONDS
