@@ -18,13 +18,15 @@ from gitteam.git.repo import Repo, init_repository
 from gitteam.git.worktrees import force_detached_checkout, tracked_file_matches
 from gitteam.storage import file_lock, private_dir, write_atomically
 from gitteam.workspace.base import WorkspaceLost
-from gitteam.workspace.files.commit_hooks import find_hooks
+from gitteam.workspace.environment.git_settings import GitSettings, config_text
+from gitteam.workspace.files.commit_hooks import CommitHooks, find_hooks
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.history import refuse_if_checked_out
 
 _MAX_LISTED_COMMITS = 100
 _FORMAT = b"1"
 _USERS_IGNORE = ".git/info/users-ignore"
+_USERS_CONFIG = ".git/info/users-config"
 _COPIED_GIT_FILES = (".git/hooks/**/*", ".git/info/*", ".git/shallow")
 
 
@@ -35,6 +37,8 @@ class CheckoutCopy:
     head: str
     tags: dict[str, str]
     hooks: str
+    settings: bytes
+    """This git config file has the user's name, and the settings that hooks read."""
     files: dict[str, tuple[bytes, int]]
     """This has the content and mode of each needed file that is in no commit."""
 
@@ -42,11 +46,11 @@ class CheckoutCopy:
     def of(cls, repo: Repo, config: Config) -> Self:
         _refuse_external_content(repo)
         hooks = find_hooks(repo)
-        hooks_path = hooks.path_in_checkout if hooks and hooks.path_in_checkout else ".git/hooks"
+        hooks_path = hooks.path_in_checkout or ".git/hooks"
         config_home = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config")
         sources = {
             **dict(_granted_files(repo, config)),
-            **(dict(_files_under(hooks.folder, hooks_path)) if hooks else {}),
+            **(dict(_files_under(hooks.folder, hooks_path)) if hooks.hooks else {}),
             ".git/shallow": repo.common_dir / "shallow",
             ".git/info/exclude": repo.common_dir / "info/exclude",
             _USERS_IGNORE: Path(excludes_file(repo.git) or config_home / "git/ignore"),
@@ -56,6 +60,7 @@ class CheckoutCopy:
             head=rev_parse(repo.git, "HEAD"),
             tags=list_refs(repo.git, "refs/tags"),
             hooks=hooks_path,
+            settings=_settings_for_nodes(repo, hooks),
             files={
                 name: (path.read_bytes(), path.stat().st_mode & 0o777)
                 for name, path in sorted(sources.items())
@@ -98,7 +103,8 @@ class Mirror:
             unpack(repo.git, pack)
             set_refs(repo.git, {"refs/gitteam/checkout": checkout.head, **checkout.tags})
             force_detached_checkout(repo.tree_git, checkout.head)
-            self._replace_untracked(checkout.files)
+            self._replace_untracked({**checkout.files, _USERS_CONFIG: (checkout.settings, 0o600)})
+            set_config(repo.git, "include.path", str(repo.root / _USERS_CONFIG))
             set_config(repo.git, "core.hooksPath", checkout.hooks)
             set_config(repo.git, "core.excludesFile", str(repo.root / _USERS_IGNORE))
             write_atomically(self._digest_file, checkout.digest)
@@ -143,6 +149,18 @@ class LeaseBranch:
         merged, _ = checkout.merge(commit, theirs, "Merge other work on the branch")
         move_ref(self._repo.git, self._ref, theirs, merged, "gitteam")
         raise WorkspaceLost(f"Somebody else committed to {self._name}. It now holds both works.")
+
+
+def _settings_for_nodes(repo: Repo, hooks: CommitHooks) -> bytes:
+    if defined := [hook.name for hook in hooks.hooks if hook.command]:
+        raise GitteamError(
+            f"The commit hook {defined[0]} is in git's config, so it would not reach the cluster.",
+            "Move it to the hooks folder, or run this project without `cluster`.",
+        )
+    identity = GitSettings(repo).identity
+    return config_text(
+        [*hooks.settings, *identity.items(), ("format.signOff", str(hooks.sign_off))]
+    )
 
 
 def _refuse_external_content(repo: Repo) -> None:

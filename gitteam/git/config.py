@@ -21,11 +21,20 @@ def set_config(git: Git, key: str, value: str) -> None:
     run(git, "config", key, value)
 
 
-def matching_settings(git: Git, pattern: str, *source: str) -> dict[str, str]:
-    """Return the value in force for each key that matches. A key with no value is "true"."""
+def list_settings(git: Git, pattern: str, *source: str) -> list[tuple[str, str]]:
+    """List each value of each key that matches, in git's order. A key with no value is "true"."""
     listing = optional(git, "config", "-z", *source, "--get-regexp", pattern) or ""
     entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
-    return {key: value if has_value else "true" for key, has_value, value in entries}
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
+def matching_settings(git: Git, pattern: str, *source: str) -> dict[str, str]:
+    """Return the value in force for each key that matches."""
+    return dict(list_settings(git, pattern, *source))
+
+
+def is_enabled(value: str) -> bool:
+    return value.lower() in ("true", "yes", "on", "1")
 
 
 def submodule_paths(git: Git, commit: str) -> dict[str, str]:

@@ -25,11 +25,12 @@ from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
-from gitteam.workspace.files.commit_hooks import hooks_script
 from gitteam.workspace.files.slots import Slot
+from gitteam.workspace.files.tree import Tree
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.files.worktree_files import WorkspaceFiles
 from gitteam.workspace.history import WorktreeHistory
+from gitteam.workspace.hook_runner import HookRunner, signed_off
 from gitteam.workspace.services import start_services
 from gitteam.workspace.setup import Setup
 
@@ -61,6 +62,9 @@ class LocalWorkspace:
         extra_files.copy_granted_files(self._host, self._slot, self._worktree.timed_git)
         extra_files.make_mount_points(self._host, self._slot, self._access.granted_in_checkout)
         extra_files.fill_home(self._host, self._slot, self._access)
+
+    async def resolve(self, path: str) -> str:
+        return await asyncio.to_thread(self._files.resolve, path)
 
     async def read(self, path: str) -> bytes:
         return await asyncio.to_thread(self._files.read, path)
@@ -115,19 +119,18 @@ class LocalWorkspace:
         return result
 
     async def run_commit_hooks(self, message: str) -> tuple[CommandResult, str]:
-        hooks, access = self._host.commit_hooks, self._access
-        if not hooks:
+        if self._host.commit_hooks.sign_off:
+            message = signed_off(message, self._host)
+        if not self._host.commit_hooks.hooks:
             return _SUCCESS, message
         await self._commit(lambda: self._history.save(message))
-        await self._run_git(self._git_folder.update)
-        result = await self.run(
-            await in_thread(hooks_script, hooks, self._slot, access.root),
-            timeout=self._host.config.command_timeout,
-            stdin=f"{message.rstrip()}\n".encode(errors="replace"),
-            separate_stderr=True,
-        )
-        edited = result.output.strip() if result.ok else ""
-        return replace(result, output=result.stderr, stderr=""), edited or message
+        async with self._running_sandbox(), self._paused():
+            hooks_folder = await in_thread(self._git_folder.prepare_for_hooks)
+        runner = HookRunner(self._host, self.run, Tree(self._slot.tree / ".git"), hooks_folder)
+        result, message = await runner.run(message)
+        if not result.ok:
+            await self._run_git(lambda: self._git_folder.write(self._slot.state.head))
+        return result, message
 
     async def merge(self, commit: str) -> list[str]:
         can_relock = bool(self._host.dependencies.relock)

@@ -14,11 +14,9 @@ from gitteam.workspace.files.tree import Tree
 
 
 def copy_granted_files(host: Host, slot: Slot, worktree_git: Git) -> None:
-    """Copy the config's `copy` files, and hooks that a tool like husky made in the checkout."""
-    repo, hooks = host.repo, host.commit_hooks
+    """Copy the config's `copy` files."""
+    repo = host.repo
     found = host.config.paths_to_copy(repo.root)
-    if hooks and hooks.path_in_checkout and slot.state.branch:
-        found.append(hooks.folder)
     if not found:
         return
     untracked = untracked_files(repo.git, map(str, found), with_ignored=True, whole_folders=True)

@@ -17,6 +17,7 @@ from gitteam.git.refs import list_refs
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.environment.access import SYSTEM_GIT_CONFIG, Access
 from gitteam.workspace.environment.git_settings import config_text
+from gitteam.workspace.environment.hook_files import HookFiles
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree
@@ -61,7 +62,6 @@ class GitFolder:
     def update(self) -> None:
         if not self.is_current:
             self.write(self._slot.state.head)
-            self.is_current = True
 
     def write(self, head: str) -> None:
         """Put HEAD at `head`, and stage the files that were last saved."""
@@ -71,6 +71,17 @@ class GitFolder:
             # A command has damaged one of the folders that are kept.
             self._slot.files.remove(".git")
             self._write(head)
+        self.is_current = True
+
+    def prepare_for_hooks(self) -> str:
+        """Stage the whole change on its base, add the user's hooks, and return their folder."""
+        self.write(self._slot.state.base)
+        root = self._access.root
+        folder = HookFiles(self._host, self._slot, root, self._worktree.timed_git).install()
+        self._write_settings()
+        settings = [*self._host.commit_hooks.settings, ("core.hooksPath", str(root / folder))]
+        self._put("config", Tree(self._folder).read("config") + config_text(settings))
+        return folder
 
     def write_settings(self) -> None:
         """Undo `git config`, and ignore what must not be committed. Staged files stay staged."""
@@ -129,10 +140,10 @@ class GitFolder:
             "core.excludesFile": str(folder / "info/user-ignore"),
         }
         settings = _FIXED_SETTINGS | user.shared | user.identity | rule_files
-        self._put(_SETTINGS_FILE, config_text(settings | self._submodule_settings()))
+        self._put(_SETTINGS_FILE, config_text((settings | self._submodule_settings()).items()))
         # This one also applies to the repositories that a project's tests create.
         everywhere = {"safe.directory": "*", "core.pager": "cat", **user.identity}
-        self._put(SYSTEM_GIT_CONFIG, config_text(everywhere))
+        self._put(SYSTEM_GIT_CONFIG, config_text(everywhere.items()))
         left_out = os.fsencode("".join(f"\n/{name}" for name in slot.excluded_paths()))
         for name, rules in user.files.items():
             self._put(name, rules + left_out + b"\n" if name == "info/exclude" else rules)
@@ -144,7 +155,7 @@ class GitFolder:
         config = {"include.path": _SETTINGS_FILE, "core.repositoryFormatVersion": "1"}
         if len(state.head) == 64:
             config["extensions.objectFormat"] = "sha256"
-        self._put("config", self._config_from_setup("local") or config_text(config))
+        self._put("config", self._config_from_setup("local") or config_text(config.items()))
         if ".gitconfig" not in state.home_links:
             self._home.replace(".gitconfig", self._config_from_setup("global"))
 

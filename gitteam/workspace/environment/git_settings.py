@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from gitteam.git.config import identity, matching_settings
@@ -17,8 +17,8 @@ class GitSettings:
     def __init__(self, repo: Repo) -> None:
         """Read the settings. This blocks."""
         self.shared = matching_settings(repo.git, _SHARED)
-        who = identity(repo.git, "COMMITTER") or "gitteam <gitteam@localhost>"
-        name, _, address = who.removesuffix(">").rpartition(" <")
+        self.committer = identity(repo.git, "COMMITTER") or "gitteam <gitteam@localhost>"
+        name, _, address = self.committer.removesuffix(">").rpartition(" <")
         self.identity = {"user.name": name, "user.email": address}
         others = matching_settings(
             repo.git, r"^(core\.(attributes|excludes)file|remote\.origin\.url)$"
@@ -38,10 +38,10 @@ class GitSettings:
         """These are the attributes and ignore rules that no commit holds, by path in `.git`."""
 
 
-def config_text(settings: Mapping[str, str]) -> bytes:
+def config_text(settings: Iterable[tuple[str, str]]) -> bytes:
     """Return the content of a git config file that has these settings."""
     lines = []
-    for key, value in settings.items():
+    for key, value in settings:
         section, *subsection, name = key.split(".")
         header = f"{section} {_quoted('.'.join(subsection))}" if subsection else section
         lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")

@@ -91,6 +91,9 @@ class Host:
 
         return tuple(sorted(filter(would_be_visible, sensitive)))
 
+    def is_sensitive(self, real_path: Path) -> bool:
+        return real_path in self._sensitive_paths
+
     def existing(self, grants: Iterable[str | Path]) -> list[Path]:
         """Return the absolute paths of those grants that exist, except the checkout itself."""
         paths = (absolute_path(self.checkout, name) for name in grants)

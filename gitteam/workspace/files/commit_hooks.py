@@ -1,49 +1,126 @@
-"""Finds the repository's pre-commit and commit-msg hooks, and makes a script that runs them."""
+"""Finds the hooks that the user's own `git commit` would run, and the settings that they read."""
 
 import os
-import shlex
+import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+from gitteam.git.config import is_enabled, list_settings, version
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.slots import Slot
 
-# Hooks stage and stash, so they get a copy of the git view to write to. To them it looks like a
-# commit of the whole change. They print to stderr, and the message goes to stdout.
-_SCRIPT = """
-scratch=$(mktemp -d) && trap 'rm -rf "$scratch"' EXIT || exit
-export GIT_DIR="$scratch/git" GIT_WORK_TREE="$PWD"
-cp -Rp {view} "$GIT_DIR" && echo {base} >"$GIT_DIR/HEAD" && cat >"$GIT_DIR/COMMIT_EDITMSG" || exit
-if [ -x {hooks}/pre-commit ]; then {hooks}/pre-commit >&2 </dev/null || exit; fi
-if [ -x {hooks}/commit-msg ]; then {hooks}/commit-msg "$GIT_DIR/COMMIT_EDITMSG" >&2 || exit; fi
-cat "$GIT_DIR/COMMIT_EDITMSG"
-"""
+EVENTS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_EVENTS_NOT_RUN = ("post-commit", "reference-transaction")
+_FIRST_GIT_WITH_HOOKS_IN_CONFIG = (2, 54)
+# git's sample hooks and git-secrets read these sections.
+_HOOK_SECTIONS = ("hooks.", "secrets.")
+_WITHHELD_KEY = re.compile(
+    r"(credential|filter|http|include|includeif|url)\..*|core\.(hookspath|worktree|bare|.*file)"
+    r"|.*\.[^.]*(token|passw|secret|key|auth|url|webhook)[^.]*"
+)
+_LARGEST_SCRIPT_BYTES = 1 << 20
 
 
-class CommitHooks(NamedTuple):
+@dataclass(frozen=True)
+class Hook:
+    event: str
+    name: str
+    """Messages call it this."""
+    command: str = ""
+    """This is set for a hook that git's config defines. Others are files in the hooks folder."""
+
+
+@dataclass(frozen=True)
+class CommitHooks:
     folder: Path
     path_in_checkout: str | None
     """Hooks in the checkout may call files beside them, so they run from the same path."""
+    hooks: tuple[Hook, ...]
+    """They run in this order."""
+    not_run: tuple[Hook, ...]
+    settings: tuple[tuple[str, str], ...]
+    """The hooks read these settings of the user's, none of which looks like a credential."""
+    sign_off: bool
+    problem: str
+    """This is set if `core.hooksPath` leads nowhere."""
+
+    @property
+    def remarks(self) -> list[str]:
+        return [
+            f"gitteam does not run the {each.event} hook ({each.name})." for each in self.not_run
+        ]
 
 
-def find_hooks(repo: Repo) -> CommitHooks | None:
-    folder = repo.hooks_folder()
-    if not any(os.access(folder / name, os.X_OK) for name in ("pre-commit", "commit-msg")):
+def find_hooks(repo: Repo) -> CommitHooks:
+    folder = Path(os.path.normpath(repo.hooks_folder()))
+    in_checkout = folder.is_relative_to(repo.root) and not folder.is_relative_to(repo.common_dir)
+    path_in_checkout = str(folder.relative_to(repo.root)) if in_checkout else None
+    settings = list_settings(repo.git, ".")
+
+    def hooks_for(event: str) -> list[Hook]:
+        found = _hooks_in_config(repo, settings, event)
+        if script := _script_of(folder, event):
+            name = script.relative_to(repo.root) if script.is_relative_to(repo.root) else script
+            found.append(Hook(event, str(name)))
+        return found
+
+    problem = ""
+    if not folder.exists() and folder != repo.common_dir / "hooks":
+        problem = f"core.hooksPath names {folder}, which does not exist, so no commit hook runs."
+    hooks = tuple(hook for event in EVENTS for hook in hooks_for(event))
+    return CommitHooks(
+        folder=folder,
+        path_in_checkout=path_in_checkout,
+        hooks=hooks,
+        not_run=tuple(hook for event in _EVENTS_NOT_RUN for hook in hooks_for(event)),
+        settings=_settings_for_hooks(folder, settings) if hooks else (),
+        sign_off=is_enabled(dict(settings).get("format.signoff", "false")),
+        problem=problem,
+    )
+
+
+def _script_of(folder: Path, event: str) -> Path | None:
+    """Return the script that does the work of a hook, or None if there is no work to do."""
+    script = folder / event
+    if not (script.is_file() and os.access(script, os.X_OK)):
         return None
-    folder = Path(os.path.normpath(folder))
-    in_checkout = repo.root in folder.parents and not folder.is_relative_to(repo.common_dir)
-    return CommitHooks(folder, str(folder.relative_to(repo.root)) if in_checkout else None)
+    if folder.name == "_" and (folder / "h").exists():
+        # husky installs every hook here, and each runs the project's script, if it has one.
+        script = folder.parent / event
+        return script if script.exists() else None
+    # git-lfs only updates file permissions after a commit.
+    is_lfs = event == "post-commit" and _text_of(script).endswith('git lfs post-commit "$@"\n')
+    return None if is_lfs else script
 
 
-def hooks_script(hooks: CommitHooks, slot: Slot, root: Path) -> str:
-    """Return the script. Hooks from outside the checkout are first copied to the git view."""
-    git_view = root / ".git"
-    if hooks.path_in_checkout:
-        folder = root / hooks.path_in_checkout
-    else:
-        folder = git_view / "hooks"
-        for program in hooks.folder.iterdir():
-            if program.is_file() and os.access(program, os.X_OK):
-                slot.files.replace(f".git/hooks/{program.name}", program.read_bytes(), 0o777)
-    view = shlex.quote(str(git_view))
-    return _SCRIPT.format(hooks=shlex.quote(str(folder)), view=view, base=slot.state.base)
+def _hooks_in_config(repo: Repo, settings: list[tuple[str, str]], event: str) -> list[Hook]:
+    last = dict(settings)
+    keys = (key for key, value in settings if value == event)
+    names = [key.removesuffix(".event") for key in keys if re.fullmatch(r"hook\..+\.event", key)]
+    if not names or version(repo.git) < _FIRST_GIT_WITH_HOOKS_IN_CONFIG:
+        return []
+    return [
+        Hook(event, name, last.get(f"{name}.command", "false"))
+        for name in dict.fromkeys(names)
+        if is_enabled(last.get(f"{name}.enabled", "true"))
+    ]
+
+
+def _settings_for_hooks(
+    folder: Path, settings: list[tuple[str, str]]
+) -> tuple[tuple[str, str], ...]:
+    """Pick the settings whose keys appear in the hooks' files."""
+    scripts = folder.parent if folder.name == "_" else folder
+    text = "".join(map(_text_of, [*scripts.glob("*"), *scripts.glob("*/*")])).lower()
+    return tuple(
+        (key, value)
+        for key, value in settings
+        if key.startswith(_HOOK_SECTIONS) or key.lower() in text
+        if not _WITHHELD_KEY.fullmatch(key) and not re.search(r"://\S*@", value)
+    )
+
+
+def _text_of(path: Path) -> str:
+    is_readable = path.is_file() and os.access(path, os.R_OK)
+    if not is_readable or path.stat().st_size > _LARGEST_SCRIPT_BYTES:
+        return ""
+    return path.read_text(errors="replace")
