@@ -110,7 +110,7 @@ class Candidates:
             return self.tree_of(change.submission.commit)
         # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
         sides = (self._with_parents(onto, change.fork), change.submission.commit)
-        merged = merge_tree(self._repo.tree_git, *sides)
+        merged = merge_tree(self._repo.tree_git_for(onto), *sides)
         if merged.is_clean:
             return merged.tree
         return MergeProblem(onto, tuple(merged.conflicts) or ("a renamed folder",))

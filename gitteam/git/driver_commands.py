@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from itertools import dropwhile, groupby
 from pathlib import Path
@@ -24,6 +24,7 @@ _KEY_TOOLS = {
     *("sops", "strongbox", "transcrypt"),
 }
 _SHELLS = {"sh", "bash", "dash", "zsh"}
+_SHELL_WORDS = {".", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "set"}
 _RUNS_THE_PROJECT = re.compile(
     r"python\S* (-\w+ )*-m|\b(npx|npm|pnpm|yarn|bunx?|uv|poetry|bundle|make) "
     r"|--show-toplevel|\$\{?(PWD|GIT_WORK_TREE)\b|\bpwd\b"
@@ -71,6 +72,17 @@ def named_paths(command: str, checkout: Path) -> Iterator[Path]:
         # A plain word, such as `clean`, is an argument even if a file has that name.
         if word.startswith("./") or (re.search("[./$]", word) and os.path.isfile(path)):
             yield Path(os.path.normpath(path))
+
+
+def missing_program(commands: Iterable[str], checkout: Path) -> str | None:
+    """Return the first program that one of the commands starts with and that does not exist."""
+    for command in commands:
+        found = re.match(r"[\w./+-]+(?=\s|$)", command)
+        if not found or found[0] in _SHELL_WORDS:
+            continue
+        if not shutil.which(checkout / found[0] if "/" in found[0] else found[0]):
+            return found[0]
+    return None
 
 
 def _programs(command: str) -> Iterator[str]:

@@ -40,6 +40,11 @@ class Driver:
     required: bool
 
     @property
+    def title(self) -> str:
+        what = "filter" if self.section == "filter" else "merge driver"
+        return f"{what} `{self.name}`"
+
+    @property
     def may_hold_a_key(self) -> bool:
         """If so, agents may neither see its commands nor run them."""
         return self.kind in (Kind.GIT_EXTENSION, Kind.PRIVATE)
@@ -136,8 +141,7 @@ def _in_sandbox(commands: Mapping[str, str], checkout: Path) -> str:
 
 
 def _report_failure(driver: Driver) -> str:
-    what = "filter" if driver.section == "filter" else "merge driver"
-    line = f"{DRIVER_FAILED} {what} `{driver.name}`"
+    line = f"{DRIVER_FAILED} {driver.title}"
     return f"{{ echo {shlex.quote(line)} >&2; exit 1; }}"
 
 

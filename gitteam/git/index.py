@@ -81,6 +81,11 @@ def as_checked_out(git: Git, commit: str, name: str) -> bytes:
     return raw(git, "cat-file", "--filters", f"{commit}:{name}")
 
 
+def blob_id_as_added(git: Git, name: str, content: bytes) -> str:
+    """Return the id that `git add` would give a file with this content. Nothing is stored."""
+    return run(git, "hash-object", "--stdin", f"--path={name}", stdin=content)
+
+
 def submodule_commits(git: Git) -> dict[str, str]:
     rows = (row for row in fields(git, "ls-files", "-z", "--stage") if row.startswith("160000 "))
     return {row.partition("\t")[2]: row.split()[1] for row in rows}

@@ -6,8 +6,10 @@ from gitteam.gate.ci import CIRun
 from gitteam.git import refs
 from gitteam.git.command import MINIMUM_VERSION
 from gitteam.git.config import version
+from gitteam.git.driver_commands import Kind
 from gitteam.git.repo import Repo
 from gitteam.workspace.environment.denials import explain_denial
+from gitteam.workspace.files.filter_checks import check_filters
 
 
 def check_git(repo: Repo) -> None:
@@ -31,6 +33,13 @@ def choose_target(repo: Repo, config: Config) -> str:
         )
     start_of(repo, target)
     return target
+
+
+def check_drivers(repo: Repo, target: str) -> list[str]:
+    """Raise if a git filter fails on the target's files, and return any warnings."""
+    if all(driver.kind is Kind.GIT_EXTENSION for driver in repo.drivers):
+        return []  # Many machines have Git LFS configured, and few projects use it.
+    return check_filters(repo, start_of(repo, target))
 
 
 def create_target(repo: Repo, target: str) -> None:

@@ -127,6 +127,8 @@ async def open_gate(
     async with open_team_agents(team, run, needed, pause) as (config, opened, pool):
         ci_command(config)  # Raises if there is none.
         await asyncio.to_thread(check_can_commit, repo)
+        for warning in await asyncio.to_thread(preflight.check_drivers, repo, target):
+            events.warn(warning)
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
         reviewer = AgentReviewer(

@@ -26,9 +26,14 @@ def file_system_settings(folder: Path) -> tuple[str, ...]:
 def conversion_digest(repo: Repo, git: Git) -> bytes:
     """Hash the attributes and settings by which `git` writes the files of its index."""
     settings = [each for each in repo.settings.items() if each[0].startswith(_AFFECT_CHECKOUT)]
-    files = (repo.common_dir / "info/attributes", repo.attributes_file)
-    rules = [path.read_bytes() for path in files if path.is_file()]
-    return hashlib.sha256(repr((settings, rules, attributes_entries(git))).encode()).digest()
+    rules = (users_attributes(repo), attributes_entries(git))
+    return hashlib.sha256(repr((settings, rules)).encode()).digest()
+
+
+def users_attributes(repo: Repo) -> list[bytes]:
+    """Read the attributes files that no commit holds."""
+    files = (repo.attributes_file, repo.common_dir / "info/attributes")
+    return [path.read_bytes() for path in files if path.is_file()]
 
 
 def filters_for_agents(repo: Repo) -> dict[str, str]:

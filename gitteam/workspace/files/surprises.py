@@ -4,15 +4,25 @@ import codecs
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 
 from gitteam.git.index import ignored_paths
 from gitteam.git.objects import object_ids
+from gitteam.text import clipped, one_line
+from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
 
+_IGNORED = (
+    "These new files are ignored by git, so they will not land: {}. If one belongs in the change, "
+    "move it, change the ignore rule, or run `git add -f` on it."
+)
+_BUILT = (
+    "These new files look like build output or binaries, and will land: {}. Delete or ignore those "
+    "that you did not mean to add."
+)
 _MAX_FOLDERS_SEARCHED = 1000
 _BYTES_THAT_GIT_TESTS = 8000
 _SOURCE_FILE = re.compile(
@@ -31,32 +41,42 @@ _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "pom.x
 _TOOL_FOLDER_MARKERS = {"pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Surprises:
     """All calls block, and the sandbox must be paused."""
 
     worktree: Worktree
-    base: str
-    excluded: Collection[str]
-    written: Collection[str]
+    slot: Slot
+    written: set[str] = field(default_factory=set)
     """The teammate wrote these files with its file tools, and so on purpose."""
+    _told: set[str] = field(default_factory=set)
 
-    def ignored_source(self) -> tuple[str, ...]:
+    def describe_new(self) -> list[str]:
+        """Describe those that no earlier call has."""
+        sentences = []
+        for text, names in ((_IGNORED, self._ignored_source()), (_BUILT, self._build_output())):
+            if new := sorted(names - self._told):
+                sentences.append(text.format(clipped(", ".join(map(one_line, new)), 2000)))
+                self._told.update(new)
+        return sentences
+
+    def _ignored_source(self) -> set[str]:
         """List the new source files that git ignores, and that therefore do not land."""
         found: set[str] = set()
+        excluded = [path.rstrip("/") for path in self.slot.excluded_paths()]
         for name in ignored_paths(self.worktree.timed_git, ()):
-            if any(is_within(name, path.rstrip("/")) for path in self.excluded):
+            if any(is_within(name, path) for path in excluded):
                 continue
             found.update(path for path in self.written if is_within(path, name.rstrip("/")))
             if not self._tool_folder_of(name):
                 files = self._files_under(name) if name.endswith("/") else [name]
                 found.update(filter(_SOURCE_FILE.search, files))
-        return tuple(sorted(name for name in found if self._is_worth_keeping(name)))
+        return set(filter(self._is_worth_keeping, found))
 
-    def build_output(self, changed: Iterable[str]) -> tuple[str, ...]:
-        """List the new binary files among `changed`, and the new folders that tools fill."""
-        found = set()
-        for name in set(changed).difference(self.written):
+    def _build_output(self) -> set[str]:
+        """List the new binary files, and the new folders that tools fill."""
+        base, found = self.slot.state.base, set()
+        for name in set(self.worktree.changed(base, self.slot.state.head)) - self.written:
             if folder := self._tool_folder_of(name):
                 found.add(folder)
             elif _BUILT_FILE.search(name) or self._is_binary(name):
@@ -64,9 +84,9 @@ class Surprises:
         # A line break would split git's request in two.
         names = sorted(name for name in found if "\n" not in name)
         if not names:
-            return ()
-        in_base = object_ids(self.worktree.git, *(f"{self.base}:{name}" for name in names))
-        return tuple(name for name, known in zip(names, in_base, strict=True) if not known)
+            return set()
+        in_base = object_ids(self.worktree.git, *(f"{base}:{name}" for name in names))
+        return {name for name, known in zip(names, in_base, strict=True) if not known}
 
     def _tool_folder_of(self, path: str) -> str | None:
         """Return the outermost folder above `path` that a build or a package manager fills."""
