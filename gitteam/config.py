@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gitteam.errors import GitteamError
+from gitteam.git.project_files import CheckoutFiles
 from gitteam.paths import template
 from gitteam.text import did_you_mean, one_line
 
@@ -42,6 +43,7 @@ class Config:
     pr_per_task: bool = False
     protect: tuple[str, ...] | None = None
     approve: Literal["protected", "all"] = "protected"
+    skip_guards: tuple[str, ...] = ()
 
     model: str = "sonnet"
     review_model: str = "opus"
@@ -118,10 +120,9 @@ KEYS = tuple(setting.name for setting in fields(Config) if setting.name != "sour
 
 
 def load_config(root: Path, base: Config | None = None) -> Config:
-    path = root / CONFIG_FILE
-    if not path.is_file():
+    if (data := CheckoutFiles(root).read(CONFIG_FILE)) is None:
         return base or Config()
-    return replace(parse_config(_read(path), CONFIG_FILE, base), source=path)
+    return replace(parse_config(data, CONFIG_FILE, base), source=root / CONFIG_FILE)
 
 
 def template_file(name: str) -> str:
@@ -130,19 +131,18 @@ def template_file(name: str) -> str:
 
 def load_template(root: Path | None, name: str) -> Config:
     """Load a team template: the one in the project at `root`, or else one that gitteam ships."""
-    folders = [template("teams"), root / _TEMPLATE_FOLDER] if root else [template("teams")]
-    files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
-    if name not in files:
-        raise GitteamError(
-            f"There is no team template `{name}`.",
-            f"{did_you_mean(name, files)}The templates are: {', '.join(files)}.",
-        )
-    return parse_config(_read(files[name]), str(files[name]))
-
-
-def _read(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(MAX_FILE_BYTES + 1)
+    shipped = {path.stem: path for path in sorted(template("teams").glob("*.toml"))}
+    project = CheckoutFiles(root) if root else None
+    if project and (data := project.read(template_file(name))) is not None:
+        return parse_config(data, str(project.root / template_file(name)))
+    if name in shipped:
+        return parse_config(shipped[name].read_bytes(), str(shipped[name]))
+    own = map(Path, project.files_under(_TEMPLATE_FOLDER) if project else [])
+    names = dict.fromkeys([*shipped, *(path.stem for path in own if path.suffix == ".toml")])
+    raise GitteamError(
+        f"There is no team template `{name}`.",
+        f"{did_you_mean(name, names)}The templates are: {', '.join(names)}.",
+    )
 
 
 def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:

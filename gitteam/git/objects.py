@@ -1,14 +1,13 @@
 """Reading and writing blobs, trees, commits and packs."""
 
 import os
-import subprocess
-import tempfile
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gitteam.git.command import Git
-from gitteam.git.process import fields, raw, run, start
+from gitteam.git.process import fields, raw, run
 
+LINK_MODE = "120000"
 _FEWEST_KEPT_PACKED = 100
 
 
@@ -31,23 +30,6 @@ def object_ids(git: Git, *names: str) -> list[str]:
 
 def read_blob(git: Git, name: str) -> bytes:
     return raw(git, "cat-file", "blob", name)
-
-
-def read_blobs(git: Git, ids: Iterable[str], largest: int) -> Generator[bytes | None]:
-    """Yield each blob's content, one at a time. It is None if it is missing or over `largest`."""
-    with tempfile.TemporaryFile() as request:
-        request.writelines(f"{each}\n".encode() for each in ids)
-        request.seek(0)
-        batch = ("cat-file", "--batch=%(objectsize)", "--buffer")
-        with start(git, *batch, stdin=request.fileno(), stderr=subprocess.DEVNULL) as process:
-            assert process.stdout
-            while header := process.stdout.readline().strip():
-                size = int(header) if header.isdigit() else -1
-                is_wanted = 0 <= size <= largest
-                yield process.stdout.read(size) if is_wanted else None
-                unread = 1 if is_wanted else size + 1  # Each blob is followed by a line end.
-                while unread and (chunk := process.stdout.read(min(unread, 1 << 20))):
-                    unread -= len(chunk)
 
 
 def read_path(git: Git, commit: str, path: str) -> tuple[str, bytes]:

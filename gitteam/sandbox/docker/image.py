@@ -13,6 +13,7 @@ from docker.errors import BuildError, ImageNotFound
 
 from gitteam.errors import GitteamError
 from gitteam.git.index import tracked_files
+from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.repo import Repo
 
 _DOCKERFILES = (".gitteam/Dockerfile", "Dockerfile")
@@ -29,7 +30,7 @@ def find_image(client: DockerClient, repo: Repo, name: str | None, manifests: Se
                 f"The Docker engine has no image `{name}`.", f"Run `docker pull {name}`."
             ) from None
     for dockerfile in _DOCKERFILES:
-        if (repo.root / dockerfile).is_file():
+        if CheckoutFiles(repo.root).read(dockerfile) is not None:
             return _build(client, repo, dockerfile, manifests)
     raise GitteamError(
         "The Docker sandbox needs an image, and the project has no Dockerfile.",
@@ -61,12 +62,15 @@ def _build_context(repo: Repo, dockerfile: str, manifests: Sequence[str]) -> io.
 
     Other source is left out, so that CI cannot pass by testing a stale copy in the image.
     """
-    words = re.findall(r"[\w.][\w./-]*", (repo.root / dockerfile).read_text("utf-8", "replace"))
+    content = CheckoutFiles(repo.root).read(dockerfile) or b""
+    words = re.findall(r"[\w.][\w./-]*", content.decode(errors="replace"))
     named = {str(Path(word)) for word in words}.intersection(tracked_files(repo.git))
     found = tracked_files(repo.git, named=manifests)
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
-        archive.add((repo.root / dockerfile).resolve(), dockerfile)
+        entry = tarfile.TarInfo(dockerfile)
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
         for name in sorted({*named, *found} - {dockerfile}):
             if (repo.root / name).is_file():
                 archive.add(repo.root / name, name)

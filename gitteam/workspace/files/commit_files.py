@@ -3,19 +3,17 @@
 import asyncio
 import os
 import posixpath
-from contextlib import closing
 from functools import cached_property
-from itertools import chain
 
 from gitteam.git.command import Git
-from gitteam.git.objects import TreeEntry, read_blob, read_blobs, read_path, tree_entries
+from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob, read_path, tree_entries
 from gitteam.git.repo import Repo
+from gitteam.git.streams import BlobReader, blob_reader
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.globs import glob_matcher
 from gitteam.workspace.files.search import files_to_search, search_files
 from gitteam.workspace.files.tree import MAX_FILE_BYTES, MAX_LINKS, is_within
 
-_LINK_MODE = "120000"
 _UNREADABLE = {
     "tree": "is a folder. List it with Glob",
     "symlink": "is a link that leads out of the repository",
@@ -77,11 +75,8 @@ class CommitFiles:
         folder = self.relative(search.path)
         entries = self._entries_under(folder)
         names = files_to_search(search, entries, folder, self.root)
-        regular = [name for name in names if entries[name].mode.startswith("100")]
-        others = dict.fromkeys(sorted(set(names) - set(regular)))
-        ids = [entries[name].id for name in regular]
-        with closing(read_blobs(self._git, ids, MAX_FILE_BYTES)) as blobs:
-            return search_files(search, chain(zip(regular, blobs, strict=True), others.items()))
+        with blob_reader(self._git) as chunks:
+            return search_files(search, ((name, _content(chunks, entries[name])) for name in names))
 
     def _resolve(self, path: str) -> str:
         for _ in range(MAX_LINKS):
@@ -95,4 +90,16 @@ class CommitFiles:
     @cached_property
     def _links(self) -> dict[str, str]:
         entries = self._entries_under(".").items()
-        return {name: entry.id for name, entry in entries if entry.mode == _LINK_MODE}
+        return {name: entry.id for name, entry in entries if entry.mode == LINK_MODE}
+
+
+def _content(chunks: BlobReader, entry: TreeEntry) -> bytes | None:
+    """Return None for what is not a regular file, or is too large to search."""
+    if not entry.mode.startswith("100"):
+        return None
+    kept, size = [], 0
+    for chunk in chunks(entry.id):
+        size += len(chunk)
+        if size <= MAX_FILE_BYTES:
+            kept.append(chunk)
+    return b"".join(kept) if size <= MAX_FILE_BYTES else None

@@ -1,0 +1,164 @@
+"""Reads a project's settings and instructions, from the checkout or from a commit."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from gitteam.errors import GitteamError
+from gitteam.git.command import Git
+from gitteam.git.index import tracked_files
+from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob, tree_entries
+from gitteam.git.process import fields
+
+_MOST_LINKS = 40
+
+
+class ProjectFiles(Protocol):
+    """Paths are relative to `root`. Links are followed."""
+
+    root: Path
+
+    def read(self, path: str) -> bytes | None:
+        """Return the file's content, or None if there is no such file."""
+
+    def files_under(self, folder: str) -> list[str]:
+        """List the paths of the files at any depth, those nearest to `folder` first."""
+
+    def on_disk(self, path: str) -> Path | None:
+        """Return the real file that `read` opens, which may be anywhere. None if git holds it."""
+
+
+class CheckoutFiles:
+    """The files on disk, and those that a sparse checkout leaves out. Only that starts git.
+
+    A file that the user has deleted is not marked as left out, so it does not count.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._left_out = _StoredFiles(Git(root), partial(_sparse_entries, Git(root)))
+
+    def read(self, path: str) -> bytes | None:
+        if not (file := self.on_disk(path)):
+            return self._left_out.read(self._followed(path)) if self._is_sparse else None
+        try:
+            return file.read_bytes()
+        except OSError as error:
+            problem = f"{path} cannot be read: {error.strerror}."
+            raise GitteamError(problem, "Repair or remove it.") from None
+
+    def files_under(self, folder: str) -> list[str]:
+        names = _names_on_disk(self.root / folder)
+        if self._is_sparse:
+            names += self._left_out.names_under(self._followed(folder))
+        return _nearest_first(folder, names)
+
+    def on_disk(self, path: str) -> Path | None:
+        file = self.root / path
+        return Path(os.path.realpath(file)) if os.path.isfile(file) else None
+
+    def _followed(self, path: str) -> str:
+        return os.path.relpath(os.path.realpath(self.root / path), os.path.realpath(self.root))
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        git_dir = self.root / ".git"
+        if os.path.isfile(git_dir):
+            git_dir = self.root / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
+        return os.path.exists(git_dir / "info/sparse-checkout")
+
+
+class CommittedFiles:
+    """The files of a commit. With `untracked_too`, also those that only the checkout has."""
+
+    def __init__(self, git: Git, commit: str, *, untracked_too: bool = False) -> None:
+        self.root = git.cwd
+        self._git = git
+        self._checkout = CheckoutFiles(git.cwd) if untracked_too else None
+        everything = cache(lambda: tree_entries(git, commit, "."))
+        self._stored = _StoredFiles(git, lambda _: everything())
+
+    def read(self, path: str) -> bytes | None:
+        if self._checkout and self.on_disk(path):
+            return self._checkout.read(path)
+        return self._stored.read(path)
+
+    def files_under(self, folder: str) -> list[str]:
+        names = self._stored.names_under(folder)
+        if self._checkout and (on_disk := _names_on_disk(self.root / folder)):
+            tracked = set(tracked_files(self._git, [folder]))
+            names += [name for name in on_disk if f"{folder}/{name}" not in tracked]
+        return _nearest_first(folder, names)
+
+    def on_disk(self, path: str) -> Path | None:
+        file = self._checkout.on_disk(path) if self._checkout else None
+        if not file or self._stored.entry(path):
+            return None
+        # A tracked file, or a tracked link on the way to it, may be a part of the change.
+        tracked = set(tracked_files(self._git, [PurePosixPath(path).parts[0]]))
+        return None if tracked & {path, *map(str, PurePosixPath(path).parents)} else file
+
+
+class _StoredFiles:
+    """Files in git's objects. `listing` gives those under one name in the root folder."""
+
+    def __init__(self, git: Git, listing: Callable[[str], dict[str, TreeEntry]]) -> None:
+        self._git = git
+        self._listing = cache(listing)
+
+    def entry(self, path: str) -> TreeEntry | None:
+        path = self._followed(path)
+        return self._near(path).get(path)
+
+    def read(self, path: str) -> bytes | None:
+        entry = self.entry(path)
+        is_file = entry and entry.mode.startswith("100")
+        return read_blob(self._git, entry.id) if entry and is_file else None
+
+    def names_under(self, folder: str) -> list[str]:
+        prefix = f"{self._followed(folder)}/"
+        return [name.removeprefix(prefix) for name in self._near(prefix) if name.startswith(prefix)]
+
+    def _near(self, path: str) -> dict[str, TreeEntry]:
+        top = path.partition("/")[0]
+        return {} if top in ("", "..") else self._listing(top)
+
+    def _followed(self, path: str) -> str:
+        for _ in range(_MOST_LINKS):
+            path = posixpath.normpath(path)
+            entries, steps = self._near(path), (path, *map(str, PurePosixPath(path).parents))
+            links = [step for step in steps if step in entries and entries[step].mode == LINK_MODE]
+            if not links:
+                break
+            target = os.fsdecode(read_blob(self._git, entries[links[0]].id))
+            path = posixpath.join(posixpath.dirname(links[0]), target) + path[len(links[0]) :]
+        return path
+
+
+def _sparse_entries(git: Git, path: str) -> dict[str, TreeEntry]:
+    entries = {}
+    for row in fields(git, "ls-files", "-z", "-t", "--stage", "--", f":(literal){path}"):
+        details, name = row.split("\t", 1)
+        tag, mode, object_id, _ = details.split()
+        if tag == "S":
+            entries[name] = TreeEntry(mode, "blob", object_id)
+    return entries
+
+
+def _names_on_disk(folder: Path) -> list[str]:
+    # People link whole collections into a folder. A loop ends at the system's limit on links.
+    walk = os.walk(folder, followlinks=True)
+    paths = sorted((Path(parent, name) for parent, _, names in walk for name in names), key=_depth)
+    unique = {os.path.realpath(path): path for path in reversed(paths)}
+    return [str(path.relative_to(folder)) for path in unique.values()]
+
+
+def _nearest_first(folder: str, names: Iterable[str]) -> list[str]:
+    return [str(path) for path in sorted({Path(folder, name) for name in names}, key=_depth)]
+
+
+def _depth(path: Path) -> tuple[int, Path]:
+    return len(path.parts), path
