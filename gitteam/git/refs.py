@@ -43,12 +43,6 @@ def move_ref(git: Git, ref: str, old: str | None, new: str, reason: str) -> None
     sync_ref(git, ref)
 
 
-def check_move_ref(git: Git, ref: str, old: str, new: str) -> None:
-    """Raise if `move_ref` would, but change nothing."""
-    script = f"start\nupdate {ref} {new} {old}\nprepare\nabort\n"
-    run(git, "update-ref", "--stdin", stdin=os.fsencode(script))
-
-
 def set_refs(git: Git, commits: Mapping[str, str]) -> None:
     """Point each ref at its commit, wherever it was before."""
     script = "".join(f"update {ref} {commit}\n" for ref, commit in commits.items())

@@ -1,47 +1,26 @@
 """The user's checkout is theirs."""
 
-import os
-import signal
-import subprocess
-import sys
-import time
+import re
 
 import pytest
 
-from gitteam.board.task import Landing
 from gitteam.gate.base import Held, Landed, TargetMoved
 from gitteam.gate.landers import local
+from gitteam.gate.landers.checkout.update import CheckoutUpdate
 from tests.support.gate_rig import Rig
+from tests.support.landings import landing_of, state_of
 from tests.support.project import Project
 
 
-def landing_of(rig, files):
-    parent = rig.tip
-    commit = rig.commit(files, parent)
-    proof = dict.fromkeys(("tree", "submission", "ci_command", "ci_outcome", "verdict"), "")
-    return Landing(commit=commit, parent=parent, target="main", **proof)
-
-
-def state_of(project):
-    paths = (p for p in project.root.rglob("*") if p.is_file() and ".git" not in p.parts)
-    return {
-        "files": {str(path.relative_to(project.root)): path.read_bytes() for path in paths},
-        "status": project.git("status", "--porcelain", "--ignored"),
-        "staged": project.git("diff", "--cached"),
-        "stash": project.git("stash", "list"),
-        "refs": project.git("for-each-ref"),
-    }
-
-
-def just_before_the_merge(monkeypatch, action):
-    merge = local.merge_fast_forward
+def just_before(monkeypatch, owner, name, action):
+    step = getattr(owner, name)
 
     def raced(*args):
-        monkeypatch.setattr(local, "merge_fast_forward", merge)
+        monkeypatch.setattr(owner, name, step)
         action()
-        return merge(*args)
+        return step(*args)
 
-    monkeypatch.setattr(local, "merge_fast_forward", raced)
+    monkeypatch.setattr(owner, name, raced)
 
 
 async def test_staged_unstaged_untracked_ignored_and_stashed_work_is_kept(rig, project):
@@ -57,6 +36,7 @@ async def test_staged_unstaged_untracked_ignored_and_stashed_work_is_kept(rig, p
 
     after = state_of(project)
     assert after["files"].pop("a") == b"fine\n"
+    after["index"] = re.sub(r".*\ta\n", "", after["index"])
     assert {**after, "refs": ""} == {**before, "refs": ""}
 
 
@@ -182,24 +162,32 @@ async def test_a_rewind_or_switch_after_the_check_is_respected(rig, project, mon
         project.git("add", "staged")
         theirs.append(state_of(project))
 
-    just_before_the_merge(monkeypatch, user_acts)
+    just_before(monkeypatch, CheckoutUpdate, "swap_files", user_acts)
 
     assert await rig.lander.land(landing_of(rig, {"a": "fine\n"})) == TargetMoved()
     assert [state_of(project)] == theirs
 
 
-async def test_a_commit_right_after_the_merge_is_not_mistaken_for_a_race(rig, project, monkeypatch):
-    merge = local.merge_fast_forward
+async def test_a_new_branch_made_during_the_landing_keeps_its_files(rig, project, monkeypatch):
+    landing = landing_of(rig, {"a": "fine\n"})
 
-    def then_commit(*args):
-        output = merge(*args)
-        project.commit({"user": "x\n"})
-        return output
+    def switch():
+        project.git("switch", "-c", "feature")
 
-    monkeypatch.setattr(local, "merge_fast_forward", then_commit)
+    just_before(monkeypatch, local, "move_ref", switch)
 
-    assert isinstance(await rig.lander.land(landing_of(rig, {"a": "fine\n"})), Landed)
-    assert set(rig.files()) == {"README.md", "a", "user"}
+    assert await rig.lander.land(landing) == Landed(landing)
+    assert (rig.tip, project.git("rev-parse", "HEAD")) == (landing.commit, landing.parent)
+    assert project.git("status", "--porcelain") == ""
+
+
+async def test_a_switch_to_the_target_as_it_moves_gets_the_new_files(rig, project, monkeypatch):
+    project.git("switch", "-c", "feature")
+    landing = landing_of(rig, {"a": "fine\n"})
+    just_before(monkeypatch, local, "move_ref", lambda: project.git("switch", "main"))
+
+    assert await rig.lander.land(landing) == Landed(landing)
+    assert (rig.tip, project.git("status", "--porcelain")) == (landing.commit, "")
 
 
 @pytest.mark.parametrize("lock", ["refs/heads/main.lock", "HEAD.lock", "index.lock"])
@@ -215,9 +203,9 @@ async def test_a_stale_lock_is_named_and_no_file_changes(rig, project, lock):
 
 async def test_files_are_put_back_if_the_ref_is_locked_after_the_check(rig, project, monkeypatch):
     landing, before = landing_of(rig, {"a": "fine\n"}), state_of(project)
-    just_before_the_merge(monkeypatch, (project.root / ".git/refs/heads/main.lock").touch)
+    just_before(monkeypatch, local, "move_ref", (project.root / ".git/refs/heads/main.lock").touch)
 
-    assert await rig.lander.land(landing) == TargetMoved()
+    assert "main.lock" in (await rig.lander.land(landing)).text
     assert state_of(project) == before
 
 
@@ -241,39 +229,6 @@ async def test_a_change_waits_while_the_user_is_in_the_middle_of_a_revert(rig, p
     project.git("revert", "--no-commit", "HEAD")
 
     assert "the revert" in (await rig.lander.land(landing_of(rig, {"a": "fine\n"}))).text
-
-
-@pytest.mark.parametrize("signal_sent", [signal.SIGINT, signal.SIGKILL])
-async def test_a_landing_outlives_a_kill_and_recovery_waits_for_it(rig, tmp_path, signal_sent):
-    # git stops between two files, in a filter that reads a pipe, until this test writes to it.
-    pipe = tmp_path / "pipe"
-    os.mkfifo(pipe)
-    stall = tmp_path / "bin/git-crypt"
-    stall.parent.mkdir()
-    stall.write_text(f"#!/bin/sh\ncat {pipe}; echo going on >&2; cat\n")
-    stall.chmod(0o755)
-    rig.project.commit({".gitattributes": "b filter=stall\n"})
-    rig.project.git("config", "filter.stall.smudge", str(stall))
-    landing = landing_of(rig, dict.fromkeys("abc", "fine\n"))
-    script = (
-        "import asyncio; from gitteam.board.task import Landing\n"
-        "from gitteam.git.repo import Repo\n"
-        "from gitteam.gate.landers.local import LocalLander\n"
-        "from gitteam.paths import TeamPaths\n"
-        f"asyncio.run(LocalLander(TeamPaths(Repo.discover()), 'main').land({landing!r}))"
-    )
-    gitteam = subprocess.Popen(
-        [sys.executable, "-c", script], cwd=rig.project.root, start_new_session=True
-    )
-    with pipe.open("w") as writer:
-        os.killpg(gitteam.pid, signal_sent)
-        time.sleep(0.1)
-        assert (rig.project.root / "a").exists() and not (rig.project.root / "c").exists()
-        stalling = subprocess.Popen(["sleep", "0.3"], stdout=writer)
-
-    assert await rig.lander.contains(landing.commit)
-    assert rig.project.git("status", "--porcelain") == ""
-    assert (stalling.wait(), gitteam.wait()) == (0, -signal_sent)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,6 @@ def test_a_ref_moves_or_goes_only_from_the_expected_commit(project):
 
     with pytest.raises(GitFailed, match="already exists") as caught:
         refs.move_ref(git, ref, None, new, "test")
-    refs.check_move_ref(git, ref, old, new)
     refs.delete_ref_if_at(git, ref, new)
 
     assert refs.list_refs(git, "refs/heads") == {ref: old, "refs/heads/main": new}

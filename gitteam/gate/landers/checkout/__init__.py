@@ -1,0 +1,1 @@
+"""Fast-forwards the checkout of a user wholly or not at all."""
