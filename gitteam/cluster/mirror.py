@@ -1,16 +1,15 @@
 """Keeps a node's copy of the repository and the user's branch up to date. All calls block."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git.config import excludes_file, set_config
+from gitteam.git.config import set_config
 from gitteam.git.index import submodule_commits, untracked_files
 from gitteam.git.objects import unpack
 from gitteam.git.refs import list_refs, move_ref, newest_tips, rev_parse, set_refs
@@ -20,13 +19,16 @@ from gitteam.storage import file_lock, private_dir, write_atomically
 from gitteam.workspace.base import WorkspaceLost
 from gitteam.workspace.environment.git_settings import GitSettings, config_text
 from gitteam.workspace.files.commit_hooks import CommitHooks, find_hooks
+from gitteam.workspace.files.conversion import drivers_in_use
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.history import refuse_if_checked_out
 
 _MAX_LISTED_COMMITS = 100
 _FORMAT = b"1"
 _USERS_IGNORE = ".git/info/users-ignore"
+_USERS_ATTRIBUTES = ".git/info/users-attributes"
 _USERS_CONFIG = ".git/info/users-config"
+_LINE_ENDING_KEYS = ("core.autocrlf", "core.eol", "core.safecrlf")
 _COPIED_GIT_FILES = (".git/hooks/**/*", ".git/info/*", ".git/shallow")
 
 
@@ -38,7 +40,7 @@ class CheckoutCopy:
     tags: dict[str, str]
     hooks: str
     settings: bytes
-    """This git config file has the user's name, and the settings that hooks read."""
+    """This git config file has the user's name, and the settings that hooks and staging read."""
     files: dict[str, tuple[bytes, int]]
     """This has the content and mode of each needed file that is in no commit."""
 
@@ -47,13 +49,14 @@ class CheckoutCopy:
         _refuse_external_content(repo)
         hooks = find_hooks(repo)
         hooks_path = hooks.path_in_checkout or ".git/hooks"
-        config_home = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config")
         sources = {
             **dict(_granted_files(repo, config)),
             **(dict(_files_under(hooks.folder, hooks_path)) if hooks.hooks else {}),
             ".git/shallow": repo.common_dir / "shallow",
             ".git/info/exclude": repo.common_dir / "info/exclude",
-            _USERS_IGNORE: Path(excludes_file(repo.git) or config_home / "git/ignore"),
+            _USERS_IGNORE: repo.excludes_file,
+            ".git/info/attributes": repo.common_dir / "info/attributes",
+            _USERS_ATTRIBUTES: repo.attributes_file,
             ".gitteam/Dockerfile": repo.root / ".gitteam/Dockerfile",
         }
         return cls(
@@ -97,7 +100,7 @@ class Mirror:
             set_refs(self.repo.git, refs)
 
     def update_checkout(self, pack: bytes, checkout: CheckoutCopy) -> None:
-        repo = self.repo
+        repo = replace(self.repo)  # `self.repo` must not cache the settings that this replaces.
         with file_lock(self._lock):
             self._digest_file.unlink(missing_ok=True)
             unpack(repo.git, pack)
@@ -107,6 +110,7 @@ class Mirror:
             set_config(repo.git, "include.path", str(repo.root / _USERS_CONFIG))
             set_config(repo.git, "core.hooksPath", checkout.hooks)
             set_config(repo.git, "core.excludesFile", str(repo.root / _USERS_IGNORE))
+            set_config(repo.git, "core.attributesFile", str(repo.root / _USERS_ATTRIBUTES))
             write_atomically(self._digest_file, checkout.digest)
 
     def _replace_untracked(self, files: Mapping[str, tuple[bytes, int]]) -> None:
@@ -158,9 +162,21 @@ def _settings_for_nodes(repo: Repo, hooks: CommitHooks) -> bytes:
             "Move it to the hooks folder, or run this project without `cluster`.",
         )
     identity = GitSettings(repo).identity
-    return config_text(
-        [*hooks.settings, *identity.items(), ("format.signOff", str(hooks.sign_off))]
-    )
+    settings = {**identity, **_file_settings(repo), "format.signOff": str(hooks.sign_off)}
+    return config_text([*hooks.settings, *settings.items()])
+
+
+def _file_settings(repo: Repo) -> dict[str, str]:
+    settings = {key: repo.settings[key] for key in _LINE_ENDING_KEYS if key in repo.settings}
+    for driver in drivers_in_use(repo, repo.drivers):
+        if driver.may_hold_a_key:
+            raise GitteamError(
+                f"The git {driver.title} may need a key or a script of yours, "
+                "which would not reach the cluster.",
+                "Run this project without `cluster`.",
+            )
+        settings |= {**driver.settings, driver.key("required"): str(driver.required)}
+    return settings
 
 
 def _refuse_external_content(repo: Repo) -> None:

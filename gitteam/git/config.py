@@ -43,10 +43,6 @@ def submodule_paths(git: Git, commit: str) -> dict[str, str]:
     return {key.removeprefix("submodule.").removesuffix(".path"): found[key] for key in found}
 
 
-def excludes_file(git: Git) -> str | None:
-    return optional(git, "config", "--type=path", "core.excludesFile")
-
-
 def hooks_paths(git: Git) -> list[str]:
     """Return the user's values of core.hooksPath. The last one is in force."""
     # git lists gitteam's own value, which turns hooks off, after those.

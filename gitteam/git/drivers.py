@@ -49,6 +49,11 @@ class Driver:
         """If so, agents may neither see its commands nor run them."""
         return self.kind in (Kind.GIT_EXTENSION, Kind.PRIVATE)
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """These are its commands, by their keys in git's config."""
+        return {self.key(stage): command for stage, command in self.commands.items()}
+
     def key(self, setting: str) -> str:
         return f"{self.section}.{self.name}.{setting}"
 

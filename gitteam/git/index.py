@@ -69,9 +69,10 @@ def attributes_entries(git: Git) -> bytes:
     return raw(git, "ls-files", "-z", "--stage", "--", ":(glob)**/.gitattributes")
 
 
-def filters_of(git: Git, names: Iterable[str]) -> dict[str, str]:
+def filters_of(git: Git, names: Iterable[str], *, as_staged: bool = False) -> dict[str, str]:
     """Map each of these files to the value of its `filter` attribute."""
-    answer = raw(git, "check-attr", "-z", "--stdin", "filter", stdin=_listing(names))
+    options = ["--cached"] if as_staged else []
+    answer = raw(git, "check-attr", "-z", "--stdin", *options, "filter", stdin=_listing(names))
     items = os.fsdecode(answer).split("\0")[:-1]
     return dict(zip(items[::3], items[2::3], strict=True))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
-from gitteam.git.config import hooks_paths
+from gitteam.git.config import hooks_paths, matching_settings
 from gitteam.git.drivers import COMMIT_VARIABLE, Driver, find_drivers, safe_environment
 from gitteam.git.process import attempt, optional, run
 from gitteam.git.refs import commit_of
@@ -69,9 +69,7 @@ class Repo:
     @cached_property
     def settings(self) -> dict[str, str]:
         """These are the user's settings that affect how files are stored and merged."""
-        listing = optional(self.git, "config", "-z", "--get-regexp", _FILE_SETTINGS) or ""
-        entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
-        return {key: value if has_value else "true" for key, has_value, value in entries}
+        return matching_settings(self.git, _FILE_SETTINGS)
 
     @cached_property
     def drivers(self) -> list[Driver]:

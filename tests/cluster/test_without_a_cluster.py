@@ -11,6 +11,7 @@ from gitteam.cluster.mirror import CheckoutCopy, LeaseBranch, Mirror
 from gitteam.config import Config
 from gitteam.errors import GitteamError, Refused
 from gitteam.git import process
+from gitteam.git.index import blob_id_as_added
 from gitteam.git.objects import pack
 from gitteam.secrets import Secrets
 from gitteam.workspace.cleanup import save_abandoned_work
@@ -65,6 +66,24 @@ def test_a_node_forgets_a_file_that_is_no_longer_granted(project, tmp_path):
         mirror.update_checkout(pack(project.repo.git, [checkout.head], mirror.commits()), checkout)
         assert mirror.has_checkout(checkout.digest)
         assert set(os.listdir(mirror.repo.root)) == {".git", "README.md", *copy}
+
+
+def test_a_node_gets_the_line_endings_and_the_filters_that_hold_no_key(project, tmp_path):
+    project.write({".git/info/attributes": "*.sec filter=x\n"})
+    settings = {"core.autocrlf": "input", "filter.x.clean": "base64"}
+    for key, value in {**settings, "filter.unused.clean": "openssl enc -k hunter2"}.items():
+        project.git("config", key, value)
+    mirror, checkout = Mirror(tmp_path / "node", "sha1"), CheckoutCopy.of(project.repo, Config())
+    mirror.update_checkout(pack(project.repo.git, [checkout.head], []), checkout)
+    assert b"hunter2" not in checkout.settings
+    assert blob_id_as_added(mirror.repo.tree_git_for(""), "a.sec", b"a") == blob_id_as_added(
+        project.repo.git, "stored", b"YQ==\n"
+    )
+    assert mirror.repo.settings["core.autocrlf"] == "input"
+
+    project.write({".git/info/attributes": "*.sec filter=unused\n"})
+    with pytest.raises(GitteamError, match="filter `unused`"):
+        CheckoutCopy.of(project.repo, Config())
 
 
 def test_content_that_would_not_reach_the_nodes_is_refused(project):

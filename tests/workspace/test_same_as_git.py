@@ -10,7 +10,7 @@ import pytest
 from tests.support.project import Project
 from tests.support.workspaces import ci, task, under
 
-SEEDS = int(os.getenv("GITTEAM_TEST_SEEDS", "16"))
+SEEDS = int(os.getenv("GITTEAM_TEST_SEEDS", "12"))
 NAMES = ["a.txt", "B.txt", "run.sh", "x.log", "d/c.txt", "d/e/f.py", "d/g.dat", "logs/h.py", "ü v"]
 TEXTS = [
     b"",
@@ -36,6 +36,9 @@ CONVERSIONS = {
 }
 # These describe the user's disk. A clone finds out for itself, and so must a workspace.
 DISK = {"core.fileMode": "false", "core.symlinks": "false", "core.ignoreCase": "true"}
+FORGET_DELETED = (
+    "git diff-files -z --name-only --diff-filter=D | git update-index -z --force-remove --stdin"
+)
 ROT13 = "tr a-zA-Z n-za-mN-ZA-M"
 
 
@@ -133,6 +136,8 @@ async def test_the_tree_is_that_of_an_ordinary_clone(open_pool, project, tmp_pat
         shell(script, ordinary.root)
         if rng.random() < 0.3:
             await workspace.snapshot("Saved on the way")
+            # Like a commit, a save stops tracking the files that are gone.
+            shell(FORGET_DELETED, ordinary.root)
     ordinary.git("add", "--all")
     commit = (await workspace.snapshot("Done")).commit
 

@@ -3,35 +3,30 @@
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 from gitteam.git.config import identity, matching_settings
 from gitteam.git.repo import Repo
+from gitteam.workspace.files.conversion import filters_for_agents
 
-_SHARED = r"^core\.(autocrlf|eol|symlinks|whitespace|precomposeunicode)$"
-_RULE_FILES = {"attributes": "core.attributesfile", "ignore": "core.excludesfile"}
+_SHARED = r"^core\.(autocrlf|eol|whitespace|precomposeunicode)$"
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 
 
 class GitSettings:
     def __init__(self, repo: Repo) -> None:
         """Read the settings. This blocks."""
-        self.shared = matching_settings(repo.git, _SHARED)
+        self.shared = matching_settings(repo.git, _SHARED) | filters_for_agents(repo)
         self.committer = identity(repo.git, "COMMITTER") or "gitteam <gitteam@localhost>"
         name, _, address = self.committer.removesuffix(">").rpartition(" <")
         self.identity = {"user.name": name, "user.email": address}
-        others = matching_settings(
-            repo.git, r"^(core\.(attributes|excludes)file|remote\.origin\.url)$"
-        )
-        self.origin = _USER_IN_URL.sub("", others.get("remote.origin.url", ""))
-        config_home = Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config")
+        origin = matching_settings(repo.git, r"^remote\.origin\.url$")
+        self.origin = _USER_IN_URL.sub("", origin.get("remote.origin.url", ""))
         sources = {
             "info/attributes": repo.common_dir / "info/attributes",
             "info/exclude": repo.common_dir / "info/exclude",
+            "info/user-attributes": repo.attributes_file,
+            "info/user-ignore": repo.excludes_file,
         }
-        for kind, key in _RULE_FILES.items():
-            path = os.path.expanduser(others.get(key, config_home / "git" / kind))
-            sources[f"info/user-{kind}"] = repo.root / path
         self.files = {
             name: path.read_bytes() if path.is_file() else b"" for name, path in sources.items()
         }

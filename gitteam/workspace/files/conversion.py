@@ -1,13 +1,18 @@
 """The settings that decide how a commit's files differ from those in a workspace."""
 
 import hashlib
+import os
+import re
 import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from gitteam.git.command import Git
+from gitteam.git.drivers import Driver
 from gitteam.git.index import attributes_entries
+from gitteam.git.objects import read_path, tree_paths
+from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 
 _AFFECT_CHECKOUT = ("core.autocrlf", "core.eol", "filter.")
@@ -26,24 +31,37 @@ def file_system_settings(folder: Path) -> tuple[str, ...]:
 def conversion_digest(repo: Repo, git: Git) -> bytes:
     """Hash the attributes and settings by which `git` writes the files of its index."""
     settings = [each for each in repo.settings.items() if each[0].startswith(_AFFECT_CHECKOUT)]
-    rules = (users_attributes(repo), attributes_entries(git))
+    rules = (_users_attributes(repo), attributes_entries(git))
     return hashlib.sha256(repr((settings, rules)).encode()).digest()
 
 
-def users_attributes(repo: Repo) -> list[bytes]:
-    """Read the attributes files that no commit holds."""
-    files = (repo.attributes_file, repo.common_dir / "info/attributes")
-    return [path.read_bytes() for path in files if path.is_file()]
+def drivers_in_use(repo: Repo, drivers: list[Driver], commit: str = "HEAD") -> list[Driver]:
+    """List those of `drivers` that the commit's attributes name, or the user's."""
+    if not drivers:
+        return []
+    paths = tree_paths(repo.git, commit, ".") if commit_of(repo.git, commit) else []
+    in_commit = (read_path(repo.git, commit, p)[1] for p in paths if p.endswith(".gitattributes"))
+    rules = os.fsdecode(b"\n".join([*_users_attributes(repo), *in_commit]))
+    words = re.sub(r"(?m)^#.*", "", rules).split()
+    return [driver for driver in drivers if f"{driver.section}={driver.name}" in words]
 
 
 def filters_for_agents(repo: Repo) -> dict[str, str]:
-    """Return the filter settings for the git in a sandbox."""
+    """Return the filter settings for the git in a sandbox.
+
+    A filter that only cleans is left out too: its command may spell the password that it removes.
+    """
+    keyless = [driver for driver in repo.drivers if not driver.may_hold_a_key]
+    filters = [driver for driver in keyless if {"smudge", "process"} & driver.commands.keys()]
     return {
-        driver.key(stage): command
-        for driver in repo.drivers
-        if driver.section == "filter" and not driver.may_hold_a_key
-        for stage, command in driver.commands.items()
+        key: value for each in drivers_in_use(repo, filters) for key, value in each.settings.items()
     }
+
+
+def _users_attributes(repo: Repo) -> list[bytes]:
+    """Read the attributes files that no commit holds."""
+    files = (repo.attributes_file, repo.common_dir / "info/attributes")
+    return [path.read_bytes() for path in files if path.is_file()]
 
 
 def _probe(folder: Path) -> tuple[str, ...]:

@@ -1,25 +1,10 @@
 """Finds out, before any work starts, whether the user's filters can run. All calls block."""
 
-import os
-import re
-
 from gitteam.git import index
 from gitteam.git.driver_commands import missing_program
-from gitteam.git.drivers import Driver
-from gitteam.git.objects import read_path, tree_paths
+from gitteam.git.objects import tree_paths
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.conversion import users_attributes
-
-
-def drivers_in_use(repo: Repo, commit: str) -> list[Driver]:
-    """List the filters and merge drivers that some attribute names."""
-    if not repo.drivers:
-        return []
-    tracked = (n for n in tree_paths(repo.git, commit, ".") if n.endswith(".gitattributes"))
-    in_commit = (read_path(repo.git, commit, name)[1] for name in tracked)
-    rules = b"\n".join([*users_attributes(repo), *in_commit])
-    words = re.sub(r"(?m)^#.*", "", os.fsdecode(rules)).split()
-    return [driver for driver in repo.drivers if f"{driver.section}={driver.name}" in words]
+from gitteam.workspace.files.conversion import drivers_in_use
 
 
 def check_filters(repo: Repo, commit: str) -> list[str]:
@@ -28,7 +13,7 @@ def check_filters(repo: Repo, commit: str) -> list[str]:
     filters = index.filters_of(git, tree_paths(git, commit, "."))
     samples = {its_filter: name for name, its_filter in filters.items()}
     warnings = []
-    for driver in drivers_in_use(repo, commit):
+    for driver in drivers_in_use(repo, repo.drivers, commit):
         if driver.section == "filter" and (name := samples.get(driver.name)):
             index.blob_id_as_added(git, name, index.as_checked_out(git, commit, name))
         elif program := missing_program(driver.commands.values(), repo.root):

@@ -7,8 +7,8 @@ endings and ignore rules. All calls block.
 import shutil
 import stat
 import tempfile
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -65,9 +65,7 @@ class Staging:
 
     def unsafe_line_endings(self, changed: Iterable[str]) -> list[str]:
         """Say which of these files `core.safecrlf = true` keeps the user from adding, and why."""
-        with tempfile.TemporaryDirectory() as folder:
-            git = self.git.with_env(GIT_INDEX_FILE=f"{folder}/index")
-            index.read_tree(git, self.base)
+        with self._index_of_base() as git:
             return index.unsafe_line_endings(git, [*filter(self._is_file, changed)])
 
     def _stage(self, names: Iterable[str], forced: Collection[str]) -> list[str]:
@@ -106,12 +104,25 @@ class Staging:
 
     def _smudge_restored_files(self, names: Iterable[str]) -> None:
         """`git restore` in the sandbox writes a file as stored. It must not be encrypted twice."""
-        for name, its_filter in index.filters_of(self.git, filter(self._is_file, names)).items():
-            if its_filter not in self.private_filters:
+        filters = index.filters_of(self.git, filter(self._is_file, names))
+        private = [name for name in filters if filters[name] in self.private_filters]
+        if not private:
+            return
+        with self._index_of_base() as git:
+            filters_in_base = index.filters_of(git, private, as_staged=True)
+        for name in private:
+            if filters_in_base[name] != filters[name]:
                 continue
             kind, stored = objects.read_path(self.git, self.base, name)
             if kind == "blob" and stored and stored == self.files.read_if_there(name):
                 self.files.write(name, index.as_checked_out(self.git, self.base, name))
+
+    @contextmanager
+    def _index_of_base(self) -> Iterator[Git]:
+        with tempfile.TemporaryDirectory() as folder:
+            git = self.git.with_env(GIT_INDEX_FILE=f"{folder}/index")
+            index.read_tree(git, self.base)
+            yield git
 
     def _is_file(self, name: str) -> bool:
         if name.startswith("/") or {"..", ".git"} & set(name.split("/")):
