@@ -41,6 +41,12 @@ def ignored_paths(git: Git, also_ignore: Iterable[str]) -> list[str]:
     return fields(git, "ls-files", "-z", "--others", "--directory", *options)
 
 
+def tracked_and_skipped_files(git: Git) -> tuple[set[str], set[str]]:
+    """List all tracked files, and those of them that a sparse checkout leaves out."""
+    rows = fields(git, "ls-files", "-z", "-t")
+    return {row[2:] for row in rows}, {row[2:] for row in rows if row.startswith("S")}
+
+
 def ignored_tracked_files(git: Git) -> list[str]:
     return fields(git, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 

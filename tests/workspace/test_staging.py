@@ -26,6 +26,14 @@ async def test_a_damaged_index_in_the_sandbox_changes_nothing(open_pool, project
     assert (await workspace.snapshot("New")).changed == ("new",)
 
 
+async def test_a_sparse_checkout_in_the_sandbox_deletes_nothing(open_pool, project):
+    project.commit({"in/a": "1\n", "out/b": "2\n"})
+    workspace = await (await open_pool()).open(task(project))
+    await sh(workspace, "git sparse-checkout set in && test ! -e out && echo 3 > in/a")
+    for _ in range(2):
+        assert (await workspace.snapshot("Sparse")).changed == ("in/a",)
+
+
 async def test_safecrlf_refuses_the_change_but_the_work_is_saved(open_pool, project):
     project.git("config", "core.autocrlf", "input")
     project.git("config", "core.safecrlf", "true")

@@ -51,8 +51,7 @@ class Staging:
 
         `agents_index` is the index of the git in the sandbox, if the agent may have changed it.
         """
-        added, removed = self._added_and_removed(agents_index)
-        index.remove_from_index(self.git, removed)
+        added, has_removed = self._follow(agents_index)
         names = index.unstaged_files(self.git, self.excluded)
         if names and self.private_filters:
             self._smudge_restored_files(names)
@@ -61,7 +60,7 @@ class Staging:
             added |= self._forced_files()
             index.unstage_since(self.git, self.base)
             return True, self._stage(index.unstaged_files(self.git, self.excluded), added)
-        return bool(names or added or removed), self._stage(names, added)
+        return bool(names or added or has_removed), self._stage(names, added)
 
     def unsafe_line_endings(self, changed: Iterable[str]) -> list[str]:
         """Say which of these files `core.safecrlf = true` keeps the user from adding, and why."""
@@ -87,20 +86,31 @@ class Staging:
         index.add_to_index(self.git, present.keys() - unstorable)
         return unstorable
 
-    def _added_and_removed(self, agents_index: bytes) -> tuple[set[str], set[str]]:
-        """Find what `git add -f` and `git rm --cached` did. Only the names are taken."""
+    def _follow(self, agents_index: bytes) -> tuple[set[str], bool]:
+        """Apply `git rm --cached`. Return the files of `git add -f`, and whether any was removed.
+
+        Only names are taken from the agent's index.
+        """
         if not agents_index:
-            return set(), set()
+            return set(), False
         with tempfile.NamedTemporaryFile(buffering=0) as copy:
             copy.write(agents_index)
             try:
-                theirs = set(index.tracked_files(self.git.with_env(GIT_INDEX_FILE=copy.name)))
+                git = self.git.with_env(GIT_INDEX_FILE=copy.name)
+                theirs, skipped = index.tracked_and_skipped_files(git)
             except GitFailed:  # The agent damaged it.
-                return set(), set()
+                return set(), False
         ours = set(index.tracked_files(self.git))
+        # A file that the agent's sparse checkout removed is not deleted.
+        if missing := [name for name in skipped & ours if not self.files.lstat(name)]:
+            index.write_files(self.git, missing)
+        removed = [name for name in ours - theirs if self._is_file(name)]
+        index.remove_from_index(self.git, removed)
         added = {name for name in theirs - ours if self._is_file(name)}
-        added -= {n for n in added for path in self.excluded if is_within(n, path.rstrip("/"))}
-        return added, {name for name in ours - theirs if self._is_file(name)}
+        return {name for name in added if not self._is_excluded(name)}, bool(removed)
+
+    def _is_excluded(self, name: str) -> bool:
+        return any(is_within(name, path.rstrip("/")) for path in self.excluded)
 
     def _smudge_restored_files(self, names: Iterable[str]) -> None:
         """`git restore` in the sandbox writes a file as stored. It must not be encrypted twice."""
