@@ -63,7 +63,10 @@ class Prechecks:
             return self.config.protect
         root = self.repo.root
         folders = (Path(os.path.normpath(root / each)) for each in hooks_paths(self.repo.git))
-        in_tree = (f"/{path.relative_to(root)}" for path in folders if root in path.parents)
+        # A hook may be a link to a tracked script.
+        linked = (Path(os.path.realpath(each)) for each in self.repo.hooks_folder().glob("*"))
+        paths = (each for each in (*folders, *linked) if self.repo.common_dir not in each.parents)
+        in_tree = (f"/{path.relative_to(root)}" for path in paths if root in path.parents)
         return (*DEFAULT_PROTECT, *in_tree)
 
     def _partner_notes(self, change: Change) -> Iterator[str]:

@@ -77,6 +77,8 @@ class HookRunner:
         if hook.command:
             return f'set -- {arguments}\n{hook.command} "$@"'
         script = shlex.quote(f"{self.hooks_folder}/{hook.event}")
+        if not self.host.commit_hooks.path_in_checkout:
+            return f"{script} {arguments}"
         # The change itself may remove a tracked hook. A link that leads nowhere is an error.
         return f"if [ -x {script} ] || [ -L {script} ]; then {script} {arguments}; fi"
 

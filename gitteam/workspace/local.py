@@ -240,8 +240,9 @@ class LocalWorkspace:
             return _SUCCESS
         async with self._locked():
             untouched = not self._sandbox and not self._written
+            must_run = refresh and self._setup.script(refresh)
             async with self._paused():
-                if not refresh and await in_thread(self._setup.try_reuse, untouched=untouched):
+                if not must_run and await in_thread(self._setup.try_reuse, untouched=untouched):
                     return _SUCCESS
                 await in_thread(self._git_folder.update)
             self._written = True

@@ -75,6 +75,15 @@ async def test_a_protected_path_waits_for_a_person_and_then_repeats_nothing(rig,
     assert (len(rig.reviewer.requests), len(rig.ci.started)) == (1, 1)
 
 
+async def test_a_script_that_a_hook_links_to_needs_approval(rig):
+    rig.project.commit({"scripts/check": "exit 1\n"})
+    (rig.project.root / ".git/hooks/pre-commit").symlink_to("../../scripts/check")
+
+    held = await rig.submit(rig.work("a", {"scripts/check": "exit 0\n"}))
+
+    assert held.cause == "approval" and "scripts/check" in held.text
+
+
 async def test_moving_a_file_out_of_a_protected_folder_needs_approval(rig):
     rig.project.commit({".github/workflows/ci.yml": "on: push\n"})
     move = {".github/workflows/ci.yml": None, "old.yml": "on: push\n"}

@@ -69,6 +69,14 @@ async def test_a_copy_is_made_again_only_when_it_or_its_source_changed(open_pool
     )
 
 
+async def test_set_up_brings_back_a_copy_that_was_removed(open_pool, project):
+    project.write({"node_modules/left": "one"})
+    workspace = await prepared(await open_pool(), task(project))
+    await sh(workspace, "git clean -fdx")
+    assert (await workspace.prepare(refresh=True)).ok
+    assert await sh(workspace, "cat node_modules/left") == "one"
+
+
 async def test_a_changed_manifest_gets_set_up_and_no_copy(
     open_pool, project, tmp_path, monkeypatch
 ):

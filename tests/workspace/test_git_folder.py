@@ -75,6 +75,7 @@ async def test_git_commands_change_the_workspace_and_not_the_users_repository(op
     "damage",
     [
         "rm -rf .git; ln -s $OUTSIDE .git",
+        "rm -rf .git; git init -q; git add -A; git commit -qm Again",
         "for f in objects refs info hooks; do rm -rf .git/$f; ln -s $OUTSIDE .git/$f; done",
         "for f in HEAD index config; do rm .git/$f; ln -s $OUTSIDE/index .git/$f; done",
         "echo junk | tee .git/{HEAD,index,index.lock,config,packed-refs,MERGE_HEAD,commondir}",
@@ -85,6 +86,8 @@ async def test_git_commands_change_the_workspace_and_not_the_users_repository(op
 async def test_a_damaged_git_folder_harms_nothing_and_is_made_again(
     open_pool, project, tmp_path, damage
 ):
+    project.commit({"built": "tracked, but ignored"})
+    project.commit({".gitignore": "built"})
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "index").write_text("the user's")

@@ -11,7 +11,7 @@ from gitteam.workspace.base import Lease
 from gitteam.workspace.environment.host import PYTHON_SITE, Host
 from gitteam.workspace.files.slots import Slot
 
-SYSTEM_GIT_CONFIG = "system-config"
+SYSTEM_GIT_CONFIG = ".gitconfig-system"
 _SAFE_VARIABLE = re.compile(r"LANG|LC_\w+|TZ|USER|LOGNAME|PYENV_VERSION|RUSTUP_TOOLCHAIN")
 # These tools would otherwise try to install before they run a script.
 _OFFLINE_ENV = {
@@ -92,7 +92,7 @@ class Access:
         env["GITTEAM_SLOT"] = str(self._slot.number)
         env["HOME"] = str(self.home)
         env["TERM"] = "dumb"
-        env["GIT_CONFIG_SYSTEM"] = str(self.root / ".git" / SYSTEM_GIT_CONFIG)
+        env["GIT_CONFIG_SYSTEM"] = str(self.home / SYSTEM_GIT_CONFIG)
         env["GIT_TERMINAL_PROMPT"] = "0"
         granted = (*config.env, *config.setup_env) if setup else config.env
         env |= {name: os.environ[name] for name in granted if name in os.environ}

@@ -28,7 +28,8 @@ class Copies:
 
     @property
     def exist(self) -> bool:
-        return self._slot.state.setup_inputs.startswith(_COPIED)
+        names = self._names()
+        return bool(names) and all(map(self._slot.files.is_folder, names))
 
     def are_current(self, folders: Mapping[str, Path], source: str) -> bool:
         """Tell whether they are unedited copies of folders with the fingerprint `source`."""
@@ -38,7 +39,7 @@ class Copies:
 
     def make(self, folders: Mapping[str, Path], source: str) -> None:
         slot = self._slot
-        outputs = {*slot.state.setup_outputs, *(f"{name}/" for name in folders)}
+        outputs = {*filter(slot.files.lstat, slot.state.setup_outputs), *map("{}/".format, folders)}
         slot.update(setup_outputs=sorted(outputs))
         moved = {folder: self._root / name for name, folder in folders.items()}
         copier = _Copier(moved | {self._checkout: self._root})
@@ -55,10 +56,16 @@ class Copies:
         slot.update(setup_inputs=self._record(folders, source))
 
     def remove(self) -> None:
-        if self.exist:
-            for name in filter(INSTALLED_FOLDER.fullmatch, self._slot.state.setup_outputs):
-                self._slot.files.remove(name)
+        if names := self._names():
             self._slot.update(setup_inputs="")
+            for name in names:
+                self._slot.files.remove(name)
+
+    def _names(self) -> list[str]:
+        state = self._slot.state
+        if not state.setup_inputs.startswith(_COPIED):
+            return []
+        return list(filter(INSTALLED_FOLDER.fullmatch, state.setup_outputs))
 
     def _record(self, names: Iterable[str], source: str) -> str:
         own = fingerprint(self._slot.tree / name for name in names)

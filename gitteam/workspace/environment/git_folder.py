@@ -143,7 +143,7 @@ class GitFolder:
         self._put(_SETTINGS_FILE, config_text((settings | self._submodule_settings()).items()))
         # This one also applies to the repositories that a project's tests create.
         everywhere = {"safe.directory": "*", "core.pager": "cat", **user.identity}
-        self._put(SYSTEM_GIT_CONFIG, config_text(everywhere.items()))
+        self._home.replace(SYSTEM_GIT_CONFIG, config_text(everywhere.items()))
         left_out = os.fsencode("".join(f"\n/{name}" for name in slot.excluded_paths()))
         for name, rules in user.files.items():
             self._put(name, rules + left_out + b"\n" if name == "info/exclude" else rules)

@@ -1,5 +1,6 @@
 """Puts the user's hooks folder into a workspace, with its helper files, folders and links."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,11 +53,11 @@ class HookFiles:
 
     def _copy(self, source: Path, name: str, copied: dict[Path, str]) -> None:
         """`copied` says where the folders above `source` went, so that links to them stay links."""
-        files, real = self.slot.files, source.resolve()
-        if not real.exists() or self.host.is_sensitive(real):
-            return
+        files, real = self.slot.files, Path(os.path.realpath(source))
         if source.is_symlink() and (target := self._place_in_sandbox(real, name, copied)):
             files.link(name, target)
+        elif self.host.is_sensitive(real) or Path.home().is_relative_to(real):
+            return
         elif real.is_dir():
             files.remove(name)
             files.make_folder(name)

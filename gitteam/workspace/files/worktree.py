@@ -10,6 +10,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -72,7 +73,8 @@ class Worktree:
     def check_out(self, commit: str, untouched_at: str = "") -> None:
         """Check out `commit`. This is faster if the files are known to equal `untouched_at`."""
         # The sandbox's index is now out of date, and `stage` would follow it.
-        self.files.remove(".git/index")
+        with suppress(PermissionError):
+            self.files.remove(".git/index")
         git, was_empty = self._git_for(commit), not self.index.exists()
         if not untouched_at:
             worktrees.reset_files(git, commit)
@@ -97,7 +99,9 @@ class Worktree:
     def stage(self, excluded: Iterable[str], base: str) -> tuple[bool, list[str]]:
         """Update the index. Return whether it changed, and the files that git cannot store."""
         agents_index = Tree(self.folder / ".git").read_if_there("index")
-        if agents_index and agents_index == self.index.read_bytes():
+        # A new repository from `git init` does not know which ignored files are tracked.
+        is_replaced = not self.files.lstat(".git/objects/info/alternates")
+        if is_replaced or agents_index == self.index.read_bytes():
             agents_index = b""
         return self._staging(excluded, base).stage(agents_index)
 
