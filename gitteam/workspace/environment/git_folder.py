@@ -2,7 +2,7 @@
 
 It is a repository of its own, which borrows only the objects of the user's, so it holds no
 credential, stash or state of gitteam's. Commands may change it in any way: git on the host never
-uses it, and it is written through `Tree`, while no command runs.
+uses it, and it is written through `Tree`, which follows no link.
 """
 
 import os
@@ -51,7 +51,7 @@ class GitFolder:
         if any(slot.files.lstat(f".git/{name}") for name in _SIGNS_OF_A_DOWNLOAD):
             slot.update(setup_inputs="")  # Set-up may have fetched it, so it must run again.
         if slot.files.lstat(".gitmodules"):
-            with suppress(GitError):  # The slot is then wiped.
+            with suppress(GitError):  # A slot with a damaged index is wiped anyway.
                 for name in submodule_commits(self._worktree.timed_git):
                     if slot.files.lstat(f"{name}/.git"):
                         slot.files.remove(name)
@@ -67,7 +67,7 @@ class GitFolder:
         """Put HEAD at `head`, and stage the files that were last saved."""
         try:
             self._write(head)
-        except (OSError, PathRefused):
+        except (PermissionError, PathRefused):
             # A command has damaged one of the folders that are kept.
             self._slot.files.remove(".git")
             self._write(head)
@@ -87,7 +87,7 @@ class GitFolder:
         """Undo `git config`, and ignore what must not be committed. Staged files stay staged."""
         try:
             self._write_settings()
-        except (OSError, PathRefused):
+        except (PermissionError, PathRefused):
             self.write(self._slot.state.head)
 
     def remember_config(self) -> None:
@@ -116,10 +116,9 @@ class GitFolder:
         self._put("objects/info/alternates", os.fsencode("".join(f"{each}\n" for each in folders)))
         if (shallow := self._host.repo.common_dir / "shallow").exists():
             self._put("shallow", shallow.read_bytes())
-        self._put("index", slot.index.read_bytes())
         # git needs the original time to notice edits that were made in the same second.
         written = slot.index.stat().st_mtime_ns
-        os.utime(self._folder / "index", ns=(written, written), follow_symlinks=False)
+        slot.files.replace(".git/index", slot.index.read_bytes(), modified_ns=written)
 
     def _write_refs(self, head: str) -> None:
         host, files, branch = self._host, self._slot.files, self._slot.state.branch

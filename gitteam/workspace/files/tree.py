@@ -87,7 +87,7 @@ class Tree:
             file.write(data)
             file.truncate()
 
-    def replace(self, name: str, data: bytes, mode: int = 0o666) -> None:
+    def replace(self, name: str, data: bytes, mode: int = 0o666, modified_ns: int = 0) -> None:
         """Put a new file in the place of whatever is at `name`."""
         self.remove(name)
         *folders, last = PurePosixPath(name).parts
@@ -95,6 +95,9 @@ class Tree:
             descriptor = os.open(last, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent)
         with open(descriptor, "wb") as file:
             file.write(data)
+            if modified_ns:
+                file.flush()
+                os.utime(descriptor, ns=(modified_ns, modified_ns))
 
     def remove(self, name: str) -> None:
         """Remove whatever is at `name`. If that is a link, its target stays."""
