@@ -14,6 +14,7 @@ from benchmarks.figure import Figure
 ROWS = (
     "train",
     "overhead",
+    "durability",
     "worktree_reuse",
     "board_commands",
     "memory",
