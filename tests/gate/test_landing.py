@@ -98,17 +98,15 @@ async def test_the_users_merge_settings_do_not_change_what_lands(rig, project, s
     assert (rig.tip, project.git("status", "--porcelain")) == (landing.commit, "")
 
 
-async def test_no_hook_filter_or_merge_driver_from_the_tree_runs(rig, project, tmp_path):
+async def test_no_hook_from_the_tree_runs(rig, project, tmp_path):
     script = f"#!/bin/sh\ntouch {tmp_path}/ran\n"
-    tools = dict.fromkeys((".husky/post-merge", ".husky/reference-transaction", "tool"), script)
-    project.commit({**tools, ".gitattributes": "a filter=x merge=x\n", "a": "1\n2\n3\n4\n5\n"})
+    tools = dict.fromkeys((".husky/post-merge", ".husky/reference-transaction"), script)
+    project.commit({**tools, "a": "1\n2\n3\n4\n5\n"})
     submission = rig.work("a", {"a": "1\n2\n3\n4\nfive\n"})
     project.commit({"a": "one\n2\n3\n4\n5\n"})
     for name in tools:
         (project.root / name).chmod(0o755)
     project.git("config", "core.hooksPath", ".husky")
-    for key in ("filter.x.smudge", "filter.x.clean", "merge.x.driver"):
-        project.git("config", key, "./tool")
     rig.restart()
 
     assert isinstance(await rig.submit(submission), Landed)

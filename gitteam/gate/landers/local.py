@@ -25,7 +25,7 @@ from gitteam.gate.landers.checkout.update import (
     HeadMoved,
 )
 from gitteam.gate.landers.checkout.users_git import SWITCHING, wait_for_commands, wait_while
-from gitteam.git.command import Git, GitFailed
+from gitteam.git.command import Git, GitError, GitFailed
 from gitteam.git.fast_forward import changed_entries, checkout_status
 from gitteam.git.history import is_ancestor
 from gitteam.git.refs import commit_of, move_ref
@@ -99,7 +99,6 @@ class LocalLander:
         if held := holds.wait_for_checkout(self._repo, self.target, git.cwd, git_dir):
             return held
         update = CheckoutUpdate.new(self._repo, git.cwd, git_dir)
-        git_was_killed = False
         result: LandResult | Exception = Landed(landing)
         with repair_if_killed(self._repo):
             try:
@@ -107,8 +106,8 @@ class LocalLander:
                 self._move_ref(git, landing)
             except Exception as error:
                 result = error
-                git_was_killed = isinstance(error, GitFailed) and not error.stderr
-            update.settle(git_was_killed=git_was_killed)
+            was_killed = isinstance(result, GitError) and not isinstance(result, GitFailed)
+            update.settle(git_was_killed=was_killed)
         match result:
             case HeadMoved():
                 return TargetMoved()
@@ -141,13 +140,13 @@ class LocalLander:
         """Update a worktree that is at the landed commit without its files. Say if that failed."""
         if commit_of(self._repo.git.at(folder), "HEAD") != landing.commit:
             return False
-        git = self._repo.tree_git.at(folder)
+        git = self._repo.tree_git_for(landing.commit).at(folder)
         try:
             edits = checkout_status(git).edits
             changes = changed_entries(git, landing.parent, landing.commit)
             if any(edits[name].staged == changes[name].old for name in edits.keys() & changes):
                 switch_files(git, landing.parent, landing.commit)
-        except GitFailed:  # Most likely the user's next command has locked the index.
+        except GitError:  # Most likely the user's next command has locked the index.
             return True
         return False
 

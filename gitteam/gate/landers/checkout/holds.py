@@ -15,7 +15,7 @@ from gitteam.gate.landers.checkout.users_git import (
     wait_while,
 )
 from gitteam.gate.prechecks import format_paths
-from gitteam.git.command import Git, GitFailed
+from gitteam.git.command import Git
 from gitteam.git.repo import Repo
 from gitteam.git.worktrees import status
 
@@ -70,9 +70,8 @@ def for_read_only_folder(folder: Path) -> Held:
 
 
 def for_failure(target: str, error: Exception) -> Held:
-    cause = "git was killed." if isinstance(error, GitFailed) and not error.stderr else str(error)
     # Each new text is recorded on the board, so it must not differ from one attempt to the next.
-    cause = re.sub(rf"{SCRATCH_NAME}-\w+", SCRATCH_NAME, cause)
+    cause = re.sub(rf"{SCRATCH_NAME}-\w+", SCRATCH_NAME, str(error))
     return Held("checkout", f"gitteam cannot move {target}, and will try again: {cause}")
 
 

@@ -85,7 +85,7 @@ class CheckoutUpdate:
         write_json(self._journal_file, {"version": _VERSION, **asdict(journal)})
         sync_path(self.git_dir)
         Swap(self.root, self.scratch, journal.swap).apply()
-        fast_forward.refresh_index(self._with_new_index(self.repo.tree_git))
+        fast_forward.refresh_index(self._with_new_index(self.repo.tree_git_for(commit)))
         sync_path(self._new_index)
 
     def settle(self, *, git_was_killed: bool = False) -> None:
@@ -118,7 +118,7 @@ class CheckoutUpdate:
             raise CheckoutBusy
 
     def _prepare(self, target: str, parent: str, commit: str) -> Journal:
-        git = self._with_new_index(self.repo.tree_git)
+        git = self._with_new_index(self.repo.tree_git_for(parent))
         self._copy_index()
         old_index = fingerprint(self._new_index)
         changes = fast_forward.changed_entries(git, parent, commit)
@@ -147,7 +147,7 @@ class CheckoutUpdate:
         """Have git switch an empty folder, which it does by writing just the files that change."""
         folder = self.scratch / "new"
         copies = self._copy_attributes(changes)
-        git = self._with_new_index(self.repo.tree_git).at(folder)
+        git = self._with_new_index(self.repo.tree_git_for(commit)).at(folder)
         before = self._new_index.stat()
         switch_files(git.with_env(GIT_WORK_TREE=str(folder)), parent, commit)
         # git rereads a file that is as new as the index. It could not do that in the empty folder.
