@@ -1,16 +1,29 @@
-"""Helps asyncio code finish work despite cancellation, and wait for a file lock."""
+"""Helps asyncio code keep time, finish work despite cancellation, and wait for a file lock."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import ParamSpec, TypeVar
+from weakref import WeakSet
 
+from gitteam.clock import awake_time
 from gitteam.storage import file_lock
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")
 POLL_SECONDS = 0.1
+_loops_on_awake_time: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+
+
+def leave_out_suspended_time() -> None:
+    """Make the running loop's time-outs, libraries' too, stand still while gitteam is suspended."""
+    loop = asyncio.get_running_loop()
+    if loop not in _loops_on_awake_time:
+        _loops_on_awake_time.add(loop)
+        offset = loop.time() - awake_time()
+        # The loop may be a caller's, so it is too late to choose its class.
+        loop.time = lambda: awake_time() + offset  # type: ignore[method-assign]
 
 
 async def run_to_completion(work: Awaitable[_T]) -> _T:

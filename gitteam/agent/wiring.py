@@ -17,6 +17,7 @@ from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
+from gitteam.waiting import leave_out_suspended_time
 from gitteam.workspace.base import Workspaces
 from gitteam.workspace.pool import open_pool
 
@@ -49,6 +50,7 @@ async def open_agents(
 
     Spending is counted under `run_id`. See `Agents` for the last four arguments.
     """
+    leave_out_suspended_time()
     root = paths.repo.root
     secrets = await asyncio.to_thread(Secrets.from_config, config, root, instructions_from)
     events.set_redactor(secrets.redact)
@@ -80,6 +82,7 @@ async def open_agents(
 
 async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) -> Workspaces:
     """Open the pool of workspaces: on the cluster if the config names one, else on this machine."""
+    leave_out_suspended_time()
     if not config.cluster:
         return await open_pool(paths, config, secrets)
     if not find_spec("ray"):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import socket
-import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -17,6 +16,7 @@ from ray._private import auto_init_hook
 from ray._raylet import IMPLICIT_RESOURCE_PREFIX  # type: ignore[attr-defined]
 from ray.exceptions import RayTaskError
 
+from gitteam.clock import awake_time
 from gitteam.cluster.worker import Worker
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -76,10 +76,10 @@ class Actor:
         """Start the actor once a node has room for it, and return that node's id."""
         await in_thread(self._create, config.ci_parallel if for_ci else None)
         placed = asyncio.ensure_future(self.call(_node_id))
-        began = node_last_seen = time.monotonic()
+        began = node_last_seen = awake_time()
         try:
             while not (await asyncio.wait([placed], timeout=_POLL_SECONDS))[0]:
-                now = time.monotonic()
+                now = awake_time()
                 if any((await asyncio.to_thread(nodes)).values()):
                     node_last_seen = now
                 if now - node_last_seen > _NO_NODE_SECONDS or now - began > config.ci_timeout * 2:

@@ -18,6 +18,7 @@ from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.secrets import Secrets
+from gitteam.waiting import leave_out_suspended_time
 from gitteam.workspace.base import CommandResult, Lease, Process
 from gitteam.workspace.cleanup import save_abandoned_work
 from gitteam.workspace.files.worktree import Worktree
@@ -68,6 +69,7 @@ class Worker:
 
     async def open_pool(self) -> str:
         """Open the node's local pool, and return the name of its sandbox."""
+        leave_out_suspended_time()
         project = self._project
         os.environ.update(project.granted)
         self._paths = TeamPaths(self._repo, project.team)

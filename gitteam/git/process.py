@@ -4,7 +4,11 @@ import os
 import re
 import signal
 import subprocess
+import threading
+from contextlib import suppress
+from typing import IO
 
+from gitteam.clock import awake_time
 from gitteam.git.command import DRIVER_FAILED, DriverFailed, Git, GitError, GitFailed
 
 # These would point a command at another repository, index or object store.
@@ -38,7 +42,6 @@ def start(
     stdin: int = subprocess.PIPE,
     stdout: int = subprocess.PIPE,
     stderr: int = subprocess.PIPE,
-    pass_fds: tuple[int, ...] = (),
 ) -> subprocess.Popen[bytes]:
     chosen = (*_NOTHING_ELSE_RUNS, *_DURABLE, *git.settings)
     settings = (word for each in chosen for word in ("-c", each))
@@ -51,7 +54,7 @@ def start(
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            pass_fds=(*pass_fds, *git.inherited_locks),
+            pass_fds=git.inherited_locks,
             # Ctrl-C and a kill of gitteam's group must not leave git's lock files behind.
             start_new_session=True,
         )
@@ -65,12 +68,37 @@ def attempt(git: Git, *args: str, stdin: bytes = b"") -> subprocess.CompletedPro
     """Run git and leave the exit code to the caller."""
     with start(git, *args) as process:
         try:
-            output, stderr = process.communicate(stdin, git.timeout)
+            output, stderr = _communicate(process, stdin, git.timeout)
         except subprocess.TimeoutExpired:
             # Kill the whole group, since what hangs is usually a signer or ssh.
             os.killpg(process.pid, signal.SIGKILL)
             raise GitError(f"`git {args[0]}` did not finish in {git.timeout:g} s.") from None
+    if process.returncode < 0:  # Its output is no answer, and must not be read as "no".
+        raise GitError(f"`git {args[0]}` was killed by signal {-process.returncode}.")
     return subprocess.CompletedProcess(args, process.returncode, output, stderr)
+
+
+def _communicate(
+    process: subprocess.Popen[bytes], stdin: bytes, seconds: float | None
+) -> tuple[bytes, bytes]:
+    """Like `Popen.communicate`, but time spent suspended does not count."""
+    if seconds is None:
+        return process.communicate(stdin)
+    deadline = awake_time() + seconds
+    # When it is called again, `communicate` does not write the rest of its input.
+    pipe, process.stdin = process.stdin, None
+    threading.Thread(target=_write_all, args=(pipe, stdin), daemon=True).start()
+    while True:
+        try:
+            return process.communicate(timeout=deadline - awake_time())
+        except subprocess.TimeoutExpired:
+            if awake_time() >= deadline:
+                raise
+
+
+def _write_all(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(BrokenPipeError), pipe:
+        pipe.write(data)
 
 
 def failure(result: subprocess.CompletedProcess[bytes]) -> GitFailed:

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from gitteam.clock import awake_time
 from gitteam.waiting import POLL_SECONDS
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.commands import Command
@@ -34,9 +34,9 @@ async def start_services(services: Sequence[str], start: StartCommand) -> Comman
 
 async def _exits_early(command: Command, before: set[str], start: StartCommand) -> bool:
     exited = asyncio.ensure_future(command.child.wait())
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    deadline = awake_time() + _TIMEOUT_SECONDS
     try:
-        while time.monotonic() < deadline:
+        while awake_time() < deadline:
             await asyncio.wait([exited], timeout=POLL_SECONDS)
             if exited.done() or await _listening_sockets(start) - before:
                 break

@@ -21,6 +21,8 @@ _FIXES = {
 def as_model_error(error: Exception) -> ModelError:
     if isinstance(error, anthropic.APIStatusError):
         return _from_status(error)
+    if isinstance(error, TimeoutError):
+        return Stalled("The model's reply made no progress. If it is slow, raise `model_timeout`.")
     cause = error.__cause__ or error
     if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
         return Stalled("The model sent nothing for too long. If it is slow, raise `model_timeout`.")

@@ -82,6 +82,14 @@ class ReplyBuilder:
             block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
 
 
+def has_content(event: dict[str, Any]) -> bool:
+    """Tell whether the event adds text, thinking or a tool's input to the reply."""
+    if event["type"] != "content_block_delta":
+        return False
+    field = _DELTA_FIELDS.get(event["delta"]["type"])
+    return bool(field and event["delta"][field])
+
+
 def token_counts(event: dict[str, Any]) -> dict[str, Any]:
     """Return the counts that are set. They are running totals, so a null must not replace one."""
     return {name: count for name, count in (event.get("usage") or {}).items() if count}
