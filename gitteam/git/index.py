@@ -62,10 +62,6 @@ def unstaged_files(git: Git, leave_out: Iterable[str] = ()) -> list[str]:
     return fields(git, "ls-files", "-z", *options)
 
 
-def deleted_files(git: Git) -> list[str]:
-    return fields(git, "diff-files", "--diff-filter=D", "--name-only", "-z")
-
-
 def added_since(git: Git, commit: str) -> list[str]:
     return fields(git, "diff-index", "--cached", "--diff-filter=A", "--name-only", "-z", commit)
 
