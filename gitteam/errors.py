@@ -29,3 +29,10 @@ class Refused(GitteamError):
     """The request was well formed, but the present state does not allow it."""
 
     exit_code = ExitCode.WORK_REMAINS
+
+
+class Damaged(GitteamError):
+    """A stored file or git object cannot be read, or is gone although it should be there."""
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(problem, fix or "`gitteam doctor --repair` restores what it can.")

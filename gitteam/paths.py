@@ -1,11 +1,12 @@
 """Names the files and git refs in which a team keeps its state."""
 
-import hashlib
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from gitteam.data_folders import data_folders
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 
@@ -70,8 +71,12 @@ class TeamPaths:
     @property
     def workspaces(self) -> Path:
         """Return the worktrees' folder, outside the checkout so that the user's tools skip it."""
-        digest = hashlib.sha256(os.fsencode(self.repo.common_dir)).hexdigest()[:12]
-        return data_home() / digest / self.team
+        return self.workspace_folders[0]
+
+    @cached_property
+    def workspace_folders(self) -> list[Path]:
+        """Return `workspaces`, and then where that was under earlier values of GITTEAM_HOME."""
+        return [folder / self.team for folder in data_folders(self.repo.common_dir, data_home())]
 
     @property
     def board_ref(self) -> str:

@@ -86,8 +86,8 @@ def append_record(path: Path, record: dict[str, Any], *, durable: bool = True) -
         sync_path(path.parent)
 
 
-def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
-    """Return the complete JSON lines after byte `offset`, and the offset for the next call."""
+def complete_lines(path: Path, offset: int = 0) -> tuple[list[bytes], int]:
+    """Return the complete lines after byte `offset`, and the offset for the next call."""
     try:
         with path.open("rb") as log:
             log.seek(offset)
@@ -95,11 +95,17 @@ def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int
     except FileNotFoundError:
         return [], offset
     complete = data[: data.rfind(b"\n") + 1]
+    return complete.splitlines(), offset + len(complete)
+
+
+def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
+    """Like `complete_lines`, but parse each line, and skip those that hold no JSON."""
+    lines, offset = complete_lines(path, offset)
     records = []
-    for line in complete.splitlines():
+    for line in lines:
         with suppress(ValueError):  # A kill or a full disk left this line unfinished.
             records.append(json.loads(line))
-    return records, offset + len(complete)
+    return records, offset
 
 
 def check_version(found: object, supported: int, what: str) -> None:

@@ -52,6 +52,8 @@ class Note:
     text: str
     quiet: bool = False
     """It is sent with the next model call, but never causes one."""
+    interrupts: bool = True
+    """As a new prompt it may change the plan, so no call that a crash cut off is run again."""
 
 
 class Inbox(Protocol):

@@ -29,6 +29,7 @@ from gitteam.model.messages import (
     with_blocks,
 )
 from gitteam.model.prices import Model
+from gitteam.records import from_record
 from gitteam.secrets import Secrets
 from gitteam.text import one_line
 
@@ -88,18 +89,20 @@ class Turn:
     async def _resume(self) -> Outcome | None:
         """Add new prompts and mail. If the turn is over and there are none, repeat its outcome."""
         transcript = self.transcript
-        if transcript.prefix is None:
+        if transcript.prefix is None and not transcript.damaged:
             transcript.start(self.new_prefix, [])
-        has_new_prompt = any(note.id not in transcript.note_ids for note in self.assignment.prompts)
+        new = [note for note in self.assignment.prompts if note.id not in transcript.note_ids]
+        interrupted = any(note.interrupts for note in new)
         # Only the first batch can have started. If its effect is unknown, no later call may run.
         started = next(self._batches(), [])
-        if has_new_prompt or not all(map(self.toolbox.is_repeatable, started)):
+        if interrupted or not all(map(self.toolbox.is_repeatable, started)):
             for call in list(transcript.unanswered):
                 transcript.add_result(call["id"], ToolResult(_INTERRUPTED, is_error=True))
-        if has_new_prompt or transcript.outcome or not transcript.messages:
+        if not transcript.unanswered and (new or transcript.outcome or not transcript.messages):
             await self._add_notes(unless_quiet=True)
-        if transcript.outcome and transcript.outcome["ending"] not in ("budget", "error"):
-            return replace(Outcome(**transcript.outcome), replayed=True)
+        outcome = from_record(Outcome, transcript.outcome)
+        if outcome and outcome.ending not in ("budget", "error"):
+            return replace(outcome, replayed=True)
         return None if transcript.messages else Outcome(ending="reply")
 
     async def _handle_reply(self) -> Outcome | None:
@@ -155,7 +158,7 @@ class Turn:
     async def _request(self) -> Outcome | None:
         """Get the model's next reply into the transcript."""
         transcript = self.transcript
-        if self._model_changed:
+        if self._needs_new_context:
             await self._new_context()
         elif self._context_is_nearly_full() and not transcript.in_server_tool:
             await self._new_context(await self._ask_for_summary())
@@ -232,7 +235,8 @@ class Turn:
         return stored if stored and stored.model == self.new_prefix.model else self.new_prefix
 
     @property
-    def _model_changed(self) -> bool:
+    def _needs_new_context(self) -> bool:
+        """Whether the stored context cannot be sent: it is damaged, or is for another model."""
         return self.transcript.prefix != self.prefix
 
     def _context_is_nearly_full(self) -> bool:
@@ -256,6 +260,8 @@ class Turn:
         """Start a new context from a recap, because the old one's history cannot be edited."""
         folder, labels = self.transcript.path.parent, self.assignment.labels
         steps = await asyncio.to_thread(read_steps, folder, self.assignment.conversation)
+        if self.transcript.damaged:
+            self.events.warn(f"{self.transcript.path} is damaged; part of it is lost.", **labels)
         text = sendable(recap(steps, summary, self._context_bytes()))
         self.transcript.start(self.new_prefix, with_blocks([], "user", [text_block(text)]), summary)
         self.events.emit(Notice(text="Going on from a recap, in a new context.", **labels))

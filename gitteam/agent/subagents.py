@@ -136,7 +136,7 @@ class Subagents:
     async def _fork(self, subagent: SubagentId) -> None:
         source, conversation = self.transcript, self._conversation(subagent)
         fork = await asyncio.to_thread(Transcript.load, source.path.parent, conversation)
-        if source.prefix and not fork.prefix:
+        if source.prefix and not (fork.prefix or fork.damaged):
             answers = [result_block(call, _FORKED) for call in source.unanswered]
             fork.start(source.prefix, with_blocks(source.messages, "user", answers))
 

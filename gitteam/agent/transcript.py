@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gitteam.agent.base import Outcome, ToolResult
+from gitteam.agent.transcript_records import VERSION, read_transcript, well_formed
 from gitteam.model.messages import (
     ContentBlock,
     ModelMessage,
@@ -20,9 +21,8 @@ from gitteam.model.messages import (
     text_in,
     with_blocks,
 )
-from gitteam.storage import append_record, check_version, read_records
-
-VERSION = 1
+from gitteam.records import from_record
+from gitteam.storage import append_record
 
 
 @dataclass
@@ -44,6 +44,9 @@ class Transcript:
     reminders: int = 0
     context_tokens: int = 0
     totals: TurnTotals = field(default_factory=TurnTotals)
+    damaged: bool = False
+    """A record of this context is lost, so the API would refuse `messages`."""
+    wrote_files: bool = False
     # A new note, reply or context resets these three.
     last_reply: dict[str, Any] | None = None
     ending_call: ContentBlock | None = None
@@ -51,14 +54,24 @@ class Transcript:
 
     @classmethod
     def load(cls, transcripts: Path, conversation: str) -> "Transcript":
-        transcript = cls(transcript_path(transcripts, conversation))
-        records, valid_size = _read(transcript.path)
-        if records:
+        """Read a conversation in order to add to it."""
+        transcript, valid_size = cls.read(transcript_path(transcripts, conversation))
+        if valid_size:
             # Drop a half-written last line, which the next append could otherwise make valid.
             os.truncate(transcript.path, valid_size)
-        for record in records:
-            transcript._apply(record)
         return transcript
+
+    @classmethod
+    def read(cls, path: Path) -> tuple["Transcript", int]:
+        """Return the conversation in a file, and the size of the file's complete lines."""
+        transcript = cls(path)
+        records, valid_size = read_transcript(path)
+        for record in records:
+            if not (record and transcript._can_follow(record)):
+                transcript._lose_context()
+            if record:
+                transcript._apply(record)
+        return transcript, valid_size
 
     @property
     def in_server_tool(self) -> bool:
@@ -95,16 +108,29 @@ class Transcript:
         self.totals.cost_usd += cost_usd
 
     def _add(self, kind: str, **fields: Any) -> None:
-        record = {"version": VERSION, "type": kind, "time": time.time(), **fields}
+        record = well_formed({"version": VERSION, "type": kind, "time": time.time(), **fields})
         append_record(self.path, record)
         self._apply(record)
+
+    def _can_follow(self, record: dict[str, Any]) -> bool:
+        """Return False if the record shows that one before it is missing."""
+        match record["type"]:
+            case "note" | "reply":
+                return self.prefix is not None and not self.unanswered
+            case "result":
+                return any(call["id"] == record["id"] for call in self.unanswered)
+        return True
+
+    def _lose_context(self) -> None:
+        self.damaged, self.unanswered = True, []
+        self.prefix = self.last_reply = self.ending_call = self.outcome = None
 
     def _apply(self, record: dict[str, Any]) -> None:
         if record["type"] in ("start", "note", "reply"):
             self.ending_call = self.last_reply = self.outcome = None
         match record["type"]:
             case "start":
-                self.prefix = PromptPrefix(**record["setup"])
+                self.prefix, self.damaged = from_record(PromptPrefix, record["setup"]), False
                 self.messages, self.unanswered = list(record["messages"]), []
                 self.context_tokens = 0
             case "note":
@@ -120,15 +146,22 @@ class Transcript:
                 self.context_tokens = record["tokens"]
                 self.count_usage(record["tokens"], record["cost_usd"])
             case "result":
-                call = next(call for call in self.unanswered if call["id"] == record["id"])
-                self.unanswered.remove(call)
-                if record["ends_turn"]:
-                    self.ending_call = call
-                self.totals.tool_uses += 1
-                block = result_block(call, record["text"], is_error=record["is_error"])
-                self.messages = with_blocks(self.messages, "user", [block])
+                self._apply_result(record)
             case "end":
                 self.outcome, self.totals, self.reminders = record["outcome"], TurnTotals(), 0
+
+    def _apply_result(self, record: dict[str, Any]) -> None:
+        call = next((call for call in self.unanswered if call["id"] == record["id"]), None)
+        if not call:
+            return
+        self.unanswered.remove(call)
+        if record["ends_turn"]:
+            self.ending_call = call
+        if call["name"] in ("Write", "Edit") and not record["is_error"]:
+            self.wrote_files = True
+        self.totals.tool_uses += 1
+        block = result_block(call, record["text"], is_error=record["is_error"])
+        self.messages = with_blocks(self.messages, "user", [block])
 
 
 @dataclass(frozen=True)
@@ -139,8 +172,8 @@ class Step:
 
 def read_steps(transcripts: Path, conversation: str) -> list[Step]:
     """Return the conversation as steps for a person to read."""
-    records, _ = _read(transcript_path(transcripts, conversation))
-    return [step for record in records for step in _steps(record)]
+    records, _ = read_transcript(transcript_path(transcripts, conversation))
+    return [step for record in records if record for step in _steps(record)]
 
 
 def _steps(record: dict[str, Any]) -> Iterator[Step]:
@@ -158,15 +191,8 @@ def _steps(record: dict[str, Any]) -> Iterator[Step]:
         case "result":
             yield Step("error" if record["is_error"] else "result", record["text"])
         case "end" if record["outcome"]["ending"] not in ("tool", "reply"):
-            yield Step("end", record["outcome"]["text"])
+            yield Step("end", record["outcome"].get("text", ""))
 
 
 def transcript_path(transcripts: Path, conversation: str) -> Path:
     return transcripts / f"{conversation}.jsonl"
-
-
-def _read(path: Path) -> tuple[list[dict[str, Any]], int]:
-    records, valid_size = read_records(path)
-    for record in records:
-        check_version(record.get("version"), VERSION, str(path))
-    return records, valid_size

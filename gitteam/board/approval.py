@@ -6,12 +6,9 @@ another clone, or is edited with plain git, has no matching seal and waits for a
 """
 
 import hashlib
-import os
 from dataclasses import replace
-from pathlib import Path
 
 from gitteam.board.task import Task
-from gitteam.storage import file_lock, write_atomically
 
 # These fields reach a model or the gate. A claim or release in another clone changes none of them.
 _SEALED = (
@@ -22,12 +19,8 @@ _SEALED = (
 
 
 class Sealer:
-    def __init__(self, folder: Path) -> None:
-        path = folder / "clone.key"
-        with file_lock(folder / "clone.lock"):
-            if not path.exists():
-                write_atomically(path, os.urandom(16).hex().encode())
-        self._key = path.read_bytes()[:64]
+    def __init__(self, key: bytes) -> None:
+        self._key = key
         self.clone_id = self._digest("clone")[:8]
 
     def sealed(self, task: Task) -> Task:

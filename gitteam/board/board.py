@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from gitteam.board.approval import Sealer, approved_fields
+from gitteam.board.clone_key import LOST_KEY_FILE, clone_key, read_key
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
 from gitteam.board.sharing.sync import Sharing, SyncResult
 from gitteam.board.task import Task
+from gitteam.board.tip import BoardBranch
 from gitteam.board.transitions import Action, refusal
-from gitteam.git.branch import Branch
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
 from gitteam.text import plural
@@ -28,9 +29,9 @@ class Board:
 
     def __init__(self, paths: TeamPaths) -> None:
         self.paths = paths
-        self.watched = (paths.state / "board.tip",)
-        self._branch = Branch(paths.repo.git, paths.board_ref)
-        self._sealer = Sealer(paths.shared)
+        self._branch = BoardBranch(paths)
+        self.watched = (self._branch.tip_file,)
+        self._sealer = Sealer(clone_key(paths.shared))
         self._index = Index(self._branch, self._sealer)
         self._sharing = Sharing(paths, self._branch, self._sealer)
         self.clone_id = self._sealer.clone_id
@@ -42,7 +43,15 @@ class Board:
     @property
     def problems(self) -> list[str]:
         """Describe broken files, dependencies that can never be met, and errors from the remote."""
-        return self._index.problems() + self._sharing.problems
+        problems = self._index.problems() + self._sharing.problems
+        if deleted := self._branch.deletion():
+            problems.append(f"{deleted.problem} {deleted.fix}")
+        if claimed := [task.id for task in self.of_lost_key() if task.status != "pending"]:
+            problems.append(
+                f"{self.paths.shared / 'clone.key'} was deleted, so this clone no longer holds "
+                f"{', '.join(claimed)}. `gitteam doctor --repair` restores claims and approvals."
+            )
+        return problems
 
     def get(self, task_id: str) -> Task:
         return self._draft().get(task_id)
@@ -113,6 +122,29 @@ class Board:
 
         return self._write("approve", list(seen), by, change)
 
+    def of_lost_key(self) -> list[Task]:
+        """Return the open tasks that need this clone's deleted key, as that key shows them."""
+        if not (key := read_key(self.paths.shared / LOST_KEY_FILE)):
+            return []
+        old = Sealer(key)
+        draft, found = Draft(self._branch, self._branch.tip(), old), []
+        for task in self.tasks().values():
+            if task.finished or not (before := draft.find(task.id)):
+                continue
+            if task.owner and task.clone == old.clone_id:
+                approved = before.approved or task.approved
+                found.append(replace(before, clone=self.clone_id, approved=approved))
+            elif before.approved and not task.approved:
+                found.append(before)
+        return found
+
+    def take_over_from_lost_key(self) -> list[Task]:
+        """Renew under the present key the claims and approvals of the deleted one."""
+        names = [task.id for task in self.of_lost_key()]
+        return self._write(
+            "repair", names, "gitteam", lambda draft: [*map(draft.put, self.of_lost_key())]
+        )
+
     def notes(self) -> dict[str, str]:
         return self._index.notes()
 
@@ -156,10 +188,12 @@ class Board:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """Hold the write lock. If the branch moves, wake watchers by writing to `watched`."""
-        with file_lock(self.paths.state / "board.lock"):
+        with file_lock(self._branch.lock_file):
             before = self._branch.tip()
+            if not before and (deleted := self._branch.deletion()):
+                raise deleted
             try:
                 yield
             finally:
-                if (tip := self._branch.tip()) != before:
-                    self.watched[0].write_text(f"{tip}\n")
+                if (tip := self._branch.tip()) and tip != before:
+                    self._branch.record(tip)

@@ -50,7 +50,8 @@ class Draft:
 
     def get(self, task_id: str) -> Task:
         if (data := self.source(task_id)) is None:
-            paths = [*self._branch.changes(None, self.base, taskfile.FOLDER), *self.files]
+            stored, _ = self._branch.readable_changes(None, self.base, taskfile.FOLDER)
+            paths = [*stored, *self.files]
             ids = (path.rpartition("/")[2].removesuffix(".md") for path in paths)
             raise GitteamError(
                 f"There is no task `{one_line(task_id)}`.",

@@ -1,13 +1,14 @@
 """Keeps the whole board in memory, and reads only the files that have changed on the branch."""
 
 import threading
+from contextlib import suppress
 from operator import attrgetter
 
 from gitteam.board import graph, taskfile
 from gitteam.board.approval import Sealer
 from gitteam.board.draft import NOTES_FOLDER, Draft, parse_task_file
 from gitteam.board.task import Task
-from gitteam.errors import GitteamError
+from gitteam.errors import Damaged, GitteamError
 from gitteam.git.branch import Branch, FileChanges
 
 _sort_key = attrgetter("created", "id")
@@ -23,6 +24,7 @@ class Index:
         self._notes: dict[str, bytes | None] = {}  # None for a note that was deleted.
         self._id_by_path: dict[str, str] = {}
         self._error_by_path: dict[str, str] = {}
+        self._unreadable: list[str] = []
         self._dependency_problems: list[str] | None = []  # None when they are out of date.
 
     def tasks(self) -> dict[str, Task]:
@@ -41,7 +43,12 @@ class Index:
             self._refresh()
             if self._dependency_problems is None:
                 self._dependency_problems = graph.dependency_problems(self._tasks)
-            return [*self._error_by_path.values(), *self._dependency_problems]
+            damage = (self._branch.damage(path) for path in self._unreadable)
+            return [
+                *(f"{each.problem} {each.fix}" for each in damage),
+                *self._error_by_path.values(),
+                *self._dependency_problems,
+            ]
 
     def commit(self, draft: Draft, message: str, by: str) -> bool:
         """Commit the draft. Return False if the branch is no longer at the draft's base."""
@@ -54,7 +61,13 @@ class Index:
 
     def _refresh(self) -> None:
         if (tip := self._branch.tip()) != self._commit:
-            self._update(tip, self._branch.changes(self._commit, tip))
+            files, unreadable = self._branch.readable_changes(self._commit, tip)
+            self._update(tip, {**files, **dict.fromkeys(unreadable)})
+            self._unreadable = sorted({*self._unreadable, *unreadable})
+        for path in list(self._unreadable):
+            with suppress(Damaged):  # It has not been repaired yet.
+                self._update(tip, {path: self._branch.read(tip, path)})
+                self._unreadable.remove(path)
 
     def _update(self, commit: str | None, files: FileChanges) -> None:
         changed = []

@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from gitteam.errors import Damaged, GitteamError
 from gitteam.events import EventLog, ReviewFinished, ReviewStarted
 from gitteam.gate.candidate import Change
+from gitteam.records import has_shape, read_record
 from gitteam.review.base import Review, Reviewer, ReviewRequest
 from gitteam.review.output.text import from_json, to_json
-from gitteam.storage import check_version, write_json
+from gitteam.storage import write_json
 
 VERSION = 1
 
@@ -71,13 +74,27 @@ class Verdicts:
         return self.folder / f"{quote(task_id, safe='')}.json"
 
     def _read(self, task_id: str) -> dict[str, Any]:
-        path = self._path(task_id)
-        try:
-            record: dict[str, Any] = json.loads(path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return {"version": VERSION}
-        check_version(record.get("version"), VERSION, str(path))
-        return record
+        with suppress(Damaged):  # The review is then done again.
+            return read_verdict(self._path(task_id))
+        return {"version": VERSION}
+
+
+def read_verdict(path: Path) -> dict[str, Any]:
+    record = read_record(path, VERSION, {}) or {"version": VERSION}
+    whole = isinstance(record.get("ci_report", ""), str)
+    if "review" in record:
+        whole = whole and has_shape(record, {"subject": str}) and _is_review(record["review"])
+    if not whole:
+        raise Damaged(f"{path} is damaged.")
+    return record
+
+
+def _is_review(stored: Any) -> bool:
+    try:
+        review = from_json(stored)
+    except (GitteamError, LookupError, TypeError, ValueError):
+        return False
+    return review.verdict in ("SHIP", "FIX FIRST", "REWORK")
 
 
 def _review_key(change: Change, review: Review) -> str:

@@ -3,17 +3,17 @@
 import io
 import os
 import re
-import subprocess
-import threading
 import time
-import weakref
-from collections.abc import Mapping, Sequence
-from typing import IO
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 
-from gitteam.git.command import Git, GitError
+from gitteam.errors import Damaged
+from gitteam.git.command import Git, GitError, GitFailed
 from gitteam.git.durability import sync_new_objects, sync_ref
+from gitteam.git.object_reader import ObjectReader, StoredObject, next_object, tree_children
 from gitteam.git.objects import tree_entries
-from gitteam.git.process import fields, raw, run, start
+from gitteam.git.process import fields, raw, run
 from gitteam.git.refs import move_ref
 
 FileChanges = Mapping[str, bytes | None]
@@ -24,33 +24,42 @@ class Branch:
     def __init__(self, git: Git, ref: str) -> None:
         self._git = git
         self.ref = ref
-        self._reader = _ObjectReader(git)
+        self._reader = ObjectReader(git)
+        self._names_in = lru_cache(maxsize=512)(self._list_folder)
 
     def tip(self) -> str | None:
-        found = self._reader.read(self.ref)
-        return found[0] if found else None
+        return self.id_of(self.ref)
+
+    def id_of(self, name: str) -> str | None:
+        found = self._reader.read(name)
+        return found.id if found else None
 
     def read(self, commit: str | None, path: str) -> bytes | None:
-        found = self._reader.read(f"{commit}:{path}") if commit else None
-        return found[1] if found else None
+        """Return None if there is no such file. Raise if there is one and it cannot be read."""
+        found = self._read_path(commit, path) if commit else None
+        return found.content if found else None
 
     def changes(self, old: str | None, new: str | None, folder: str = ".") -> FileChanges:
         """Return the files that differ in `new`. None stands for a branch that does not exist."""
-        if old == new:
-            return {}
-        if old and new:
-            options = ("-r", "-z", "--no-renames")
-            diff = fields(self._git, "diff-tree", *options, old, new, "--", folder)
-            ids = {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
-        elif new:
-            ids = {path: entry.id for path, entry in tree_entries(self._git, new, folder).items()}
-        else:
-            return dict.fromkeys(self.changes(None, old, folder))
-        if not ids:
-            return {}
-        wanted = "\n".join(ids.values()).encode()
-        objects = io.BytesIO(raw(self._git, "cat-file", "--batch", "--buffer", stdin=wanted))
-        return {path: found[1] if (found := _next_object(objects)) else None for path in ids}
+        files, unreadable = self.readable_changes(old, new, folder)
+        if unreadable:
+            raise self.damage(unreadable[0])
+        return files
+
+    def readable_changes(
+        self, old: str | None, new: str | None, folder: str = "."
+    ) -> tuple[FileChanges, list[str]]:
+        """Return the changes that git can read, and the paths of those that it cannot."""
+        ids = self._changed_ids(old, new, folder)
+        stored = {path: blob for path, blob in ids.items() if blob.strip("0")}
+        found = dict(zip(stored, self._read_blobs(list(stored.values())), strict=True))
+        files: dict[str, bytes | None] = dict.fromkeys(ids.keys() - stored.keys())
+        files.update((path, blob.content) for path, blob in found.items() if blob)
+        return files, [path for path in stored if path not in files]
+
+    def damage(self, path: str) -> Damaged:
+        name = self.ref.removeprefix("refs/heads/")
+        return Damaged(f"The board is damaged: git cannot read {path or 'a folder'} on {name}.")
 
     def commit(self, parent: str | None, files: FileChanges, message: str, by: str) -> str | None:
         """Commit on the branch, in one process. Return None if another writer got there first."""
@@ -72,6 +81,53 @@ class Branch:
 
     def move(self, old: str | None, new: str) -> None:
         move_ref(self._git, self.ref, old, new, "gitteam: sync")
+
+    def _read_path(self, commit: str, path: str) -> StoredObject | None:
+        # git gives the same answer for a path that does not exist and for a lost object.
+        if found := self._reader.read(f"{commit}:{path}"):
+            return found
+        folder, _, name = path.rpartition("/")
+        if not path or name in self._names_in(commit, folder):
+            raise self.damage(path)
+        return None
+
+    def _list_folder(self, commit: str, folder: str) -> Container[str]:
+        tree = self._read_path(commit, folder)
+        return tree_children(tree) if tree and tree.kind == "tree" else ()
+
+    def _changed_ids(self, old: str | None, new: str | None, folder: str) -> dict[str, str]:
+        """Map each changed path to its new blob. That of a deleted file is all zeros."""
+        if old == new:
+            return {}
+        if not new:
+            return dict.fromkeys(self._changed_ids(None, old, folder), "0")
+        try:
+            if not old:
+                return {
+                    path: each.id for path, each in tree_entries(self._git, new, folder).items()
+                }
+            options = ("-r", "-z", "--no-renames")
+            diff = fields(self._git, "diff-tree", *options, old, new, "--", folder)
+        except GitFailed as error:
+            raise Damaged(f"The board is damaged: {error.problem}") from None
+        return {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
+
+    def _read_blobs(self, ids: list[str]) -> list[StoredObject | None]:
+        if not ids:
+            return []
+        try:
+            output = raw(
+                self._git, "cat-file", "--batch", "--buffer", stdin="\n".join(ids).encode()
+            )
+        except GitFailed:  # One corrupt object ends the whole batch.
+            return [self._read_unless_corrupt(blob) for blob in ids]
+        answers = io.BytesIO(output)
+        return [next_object(answers) for _ in ids]
+
+    def _read_unless_corrupt(self, name: str) -> StoredObject | None:
+        with suppress(Damaged):
+            return self._reader.read(name)
+        return None
 
     def _import(self, script: bytes) -> str:
         # With --done, git commits nothing if gitteam is killed before the script is complete.
@@ -105,45 +161,3 @@ def _quoted(path: str) -> bytes:
 
 def _data(content: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(content), content)
-
-
-def _next_object(stream: IO[bytes]) -> tuple[str, bytes] | None:
-    """Read one answer of `git cat-file --batch`: an id and content, or None if it is missing."""
-    header = stream.readline().split()
-    if not header:
-        raise GitError("git could not read the board.", "Check the repository with `git fsck`.")
-    if not header[-1].isdigit():
-        return None
-    return header[0].decode(), stream.read(int(header[-1]) + 1)[:-1]
-
-
-class _ObjectReader:
-    """Keeps one `git cat-file` running for all look-ups. It exits when its input is closed."""
-
-    def __init__(self, git: Git) -> None:
-        self._git = git
-        self._lock = threading.Lock()
-        self._idle: subprocess.Popen[bytes] | None = None
-
-    def read(self, name: str) -> tuple[str, bytes] | None:
-        with self._lock:
-            # An interrupted look-up leaves half an answer in the pipe, so its process is not kept.
-            process, self._idle = self._idle, None
-            if process is None or process.poll() is not None:
-                process = self._start()
-            assert process.stdin and process.stdout
-            process.stdin.write(os.fsencode(name) + b"\n")
-            process.stdin.flush()
-            found = _next_object(process.stdout)
-            self._idle = process
-            return found
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        process = start(self._git, "cat-file", "--batch", stderr=subprocess.DEVNULL)
-        weakref.finalize(self, _kill, process)
-        return process
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    with process:
-        process.kill()

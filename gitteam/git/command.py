@@ -1,5 +1,6 @@
 """Where and how a git command runs, and the errors that it raises."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,6 +8,13 @@ from pathlib import Path
 from gitteam.errors import GitteamError
 
 MINIMUM_VERSION = (2, 38)
+
+_SIGNS_OF_DAMAGE = re.compile(
+    r"is corrupt|object file .* is empty|reference broken|bad (tree )?object|invalid object"
+    r"|(unable to|could not) (read|parse|unpack) (\w+ )?\(?[0-9a-f]{40}",
+    re.IGNORECASE,
+)
+_REPAIR = "The repository may be damaged. `gitteam doctor --repair` restores what it can."
 DRIVER_FAILED = "gitteam: could not run the"
 """A filter or merge driver that fails prints this, followed by its name."""
 
@@ -19,7 +27,8 @@ class GitFailed(GitError):
     """git ran and exited with an error."""
 
     def __init__(self, subcommand: str, stderr: str) -> None:
-        super().__init__(f"`git {subcommand}` failed: {stderr}")
+        fix = _REPAIR if _SIGNS_OF_DAMAGE.search(stderr) else ""
+        super().__init__(f"`git {subcommand}` failed: {stderr}", fix)
         self.stderr = stderr
 
 

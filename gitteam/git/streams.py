@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from gitteam.git.command import Git, GitError, GitFailed
+from gitteam.errors import Damaged
+from gitteam.git.command import Git, GitFailed
 from gitteam.git.process import start
 
 CHUNK_BYTES = 1 << 20
@@ -40,7 +41,7 @@ def blob_reader(git: Git) -> Iterator[BlobReader]:
                 remaining -= len(chunk)
                 yield chunk
             if remaining:
-                raise GitError(f"git cannot read the object {blob}.", "Run `gitteam doctor`.")
+                raise Damaged(f"git cannot read the object {blob}.")
             answers.readline()
 
         yield chunks

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitteam.git.command import Git
-from gitteam.git.process import fields, optional, raw, run
+from gitteam.git.process import attempt, fields, optional, raw, run
 
 
 class WorktreeEntry(NamedTuple):
@@ -44,6 +44,11 @@ def git_dir_and_head(git: Git) -> Head | None:
 def add_worktree(git: Git, folder: Path, branch: str, create_at: str | None = None) -> None:
     where = ("-b", branch, str(folder), create_at) if create_at else (str(folder), branch)
     run(git, "worktree", "add", "--quiet", "--force", *where)
+
+
+def reconnect_worktree(git: Git, folder: Path) -> None:
+    """Update the links between the repository and a worktree, in case either was moved."""
+    attempt(git, "worktree", "repair", str(folder))
 
 
 def force_detached_checkout(git: Git, commit: str) -> None:

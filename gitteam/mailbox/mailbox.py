@@ -6,16 +6,16 @@ import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from gitteam.errors import GitteamError
+from gitteam.errors import Damaged, GitteamError
 from gitteam.events import EventLog, MailSent
 from gitteam.mailbox.message import RUN, Message
 from gitteam.paths import TeamPaths
+from gitteam.records import from_record, parse_record
 from gitteam.secrets import Secrets
-from gitteam.storage import check_version, private_dir, write_atomically
+from gitteam.storage import private_dir, write_atomically
 from gitteam.text import did_you_mean, one_line
 
 VERSION = 1
@@ -23,7 +23,6 @@ MAX_TEXT = 256_000
 MAX_FILE_BYTES = 4_000_000
 
 _NAME = re.compile(r"\w[^/\x00-\x1f]{0,79}")
-_FIELDS = frozenset(field.name for field in fields(Message))
 
 
 class Mailbox:
@@ -41,6 +40,10 @@ class Mailbox:
     def problems(self) -> list[str]:
         """Describe the broken message files that were skipped."""
         return list(self._broken.values())
+
+    @property
+    def broken_files(self) -> list[Path]:
+        return list(self._broken)
 
     def members(self) -> list[str]:
         names = dict.fromkeys([*self._configured, *_names_in(self._root)])
@@ -84,6 +87,21 @@ class Mailbox:
         )
         return message
 
+    def restore(self, sent: MailSent, file: Path) -> None:
+        """Write a message's file again, with as much of the message as its event holds."""
+        message = Message(
+            id=sent.message_id,
+            time=sent.time,
+            sender=sent.member or "gitteam",
+            recipient=sent.recipient,
+            text=sent.text,
+            kind=sent.kind,
+            task_id=sent.task_id,
+            trace_id=sent.trace_id,
+        )
+        write_atomically(file, _encode(message))
+        self._broken.pop(file, None)
+
     def unread(self, name: str) -> list[Message]:
         """Return the member's unread messages, oldest first."""
         return self._read(self._root / name / "new")
@@ -115,8 +133,8 @@ class Mailbox:
                 messages.append(_decode(path))
             except FileNotFoundError:
                 continue
-            except (GitteamError, ValueError, TypeError) as error:
-                self._broken[path] = f"The message {path} is broken: {one_line(str(error))}"
+            except GitteamError as error:
+                self._broken[path] = f"The message {path} is broken: {error.problem} {error.fix}"
         return messages
 
 
@@ -152,12 +170,12 @@ def _encode(message: Message) -> bytes:
 def _decode(path: Path) -> Message:
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise GitteamError(f"It has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
-    record = dict(json.loads(path.read_bytes()))
-    check_version(record.get("version"), VERSION, "It")
-    values: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value
-        for key, value in record.items()
-        if key in _FIELDS
-    }
-    # `mark_read` finds the file by this id.
-    return Message(**{**values, "id": path.stem})
+    record = parse_record(path.read_bytes(), VERSION, "It")
+    if record:
+        for key in ("dependencies", "acceptance_criteria"):
+            if isinstance(record.get(key), list):
+                record[key] = tuple(record[key])
+        record["id"] = path.stem  # `mark_read` finds the file by this id.
+    if message := from_record(Message, record):
+        return message
+    raise Damaged("It is damaged.")

@@ -39,7 +39,7 @@ def latest_run_offset(log: Path) -> int:
         data.seek(start)
         try:
             run = json.loads(data.readline())["run"]
-        except ValueError:
+        except (ValueError, LookupError, TypeError):
             return 0
         # A run that was resumed after a crash has started more than once.
         first = data.find(f'"run": {json.dumps(run)}'.encode(), 0)

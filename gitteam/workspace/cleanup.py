@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.errors import GitteamError
+from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.workspace.files.slots import Slot, Slots
-from gitteam.workspace.history import WorktreeHistory
+from gitteam.workspace.recovery import save_slot
 
 
 @dataclass(frozen=True)
@@ -20,19 +21,13 @@ class CleanupResult:
 
 
 def remove_idle_workspaces(paths: TeamPaths) -> list[CleanupResult]:
-    slots = Slots(paths)
     cleaned = []
-    with slots.lock_idle() as idle:
-        for slot in idle:
-            head = slot.state.head
-            try:
-                _save(paths, slot)
-            except GitteamError as error:
-                cleaned.append(CleanupResult(slot.folder, kept_because=error.problem))
-            else:
-                saved_to = slot.state.branch if slot.state.head != head else None
-                slots.remove(slot)
-                cleaned.append(CleanupResult(slot.folder, saved_to))
+    for slots in Slots.everywhere(paths):
+        with slots.lock_idle() as idle:
+            cleaned += [_save_and_remove(paths.repo, slots, slot) for slot in idle]
+        for folder in slots.unreadable():
+            why = "Its state.json is damaged. `gitteam doctor --repair` sets the folder aside."
+            cleaned.append(CleanupResult(folder, kept_because=why))
     return cleaned
 
 
@@ -40,12 +35,16 @@ def save_abandoned_work(paths: TeamPaths) -> None:
     """Commit the work that killed processes left in worktrees, so any machine can resume it."""
     with Slots(paths).lock_idle() as idle:
         for slot in idle:
-            if slot.state.unsaved:
-                with suppress(GitteamError):  # The work then stays in the worktree.
-                    _save(paths, slot)
+            with suppress(GitteamError):  # The work then stays in the worktree.
+                save_slot(paths.repo, slot)
 
 
-def _save(paths: TeamPaths, slot: Slot) -> None:
-    if slot.tree.is_dir():
-        slot.make_folders()
-        WorktreeHistory(paths.repo, slot).end()
+def _save_and_remove(repo: Repo, slots: Slots, slot: Slot) -> CleanupResult:
+    head = slot.state.head
+    try:
+        save_slot(repo, slot)
+    except GitteamError as error:
+        return CleanupResult(slot.folder, kept_because=str(error))
+    saved_to = slot.state.branch if slot.state.head != head else None
+    slots.remove(slot)
+    return CleanupResult(slot.folder, saved_to)

@@ -19,6 +19,7 @@ from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slots
 from gitteam.workspace.history import WorktreeHistory
 from gitteam.workspace.local import LocalWorkspace
+from gitteam.workspace.recovery import restore_slot
 
 
 async def open_pool(
@@ -78,6 +79,7 @@ class Pool:
         """Add the new workspace to `opened`, where even a cancelled caller can find it."""
         slot = self._slots.take(lease.purpose, lease.branch)
         opened.append(LocalWorkspace(self._host, slot, lease, self._idle_sandboxes))
+        restore_slot(self._host.repo, slot)
         opened[0].begin()
 
     def _make_spare(self, commit: str) -> None:

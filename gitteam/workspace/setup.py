@@ -138,7 +138,7 @@ class Setup:
         if refresh:
             # New lock files and vendored code are part of the work.
             created -= set(untracked_files(self._worktree.timed_git))
-        inputs = self._inputs() if succeeded else ""
+        inputs = self._with_paths(self._inputs()) if succeeded else ""
         outputs = created.union(slot.state.setup_outputs)
         kept = [name for name in outputs if "__pycache__" not in name and slot.files.lstat(name)]
         if succeeded:
@@ -148,13 +148,19 @@ class Setup:
 
     def _output_is_current(self, inputs: str, must_be_clean: bool) -> bool:
         slot, state = self._slot, self._slot.state
-        if state.setup_inputs != inputs or not all(map(slot.files.lstat, state.setup_outputs)):
+        if state.setup_inputs != self._with_paths(inputs):
+            return False
+        if not all(map(slot.files.lstat, state.setup_outputs)):
             return False
         paths = (slot.tree / name for name in state.setup_outputs)
         return not (must_be_clean and any(_changed_since(p, state.setup_ended_ns) for p in paths))
 
     def _inputs(self) -> str:
         return digest_of_inputs(self._worktree.git, self._slot.files, self._dependencies.setup)
+
+    def _with_paths(self, inputs: str) -> str:
+        """What set-up installs holds absolute paths, so it is stale once the files have moved."""
+        return f"{inputs} {self._access.root}"
 
     def _untracked(self) -> set[str]:
         """List each untracked file, but an ignored or dependency folder only as `name/`."""

@@ -43,7 +43,7 @@ def save(project, data_home, reports, folder):
     texts = {
         folder / "repository.fast-export": git(project, "fast-export", "--all").decode(),
         folder / "state.json": _pack(project / ".git/gitteam", project),
-        folder / "workspaces.json": _pack(workspaces_of(project, data_home), project),
+        folder / "workspaces.json": _pack(next(data_home.glob("*/owner.json")).parent, project),
         **{report_file(folder, command): text for command, text in reports.items()},
     }
     (folder / "reports").mkdir(parents=True)
@@ -66,6 +66,8 @@ def restore(folder, project, data_home):
 def _pack(root, project):
     files = {}
     for path in sorted(root.rglob("*")):
+        if path.name in ("data-folders.json", "owner.json") or "workspaces" in path.parts[-2:]:
+            continue  # These hold paths of this machine, and gitteam does without them.
         lines = None
         if path.is_file():
             if path.name == "index":

@@ -1,11 +1,14 @@
 """Stores the id and the cost of an outside agent's own session for one conversation."""
 
-import json
+from contextlib import suppress
 from pathlib import Path
 
-from gitteam.storage import check_version, write_json
+from gitteam.errors import Damaged
+from gitteam.records import NUMBER, read_record
+from gitteam.storage import write_json
 
 VERSION = 1
+SHAPE = {"id": str | None, "cost_usd": NUMBER}
 
 
 class OutsideSession:
@@ -13,10 +16,9 @@ class OutsideSession:
         self._path = transcript.with_suffix(".session.json")
         self.id: str | None = None
         self.cost_usd: float = 0
-        if self._path.exists():
-            saved = json.loads(self._path.read_bytes())
-            check_version(saved.get("version"), VERSION, str(self._path))
-            self.id, self.cost_usd = saved["id"], saved["cost_usd"]
+        with suppress(Damaged):  # Without an id, the agent starts a new session from a recap.
+            if saved := read_record(self._path, VERSION, SHAPE):
+                self.id, self.cost_usd = saved["id"], saved["cost_usd"]
 
     def set_id(self, session_id: str | None) -> None:
         if session_id != self.id:

@@ -72,7 +72,7 @@ class OutsideTurn(Turn):
             await self._driver.close()
         driver = self._driver or await self.make_driver(self)
         try:
-            if self._model_changed or (self.transcript.replies and not self.session.id):
+            if self._needs_new_context or (self.transcript.replies and not self.session.id):
                 raise SessionLost
             self.session.set_id(await driver.open(self.session.id))
         except SessionLost:

@@ -1,6 +1,5 @@
 """Keeps the board's branch in step with its copy on a git remote."""
 
-import json
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -16,9 +15,11 @@ from gitteam.errors import Refused
 from gitteam.git.branch import Branch
 from gitteam.git.history import merge_base
 from gitteam.paths import TeamPaths
-from gitteam.storage import check_version, write_json
+from gitteam.records import read_record
+from gitteam.storage import write_json
 
 VERSION = 1
+SETTINGS_FILE = "sharing.json"
 MAX_TRIES = 30
 TRANSFER_SECONDS = 60.0
 BACKOFF_SECONDS = 10.0
@@ -34,6 +35,11 @@ class SyncResult(NamedTuple):
     remarks: list[str]
 
 
+def shared_with(paths: TeamPaths) -> str | None:
+    settings = read_record(paths.state / SETTINGS_FILE, VERSION, {"remote": str})
+    return settings["remote"] if settings else None
+
+
 class Sharing:
     def __init__(self, paths: TeamPaths, branch: Branch, sealer: Sealer) -> None:
         self.problems: list[str] = []
@@ -41,15 +47,11 @@ class Sharing:
         self._branch = branch
         self._branch_name = branch.ref.removeprefix("refs/heads/")
         self._sealer = sealer
-        self._settings_file = paths.state / "sharing.json"
+        self._settings_file = paths.state / SETTINGS_FILE
         self._retry_at = 0.0
 
     def remote_name(self) -> str | None:
-        if not self._settings_file.exists():
-            return None
-        settings = json.loads(self._settings_file.read_bytes())
-        check_version(settings.get("version"), VERSION, str(self._settings_file))
-        return str(settings["remote"])
+        return shared_with(self._paths)
 
     def stop(self) -> None:
         self._settings_file.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +17,7 @@ from gitteam.cli.output import show, show_json_or_text, warn, warn_about
 from gitteam.config import CONFIG_FILE, Config, load_config
 from gitteam.errors import ExitCode
 from gitteam.git.repo import Repo
-from gitteam.paths import DEFAULT_TEAM, template
+from gitteam.paths import DEFAULT_TEAM, TeamPaths, template
 from gitteam.roles.library import ROLE_FOLDERS, load_roles
 from gitteam.roles.role import BUILT_IN
 from gitteam.team.user.clean import clean as clean_up
@@ -76,6 +77,9 @@ def _write_if_missing(path: Path, text: str) -> bool:
 
 def doctor(
     skip_ci: Annotated[bool, Option("--skip-ci", help="Do not run CI on the target.")] = False,
+    repair: Annotated[
+        bool, Option("--repair", help="Only repair damaged state, and say what was lost.")
+    ] = False,
     team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
@@ -83,6 +87,8 @@ def doctor(
 
     Example: gitteam doctor
     """
+    if repair:
+        raise Exit(_repair(team_paths(team), as_json))
     checks = asyncio.run(Team(name=team).diagnose(run_ci=not skip_ci))
     lines = []
     for check in checks:
@@ -91,6 +97,21 @@ def doctor(
         lines.append(label + text.replace("\n", "\n" + " " * len(label)))
     show_json_or_text(as_json, [asdict(check) for check in checks], "\n".join(lines))
     raise Exit(ExitCode.OK if all(check.ok for check in checks) else ExitCode.BAD_USAGE)
+
+
+def _repair(paths: TeamPaths, as_json: bool) -> ExitCode:
+    from gitteam.team.user.damage.search import repair_damage
+
+    repairs, backup = repair_damage(paths)
+    lines = []
+    for each in repairs:
+        lines.append(f"{'repaired' if each.ok else 'FAIL':<10}{each.problem}")
+        lines.append(textwrap.indent(each.result, " " * 10))
+    if backup.folder.exists():
+        lines.append(f"What was replaced is kept in {backup.folder}.")
+    text = "\n".join(lines) or "Nothing is damaged."
+    show_json_or_text(as_json, [asdict(each) for each in repairs], text)
+    return ExitCode.OK if all(each.ok for each in repairs) else ExitCode.BAD_USAGE
 
 
 def shell(

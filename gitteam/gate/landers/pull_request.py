@@ -16,7 +16,8 @@ from gitteam.gate.landers.push import PushLander
 from gitteam.gate.message import TASK_TRAILER
 from gitteam.git.history import is_ancestor, log, read_commit
 from gitteam.git.refs import commit_of
-from gitteam.storage import append_record, check_version, read_records
+from gitteam.records import has_shape, read_lines
+from gitteam.storage import append_record
 from gitteam.text import plural
 
 VERSION = 1
@@ -54,10 +55,9 @@ class _PullLander(PushLander):
         return self._push(push.branch, old, push.head)
 
     def _pushes(self) -> list[_Push]:
-        path = self.paths.state / _PUSH_LOG
-        records, _ = read_records(path)
-        for record in records:
-            check_version(record.get("version"), VERSION, str(path))
+        lines, _ = read_lines(self.paths.state / _PUSH_LOG, VERSION)
+        shape = dict.fromkeys(_Push._fields, str)
+        records = (line for line in lines if line and has_shape(line, shape))
         return [_Push(record["work"], record["branch"], record["head"]) for record in records]
 
     def _last_push(self, work: str) -> _Push | None:

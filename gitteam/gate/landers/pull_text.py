@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gitteam.board.task import Task
 from gitteam.gate.message import sanitize
+from gitteam.model.ledger import read_entries
 from gitteam.review.output.markdown import escape_paragraph
-from gitteam.storage import read_records
 from gitteam.text import one_line, plural
 
 _MAX_TABLE_LENGTH = 50_000  # A code host may refuse a body of more than 65,536 characters.
@@ -15,7 +15,7 @@ _MAX_TABLE_LENGTH = 50_000  # A code host may refuse a body of more than 65,536 
 def describe(tasks: list[Task], ledger: Path) -> tuple[str, str]:
     """Return the title and the body for these tasks, which are given oldest first."""
     costs: defaultdict[str | None, float] = defaultdict(float)
-    for entry in read_records(ledger)[0]:
+    for entry in read_entries(ledger):
         costs[entry["task_id"]] += entry["cost_usd"] or 0
     rows, room = [], _MAX_TABLE_LENGTH
     for task in tasks:

@@ -112,6 +112,12 @@ def recall(board: Board, task: Task) -> Task:
     return apply_to_claim(board, task, "send_back", reason="", decision=decision)
 
 
+def drop_submission(board: Board, task: Task) -> Task:
+    """Forget a submitted commit that git cannot read, so that the work is submitted again."""
+    action: Action = "send_back" if task.status == "in_review" else "edit"
+    return apply_to_claim(board, task, action, by=USER, submission=None, landing=None)
+
+
 def complete(board: Board, task: Task, landing: Landing) -> Task:
     """Complete a task whose commit is on the target."""
     return apply_to_claim(board, task, "complete", landing=landing, reason="")

@@ -37,6 +37,19 @@ def remind(board: Board, task: Task, text: str) -> Task:
     return apply_to_claim(board, task, "edit", feedback=text)
 
 
+def start_afresh(board: Board, task: Task) -> Task:
+    """Give a task a new conversation, because files that the old one wrote are lost."""
+    warning = "Some or all of the earlier work on this task was lost. See what the files hold."
+    return apply_to_claim(
+        board,
+        task,
+        "edit",
+        conversation=task.conversation + 1,
+        submission=None,
+        feedback=f"{warning}\n\n{task.feedback.removeprefix(warning).strip()}".strip(),
+    )
+
+
 def report(board: Board, task: Task, text: str) -> Task:
     """Complete a task that lands no commit: research, or a task that was split into children."""
     changes = {"summary": text, "rounds": rounds.one_more(task), "decision": None, **_DEALT_WITH}

@@ -17,9 +17,16 @@ _SUBJECTS_SHOWN = 4
 _RESEARCH = "\n\nThis is research: no file you change will land. Submit your full report."
 
 
-def note(text: str, *occasion: object) -> Note:
+def note(text: str, *occasion: object, interrupts: bool = True) -> Note:
     """Make a Note whose id is a hash of `text` and `occasion`, so it is never sent twice."""
-    return Note(hashlib.sha256(repr((text, occasion)).encode()).hexdigest()[:16], text)
+    digest = hashlib.sha256(repr((text, occasion)).encode()).hexdigest()
+    return Note(digest[:16], text, interrupts=interrupts)
+
+
+def introduction(member: str, task: Task, remarks: str) -> Note:
+    """Tell a teammate its name, and how the preparation of its worktree went."""
+    text = f"You are {member}. {remarks}".strip()
+    return note(text, task.rounds if remarks else "", interrupts=False)
 
 
 def conversation_of(task: Task) -> str:
@@ -87,10 +94,10 @@ def task_notes(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, s
     notes = [note(describe(task) + (_RESEARCH if task.type == "research" else ""))]
     if background := _background(task, tasks, team_notes):
         # The fixed id sends this only once. Later team notes are read with the Notes tool.
-        notes.append(Note("background", background))
+        notes.append(Note("background", background, interrupts=False))
     if task.attempt > 1 and not task.submission:
         resumed = "This task was set aside and is now yours. The work so far is in the worktree."
-        notes.append(note(resumed, task.attempt))
+        notes.append(note(resumed, task.attempt, interrupts=False))
     if task.feedback:
         notes.append(note(task.feedback, task.attempt, task.rounds, task.submission))
     if (decision := task.decision) and decision.kind != "change" and not task.awaits_decision:

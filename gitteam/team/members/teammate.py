@@ -18,7 +18,7 @@ from gitteam.roles.role import Role
 from gitteam.team.lifecycle.schedule import role_of
 from gitteam.team.members.overlaps import Overlaps
 from gitteam.team.members.parking import Parking
-from gitteam.team.members.prompts import conversation_of, note, task_notes, working
+from gitteam.team.members.prompts import conversation_of, introduction, task_notes, working
 from gitteam.team.members.tools.board import BoardTools, Caller
 from gitteam.team.members.tools.mail import MailTool, mail_cap_reason
 from gitteam.team.members.tools.work import WorkTools
@@ -94,6 +94,8 @@ class Teammates:
         conversation, inbox = conversation_of(task), self.mail.task_inbox(task.id)
         status = partial(working, member, role_of(member), task, conversation)
         self.events.emit(status("preparing its worktree"))
+        if await self.workspaces.restart_if_work_is_lost(task, conversation):
+            return
         preparing = self.workspaces.prepare(task, self.agents.grants(role))
         (workspace, remarks), tasks, team_notes = await asyncio.gather(
             preparing, self.board.tasks(), self.board.notes()
@@ -110,7 +112,7 @@ class Teammates:
                 conversation=conversation,
                 prompts=[
                     *task_notes(task, tasks, team_notes),
-                    note(f"You are {member}. {remarks}".strip(), task.rounds if remarks else ""),
+                    introduction(member, task, remarks),
                 ],
                 files=workspace,
                 workspace=workspace,

@@ -13,6 +13,7 @@ from gitteam.team.members.prompts import teammate_briefing
 from gitteam.team.run import preflight
 from gitteam.team.run.control import stoppable
 from gitteam.team.run.loop import RunOptions
+from gitteam.team.run.restoring import restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.settings import describe_settings
 from gitteam.team.run.watch import waking_on_changes
@@ -32,6 +33,8 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         run = resumed_or_new(team.paths, goal)
         if options.new_budget:
             run = replace(run, budget_usd=team.config.budget_usd)
+        restore_spending(team, run)
+        restore_unread_mail(team)
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         team = await asyncio.to_thread(_with_earlier_target, team, run)
         async with open_gate(team, run, needed) as parts:

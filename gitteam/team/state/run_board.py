@@ -67,6 +67,7 @@ class RunBoard:
     submit = _in_thread(turns.submit)
     resubmit = _in_thread(turns.resubmit)
     remind = _in_thread(turns.remind)
+    start_afresh = _in_thread(turns.start_afresh)
     report = _in_thread(turns.report)
     reopen_report = _in_thread(turns.reopen_report)
     wait_for_children = _in_thread(turns.wait_for_children)

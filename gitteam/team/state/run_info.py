@@ -1,16 +1,16 @@
 """`run.json`, which lets a run resume after a crash, and the lock that allows one run per team."""
 
-import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from gitteam.errors import GitteamError
+from gitteam.errors import Damaged, GitteamError
 from gitteam.paths import TeamPaths
-from gitteam.storage import check_version, file_lock, write_json
+from gitteam.records import from_record, read_record
+from gitteam.storage import file_lock, write_json
 
 VERSION = 1
 
@@ -66,20 +66,19 @@ class RunInfo:
         self._save(paths)
 
     def _save(self, paths: TeamPaths) -> None:
-        write_json(_run_file(paths), {"version": VERSION, **asdict(self)})
+        # Without this record a resumed run would get a new budget, so it is kept twice.
+        for file in (_run_file(paths), _spare_file(paths)):
+            write_json(file, {"version": VERSION, **asdict(self)})
 
 
 def last_run(paths: TeamPaths) -> RunInfo | None:
-    try:
-        stored = dict(json.loads(_run_file(paths).read_bytes()))
-        check_version(stored.pop("version", None), VERSION, str(_run_file(paths)))
-        return RunInfo(**stored)
-    except FileNotFoundError:
-        return None
-    except (ValueError, TypeError):
-        raise GitteamError(
-            f"{_run_file(paths)} is damaged.", "Delete it; the tasks and their work are not in it."
-        ) from None
+    for file in (_run_file(paths), _spare_file(paths)):
+        with suppress(Damaged):
+            if run := from_record(RunInfo, read_record(file, VERSION, {"id": str})):
+                return run
+    if _run_file(paths).exists():
+        raise Damaged(f"{_run_file(paths)} is damaged.")
+    return None
 
 
 def active_run(paths: TeamPaths) -> RunInfo | None:
@@ -89,10 +88,10 @@ def active_run(paths: TeamPaths) -> RunInfo | None:
         with file_lock(_lock_file(paths), wait=False, shared=True):
             return None
     except BlockingIOError:
-        pid, _, run_id = _lock_file(paths).read_text().partition(" ")
+        pid, _, run_id = _lock_file(paths).read_text("ascii", "replace").partition(" ")
     if run_id and (last := last_run(paths)) and last.id == run_id:
         return last
-    return RunInfo(id=run_id, pid=int(pid or 0), starting=not run_id)
+    return RunInfo(id=run_id, pid=int(pid) if pid.isdecimal() else 0, starting=not run_id)
 
 
 def resumed_or_new(paths: TeamPaths, goal: str | None) -> RunInfo:
@@ -128,6 +127,10 @@ def only_run(paths: TeamPaths) -> Iterator[None]:
 
 def _run_file(paths: TeamPaths) -> Path:
     return paths.state / "run.json"
+
+
+def _spare_file(paths: TeamPaths) -> Path:
+    return paths.state / "run.spare.json"
 
 
 def _lock_file(paths: TeamPaths) -> Path:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from gitteam.agent.transcript import Transcript, transcript_path
 from gitteam.board.task import Task
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
@@ -11,6 +12,8 @@ from gitteam.paths import TeamPaths
 from gitteam.team.state.run_board import RunBoard
 from gitteam.workspace.base import Grants, Lease, Workspace, Workspaces
 from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.files.slot_state import StateCopies
+from gitteam.workspace.recovery import why_work_is_lost
 
 
 @dataclass
@@ -31,6 +34,18 @@ class TaskWorkspaces:
     async def target_files(self) -> CommitFiles:
         """Give the target's files to an agent that has no workspace."""
         return CommitFiles(self.paths.repo, await self.lander.tip())
+
+    async def restart_if_work_is_lost(self, task: Task, conversation: str) -> bool:
+        """Give the task a new conversation if this one would go on without files that it wrote."""
+        if task.id in self._open:
+            return False
+        lease = await self._lease(task, Grants())
+        loss = await asyncio.to_thread(self._why_work_is_lost, task, conversation, lease)
+        if loss:
+            self.events.warn(f"{loss} The task starts again in a new conversation.", task.id)
+            await self.board.start_afresh(task)
+            StateCopies(self.paths).forget(self.paths.task_branch(task.id))
+        return bool(loss)
 
     async def prepare(self, task: Task, grants: Grants) -> tuple[Workspace, str]:
         """Open, merge and set up a task's workspace. The text tells its teammate how that went."""
@@ -55,6 +70,7 @@ class TaskWorkspaces:
         """Close a task's workspace, and delete its branch if all that it holds has landed."""
         await self.close(task.id)
         if task.status == "completed" and task.landing and task.submission:
+            StateCopies(self.paths).forget(self.paths.task_branch(task.id))
             ref = f"refs/heads/{self.paths.task_branch(task.id)}"
             await asyncio.to_thread(self._delete_unless_checked_out, ref, task.submission)
 
@@ -77,6 +93,12 @@ class TaskWorkspaces:
         # A person may have begun the branch and released the task.
         ref = f"refs/heads/{self.paths.task_branch(task.id)}"
         return await asyncio.to_thread(history.merge_base, self.paths.repo.git, tip, ref) or tip
+
+    def _why_work_is_lost(self, task: Task, conversation: str, lease: Lease) -> str:
+        transcript, _ = Transcript.read(transcript_path(self.paths.transcripts, conversation))
+        return why_work_is_lost(
+            self.paths, lease, wrote_files=transcript.wrote_files, submission=task.submission
+        )
 
     def _delete_unless_checked_out(self, ref: str, commit: str) -> None:
         git = self.paths.repo.git

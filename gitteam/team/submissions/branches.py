@@ -28,10 +28,11 @@ from gitteam.workspace.files.staging import tree_of_checkout
 def start_task(paths: TeamPaths, board: Board, task_id: str, name: str, tip: str) -> Path:
     """Claim a task and give it an ordinary worktree. Asking again gives the same one."""
     task = board.get(task_id)
-    folder, branch = private_dir(_people_folder(paths)) / task.id, paths.task_branch(task.id)
+    folder, branch = _persons_worktree(paths, task.id), paths.task_branch(task.id)
     if (task.status, task.owner, task.claimed_by) != ("in_progress", name, "person"):
         claims.claim_for_person(board, task.id, name)
     if not folder.is_dir():
+        private_dir(folder.parent)
         start = None if paths.repo.branch_tip(branch) else tip
         git = paths.repo.tree_git_for(start or branch)
         worktrees.add_worktree(git, folder, branch, create_at=start)
@@ -48,7 +49,7 @@ def branch_submission(
         raise GitteamError(f"There is no branch `{name}`.", "`git branch` lists the branches.")
     prefix = paths.task_branch("")
     task = board.tasks().get(name.removeprefix(prefix)) if name.startswith(prefix) else None
-    if task and (folder := _people_folder(paths) / task.id).is_dir():
+    if task and (folder := _persons_worktree(paths, task.id)).is_dir():
         commit = _with_uncommitted_work(paths, folder, task, commit)
     if history.is_ancestor(here.git, commit, tip):
         raise GitteamError(
@@ -133,5 +134,10 @@ def _task_id_for(board: Board, name: str) -> str:
     return next(id_ for id_ in ids if id_ not in tasks or tasks[id_].status != "completed")
 
 
-def _people_folder(paths: TeamPaths) -> Path:
-    return paths.workspaces / "people"
+def _persons_worktree(paths: TeamPaths, task_id: str) -> Path:
+    """Return where the task's worktree is, or else where it belongs."""
+    folders = [each / "people" / task_id for each in paths.workspace_folders]
+    for folder in filter(Path.is_dir, folders):
+        worktrees.reconnect_worktree(paths.repo.git, folder)
+        return folder
+    return folders[0]

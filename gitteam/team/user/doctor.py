@@ -21,6 +21,7 @@ from gitteam.storage import private_dir
 from gitteam.team.run import preflight
 from gitteam.team.run.wiring import TeamParts, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
+from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
 from gitteam.workspace.environment.detect import with_detected
 
@@ -121,6 +122,7 @@ async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
 
 
 def _state(team: TeamParts) -> str:
+    check_for_damage(team.paths)
     tasks = team.board.tasks()
     for member in team.mailbox.members():
         team.mailbox.unread(member)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from gitteam.board.graph import depth_of_dependants
 from gitteam.board.task import Task
 from gitteam.config import Config
+from gitteam.model.ledger import read_entries
 from gitteam.model.prices import Model, Usage
 from gitteam.paths import TeamPaths
-from gitteam.storage import read_records
 
 _ENOUGH_HISTORY = 3
 # Assumed, not measured: a task of 30 steps and a review of 8, each step mostly read from the cache.
@@ -39,7 +39,7 @@ def _cost_of_a_task(
     paths: TeamPaths, config: Config, tasks: Mapping[str, Task]
 ) -> tuple[float | None, str]:
     spent: defaultdict[str, float] = defaultdict(float)
-    for call in read_records(paths.ledger)[0]:
+    for call in read_entries(paths.ledger):
         if (task := tasks.get(call["task_id"])) and task.status == "completed" and call["cost_usd"]:
             spent[task.id] += call["cost_usd"]
     if len(spent) >= _ENOUGH_HISTORY:

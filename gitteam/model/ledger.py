@@ -1,0 +1,68 @@
+"""The ledger, which has a line for each model call. It and the event log fill each other's gaps."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from gitteam.event_records import events_of_type
+from gitteam.events import ModelCalled
+from gitteam.paths import TeamPaths
+from gitteam.records import NUMBER, Record, Shape, from_record, has_shape, read_lines
+from gitteam.storage import append_record
+
+VERSION = 1
+_SHAPE: Shape = {
+    "time": NUMBER,
+    "run": str,
+    "task_id": str | None,
+    "tokens": int,
+    "cost_usd": int | float | None,
+}
+
+
+def entry_for(call: ModelCalled, run_id: str) -> Record:
+    prompt_tokens = call.input_tokens + call.cache_read_tokens + call.cache_write_tokens
+    return {
+        "version": VERSION,
+        "time": call.time,
+        "run": run_id,
+        "member": call.member,
+        "task_id": call.task_id,
+        "role": call.role,
+        "model": call.model,
+        "tokens": prompt_tokens + call.output_tokens,
+        "cost_usd": call.cost_usd,
+    }
+
+
+def is_entry(record: Record) -> bool:
+    return has_shape(record, _SHAPE)
+
+
+def read_entries(ledger: Path) -> list[Record]:
+    return [line for line in read_lines(ledger, VERSION)[0] if line and is_entry(line)]
+
+
+def add_entries(ledger: Path, entries: Iterable[Record]) -> None:
+    for entry in entries:
+        append_record(ledger, entry)
+
+
+def missing_events(paths: TeamPaths, run_id: str) -> list[ModelCalled]:
+    """Return an event for each call of the run that only the ledger has. Its tokens are input."""
+    entries = [entry for entry in read_entries(paths.ledger) if entry["run"] == run_id]
+    logged = {call.time for call in events_of_type(paths.events, ModelCalled)}
+    unknown = {"output_tokens": 0, "cache_read_tokens": 0, "cache_write_tokens": 0, "seconds": 0}
+    calls = (
+        from_record(ModelCalled, {**entry, **unknown, "input_tokens": entry["tokens"]})
+        for entry in entries
+        if entry["time"] not in logged
+    )
+    return list(filter(None, calls))
+
+
+def missing_entries(paths: TeamPaths, run_id: str) -> list[Record]:
+    """Return an entry for each call of the run that the event log has and the ledger lacks."""
+    # A call reaches the ledger first, so the events are read first.
+    calls = [call for call in events_of_type(paths.events, ModelCalled) if call.run == run_id]
+    stored = {entry["time"] for entry in read_entries(paths.ledger) if entry["run"] == run_id}
+    return [entry_for(call, run_id) for call in calls if call.time not in stored]

@@ -1,0 +1,1 @@
+"""Finds and repairs damage to stored files and git objects, for `gitteam doctor`."""

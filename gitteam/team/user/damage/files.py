@@ -1,0 +1,145 @@
+"""Damage to the files in which a team keeps its settings, mail, logs, transcripts and results."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from gitteam.agent.outside import session
+from gitteam.agent.transcript import Transcript
+from gitteam.board.sharing.sync import SETTINGS_FILE, shared_with
+from gitteam.errors import Damaged
+from gitteam.event_records import events_of_type, parse_event
+from gitteam.events import EventLog, MailSent, ModelCalled
+from gitteam.gate import verdicts
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.mailbox.message import RUN
+from gitteam.model import ledger
+from gitteam.model.messages import PromptPrefix
+from gitteam.paths import TeamPaths
+from gitteam.records import Record, read_lines, read_record
+from gitteam.storage import write_atomically
+from gitteam.team.state.run_info import active_run, last_run
+from gitteam.team.user.damage.finding import Backup, Finding, set_aside
+from gitteam.text import plural
+
+_VERSION = 1
+
+
+def damaged_settings(paths: TeamPaths) -> Iterator[Finding]:
+    if _is_damaged(partial(last_run, paths)):
+        consequence = "The next run starts with a new budget. Give it the goal again."
+        yield set_aside(paths.state / "run.json", "is damaged", consequence)
+    if _is_damaged(partial(shared_with, paths)):
+        consequence = "`gitteam sync REMOTE` shares the board again."
+        yield set_aside(paths.state / SETTINGS_FILE, "is damaged", consequence)
+
+
+def damaged_mail(paths: TeamPaths) -> Iterator[Finding]:
+    mailbox = Mailbox(paths)
+    sent = {event.message_id: event for event in events_of_type(paths.events, MailSent)}
+    for member in (*mailbox.members(), RUN):
+        for message in mailbox.messages(member):
+            sent.pop(message.id, None)
+    for file in mailbox.broken_files:
+        if event := sent.pop(file.stem, None):
+            yield Finding(f"{file} is damaged.", partial(_restore_message, mailbox, event, file))
+        else:
+            yield set_aside(file, "is damaged", "The message is lost.")
+    for event in sent.values():
+        if event.recipient != RUN:
+            file = paths.mail / event.recipient / "new" / f"{event.message_id}.json"
+            problem = f"The message {event.message_id} to {event.recipient} is gone."
+            yield Finding(problem, partial(_restore_message, mailbox, event, file))
+
+
+def missing_spending(paths: TeamPaths) -> Iterator[Finding]:
+    run = last_run(paths)
+    if not run or _is_being_written(paths):
+        return
+    if entries := ledger.missing_entries(paths, run.id):
+        problem = f"{paths.ledger} lacks {plural(len(entries), 'model call')}."
+        yield Finding(problem, partial(_restore_entries, paths, entries))
+    if calls := ledger.missing_events(paths, run.id):
+        problem = f"{paths.events} lacks {plural(len(calls), 'model call')}."
+        yield Finding(problem, partial(_restore_calls, paths, calls))
+
+
+def damaged_logs(paths: TeamPaths) -> Iterator[Finding]:
+    logs: dict[Path, Callable[[Record], object]] = {
+        paths.events: parse_event,
+        paths.ledger: ledger.is_entry,
+    }
+    for log, is_good in logs.items():
+        lines, size = read_lines(log, _VERSION)
+        good = [line for line in lines if line and is_good(line)]
+        cut_short = log.exists() and size < log.stat().st_size and not _is_being_written(paths)
+        if count := len(lines) - len(good) + cut_short:
+            problem = f"{log} has {plural(count, 'damaged line')}."
+            yield Finding(problem, partial(_keep_only, log, good))
+
+
+def damaged_transcripts(paths: TeamPaths) -> Iterator[Finding]:
+    for file in sorted(paths.transcripts.glob("*.jsonl")):
+        transcript, size = Transcript.read(file)
+        if transcript.damaged:
+            yield Finding(f"{file} is damaged.", partial(_start_from_recap, file))
+        elif not size and not _is_being_written(paths):
+            yield set_aside(file, "holds no record", "The conversation starts again.")
+    for file in sorted(paths.transcripts.glob("*.session.json")):
+        if _is_damaged(partial(read_record, file, session.VERSION, session.SHAPE)):
+            yield set_aside(file, "is damaged", "The agent goes on from a recap.")
+
+
+def damaged_results(paths: TeamPaths) -> Iterator[Finding]:
+    for file in sorted(paths.state.glob("verdicts/*.json")):
+        if _is_damaged(partial(verdicts.read_verdict, file)):
+            yield set_aside(file, "is damaged", "The review is done again if it is needed.")
+    for file in sorted(paths.shared.glob("green/*.json")):
+        if _is_damaged(partial(read_record, file, _VERSION, {"log": str})):
+            yield set_aside(file, "is damaged", "CI runs on that tree again if it is needed.")
+
+
+def _is_being_written(paths: TeamPaths) -> bool:
+    """A repair holds the run's lock too, and writes nothing meanwhile."""
+    run = active_run(paths)
+    return run is not None and run.pid != os.getpid()
+
+
+def _is_damaged(read: Callable[[], object]) -> bool:
+    try:
+        read()
+    except Damaged:
+        return True
+    return False
+
+
+def _restore_message(mailbox: Mailbox, event: MailSent, file: Path, backup: Backup) -> str:
+    backup.copy(file)
+    mailbox.restore(event, file)
+    return "Its text is restored from the event log."
+
+
+def _restore_entries(paths: TeamPaths, entries: list[Record], _: Backup) -> str:
+    ledger.add_entries(paths.ledger, entries)
+    return "They are restored from the event log."
+
+
+def _restore_calls(paths: TeamPaths, calls: list[ModelCalled], _: Backup) -> str:
+    for call in calls:
+        EventLog(paths.events).emit(call)
+    return "Their cost is restored from the ledger. Other events of that time may be lost."
+
+
+def _keep_only(log: Path, records: list[Record], backup: Backup) -> str:
+    backup.copy(log)
+    write_atomically(log, "".join(f"{json.dumps(record)}\n" for record in records).encode())
+    return "They are taken out."
+
+
+def _start_from_recap(file: Path, _: Backup) -> str:
+    transcript = Transcript.load(file.parent, file.stem)
+    # A context for no model is never sent, so the next turn replaces it with a recap.
+    transcript.start(PromptPrefix(model="", system="", tools=[]), transcript.messages)
+    return "The conversation goes on from a recap of what can be read."

@@ -1,0 +1,66 @@
+"""Runs every search for damage, and the repairs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gitteam.errors import Damaged, GitteamError
+from gitteam.paths import TeamPaths
+from gitteam.team.state.run_info import only_run
+from gitteam.team.user.damage import board, files, work
+from gitteam.team.user.damage.finding import Backup, Finding
+
+# Each may need what those before it repair.
+_SEARCHES: tuple[Callable[[TeamPaths], Iterator[Finding]], ...] = (
+    board.stale_locks,
+    board.corrupt_objects,
+    board.damaged_key,
+    board.damaged_branch,
+    board.lost_key,
+    work.damaged_branches,
+    work.damaged_submissions,
+    work.damaged_workspaces,
+    files.damaged_settings,
+    files.damaged_mail,
+    files.missing_spending,
+    files.damaged_logs,
+    files.damaged_transcripts,
+    files.damaged_results,
+)
+
+
+@dataclass(frozen=True)
+class Repair:
+    problem: str
+    ok: bool
+    result: str
+
+
+def check_for_damage(paths: TeamPaths) -> None:
+    problems: list[str] = []
+    for search in _SEARCHES:
+        with suppress(Damaged):  # An earlier search has found what stops this one.
+            problems.extend(finding.problem for finding in search(paths))
+    if problems:
+        raise Damaged("\n".join(problems))
+
+
+def repair_damage(paths: TeamPaths) -> tuple[list[Repair], Backup]:
+    """Repair all that can be. A repair that fails stops no other."""
+    repairs, backup = [], Backup(paths)
+    with only_run(paths):
+        for search in _SEARCHES:
+            try:
+                repairs += [_attempt(finding, backup) for finding in list(search(paths))]
+            except Damaged as error:
+                repairs.append(
+                    Repair(error.problem, False, "Check the repository with `git fsck`.")
+                )
+    return repairs, backup
+
+
+def _attempt(finding: Finding, backup: Backup) -> Repair:
+    try:
+        return Repair(finding.problem, True, finding.repair(backup))
+    except (GitteamError, OSError) as error:
+        return Repair(finding.problem, False, str(error))
