@@ -176,7 +176,9 @@ async def test_nodes_get_what_is_granted_and_never_the_model_key(
     open_pool, project, cluster, monkeypatch, tmp_path
 ):
     project.write({".env": "API_TOKEN=copied-secret-1234\n"})
-    project.write({".git/hooks/commit-msg": "#!/bin/sh\necho 'Checked: yes' >> \"$1\"\n"})
+    project.git("config", "user.name", "Ada")
+    hook = '#!/bin/sh\necho "Checked: $(git config user.name)" >> "$1"\n'
+    project.write({".git/hooks/commit-msg": hook})
     (project.root / ".git/hooks/commit-msg").chmod(0o755)
     project.git("tag", "-a", "v1", "-m", "First")
     monkeypatch.setenv("DB_PASSWORD", "granted-secret-5678")
@@ -188,7 +190,7 @@ async def test_nodes_get_what_is_granted_and_never_the_model_key(
     assert output.count("[redacted:") == 2 and "secret" not in output
     assert log.read_text().strip() == "API_TOKEN=[redacted]\n[redacted]\nv1\ninstalled"
     assert "RAY_AUTH" not in await sh(workspace, "env")
-    assert (await workspace.run_commit_hooks("Subject"))[1] == "Subject\nChecked: yes"
+    assert (await workspace.run_commit_hooks("Subject"))[1] == "Subject\nChecked: Ada"
     assert not project.repo.branch_tip(BRANCH)
     assert os.environ["ANTHROPIC_API_KEY"] not in repr((pool._project, pool._checkout))
 

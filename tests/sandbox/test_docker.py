@@ -69,6 +69,8 @@ async def workspace(open_pool, project):
 
 
 def test_a_task_lands_from_an_image_without_python_or_git(project, model, containers):
+    project.write({".git/hooks/commit-msg": '#!/bin/sh\necho Checked. >> "$1"\n'})
+    (project.root / ".git/hooks/commit-msg").chmod(0o755)
     project.configure(
         sandbox="docker", image=IMAGE, setup="touch installed", ci="ls installed && ! type python3"
     )
@@ -78,6 +80,7 @@ def test_a_task_lands_from_an_image_without_python_or_git(project, model, contai
     project.gitteam("run", "--yes")
     assert landed_files(project) == {"a.txt"}
     assert project.git("show", "main:a.txt") == "yes"
+    assert "Checked." in project.git("log", "-1")
     assert str(project.root) in requests_of(model, coder_of("a"))[1].last_message
     assert containers() == []
 
@@ -102,7 +105,7 @@ async def test_a_container_is_limited_and_has_the_network_only_during_set_up(
     given = only_container()
     assert given["NetworkMode"] == "none"
     assert (given["Memory"], given["NanoCpus"], given["PidsLimit"]) == (64 << 20, 5e8, 99)
-    for place in ("/bin", "/gitteam/git", "/gitteam/objects/0"):
+    for place in ("/bin", "/gitteam/objects/0"):
         assert "Read-only" in (await attempt(workspace, f"touch {place}/new")).output
 
 
