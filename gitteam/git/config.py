@@ -33,10 +33,6 @@ def matching_settings(git: Git, pattern: str, *source: str) -> dict[str, str]:
     return dict(list_settings(git, pattern, *source))
 
 
-def is_enabled(value: str) -> bool:
-    return value.lower() in ("true", "yes", "on", "1")
-
-
 def submodule_paths(git: Git, commit: str) -> dict[str, str]:
     """Return the path of each submodule that the commit declares, by its name."""
     found = matching_settings(git, r"^submodule\..*\.path$", f"--blob={commit}:.gitmodules")

@@ -131,7 +131,7 @@ class Workspace(Files, Protocol):
         """Run set-up if its inputs changed, then start services. `refresh` rewrites lock files."""
 
     async def run_commit_hooks(self, message: str) -> tuple[CommandResult, str]:
-        """Run the repository's pre-commit and commit-msg hooks, which may edit the message."""
+        """Run the commit hooks, which may edit the message. A failure's output names the hook."""
 
     async def merge(self, commit: str) -> list[str]:
         """Merge `commit` unless it is already merged. Return the files with conflict markers."""

@@ -5,8 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from gitteam.git.config import is_enabled, list_settings, version
+from gitteam.git.config import list_settings, version
+from gitteam.git.drivers import is_true
 from gitteam.git.repo import Repo
+from gitteam.secrets import Secrets
 
 EVENTS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _EVENTS_NOT_RUN = ("post-commit", "reference-transaction")
@@ -73,7 +75,7 @@ def find_hooks(repo: Repo) -> CommitHooks:
         hooks=hooks,
         not_run=tuple(hook for event in _EVENTS_NOT_RUN for hook in hooks_for(event)),
         settings=_settings_for_hooks(folder, settings) if hooks else (),
-        sign_off=is_enabled(dict(settings).get("format.signoff", "false")),
+        sign_off=is_true(dict(settings).get("format.signoff")),
         problem=problem,
     )
 
@@ -101,7 +103,7 @@ def _hooks_in_config(repo: Repo, settings: list[tuple[str, str]], event: str) ->
     return [
         Hook(event, name, last.get(f"{name}.command", "false"))
         for name in dict.fromkeys(names)
-        if is_enabled(last.get(f"{name}.enabled", "true"))
+        if is_true(last.get(f"{name}.enabled", "true"))
     ]
 
 
@@ -111,12 +113,16 @@ def _settings_for_hooks(
     """Pick the settings whose keys appear in the hooks' files."""
     scripts = folder.parent if folder.name == "_" else folder
     text = "".join(map(_text_of, [*scripts.glob("*"), *scripts.glob("*/*")])).lower()
-    return tuple(
+    wanted = (
         (key, value)
         for key, value in settings
         if key.startswith(_HOOK_SECTIONS) or key.lower() in text
-        if not _WITHHELD_KEY.fullmatch(key) and not re.search(r"://\S*@", value)
     )
+    return tuple(setting for setting in wanted if not _may_be_a_credential(*setting))
+
+
+def _may_be_a_credential(key: str, value: str) -> bool:
+    return bool(_WITHHELD_KEY.fullmatch(key)) or "://" in value or Secrets().redact(value) != value
 
 
 def _text_of(path: Path) -> str:
