@@ -27,6 +27,11 @@ def is_utf8(text: str) -> bool:
 
 def file_text(path: str, data: bytes) -> str:
     """Decode a file for a file tool. Raise GitteamError if it is binary or UTF-16."""
+    check_is_text(path, data)
+    return decoded(data)
+
+
+def check_is_text(path: str, data: bytes) -> None:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise GitteamError(
             f"{path} is UTF-16, and the file tools work in UTF-8.",
@@ -36,7 +41,6 @@ def file_text(path: str, data: bytes) -> str:
         raise GitteamError(
             f"{path} is a binary file of {len(data):,} bytes.", "Use Bash to work on it."
         )
-    return decoded(data)
 
 
 def usual_line_end(text: str) -> str:

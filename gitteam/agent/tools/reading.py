@@ -1,20 +1,25 @@
 """The Read, Grep and Glob tools."""
 
 import asyncio
+import codecs
+import io
+from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from gitteam.agent.base import Tool, ToolResult
-from gitteam.agent.tools.file_text import BYTE_ORDER_MARK, as_shown, file_text
+from gitteam.agent.tools.file_text import as_shown, check_is_text, decoded
 from gitteam.errors import GitteamError
 from gitteam.workspace.base import Files, Search
 
 MOST_MATCHES = 250
 LONGEST_LINE = 2_000
 LONGEST_PAGE = 60_000
+_LONGEST_LINE_BYTES = 5 * LONGEST_LINE
 
 
 class ReadArguments(BaseModel):
@@ -75,22 +80,27 @@ def reading_tools(files: Files) -> list[Tool[Any]]:
 
 
 async def _read(files: Files, arguments: ReadArguments) -> ToolResult:
-    text = file_text(arguments.file_path, await files.read(arguments.file_path))
-    if not text:
+    data = await files.read(arguments.file_path)
+    check_is_text(arguments.file_path, data)
+    if not data:
         return ToolResult(f"{arguments.file_path} is empty.")
-    return ToolResult(await asyncio.to_thread(_numbered, text, arguments))
+    return ToolResult(await asyncio.to_thread(_numbered, data, arguments))
 
 
-def _numbered(text: str, arguments: ReadArguments) -> str:
-    lines = as_shown(text).removeprefix(BYTE_ORDER_MARK).removesuffix("\n").split("\n")
+def _numbered(data: bytes, arguments: ReadArguments) -> str:
+    """Decode only the lines that are shown, since a large file has millions."""
+    count = data.count(b"\n") + (not data.endswith(b"\n"))
     first = max(arguments.offset, 1)
-    if first > len(lines):
-        raise GitteamError(f"{arguments.file_path} ends at line {len(lines)}.")
-    wanted = lines[first - 1 : first - 1 + arguments.limit]
-    shown = _page([f"{number}\t{line}" for number, line in enumerate(wanted, first)])
+    if first > count:
+        raise GitteamError(f"{arguments.file_path} ends at line {count}.")
+    file = io.BytesIO(data)
+    file.seek(len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0)
+    wanted = islice(file, first - 1, min(first - 1 + arguments.limit, count))
+    lines = (as_shown(decoded(line[:_LONGEST_LINE_BYTES])).removesuffix("\n") for line in wanted)
+    shown = _page(f"{number}\t{line}" for number, line in enumerate(lines, first))
     following = first + len(shown)
-    if following <= len(lines):
-        shown.append(f"[The file has {len(lines)} lines. Go on with offset={following}.]")
+    if following <= count:
+        shown.append(f"[The file has {count} lines. Go on with offset={following}.]")
     return "\n".join(shown)
 
 
@@ -124,7 +134,7 @@ def _listing(lines: list[str], limit: int | None) -> ToolResult:
     return ToolResult("\n".join(shown) or "No matches.")
 
 
-def _page(lines: list[str]) -> list[str]:
+def _page(lines: Iterable[str]) -> list[str]:
     """Return as many of the first lines as fit on a page, each cut to a readable length."""
     shown, size = [], 0
     for line in lines:

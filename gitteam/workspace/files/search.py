@@ -6,18 +6,21 @@ locale and how git was built.
 
 import codecs
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 import regex
 
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.globs import glob_matcher, split_globs
+from gitteam.workspace.files.search_lines import file_results, text_pieces
 
 Contents = Iterable[tuple[str, bytes | None]]
 """Each file's name and content. That is None for a link, a submodule or a file that is too big."""
 
 _SEARCH_SECONDS = 60
+_MOST_RESULTS = 50_000
 _MOST_NAMED = 10
 _ENDINGS = {
     "c": "c,h",
@@ -45,7 +48,6 @@ _RIPGREP_TOKENS = {
     r"\z": r"\Z",
     "{": r"\{",
 }
-_LOOKS_BEYOND_MATCH = regex.compile(r"\\[AZ]|\(\?(?:<?[=!]|\w*-\w*m|>)|[*+?}]\+")
 
 
 def files_to_search(search: Search, names: Iterable[str], folder: str, root: str) -> list[str]:
@@ -75,16 +77,19 @@ def search_files(
     found: list[str] = []
     skipped: dict[str, list[str]] = {}
     for name, data in contents:
-        text, reason = _searchable_text(search, name, data)
+        text, reason = _searchable(search, name, data)
         if reason:
             skipped.setdefault(reason, []).append(name)
             continue
         try:
-            found += _results(search, name, text, _matches(search, pattern, text, deadline))
+            results = file_results(search, pattern, name, text, deadline)
+            found += islice(results, _MOST_RESULTS + 1 - len(found))
         except TimeoutError:
             raise PathRefused(
                 f"The search took over {_SEARCH_SECONDS} s.", "Narrow it, or simplify the pattern."
             ) from None
+        if len(found) > _MOST_RESULTS:
+            return [*found[:-1], f"[The search stopped after {_MOST_RESULTS:,} lines.]"]
     if found:
         return found
     skipped["ignored (give one as `path` to search it)"] = list(ignored())
@@ -111,67 +116,21 @@ def _from_ripgrep(token: regex.Match[str]) -> str:
     return _RIPGREP_TOKENS.get(token[0], token[0])
 
 
-def _searchable_text(search: Search, name: str, data: bytes | None) -> tuple[str, str]:
-    """Return the file's text with LF line ends, or else the reason why it is not searched."""
+def _searchable(search: Search, name: str, data: bytes | None) -> tuple[bytes, str]:
+    """Return the file as UTF-8 without a byte order mark, or else why it is not searched."""
     if search.is_hidden and search.is_hidden(name):
-        return "", "since a rule forbids reading it"
+        return b"", "since a rule forbids reading it"
     if data is None:
-        return "", "as a link, a submodule or too large"
+        return b"", "as a link, a submodule or too large"
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", "replace").encode()
     if b"\0" in data[:8000]:
-        return "", "binary"
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    if not search.pattern.isascii() and text.count("\ufffd") > data.count("\ufffd".encode()):
-        return "", "not UTF-8 (search it for ASCII text)"
-    return text, ""
-
-
-def _matches(
-    search: Search, pattern: regex.Pattern[str], text: str, deadline: float
-) -> dict[int, list[str]]:
-    """Map the index of each matching line to the matches that start in it."""
-
-    def time_left() -> float:
-        return max(deadline - time.monotonic(), 1e-6)
-
-    # One search of the whole text rules most files out, and is far quicker than one for each line.
-    may_rule_out = search.multiline or not _LOOKS_BEYOND_MATCH.search(pattern.pattern)
-    if not text or (may_rule_out and not pattern.search(text, timeout=time_left())):
-        return {}
-    text = text.removesuffix("\n") if not search.multiline else text
-    matches: dict[int, list[str]] = {}
-    for index, piece in enumerate([text] if search.multiline else text.split("\n")):
-        counted = 0
-        for match in pattern.finditer(piece, timeout=time_left()):
-            index += piece.count("\n", counted, match.start())
-            counted = match.start()
-            for offset, part in enumerate(match[0].removesuffix("\n").split("\n")):
-                matches.setdefault(index + offset, []).append(part)
-            if not (search.multiline or search.only_matching):
-                break
-    return matches
-
-
-def _results(search: Search, name: str, text: str, matches: dict[int, list[str]]) -> Iterator[str]:
-    if not matches:
-        return
-    if search.mode == "files_with_matches":
-        yield name
-    elif search.mode == "count":
-        yield f"{name}:{len(matches)}"
-    elif search.only_matching:
-        yield from (f"{name}:{i + 1}:{part}" for i, parts in matches.items() for part in parts)
-    else:
-        lines, unshown = text.removesuffix("\n").split("\n"), 0
-        for match in matches:
-            first = max(match - search.before, unshown)
-            if unshown and first > unshown and (search.before or search.after):
-                yield "--"
-            unshown = min(match + search.after + 1, len(lines))
-            for index in range(first, unshown):
-                mark = ":" if index in matches else "-"
-                yield f"{name}{mark}{index + 1}{mark}{lines[index]}"
+        return b"", "binary"
+    if not search.pattern.isascii():
+        replaced = sum(piece.count("\ufffd") for piece in text_pieces(data))
+        if replaced > data.count("\ufffd".encode()):
+            return b"", "not UTF-8 (search it for ASCII text)"
+    return data.removeprefix(codecs.BOM_UTF8), ""
 
 
 def _listed(names: Sequence[str]) -> str:
