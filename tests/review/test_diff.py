@@ -76,7 +76,7 @@ def test_splitting_loses_no_character(seed):
         )
         for n in range(dice.randrange(1, 12))
     ]
-    parts = split(changes, limit=300)
+    parts = list(split(changes, limit=300))
     for change in changes:
         text = "".join(p.patch for part in parts for p in part if p.path == change.path)
         assert text.replace(f"[the diff of {change.path}, continued]\n", "") == change.patch
