@@ -1,6 +1,7 @@
 """Compares two large blobs. git's own diff takes up to a hundred times a file's size in memory."""
 
 import re
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +22,8 @@ def large_hunks(
     git: Git, old_chunks: Iterable[bytes], new_chunks: Iterable[bytes]
 ) -> bytes | Literal["binary", "too large"]:
     """Return the hunks of a unified diff. Only the stretch that differs is given to git."""
-    old, new = _text_of(old_chunks), _text_of(new_chunks)
+    old = _text_of(old_chunks, sys.maxsize)
+    new = _text_of(new_chunks, len(old or b"") + MAX_PATCH_BYTES)
     if old is None or new is None:
         return "binary"
     if abs(len(old) - len(new)) > MAX_PATCH_BYTES:
@@ -41,12 +43,12 @@ def large_hunks(
     return _LINE_NUMBERS.sub(renumbered, hunks) if len(hunks) <= MAX_PATCH_BYTES else "too large"
 
 
-def _text_of(chunks: Iterable[bytes]) -> bytearray | None:
-    """Join the chunks, or return None if git would call the content binary."""
+def _text_of(chunks: Iterable[bytes], enough: int) -> bytearray | None:
+    """Join chunks until there are more bytes than `enough`. Return None if they are binary."""
     text = bytearray()
     is_binary = False
     for chunk in chunks:
-        if not is_binary:
+        if not is_binary and len(text) <= enough:
             text += chunk
             is_binary = b"\0" in text[:_BYTES_CHECKED_FOR_NUL]
     return None if is_binary else text

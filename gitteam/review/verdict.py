@@ -68,21 +68,21 @@ class FindingChecker:
     async def _locate(self, given: FindingArguments) -> Finding:
         """Make a Finding on the line where the quote is, in the new file or else in the old."""
         path, line = self._head.relative(given.file), max(given.line or 0, 0)
-        text, change = await _read_text(self._head, path), self._changes.get(path)
+        data, change = await _read(self._head, path), self._changes.get(path)
         finding = partial(
             Finding, severity=given.severity, file=path, problem=given.problem, fix=given.fix
         )
         if not given.quote.strip():
-            return finding(quote="", line=line if line <= _count_lines(text) else 0)
+            return finding(quote="", line=line if line <= _count_lines(data) else 0)
         if len(given.quote) > _LONGEST_QUOTE:
             raise GitteamError(f"the quote is over {_LONGEST_QUOTE:,} characters. Shorten it.")
-        found = _find_quote(text, given.quote, line)
+        found = _find_quote(data, given.quote, line)
         removed = found is None
         if removed and change:
-            found = _find_quote(await _read_text(self._base, change.old_path), given.quote, line)
+            found = _find_quote(await _read(self._base, change.old_path), given.quote, line)
         if not found:
             raise GitteamError(
-                f"the quote is not in {path}." if text or change else f"there is no file {path}."
+                f"the quote is not in {path}." if data or change else f"there is no file {path}."
             )
         line = found.string.count("\n", 0, found.start()) + 1
         if given.quote.strip() != found[0]:  # The spacing differs, so a suggestion may not fit.
@@ -95,19 +95,20 @@ def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line)))
 
 
-async def _read_text(files: CommitFiles, path: str) -> str:
+async def _read(files: CommitFiles, path: str) -> bytes:
     try:
-        return (await files.read(path)).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return await files.read(path)
     except PathRefused:
-        return ""
+        return b""
 
 
-def _count_lines(text: str) -> int:
-    return text.count("\n") + bool(text and not text.endswith("\n"))
+def _count_lines(data: bytes) -> int:
+    return data.count(b"\n") + bool(data and not data.endswith(b"\n"))
 
 
-def _find_quote(text: str, quote: str, line: int) -> re.Match[str] | None:
+def _find_quote(data: bytes, quote: str, line: int) -> re.Match[str] | None:
     """Find `quote` with any spacing. Of several matches, return the one nearest to `line`."""
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     nearest, nearest_line = None, 0
     position, number = 0, 1
     for match in re.finditer(r"\s++".join(map(re.escape, quote.split())), text):
