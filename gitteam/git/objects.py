@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gitteam.git.command import Git
 from gitteam.git.process import fields, raw, run
+from gitteam.git.streams import streamed
 
 LINK_MODE = "120000"
 _FEWEST_KEPT_PACKED = 100
@@ -37,10 +38,14 @@ def read_path(git: Git, commit: str, path: str) -> tuple[str, bytes]:
 
     A link that cannot be followed is "dangling", a "loop", or a "symlink" out of the repository.
     """
-    name = os.fsencode(f"{commit}:{path}\0")
-    answer = raw(git, "cat-file", "--batch=%(objecttype) ", "--follow-symlinks", "-z", stdin=name)
-    header, _, content = answer.partition(b"\n")
-    return os.fsdecode(header).partition(" ")[0], content[:-1]
+    batch = ("cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks", "-z")
+    with streamed(git, *batch) as (request, answer):
+        request.write(os.fsencode(f"{commit}:{path}\0"))
+        request.close()
+        kind, _, size = answer.readline().strip().partition(b" ")
+        content = answer.read(int(size)) if size.isdigit() else b""
+        answer.read()
+    return os.fsdecode(kind), content
 
 
 def tree_paths(git: Git, commit: str, path: str, *, recursive: bool = True) -> list[str]:
