@@ -31,12 +31,13 @@ _CREDENTIAL_FILE = re.compile(
 )
 _PUBLIC_FILE = re.compile(
     r"\.(pub|cer|md|rst|html|css|svg|png|jpe?g|gif|ico|webp|woff2?|ttf|pyc|map|lock|sum)$"
-    r"|-lock\.(json|yaml)$|^(readme|license)",
+    r"|-lock\.(json|yaml)$|^(readme|license)(\.txt)?$",
     re.IGNORECASE,
 )
 _PUBLIC_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,20}(CERTIFICATE|PUBLIC KEY)[A-Z ]{0,20}-----[^-]*")
 _SETTING_OR_SECTION = re.compile(
-    r"^[ \t]*+(?:(?:export[ \t]++)?[A-Za-z_][\w.-]*+[ \t]*+(?:=(?!=*$)|: |:$)|[\[{<]\W*+\w+\W)",
+    r"^[ \t]*+(?:export[ \t]++)?(?:[A-Z][A-Z0-9_]{2,}+|[A-Za-z][A-Za-z_.-]{2,}+)[ \t]*+"
+    r"(?:=(?!=*$)|: |:$)|^[ \t]*+(?:\[[\w .-]++\]$|[{\[]\s*+[\"{]|<\?xml)",
     re.MULTILINE,
 )
 
@@ -75,9 +76,8 @@ def in_file(path: PurePath, data: bytes) -> Iterator[Known]:
 def _in_text(path: PurePath, text: str) -> Iterator[Known]:
     settings = dict.fromkeys(read_settings(path, text))
     kinds = {name: kind_of_name(name) for name, _ in settings}
-    public = {
-        t for name, value in settings if kinds[name] == "public" for t in random_tokens(value)
-    }
+    public_values = " ".join(value for name, value in settings if kinds[name] == "public")
+    public = set(random_tokens(public_values))
     unnamed = {}
     for name, value in settings:
         for part in secret_parts(kinds[name], value):

@@ -16,17 +16,18 @@ _LONGEST_WORD = 14
 # These patterns read a name as lower-case words with one space between them.
 _PASSWORD_NAME = re.compile(r"passw|passphrase|passcode|((?<!by)pass|pwd|\bpw|\bpin)\b")
 _SECRET_NAME = re.compile(
-    r"secret|token\b|credential|\b(salt|pepper|mnemonic|authorization|creds)\b"
-    r"|(api|access|private|sign|signing|encryption|master|licen[cs]e|app|auth) ?key"
+    r"secret|(token|key)\b|credential|\b(salt|pepper|mnemonic|authorization|creds)\b|api ?keys"
 )
-_MAYBE_NAME = re.compile(r"keys?\b|\b(tokens|auth|private|dsn|cookie|seed)\b")
+_MAYBE_NAME = re.compile(r"\b(keys|tokens|auth|private|dsn|cookie|seed)\b")
 # A name that ends in one of these says something about a secret, as in `TOKEN_TTL`.
 _SETTING_NAME = re.compile(
     r"\b(backends?|url|uri|endpoint|host|port|domain|region|file|path|dir|folder|name|user"
     r"|username|email|type|kind|method|mode|provider|store|engine|class|driver|algorithm|alg"
     r"|header|field|prefix|scopes?|issuer|audience|ttl|timeout|expiry|expires|expiration"
     r"|lifetime|age|seconds|minutes|days|ms|length|size|limit|policy|enabled|required"
-    r"|hashers?|validators?|label|subject|template|format)$"
+    r"|hashers?|validators?|label|subject|template|format|page|route|view|strategy|source"
+    r"|location|scheme|table|column|bucket|queue|interval|rounds|count|message|hint|pattern)$"
+    r"|\b(cache|sort|partition|primary|foreign|routing|row|object|project|lookup|group) key$"
 )
 _PUBLIC_NAME = re.compile(
     r"\b(id|sha\d*|sha \d+|commit|revision|version|digest|checksum|integrity|image)$"
@@ -35,6 +36,7 @@ _PUBLIC_NAME = re.compile(
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|[jqxz][^aeiouy]{3}|^[^aeiouy]{4}|[jqxz].*[jq]", re.I)
+_VOWEL = re.compile(r"[aeiouy]")
 _TOKEN = re.compile(r"[A-Za-z0-9+/_-]{16,}=*")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12,}")
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f-]{24,}")
@@ -92,9 +94,7 @@ def random_tokens(text: str) -> Iterator[str]:
         if _looks_random(token):
             yield token
             # In a URL, the key is one segment of the path.
-            yield from (
-                part for part in _TOKEN.findall(token.replace("/", " ")) if _looks_random(part)
-            )
+            yield from filter(_looks_random, _TOKEN.findall(token.replace("/", " ")))
 
 
 def _is_secret(kind: NameKind, value: str) -> bool:
@@ -120,16 +120,19 @@ def _is_word(text: str) -> bool:
 
 def _is_word_or_number(text: str) -> bool:
     """Also accept a name in camel case, or a word with a short number, such as `oauth2`."""
-    pieces = _PIECE.findall(text)
-    is_plain = "".join(pieces) == text and not _looks_random(text)
-    return is_plain and all(
-        len(piece) <= 3 or piece.isdigit() or _is_word(piece) for piece in pieces
-    )
+    return "".join(_PIECE.findall(text)) == text and not _looks_random(text)
 
 
 def _looks_random(text: str) -> bool:
+    return bool(_HEX.fullmatch(text)) or not all(map(_is_made_of_words, _LONG_RUN.findall(text)))
+
+
+def _is_made_of_words(run: str) -> bool:
     """Generated text switches between digits, capitals and small letters every few characters."""
-    runs = _LONG_RUN.findall(text)
-    return bool(_HEX.fullmatch(text)) or any(
-        len(run) <= 3 * len(_PIECE.findall(run)) for run in runs
-    )
+    pieces = _PIECE.findall(run)
+    if len(pieces) == 1:
+        return run.isdigit() or len(_UNPRONOUNCEABLE.findall(run[:100])) < 2
+    if sum(map(str.isdigit, pieces)) >= 3:
+        return False
+    plain = (each for each in pieces if len(each) > 2 and (each.isdigit() or _VOWEL.search(each)))
+    return len(run) > 3.5 * len(pieces) or sum(map(len, plain)) >= 0.75 * len(run)
