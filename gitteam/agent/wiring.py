@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from gitteam.agent.agents import Agents
+from gitteam.allocator import return_large_blocks
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
@@ -51,6 +52,7 @@ async def open_agents(
     Spending is counted under `run_id`. See `Agents` for the last four arguments.
     """
     leave_out_suspended_time()
+    return_large_blocks()
     root = paths.repo.root
     secrets = await asyncio.to_thread(Secrets.from_config, config, root, instructions_from)
     events.set_redactor(secrets.redact)

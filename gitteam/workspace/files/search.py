@@ -5,12 +5,12 @@ locale and how git was built.
 """
 
 import codecs
-import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 import regex
 
+from gitteam.clock import awake_time
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.globs import glob_matcher, split_globs
@@ -73,7 +73,7 @@ def search_files(
     search: Search, contents: Contents, ignored: Callable[[], Sequence[str]] = list
 ) -> list[str]:
     """Return the lines of the answer. If nothing matches, they name what was not searched."""
-    pattern, deadline = _compile(search), time.monotonic() + _SEARCH_SECONDS
+    pattern, deadline = _compile(search), awake_time() + _SEARCH_SECONDS
     found: list[str] = []
     skipped: dict[str, list[str]] = {}
     for name, data in contents:

@@ -1,12 +1,12 @@
 """Searches one file, a piece at a time, so that a large one is never held as a list of lines."""
 
 import io
-import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 import regex
 
+from gitteam.clock import awake_time
 from gitteam.workspace.base import Search
 
 _PIECE_BYTES = 1 << 18
@@ -47,7 +47,7 @@ def _matches(
     """Yield the index of a line and a match's text in that line, in order."""
 
     def time_left() -> float:
-        return max(deadline - time.monotonic(), 1e-6)
+        return max(deadline - awake_time(), 1e-6)
 
     # One search of a whole piece rules most out, and is far quicker than one for each line.
     may_rule_out = search.multiline or not _LOOKS_BEYOND_MATCH.search(pattern.pattern)
