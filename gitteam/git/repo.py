@@ -1,7 +1,6 @@
 """The user's repository."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +12,6 @@ from gitteam.git.drivers import COMMIT_VARIABLE, Driver, find_drivers, safe_envi
 from gitteam.git.process import attempt, optional, run
 from gitteam.git.refs import commit_of
 
-_SELF_CONTAINED_DRIVER = re.compile(
-    r"""["']?(/\S*/)?(git[- ]lfs|git-crypt|cat|true)["']?( [-\w%]+)*"""
-)
 _FILE_SETTINGS = r"^(filter|merge)\.|^core\.(autocrlf|eol|safecrlf|(attributes|excludes)file)$"
 
 
@@ -49,22 +45,12 @@ class Repo:
 
     @cached_property
     def tree_git(self) -> Git:
-        """Use this to read, write or merge files: it turns off filters and merge drivers."""
-        settings = []
-        for driver in self.drivers:
-            for stage, command in driver.commands.items():
-                if _SELF_CONTAINED_DRIVER.fullmatch(command):
-                    continue
-                if driver.section == "merge":
-                    settings.append(f"{driver.key(stage)}=git merge-file --marker-size=%L %A %O %B")
-                else:
-                    settings += [f"{driver.key(stage)}=", f"{driver.key('required')}=false"]
-        return self.git.with_settings(*settings)
+        """Use this to read, write or merge files: it runs filters and merge drivers safely."""
+        return self.git.with_env(**safe_environment(self.drivers, self.root, self.common_dir))
 
     def tree_git_for(self, commit: str) -> Git:
-        """Run filters and merge drivers safely. A driver's script is taken from `commit`."""
-        variables = safe_environment(self.drivers, self.root, self.common_dir)
-        return self.git.with_env(**variables, **{COMMIT_VARIABLE: commit})
+        """Like `tree_git`, but a driver's script is taken from `commit` and not from HEAD."""
+        return self.tree_git.with_env(**{COMMIT_VARIABLE: commit})
 
     @cached_property
     def settings(self) -> dict[str, str]:

@@ -26,6 +26,7 @@ from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slot
+from gitteam.workspace.files.surprises import Surprises
 from gitteam.workspace.files.tree import Tree
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.files.worktree_files import WorkspaceFiles
@@ -47,6 +48,7 @@ class LocalWorkspace:
         self._history = WorktreeHistory(host.repo, slot)
         self._git_folder = GitFolder(host, slot, self._access, self._worktree)
         self._setup = Setup(host, slot, lease, self._access, self._worktree, self._git_folder)
+        self._surprises = Surprises(self._worktree, slot)
         self._sandbox: Sandbox | None = None
         self._sandbox_with_services: Sandbox | None = None
         self._lock = asyncio.Lock()
@@ -75,6 +77,7 @@ class LocalWorkspace:
         async with self._locked():
             self._written = True
             await in_thread(self._files.write, path, data)
+            self._surprises.written.add(await self.resolve(path))
         await self._sync_work()
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]:
@@ -145,6 +148,9 @@ class LocalWorkspace:
             problems = (f"{name} could not be regenerated: call Setup." for name in stale)
             snapshot = replace(snapshot, problems=(*snapshot.problems, *problems))
         return snapshot
+
+    async def new_surprises(self) -> list[str]:
+        return await self._run_git(self._surprises.describe_new)
 
     async def head_and_current_tree(self) -> tuple[str, str]:
         slot, worktree = self._slot, self._worktree

@@ -76,7 +76,7 @@ def test_a_node_gets_the_line_endings_and_the_filters_that_hold_no_key(project, 
     mirror, checkout = Mirror(tmp_path / "node", "sha1"), CheckoutCopy.of(project.repo, Config())
     mirror.update_checkout(pack(project.repo.git, [checkout.head], []), checkout)
     assert b"hunter2" not in checkout.settings
-    assert blob_id_as_added(mirror.repo.tree_git_for(""), "a.sec", b"a") == blob_id_as_added(
+    assert blob_id_as_added(mirror.repo.tree_git, "a.sec", b"a") == blob_id_as_added(
         project.repo.git, "stored", b"YQ==\n"
     )
     assert mirror.repo.settings["core.autocrlf"] == "input"

@@ -43,16 +43,12 @@ class Worktree:
 
     @cached_property
     def git(self) -> Git:
-        git = (
-            self.repo.tree_git_for("")
-            .at(self.folder)
-            .with_settings(
-                *_SETTINGS,
-                *file_system_settings(self.index.parent),
-                # A relative path in these starts at the user's checkout.
-                f"core.attributesFile={self.repo.attributes_file}",
-                f"core.excludesFile={self.repo.excludes_file}",
-            )
+        git = self.repo.tree_git.at(self.folder).with_settings(
+            *_SETTINGS,
+            *file_system_settings(self.index.parent),
+            # A relative path in these starts at the user's checkout.
+            f"core.attributesFile={self.repo.attributes_file}",
+            f"core.excludesFile={self.repo.excludes_file}",
         )
         return git.with_env(
             **{FOLDER_VARIABLE: str(self.folder)},

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.support.workspaces import sh, task, under
+
+pytestmark = under("bubblewrap")
+IGNORED = "logs/\nbuild/\ndist/\nnode_modules/\n__pycache__/\n*.log\nenv/\n/local.json\n"
+
+
+@pytest.fixture
+async def workspace(open_pool, project):
+    project.commit({".gitignore": IGNORED, "old.png": b"\0", "vendor/a.go": ""})
+    return await (await open_pool()).open(task(project))
+
+
+async def surprises_after(workspace, *names, content="text"):
+    for name in names:
+        await sh(workspace, f"mkdir -p $(dirname {name}); printf '{content}' > {name}")
+    await workspace.snapshot("Work")
+    return " ".join(await workspace.new_surprises())
+
+
+async def test_ordinary_work_has_none(workspace):
+    await workspace.write("made.bin", b"\0")
+    await workspace.write("try.log", b"text")
+    await sh(workspace, r"printf '\0\1' > old.png; printf '\377\376a\0' > utf16.txt")
+    tool_files = ("dist/a.js", "node_modules/x/a.js", "env/pyvenv.cfg", "env/bin/a.py")
+    others = ("logs/run.log", "src/__pycache__/a.py", "vendor/b.go", "src/a.py")
+    assert await surprises_after(workspace, *tool_files, *others) == ""
+
+
+async def test_ignored_source_is_named_once(workspace):
+    await workspace.write("local.json", b"{}")
+    told = await surprises_after(workspace, "app/logs/a.py", "src/build/b.py")
+    assert "will not land: app/logs/a.py, local.json, src/build/b.py." in told
+    assert await surprises_after(workspace) == ""
+
+
+async def test_build_output_is_named_by_its_folder(workspace):
+    names = ("t/check", "target/debug/a", "target/debug/b", "src/.pytest_cache/v")
+    told = await surprises_after(workspace, *names, content=r"\0")
+    assert "will land: src/.pytest_cache/, t/check, target/." in told
