@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from gitteam.errors import GitteamError
+from gitteam.errors import Damaged, GitteamError
 from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
 from gitteam.git.command import GitError
 from gitteam.git.config import identity, signs_commits
 from gitteam.git.history import is_ancestor, merge_base
+from gitteam.git.integrity import is_whole
 from gitteam.git.merges import merge_tree
 from gitteam.git.objects import commit_tree, empty_tree
 from gitteam.git.refs import tree_of
@@ -57,6 +58,8 @@ class Candidates:
         # Given both, git takes the newest commit that the work shares with either.
         known = (tip, submission.base) if submission.base else (tip,)
         fork = merge_base(self._repo.git, submission.commit, *known)
+        if not fork and not is_whole(self._repo.git, submission.commit, tip):
+            raise Damaged(f"git cannot read the submitted commit {submission.commit[:12]}.")
         if not fork:
             raise GitteamError(
                 f"Commit {submission.commit[:12]} shares no history with the target.",

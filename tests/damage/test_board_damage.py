@@ -136,6 +136,17 @@ def test_claims_and_approvals_survive_damage_to_the_key(project, board, way):
     assert board.get("a").clone == board.clone_id
 
 
+def test_a_stale_lock_and_a_broken_spare_ref_are_set_aside(project, board):
+    project.write({f".git/refs/heads/{BOARD}.lock": "", ".git/refs/gitteam/default/offers/a": ""})
+
+    repairs, backup = repair_damage(project.paths)
+
+    assert len(repairs) == 2 and (backup.folder / f"refs/heads/{BOARD}.lock").exists()
+    board.add(Task(id="c", title="C"))
+    project.git("fsck", "--no-dangling")
+
+
+@pytest.mark.slow
 def test_through_the_command_line(project, model, board):
     project.configure(ci="true")
     board.apply("a", "cancel", by="user")

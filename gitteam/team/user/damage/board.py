@@ -1,10 +1,7 @@
-"""Damage to the board, to the key that seals it, and to the git files that it rests on."""
+"""Damage to the board, and to the key that seals its approvals."""
 
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from gitteam.board.board import Board
 from gitteam.board.clone_key import clone_key
@@ -15,24 +12,6 @@ from gitteam.git import integrity
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
 from gitteam.team.user.damage.finding import Backup, Finding, set_aside
-
-_LONGEST_LOCK_SECONDS = 2
-
-
-def stale_locks(paths: TeamPaths) -> Iterator[Finding]:
-    """Find the locks on the team's branches that a killed git left. A live git soon frees one."""
-    locks = list((paths.repo.common_dir / paths.board_ref).parent.rglob("*.lock"))
-    before = {lock: _identity(lock) for lock in locks}
-    if locks:
-        time.sleep(_LONGEST_LOCK_SECONDS)
-    for lock in locks:
-        if before[lock] and before[lock] == _identity(lock):
-            yield set_aside(lock, "was left by a git that was killed", "Nothing was lost.")
-
-
-def corrupt_objects(paths: TeamPaths) -> Iterator[Finding]:
-    for file in integrity.corrupt_objects(paths.repo.common_dir):
-        yield set_aside(file, "is corrupt", "`git fsck` shows whether your own branches need it.")
 
 
 def damaged_key(paths: TeamPaths) -> Iterator[Finding]:
@@ -75,10 +54,3 @@ def _rebuild_board(paths: TeamPaths, branch: BoardBranch, backup: Backup) -> str
         backup.copy_ref(branch.ref)
         backup.copy(branch.tip_file)
         return "\n".join(Salvage(paths).run())
-
-
-def _identity(file: Path) -> tuple[int, int] | None:
-    with suppress(FileNotFoundError):
-        status = file.stat()
-        return status.st_ino, status.st_mtime_ns
-    return None

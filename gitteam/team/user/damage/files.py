@@ -67,14 +67,15 @@ def missing_spending(paths: TeamPaths) -> Iterator[Finding]:
 
 
 def damaged_logs(paths: TeamPaths) -> Iterator[Finding]:
-    logs: dict[Path, Callable[[Record], object]] = {
+    checks: dict[Path, Callable[[Record], object]] = {
         paths.events: parse_event,
         paths.ledger: ledger.is_entry,
     }
-    for log, is_good in logs.items():
+    for log in sorted(paths.state.glob("*.jsonl")):
+        is_good = checks.get(log, bool)
         lines, size = read_lines(log, _VERSION)
         good = [line for line in lines if line and is_good(line)]
-        cut_short = log.exists() and size < log.stat().st_size and not _is_being_written(paths)
+        cut_short = size < log.stat().st_size and not _is_being_written(paths)
         if count := len(lines) - len(good) + cut_short:
             problem = f"{log} has {plural(count, 'damaged line')}."
             yield Finding(problem, partial(_keep_only, log, good))

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from gitteam.errors import Damaged, GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.team.state.run_info import only_run
-from gitteam.team.user.damage import board, files, work
+from gitteam.team.user.damage import board, files, repository, work
 from gitteam.team.user.damage.finding import Backup, Finding
 
 # Each may need what those before it repair.
 _SEARCHES: tuple[Callable[[TeamPaths], Iterator[Finding]], ...] = (
-    board.stale_locks,
-    board.corrupt_objects,
+    repository.stale_locks,
+    repository.corrupt_objects,
+    repository.broken_spare_refs,
+    repository.cut_short_landings,
     board.damaged_key,
     board.damaged_branch,
     board.lost_key,
