@@ -18,7 +18,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.config import USER, Config, load_config, load_template
 from gitteam.errors import GitteamError
-from gitteam.events import Event, EventLog
+from gitteam.events import Event, EventLog, Notice
 from gitteam.gate.base import Failed, GateOutcome, Held, Landed, Lander, Returned
 from gitteam.git.repo import Repo
 from gitteam.git.worktrees import list_worktrees
@@ -77,7 +77,8 @@ class Team:
         self.paths = TeamPaths(users_checkout(self._here), name)
         home = self.paths.repo.root
         base = load_template(home, template) if template else None
-        self.config = load_config(home, base).override(**settings)
+        config = load_config(home, base).override(**settings)
+        self.config = replace(config, started_in=Path(root or ".").resolve())
         self.events = EventLog(self.paths.events)
         self.board = Board(self.paths)
         self.mailbox = Mailbox(self.paths, self.config.members, events=self.events)
@@ -225,10 +226,13 @@ class Team:
         self, prepare: Callable[[str], BranchSubmission], target: str
     ) -> tuple[Task, GateOutcome]:
         """Send through the gate what `prepare` makes of the target's tip."""
-        from gitteam.team.run.wiring import open_gate
+        from gitteam.team.run.wiring import open_gate, with_settled_commands
         from gitteam.team.submissions.branches import deliver_branch
 
-        team = self._parts(replace(self.config, target=target))
+        team = await with_settled_commands(self._parts(replace(self.config, target=target)))
+        assert team.config.detected
+        for step in team.config.detected.left_out:
+            self.events.emit(Notice(text=f"Not run: {step}"))
         async with open_gate(team, RunInfo(), []) as parts:
             branch = await asyncio.to_thread(prepare, await parts.lander.tip())
             return await deliver_branch(

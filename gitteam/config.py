@@ -24,6 +24,21 @@ _MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
 
 
 @dataclass(frozen=True, kw_only=True)
+class Detected:
+    """What detection adds to a config, besides the `ci` and `setup` that were not set."""
+
+    ci: bool = False
+    setup: bool = False
+    """These two tell whether that command is a guess."""
+    relock: str = ""
+    """This command updates the lock files to match the manifests."""
+    installs: tuple[str | None, ...] = (None,)
+    """`setup` installs into these folders. None stands for anything that cannot be lent."""
+    left_out: tuple[str, ...] = ()
+    """Each line names a step of the project's own that the gate does not run, and says why."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config:
     """Holds every setting; docs/config.md explains them. `None` means "detect it"."""
 
@@ -84,6 +99,9 @@ class Config:
     agent_timeout: float = 3600
 
     source: Path | None = field(default=None, compare=False)
+    started_in: Path | None = field(default=None, compare=False)
+    """gitteam was started in this folder."""
+    detected: Detected | None = field(default=None, compare=False)
 
     @property
     def default_role(self) -> str:
@@ -116,7 +134,7 @@ class Config:
         return replace(self, **_validate(given, "the options", ""))
 
 
-KEYS = tuple(setting.name for setting in fields(Config) if setting.name != "source")
+KEYS = tuple(setting.name for setting in fields(Config) if setting.compare)
 
 
 def load_config(root: Path, base: Config | None = None) -> Config:

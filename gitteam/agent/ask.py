@@ -17,7 +17,7 @@ from gitteam.hooks.runner import load_hooks
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
-from gitteam.workspace.environment.detect import with_detected
+from gitteam.workspace.environment.detect.choice import with_detected
 from gitteam.workspace.files.commit_files import CommitFiles
 
 
@@ -36,7 +36,7 @@ async def ask(
     run_id = f"ask-{os.urandom(4).hex()}"
     subagent = _id_to_resume(resume, role, paths) if resume else _new_id(role, run_id)
     head = await asyncio.to_thread(repo.head)
-    config = await asyncio.to_thread(with_detected, config, repo.root)
+    config = await asyncio.to_thread(with_detected, config, paths)
     board, hooks = await asyncio.to_thread(Board, paths), load_hooks(repo.root)
     async with open_agents(
         paths, config, roles, events, run_id=run_id, needed=[role], board=board, hooks=hooks

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import textwrap
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,14 +16,13 @@ from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json_or_text, warn, warn_about
 from gitteam.config import CONFIG_FILE, Config, load_config
 from gitteam.errors import ExitCode
-from gitteam.git.repo import Repo
 from gitteam.paths import DEFAULT_TEAM, TeamPaths, template
-from gitteam.roles.library import ROLE_FOLDERS, load_roles
+from gitteam.roles.library import ROLE_FOLDERS
 from gitteam.roles.role import BUILT_IN
 from gitteam.team.user.clean import clean as clean_up
 from gitteam.text import plural
 from gitteam.workspace.base import Lease
-from gitteam.workspace.environment.detect import with_detected
+from gitteam.workspace.environment.detect.choice import Detection
 
 WORKFLOW_FILE = ".github/workflows/gitteam-review.yml"
 
@@ -37,9 +36,13 @@ def init(
 
     Example: gitteam init
     """
-    root = Repo.discover().root
-    config, roles = with_detected(load_config(root), root), load_roles(root)
-    files = {CONFIG_FILE: _config_text(config)}
+    team = Team()
+    root, roles = team.paths.repo.root, team.roles
+    detection = Detection(team.config, team.paths)
+    config = detection.config_without(detection.tried.failures if detection.tried else {})
+    # A command in the file is never replaced, so one that may have to make way stays out of it.
+    is_certain = not detection.replaceable({})
+    files = {CONFIG_FILE: _config_text(config if is_certain else Config())}
     for name in ("lead", "coder", "reviewer"):
         path = f"{ROLE_FOLDERS[0]}/{name}.md"
         # A copy must not hide a role that the user has defined in another folder.
@@ -51,6 +54,8 @@ def init(
         show(f"wrote {name}" if _write_if_missing(root / name, text) else f"kept  {name}")
     ci = config.ci or f"none found. Set `ci` in {CONFIG_FILE}: nothing runs without it."
     show(f"\nCI:     {ci}\nSet-up: {config.setup or 'none'}")
+    if not is_certain:
+        show("These are guesses, and not in the file. `gitteam doctor` tries them.")
     if github:
         show("The workflow needs the repository secret ANTHROPIC_API_KEY.")
         show("In it, replace OWNER/gitteam@main with the repository that you take gitteam from.")
@@ -130,6 +135,7 @@ def shell(
 
     paths = team_paths(team)
     repo, config = paths.repo, load_config(paths.repo.root)
+    config = replace(config, started_in=Path.cwd())
     target_tip = repo.branch_tip(config.target) if config.target else None
     tip = target_tip or repo.head()
     lease = Lease(purpose="ci", commit=tip)

@@ -11,13 +11,21 @@ from gitteam.mailbox.message import RUN
 from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.members.prompts import teammate_briefing
 from gitteam.team.run import preflight
+from gitteam.team.run.commands import with_commands
 from gitteam.team.run.control import stoppable
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.restoring import restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.settings import describe_settings
 from gitteam.team.run.watch import waking_on_changes
-from gitteam.team.run.wiring import GateParts, TeamParts, build_loop, needed_roles, open_gate
+from gitteam.team.run.wiring import (
+    GateParts,
+    TeamParts,
+    build_loop,
+    needed_roles,
+    open_gate,
+    with_settled_commands,
+)
 from gitteam.team.state.run_info import RunInfo, only_run, resumed_or_new
 from gitteam.text import plural
 
@@ -37,10 +45,16 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         restore_unread_mail(team)
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         team = await asyncio.to_thread(_with_earlier_target, team, run)
+        has_work = await asyncio.to_thread(_has_work, team, run, options)
+        if has_work:
+            async with stoppable(team.mailbox):
+                team = await with_settled_commands(team, run)
         async with open_gate(team, run, needed) as parts:
             run = replace(run, target=parts.lander.target)
+            if has_work:
+                run = with_commands(run, parts.config)
             await _warn_of_problems(team, parts)
-            red_base = await _check_base(team, parts, run, options)
+            red_base = await _check_base(team, parts, options) if has_work else ""
             run.begin(team.paths)
             settings = describe_settings(team, parts, needed)
             return await _work(team, parts, run, options, settings, red_base)
@@ -65,12 +79,15 @@ async def _warn_of_problems(team: TeamParts, parts: GateParts) -> None:
         )
 
 
-async def _check_base(team: TeamParts, parts: GateParts, run: RunInfo, options: RunOptions) -> str:
+def _has_work(team: TeamParts, run: RunInfo, options: RunOptions) -> bool:
+    """Tell whether this run may send anything through the gate. It blocks."""
+    tasks = team.board.tasks().values()
+    has_open_task = any(task.status != "parked" and not task.finished for task in tasks)
+    return not options.plan_only and bool(has_open_task or run.goal or options.stay)
+
+
+async def _check_base(team: TeamParts, parts: GateParts, options: RunOptions) -> str:
     """Run CI on the target. If it fails, raise, or with `fix_ci` return its report."""
-    tasks = (await parts.board.tasks()).values()
-    has_work = any(task.status != "parked" and not task.finished for task in tasks)
-    if options.plan_only or not (has_work or run.goal or options.stay):
-        return ""
     target = parts.lander.target
     team.events.emit(Notice(text=f"Checking `{parts.config.ci}` on {target}"))
     async with stoppable(team.mailbox):

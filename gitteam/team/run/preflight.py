@@ -1,6 +1,6 @@
 """The checks before any model is called. Each failure names its cause and its fix."""
 
-from gitteam.config import Config
+from gitteam.config import CONFIG_FILE, Config, Detected
 from gitteam.errors import GitteamError
 from gitteam.gate.ci import CIRun
 from gitteam.git import refs
@@ -9,6 +9,7 @@ from gitteam.git.config import version
 from gitteam.git.driver_commands import Kind
 from gitteam.git.repo import Repo
 from gitteam.workspace.environment.denials import explain_denial
+from gitteam.workspace.environment.detect import output
 from gitteam.workspace.files.filter_checks import check_filters
 
 
@@ -63,14 +64,24 @@ def start_of(repo: Repo, target: str) -> str:
 
 
 def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) -> GitteamError:
-    """Make the error for CI that fails on the target, and say if the sandbox is the cause."""
-    denial = explain_denial(
-        run.output, config=config, root=repo.root, sandbox=sandbox, stage=run.stage
-    )
-    cause = "fails in the sandbox" if denial else "is red before any change"
-    return GitteamError(
-        f"`{target}` {cause}. {run.report}\n\nThe log is {run.log}",
-        denial
-        or "Fix it or correct the command; `gitteam shell` opens the sandbox that it ran in. "
-        "If fixing it is the job, pass --fix-ci.",
-    )
+    """Make the error for CI that fails on the target. Blame the project only as a last resort."""
+    detected, key = config.detected or Detected(), run.stage
+    is_guess = detected.setup if key == "setup" else detected.ci
+    denial = explain_denial(run.output, config=config, root=repo.root, sandbox=sandbox, stage=key)
+    shell = "`gitteam shell` opens the sandbox that it ran in."
+    if denial:
+        cause, fix = f"`{target}` fails in the sandbox", denial
+    elif is_guess and (key == "setup" or not output.shows_failing_tests(run.output)):
+        cause, fix = f"The detected command does not work on `{target}`", shell
+    else:
+        cause = f"`{target}` is red before any change"
+        fix = f"Fix it or correct the command; {shell} If fixing it is the job, pass --fix-ci."
+    if is_guess:
+        fix += f" The command was a guess: name your own with --{key}, or `{key}` in {CONFIG_FILE}."
+    return GitteamError(f"{cause}. {run.report}\n\nThe log is {run.log}{not_run(config)}", fix)
+
+
+def not_run(config: Config) -> str:
+    """List the project's steps that the gate leaves out, to follow another line of text."""
+    steps = config.detected.left_out if config.detected else ()
+    return "".join(f"\nNot run: {step}" for step in steps)

@@ -1,7 +1,7 @@
 """The settings that a person sees before they approve a run."""
 
 from gitteam.agent.tools.mcp.settings import mcp_server_names
-from gitteam.config import Config
+from gitteam.config import Config, Detected
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
 from gitteam.team.run.wiring import GateParts, TeamParts
@@ -20,9 +20,11 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
     outside = filter(None, map(opened.agents.describe, roles))
     servers = (f"{name} (for {role.name})" for role in roles for name in mcp_server_names(role))
     hooks = [line for role in roles for line in opened.hooks.for_role(role).describe()]
+    detected = config.detected or Detected()
     settings = {
-        "CI": _command(config.ci, team.config.ci),
-        "Set-up": _command(config.setup, team.config.setup),
+        "CI": _command(config.ci, is_guess=detected.ci),
+        "Set-up": _command(config.setup, is_guess=detected.setup),
+        "Not run": "\n".join(detected.left_out),
         "Services": "\n".join(config.services),
         "Target": f"{parts.lander.target} ({_LANDING[config.land].format(remote=config.remote)})",
         "Sandbox": "none: agents' commands run unconfined" if sandbox == "none" else sandbox,
@@ -37,8 +39,8 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
     return {label: text for label, text in settings.items() if text}
 
 
-def _command(used: str | None, configured: str | None) -> str | None:
-    return f"{used}  (detected)" if used and not configured else used
+def _command(command: str | None, *, is_guess: bool) -> str | None:
+    return f"{command}  (detected)" if command and is_guess else command
 
 
 def _grants(config: Config) -> str:

@@ -32,6 +32,7 @@ from gitteam.team.members.tools.update import UpdateTool
 from gitteam.team.members.tools.work import WorkTools
 from gitteam.team.run import preflight
 from gitteam.team.run.approval import Approval
+from gitteam.team.run.commands import settle_commands
 from gitteam.team.run.control import Control
 from gitteam.team.run.dispatch import Dispatcher
 from gitteam.team.run.gate_jobs import GateJobs
@@ -48,7 +49,7 @@ from gitteam.team.state.task_hooks import TaskHooks
 from gitteam.team.state.task_workspaces import TaskWorkspaces
 from gitteam.team.submissions.delivery import Delivery
 from gitteam.workspace.base import Workspaces
-from gitteam.workspace.environment.detect import with_detected
+from gitteam.workspace.environment.detect.choice import with_detected
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,22 @@ def needed_roles(team: TeamParts) -> list[Role]:
     return needed + [role for role in roles.all() if role.name in named and role not in needed]
 
 
+async def with_settled_commands(
+    team: TeamParts, run: RunInfo | None = None, *, afresh: bool = False
+) -> TeamParts:
+    """Try the detected commands on the target, and return the team with those that were chosen."""
+    repo = team.paths.repo
+
+    def tip_of_target() -> str:
+        preflight.check_git(repo)
+        return preflight.start_of(repo, preflight.choose_target(repo, team.config))
+
+    config = await settle_commands(
+        team.paths, team.config, team.events, tip_of_target, run=run, afresh=afresh
+    )
+    return replace(team, config=config)
+
+
 @asynccontextmanager
 async def open_team_agents(
     team: TeamParts, run: RunInfo, needed: Sequence[Role], pause: PauseSwitch
@@ -96,7 +113,7 @@ async def open_team_agents(
     """Open the agents of a run, debate or chat. The config has the detected commands filled in."""
     root = team.paths.repo.root
     await asyncio.to_thread(preflight.check_git, team.paths.repo)
-    config = await asyncio.to_thread(with_detected, team.config, root)
+    config = await asyncio.to_thread(with_detected, team.config, team.paths)
     config = replace(config, budget_usd=run.budget_usd or config.budget_usd)
     team.events.set_run(run.id)
     async with open_agents(

@@ -26,6 +26,9 @@ class RunInfo:
     started: float = field(default_factory=time.time)
     goal: str | None = None
     target: str | None = None
+    ci: str | None = None
+    setup: str | None = None
+    """These two were detected when the run began, and it keeps them when it resumes."""
     budget_usd: float | None = None
     """Set once a person changes the budget during the run."""
     planned: bool = False

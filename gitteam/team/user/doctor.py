@@ -19,11 +19,11 @@ from gitteam.review.panel import panel_roles
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.team.run import preflight
-from gitteam.team.run.wiring import TeamParts, needed_roles
+from gitteam.team.run.wiring import TeamParts, needed_roles, with_settled_commands
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
-from gitteam.workspace.environment.detect import with_detected
+from gitteam.workspace.environment.detect.choice import with_detected
 
 _LEAST_FREE_BYTES = 500 * 2**20
 
@@ -37,7 +37,7 @@ class Check:
 
 
 async def diagnose(team: TeamParts, *, run_ci: bool) -> list[Check]:
-    config = await asyncio.to_thread(with_detected, team.config, team.paths.repo.root)
+    config = await asyncio.to_thread(with_detected, team.config, team.paths)
     checks: dict[str, Callable[[], Awaitable[str]]] = {
         "git": partial(asyncio.to_thread, _git, team),
         "target": partial(asyncio.to_thread, _target, team),
@@ -105,9 +105,10 @@ async def _sandbox(team: TeamParts, config: Config) -> str:
 
 
 async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
-    command = ci_command(config)
     if not run_ci:
-        return f"`{command}` (not run)"
+        return f"`{ci_command(config)}` (not run){preflight.not_run(config)}"
+    config = (await with_settled_commands(team, afresh=True)).config
+    command = ci_command(config)
     repo, target = team.paths.repo, _target(team)
     tip = preflight.start_of(repo, target)
     workspaces = await open_workspaces(team.paths, config, Secrets.from_config(config, repo.root))
@@ -118,7 +119,7 @@ async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
         await workspaces.close()
     if not run.ok:
         raise preflight.red_base(repo, config, workspaces.sandbox, target, run)
-    return f"`{command}` is green on {target}"
+    return f"`{command}` is green on {target}{preflight.not_run(config)}"
 
 
 def _state(team: TeamParts) -> str:

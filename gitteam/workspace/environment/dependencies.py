@@ -9,13 +9,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from gitteam.config import Config
+from gitteam.config import Config, Detected
 from gitteam.git.command import Git
 from gitteam.git.index import tracked_files
 from gitteam.paths import TeamPaths
 from gitteam.storage import write_json
 from gitteam.workspace.environment.copies import fingerprint
-from gitteam.workspace.environment.detect import LOCK_FILES, detect
+from gitteam.workspace.environment.detect import LOCK_FILES
+from gitteam.workspace.environment.detect.choice import with_detected
 from gitteam.workspace.files.tree import Tree, is_within
 
 DEPENDENCY_FOLDERS = (".venv", "venv", "node_modules")
@@ -37,20 +38,20 @@ _INSTALL_MARKERS = (
 class Dependencies:
     def __init__(self, paths: TeamPaths, config: Config, *, can_lend: bool) -> None:
         git, root = paths.repo.git, paths.repo.root
-        recipe = detect(root)
-        self.setup = recipe.setup if config.setup is None else config.setup
-        self.relock = recipe.relock
+        config = with_detected(config, paths)
+        detected = config.detected or Detected()
+        self.setup, self.relock = config.setup or "", detected.relock
         self.lendable = dict(_untracked_dependency_folders(git, root)) if can_lend else {}
         self.lendable_inputs = ""
         """`lendable` can replace set-up only in a workspace whose inputs have this digest."""
         if not self.setup:
             return
-        has_all = all(each in self.lendable for each in recipe.installs)
+        has_all = all(each in self.lendable for each in detected.installs)
         is_stale = any(_holds_copy_of(root, folder) for folder in self.lendable.values())
         # A guessed set-up is of no use to a `ci` that names a folder which it does not install.
         named = {name for name in self.lendable if re.search(_as_path(name), config.ci or "")}
-        only_the_users = config.setup is None and bool(named - set(recipe.installs))
-        if only_the_users or (self.setup == recipe.setup and has_all and not is_stale):
+        only_the_users = detected.setup and not detected.ci and named - set(detected.installs)
+        if only_the_users or (has_all and not is_stale):
             current = digest_of_inputs(git, Tree(root), self.setup)
             self.lendable_inputs = _inputs_at_install(paths, self.lendable, current)
         else:

@@ -1,0 +1,138 @@
+"""Collects every command that might be a project's CI, in the order in which they are tried."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from gitteam.workspace.environment.detect import github, gitlab
+from gitteam.workspace.environment.detect.folder import Folder, is_inside, joined
+from gitteam.workspace.environment.detect.layout import (
+    MAKE_TEST_TARGETS,
+    project_folders,
+    projects_in,
+)
+from gitteam.workspace.environment.detect.programs import kind_by_name
+from gitteam.workspace.environment.detect.project import Project, project_of
+from gitteam.workspace.environment.detect.reader import read_job
+from gitteam.workspace.environment.detect.runners import nox, pre_commit, pyproject_tasks, tox
+from gitteam.workspace.environment.detect.runners.scripts import make_rules
+from gitteam.workspace.environment.detect.steps import Step
+
+Guess = list[Step]
+"""These steps together run one project's tests."""
+
+_MAKE_CHECK_TARGETS = ("lint", "typecheck", "type-check", "types", "mypy", "vet", "check", "ci")
+
+
+@dataclass(frozen=True)
+class Guesses:
+    top: Folder
+    projects: list[Project]
+    in_ci: list[Step]
+    """These are the steps of the project's own CI, including those that the gate refuses."""
+    checks: list[Step]
+    """A task runner offers these. Each counts unless an earlier step runs the same tools."""
+    tests: list[list[Guess]]
+    """For each project, the ways to run its tests. The best comes first."""
+
+    @property
+    def steps(self) -> list[Step]:
+        tests = (step for project in self.tests for guess in project for step in guess)
+        return [*self.in_ci, *tests, *self.checks]
+
+    @classmethod
+    def find(cls, top: Folder, started_in: str) -> "Guesses":
+        folders = project_folders(top, started_in)
+        projects = projects_in(folders)
+        finder = _Finder(top, projects)
+        in_ci = finder.steps_of_ci()
+        by_make = [step for folder in folders for step in finder.make(folder, MAKE_TEST_TARGETS)]
+        by_make = [step for step in by_make if step.kind == "test"]
+        checks = [step for folder in folders for step in finder.checks(folder)]
+        if not any(step.kind == "test" and not step.refusal for step in in_ci):
+            checks += by_make
+        tests = [finder.tests(project, in_ci, by_make) for project in projects]
+        return cls(top, projects, in_ci, checks, tests)
+
+
+@dataclass(frozen=True)
+class _Finder:
+    top: Folder
+    projects: list[Project]
+
+    def steps_of_ci(self) -> list[Step]:
+        jobs = [*github.jobs(self.top), *gitlab.jobs(self.top)]
+        # The service pre-commit.ci runs the hooks without a workflow.
+        if "ci" in self.top.yaml(pre_commit.FILE):
+            jobs.append([Step(command="pre-commit run")])
+        return [self._located(step) for job in jobs for step in read_job(job, self.top)]
+
+    def checks(self, folder: Folder) -> list[Step]:
+        calls = [call for each in self.projects if each.folder is folder for call in each.checks]
+        steps = [step for call in calls for step in self._read(call, folder)]
+        steps += self.make(folder, _MAKE_CHECK_TARGETS)
+        calls = _runner_calls(folder)
+        calls += ["pre-commit run"] if folder.has(pre_commit.FILE) else []
+        offered = (step for call in calls for step in self._read(call, folder))
+        return steps + [step for step in offered if step.kind == "lint"]
+
+    def make(self, folder: Folder, targets: Iterable[str]) -> list[Step]:
+        rules = make_rules(folder)
+        return [
+            step for name in targets if name in rules for step in self._read(f"make {name}", folder)
+        ]
+
+    def tests(self, project: Project, in_ci: list[Step], by_make: list[Step]) -> list[Guess]:
+        folder = project.folder
+        own_make = [step for step in by_make if self._tests(step, project)]
+        guesses = [[step] for step in own_make]
+        if project.language == "python":
+            for call in _runner_calls(folder):
+                if call == "tox" or kind_by_name(call) == "test":
+                    guesses.append(
+                        [each for each in self._read(call, folder) if each.kind == "test"]
+                    )
+        guesses += [self._read(command, folder, label="test") for command in project.tests]
+        guesses = [
+            [_with_test_needs(step, project) for step in guess] for guess in guesses if guess
+        ]
+        if not project.tests:
+            guesses = [guess for guess in guesses if guess[0].source]
+        if of_ci := [step for step in in_ci if self._tests(step, project)]:
+            guesses.insert(0, of_ci)
+        if guesses:
+            # The last guess is a Makefile's test target that seems to be about another project.
+            around = (each for each in by_make if is_inside(folder.name, each.folder))
+            guesses += [[step] for step in around if not self._tests(step, project)]
+        return guesses
+
+    def _tests(self, step: Step, project: Project) -> bool:
+        """Tell whether a step runs this project's test suite."""
+        if step.kind != "test":
+            return False
+        if "*" in step.tests_of:
+            return bool(project.tests) and is_inside(project.folder.name, step.folder)
+        owner = project_of(step, project.language, self.projects)
+        return project.language in step.tests_of and owner is project
+
+    def _read(self, command: str, folder: Folder, label: str = "") -> list[Step]:
+        steps = read_job([Step(command=command, folder=folder.name, label=label)], self.top)
+        return [self._located(step) for step in steps if not step.refusal]
+
+    def _located(self, step: Step) -> Step:
+        """Let a step find its project's programs, if they are not where sandboxes look."""
+        around = (project_of(step, language, self.projects) for language in ("python", "node"))
+        folders = [joined(each.folder.name, each.programs) for each in around if each]
+        unusual = tuple(each for each in folders if each not in (".venv/bin", "node_modules/.bin"))
+        finds_its_own = step.command.startswith(
+            ("npm ", "pnpm ", "yarn ", "bun ", "go ", "cargo ", ".venv/", "venv/")
+        )
+        return step if finds_its_own else replace(step, search_path=unusual)
+
+
+def _runner_calls(folder: Folder) -> list[str]:
+    return [*tox.calls(folder), *nox.calls(folder), *pyproject_tasks.calls(folder)]
+
+
+def _with_test_needs(step: Step, project: Project) -> Step:
+    """Give the declared test dependencies to a command that comes with none of its own."""
+    return step if step.source else replace(step, needs=step.needs + project.test_needs)
