@@ -4,25 +4,28 @@ Whole files are searched, a piece at a time. A diff would cost many times their 
 would not show that a changed line is part of a private key.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from gitteam.gate.candidate import Change
 from gitteam.gate.message import commit_message
-from gitteam.git.command import Git
 from gitteam.git.diffs import ChangedFile
 from gitteam.git.held_text import texts_in_commit
-from gitteam.git.streams import blob_reader
+from gitteam.git.repo import Repo
+from gitteam.git.streams import CHUNK_BYTES, blob_reader
 from gitteam.secrets import Secrets
 from gitteam.secrets.scan import TOO_MANY, Found, scan
 from gitteam.text import one_line
 
 _MOST_LOOKED_UP = 500
+_LFS_POINTER = re.compile(rb"version \S{0,50}/spec/v1\noid sha256:([0-9a-f]{64})\n")
 
 
 @dataclass(frozen=True)
 class LeakCheck:
-    git: Git
+    repo: Repo
     secrets: Secrets
 
     def leaks(self, change: Change, files: Sequence[ChangedFile]) -> list[str]:
@@ -36,7 +39,7 @@ class LeakCheck:
         for _, found in self._in_blobs((file.path, file.old_blob) for file in files):
             new -= found.keys() - {TOO_MANY}
         if len(new) <= _MOST_LOOKED_UP:
-            new -= texts_in_commit(self.git, change.fork, new)
+            new -= texts_in_commit(self.repo.git, change.fork, new)
         leaks = (
             f"{one_line(self.secrets.redact(place), 200)} holds {kind}"
             for place, found in places
@@ -49,7 +52,19 @@ class LeakCheck:
         return scan(self.secrets, [text.encode(errors="replace")])
 
     def _in_blobs(self, blobs: Iterable[tuple[str, str | None]]) -> Iterator[tuple[str, Found]]:
-        with blob_reader(self.git) as chunks:
+        with blob_reader(self.repo.git) as chunks:
             for path, blob in blobs:
-                if blob and (found := scan(self.secrets, chunks(blob))):
+                if blob and (found := scan(self.secrets, self._with_lfs_content(chunks(blob)))):
                     yield path, found
+
+    def _with_lfs_content(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """If the blob points to a file in Git LFS, go on with that file, which a push uploads."""
+        first = next(chunks, b"")
+        yield first
+        yield from chunks
+        if pointer := _LFS_POINTER.match(first):
+            name = pointer[1].decode()
+            stored = self.repo.common_dir / "lfs/objects" / name[:2] / name[2:4] / name
+            if stored.is_file():
+                with stored.open("rb") as file:
+                    yield from iter(partial(file.read, CHUNK_BYTES), b"")

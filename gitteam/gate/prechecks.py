@@ -52,7 +52,7 @@ class Prechecks:
         if self.config.approve == "all":
             reasons.append('Every change needs approval here (approve = "all").')
         return PrecheckResult(
-            leaks=tuple(LeakCheck(self.repo.git, self.secrets).leaks(change, changed)),
+            leaks=tuple(LeakCheck(self.repo, self.secrets).leaks(change, changed)),
             approval_reasons=() if submission.approved else tuple(reasons),
             reviewer_notes=(*notes, *self._partner_notes(change)),
         )

@@ -68,8 +68,13 @@ class Secrets:
 
     @cached_property
     def encoded(self) -> dict[bytes, granted.Known]:
-        """Map the bytes of each value, as a file would hold them, to its pair."""
-        return {pair[0].encode(errors="surrogateescape"): pair for pair in self.known}
+        """Map the bytes of each value, as a UTF-8 or a UTF-16 file holds them, to its pair."""
+        encoded = {}
+        for value, origin in self.known:
+            encoded[value.encode(errors="surrogateescape")] = value, origin
+            if value.isascii():  # With a NUL between its letters, it matches either byte order.
+                encoded["\0".join(value).encode()] = value, origin
+        return encoded
 
     def masks_in(self, text: str) -> Iterator[str]:
         return (found[0] for found in _MASK.finditer(text) if found[0] in self.masks)

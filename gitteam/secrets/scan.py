@@ -17,8 +17,9 @@ def scan(secrets: Secrets, chunks: Iterable[bytes]) -> Found:
     found: Found = {}
     longest = max(map(len, secrets.encoded), default=0)
     for window, start, end in _windows(chunks, max(longest, LONGEST_MATCH)):
+        has_nul = b"\0" in window
         for data, (value, origin) in secrets.encoded.items():
-            if data in window:
+            if (has_nul or b"\0" not in data) and data in window:
                 found[value] = f"the value of {origin}"
         text = window.decode("latin-1")  # Masks and formats are ASCII, and this keeps positions.
         for mask in secrets.masks_in(text):

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from gitteam.gate.base import Landed
 from gitteam.git import process
 from gitteam.secrets import Secrets
+from tests.support.project import need
 
 TOKEN = "ghp_" + "a1" * 18
 HEADER = "-----BEGIN RSA " + "PRIVATE KEY-----\n"
@@ -21,6 +23,7 @@ SECRETS = Secrets(((GRANTED, "$PASSWORD"),))
         ({"data": f"\0\1{GRANTED}\udcff"}, "Add", "data holds the value of $PASSWORD"),
         ({"a": f"++ {GRANTED}\n"}, "Add", "a holds the value of $PASSWORD"),
         ({".gitattributes": "* -diff\n", "a": GRANTED}, "Add", "a holds the value of $PASSWORD"),
+        ({"a": GRANTED.encode("utf-16-be").decode()}, "Add", "a holds the value of $PASSWORD"),
         ({"a": "\n" * 3_000_000 + TOKEN}, "Add", "a holds a GitHub token"),
         ({"a": SECRETS.redact_known(GRANTED)}, "Add", "in place of the value of $PASSWORD"),
         ({GRANTED: ""}, "Add", "[redacted] holds the value of $PASSWORD"),
@@ -42,6 +45,15 @@ async def test_a_test_key_that_is_in_the_repository_already_may_move_or_go(rig):
     moves = {"old.pem": None, "new.pem": KEY, "a.py": f"if x:\n    {TOKEN}\n", "gone": None}
 
     assert isinstance(await rig.submit(rig.work("a", moves)), Landed)
+
+
+async def test_a_secret_in_a_file_of_git_lfs_is_stopped(rig):
+    need(shutil.which("git-lfs"), "git-lfs")
+    pointer = process.run(rig.git, "lfs", "clean", "data.bin", stdin=TOKEN.encode()) + "\n"
+
+    returned = await rig.submit(rig.work("a", {"data.bin": pointer}))
+
+    assert TOKEN not in pointer and "data.bin holds a GitHub token" in returned.text
 
 
 async def test_text_that_the_repository_holds_and_a_header_alone_may_be_added(rig):
