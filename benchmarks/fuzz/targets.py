@@ -82,6 +82,7 @@ TARGETS = {
     ),
     "task-list": Target(_task_list, samples.TASK_LISTS, _YAML_SECONDS_PER_MEGABYTE),
     "config": Target(lambda data: parse_config(data, "config.toml"), samples.CONFIG_FILES),
+    "transcript": Target(_transcript, samples.TRANSCRIPTS),
     "diff": Target(_patch, samples.PATCHES),
     "granted-file": Target(_granted_file, samples.SECRET_FILES, 20),
     "secret-scan": Target(_secret_scan, samples.SECRET_FILES),

@@ -19,7 +19,6 @@ from gitteam.model.messages import (
     sendable,
     text_block,
     text_in,
-    with_blocks,
 )
 from gitteam.records import from_record
 from gitteam.storage import append_record
@@ -131,16 +130,17 @@ class Transcript:
         match record["type"]:
             case "start":
                 self.prefix, self.damaged = from_record(PromptPrefix, record["setup"]), False
-                self.messages, self.unanswered = list(record["messages"]), []
-                self.context_tokens = 0
+                self.messages, self.unanswered, self.context_tokens = [], [], 0
+                for message in record["messages"]:
+                    self._append(message["role"], message["content"])
             case "note":
                 self.note_ids.add(record["id"])
                 if record["reminder"]:
                     self.reminders += 1
-                self.messages = with_blocks(self.messages, "user", [text_block(record["text"])])
+                self._append("user", [text_block(record["text"])])
             case "reply":
                 self.last_reply = record
-                self.messages = with_blocks(self.messages, "assistant", record["content"])
+                self._append("assistant", record["content"])
                 self.unanswered = calls_in(record["content"])
                 self.replies += 1
                 self.context_tokens = record["tokens"]
@@ -161,7 +161,14 @@ class Transcript:
             self.wrote_files = True
         self.totals.tool_uses += 1
         block = result_block(call, record["text"], is_error=record["is_error"])
-        self.messages = with_blocks(self.messages, "user", [block])
+        self._append("user", [block])
+
+    def _append(self, role: str, blocks: list[ContentBlock]) -> None:
+        """Like `with_blocks`, but in place, so that loading takes linear time."""
+        if self.messages and self.messages[-1]["role"] == role:
+            self.messages[-1]["content"].extend(blocks)
+        elif blocks:
+            self.messages.append({"role": role, "content": list(blocks)})
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,20 @@
 """Reads the records of a transcript, and tells which of them are damaged."""
 
 import json
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from gitteam.agent.base import Outcome
+from gitteam.errors import GitteamError
 from gitteam.model.messages import PromptPrefix
 from gitteam.records import NUMBER, Record, Shape, from_record, has_shape, read_lines
 
 VERSION = 1
+_MAX_BYTES = 100_000_000
+_MAX_LINES = 500_000
+LIMIT = f"the limit of {_MAX_BYTES:,} bytes or {_MAX_LINES:,} lines"
 
 _RECORD_SHAPES: dict[str, Shape] = {
     "start": {"setup": dict, "messages": list, "summary": str},
@@ -19,15 +25,23 @@ _RECORD_SHAPES: dict[str, Shape] = {
 }
 _BLOCK_SHAPES: dict[str, Shape] = {
     "text": {"text": str},
-    "tool_use": {"id": str, "name": str, "input": object},
+    "tool_use": {"id": str, "name": str},
     "server_tool_use": {"id": str},
 }
 
 
 def read_transcript(path: Path) -> tuple[list[Record | None], int]:
     """Return a record for each complete line, or None if it is damaged, and those lines' size."""
+    if is_over_limit(path):
+        raise GitteamError(f"{path} is over {LIMIT}.", "`gitteam doctor --repair` sets it aside.")
     lines, size = read_lines(path, VERSION)
     return [well_formed(line) if line and _is_whole(line) else None for line in lines], size
+
+
+def is_over_limit(path: Path) -> bool:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return path.stat().st_size > _MAX_BYTES or any(islice(file, _MAX_LINES, None))
+    return False
 
 
 def well_formed(record: Record) -> Record:
@@ -61,5 +75,7 @@ def _is_message(message: Any) -> bool:
 
 def _is_block(block: Any) -> bool:
     if not has_shape(block, {"type": str}):
+        return False
+    if block["type"] == "tool_use" and "input" not in block:
         return False
     return has_shape(block, _BLOCK_SHAPES.get(block["type"], {}))

@@ -7,10 +7,11 @@ import subprocess
 import pytest
 
 from gitteam.board import taskfile
+from gitteam.demo.script import call, lead, say
 from gitteam.errors import GitteamError
 from gitteam.roles.parse import parse_role
 from tests.support.project import GITTEAM
-from tests.support.team import make_team
+from tests.support.team import add_easy_task, add_task, coder_of, landed_files, make_team
 
 GIGABYTE = 1 << 30
 
@@ -54,6 +55,25 @@ def test_a_huge_file_is_refused(project, file, command, limit):
 def test_huge_text_is_refused(project, tmp_path, command):
     with make_huge(tmp_path / "text").open() as text:
         assert "16,000,000 bytes" in output_with_little_memory(project, *command, stdin=text)
+
+
+@pytest.mark.slow
+def test_a_huge_transcript_parks_only_its_own_task(project, model):
+    team = make_team(project)
+    add_task(team, "a")
+    add_easy_task(team, model, "b")
+    model.on(coder_of("a"), call("GiveUp", reason="Not now."))
+    model.on(lead(), say("Noted."), repeat=True)
+    project.configure(ci="true")
+    project.gitteam("run", "--yes", expect=1)
+    for transcript in project.paths.transcripts.glob("*.jsonl"):
+        make_huge(transcript)
+    project.gitteam("task", "retry", "a")
+    add_easy_task(team, model, "c")
+
+    assert "limit of 100,000,000 bytes" in output_with_little_memory(project, "run", "--yes")
+    assert "limit of 100,000,000" in output_with_little_memory(project, "doctor", "--skip-ci")
+    assert landed_files(project) == {"b.txt", "c.txt"}
 
 
 async def test_a_long_goal_is_refused(project):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gitteam.agent.outside import session
 from gitteam.agent.transcript import Transcript
+from gitteam.agent.transcript_records import LIMIT, is_over_limit
 from gitteam.board.sharing.sync import SETTINGS_FILE, shared_with
 from gitteam.errors import Damaged
 from gitteam.event_records import events_of_type, parse_event
@@ -83,6 +84,9 @@ def damaged_logs(paths: TeamPaths) -> Iterator[Finding]:
 
 def damaged_transcripts(paths: TeamPaths) -> Iterator[Finding]:
     for file in sorted(paths.transcripts.glob("*.jsonl")):
+        if is_over_limit(file):
+            yield set_aside(file, f"is over {LIMIT}", "The conversation starts again.")
+            continue
         transcript, size = Transcript.read(file)
         if transcript.damaged:
             yield Finding(f"{file} is damaged.", partial(_start_from_recap, file))
