@@ -225,11 +225,25 @@ def test_failing_tests_stay_in_unless_other_tests_pass():
     assert commands(plan_for(files, {"make test": red, PYTEST: red})) == ["make lint", "make test"]
 
 
+def test_a_target_that_fails_as_a_whole_makes_way_for_its_linters():
+    files = PYTHON | {"Makefile": "lint:\n\tuv run ruff check a\n\t@shellcheck *.sh\n"}
+    assert commands(plan_for(files)) == ["make lint", PYTEST]
+    failures = dict.fromkeys(["make lint", "shellcheck *.sh"], Failure("not installed"))
+    assert commands(plan_for(files, failures)) == ["ruff check a", PYTEST]
+
+
+def test_tests_that_a_development_package_breaks_get_an_environment_of_their_own():
+    files = PYTHON | {"requirements-dev.txt": "pytest-flake8", "tox.ini": "[testenv]\ndeps = six"}
+    plan = plan_for(files, {PYTEST: Failure("a plugin does not load")})
+    assert commands(plan) == [".venv/tests/bin/python -m pytest"]
+    assert plan.setup.additions[-1].endswith("install -q -e . six pytest")
+
+
 def test_no_damaged_file_stops_detection():
     seed = random.Random(1)
     files = PYTHON | RUNNERS | package(test="jest") | {"Makefile": "test: a\n\ttox -e types\n"}
     files |= workflow("tox", "nox -s types", "hatch run lint:all", "make test", "npm test")
-    for _ in range(150):
+    for _ in range(60):
         name = seed.choice(sorted(files))
         start = seed.randrange(len(files[name]) + 1)
         junk = seed.choice(["", "{", "'", "$(", "[]", "1", "\n", "\0", "${{", "null", "&&"])

@@ -12,7 +12,7 @@ from gitteam.workspace.environment.detect.layout import (
 )
 from gitteam.workspace.environment.detect.programs import kind_by_name
 from gitteam.workspace.environment.detect.project import Project, project_of
-from gitteam.workspace.environment.detect.reader import read_job
+from gitteam.workspace.environment.detect.reader import read_job, read_parts
 from gitteam.workspace.environment.detect.runners import nox, pre_commit, pyproject_tasks, tox
 from gitteam.workspace.environment.detect.runners.scripts import make_rules
 from gitteam.workspace.environment.detect.steps import Step
@@ -21,6 +21,7 @@ Guess = list[Step]
 """These steps together run one project's tests."""
 
 _MAKE_CHECK_TARGETS = ("lint", "typecheck", "type-check", "types", "mypy", "vet", "check", "ci")
+_FIND_THEIR_PROGRAMS = ("npm ", "pnpm ", "yarn ", "bun ", "go ", "cargo ", ".venv/", "venv/")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Guesses:
         if not any(step.kind == "test" and not step.refusal for step in in_ci):
             checks += by_make
         tests = [finder.tests(project, in_ci, by_make) for project in projects]
+        checks += [part for step in in_ci + checks for part in finder.parts(step)]
         return cls(top, projects, in_ci, checks, tests)
 
 
@@ -68,42 +70,40 @@ class _Finder:
 
     def checks(self, folder: Folder) -> list[Step]:
         calls = [call for each in self.projects if each.folder is folder for call in each.checks]
-        steps = [step for call in calls for step in self._read(call, folder)]
+        steps = [step for call in calls for step in self._read(Step(command=call), folder)]
         steps += self.make(folder, _MAKE_CHECK_TARGETS)
         calls = _runner_calls(folder)
         calls += ["pre-commit run"] if folder.has(pre_commit.FILE) else []
-        offered = (step for call in calls for step in self._read(call, folder))
+        offered = (step for call in calls for step in self._read(Step(command=call), folder))
         return steps + [step for step in offered if step.kind == "lint"]
 
     def make(self, folder: Folder, targets: Iterable[str]) -> list[Step]:
         rules = make_rules(folder)
-        return [
-            step for name in targets if name in rules for step in self._read(f"make {name}", folder)
-        ]
+        calls = (Step(command=f"make {name}") for name in targets if name in rules)
+        return [step for call in calls for step in self._read(call, folder)]
+
+    def parts(self, script: Step) -> list[Step]:
+        """List the linters inside a make target or a package script."""
+        if script.refusal or script.kind == "build":
+            return []
+        steps = (self._located(each) for each in read_parts(script, self.top))
+        return [replace(each, part_of=script.line) for each in steps if each.kind == "lint"]
 
     def tests(self, project: Project, in_ci: list[Step], by_make: list[Step]) -> list[Guess]:
-        folder = project.folder
-        own_make = [step for step in by_make if self._tests(step, project)]
-        guesses = [[step] for step in own_make]
+        guesses = [[step] for step in by_make if self._tests(step, project)]
         if project.language == "python":
-            for call in _runner_calls(folder):
-                if call == "tox" or kind_by_name(call) == "test":
-                    guesses.append(
-                        [each for each in self._read(call, folder) if each.kind == "test"]
-                    )
-        guesses += [self._read(command, folder, label="test") for command in project.tests]
-        guesses = [
-            [_with_test_needs(step, project) for step in guess] for guess in guesses if guess
-        ]
-        if not project.tests:
-            guesses = [guess for guess in guesses if guess[0].source]
-        if of_ci := [step for step in in_ci if self._tests(step, project)]:
-            guesses.insert(0, of_ci)
-        if guesses:
+            calls = _runner_calls(project.folder)
+            for call in (each for each in calls if each == "tox" or kind_by_name(each) == "test"):
+                steps = self._read(Step(command=call), project.folder)
+                guesses.append([step for step in steps if step.kind == "test"])
+        guesses += [self._read(step, project.folder) for step in project.tests]
+        guesses = [[_with_test_needs(step, project) for step in guess] for guess in guesses]
+        guesses.insert(0, [step for step in in_ci if self._tests(step, project)])
+        if any(guesses):
             # The last guess is a Makefile's test target that seems to be about another project.
-            around = (each for each in by_make if is_inside(folder.name, each.folder))
+            around = (each for each in by_make if is_inside(project.folder.name, each.folder))
             guesses += [[step] for step in around if not self._tests(step, project)]
-        return guesses
+        return [guess for guess in guesses if guess]
 
     def _tests(self, step: Step, project: Project) -> bool:
         """Tell whether a step runs this project's test suite."""
@@ -114,8 +114,8 @@ class _Finder:
         owner = project_of(step, project.language, self.projects)
         return project.language in step.tests_of and owner is project
 
-    def _read(self, command: str, folder: Folder, label: str = "") -> list[Step]:
-        steps = read_job([Step(command=command, folder=folder.name, label=label)], self.top)
+    def _read(self, call: Step, folder: Folder) -> list[Step]:
+        steps = read_job([replace(call, folder=folder.name)], self.top)
         return [self._located(step) for step in steps if not step.refusal]
 
     def _located(self, step: Step) -> Step:
@@ -123,9 +123,7 @@ class _Finder:
         around = (project_of(step, language, self.projects) for language in ("python", "node"))
         folders = [joined(each.folder.name, each.programs) for each in around if each]
         unusual = tuple(each for each in folders if each not in (".venv/bin", "node_modules/.bin"))
-        finds_its_own = step.command.startswith(
-            ("npm ", "pnpm ", "yarn ", "bun ", "go ", "cargo ", ".venv/", "venv/")
-        )
+        finds_its_own = step.command.startswith(_FIND_THEIR_PROGRAMS)
         return step if finds_its_own else replace(step, search_path=unusual)
 
 

@@ -13,6 +13,7 @@ from gitteam.workspace.environment.detect.project import Installer, Project
 from gitteam.workspace.environment.detect.python import loose_python, python_project
 from gitteam.workspace.environment.detect.runners import pre_commit
 from gitteam.workspace.environment.detect.runners.scripts import MAKEFILES, make_rules
+from gitteam.workspace.environment.detect.steps import Step
 
 MAKE_TEST_TARGETS = ("ci", "test", "tests", "unittest", "unit", "test-unit")
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml")
@@ -85,7 +86,8 @@ def _go(folder: Folder) -> Project | None:
     installer = Installer("go mod download", "go mod tidy", (None,))
     if folder.has("vendor/modules.txt"):
         installer = Installer(relock="go mod tidy && go mod vendor")
-    return Project(folder=folder, language="go", installers=(installer,), tests=("go test ./...",))
+    tests = (Step(command="go test ./..."),)
+    return Project(folder=folder, language="go", installers=(installer,), tests=tests)
 
 
 def _rust(folder: Folder) -> Project | None:
@@ -96,5 +98,5 @@ def _rust(folder: Folder) -> Project | None:
         folder=folder,
         language="rust",
         installers=(Installer(f"cargo fetch{locked}", "cargo fetch", (None,)),),
-        tests=(f"cargo test --workspace{locked}",),
+        tests=(Step(command=f"cargo test --workspace{locked}"),),
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from gitteam.workspace.environment.detect.folder import Folder
 from gitteam.workspace.environment.detect.project import Installer, Project, with_fetching
 from gitteam.workspace.environment.detect.runners.scripts import PACKAGE_MANAGERS, package_scripts
+from gitteam.workspace.environment.detect.steps import Step
 
 _CHECK_SCRIPTS = (
     *("build", "lint", "typecheck", "type-check", "check-types", "types", "test:types"),
@@ -79,7 +80,7 @@ def node_project(folder: Folder) -> Project | None:
         folder=folder,
         language="node",
         installers=tuple(installers),
-        tests=calls("test"),
+        tests=tuple(Step(command=each) for each in calls("test")),
         checks=calls(*_CHECK_SCRIPTS),
         programs="node_modules/.bin",
     )

@@ -72,6 +72,8 @@ def _choose_steps(guesses: Guesses, failures: Failures) -> list[Step]:
             if _red(tried, failures) or not usable(tried):
                 steps += _most_telling(tried, failures)
     for step in usable(guesses.checks):
+        if step.part_of and step.part_of not in failures:
+            continue
         if not step.tools <= {
             tool for each in steps if each.folder == step.folder for tool in each.tools
         }:

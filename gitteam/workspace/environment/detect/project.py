@@ -28,7 +28,7 @@ class Project:
     language: str
     installers: tuple[Installer, ...]
     """The best comes first."""
-    tests: tuple[str, ...] = ()
+    tests: tuple[Step, ...] = ()
     """These are the usual ways to run such a project's tests. The best comes first."""
     checks: tuple[str, ...] = ()
     """These commands build it or lint it."""

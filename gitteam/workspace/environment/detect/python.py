@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -10,7 +11,7 @@ from gitteam.workspace.environment.detect import requirements
 from gitteam.workspace.environment.detect.folder import Folder, strings
 from gitteam.workspace.environment.detect.project import Installer, Project, with_fetching
 from gitteam.workspace.environment.detect.runners import pyproject_tasks, tox
-from gitteam.workspace.environment.detect.steps import Needs
+from gitteam.workspace.environment.detect.steps import Needs, Step
 
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
@@ -18,24 +19,33 @@ _SINGLE_TEST_FILE = re.compile(r"([^/]+/)?tests?\.py")
 _REQUIREMENTS = re.compile(
     r"((dev|tests?)[-_./])?requirements([-_./](dev|tests?|testing|base))?\.txt"
 )
+_APART = ".venv/tests"
 _PYTEST = Needs(packages=("pytest",))
 
 
 def python_project(folder: Folder) -> Project | None:
-    with_pip = _pip_installers(folder)
-    if not with_pip:
+    choices = _pip_choices(folder)
+    if not choices:
         return None
     locked = _locked_installers(folder)
-    python = f"{'.venv' if locked else _venv(folder)}/bin/python"
+    venv = ".venv" if locked else _venv(folder)
+    with_pip = (_pip_installer(folder, venv, needs) for needs in dict.fromkeys(choices))
     needs = tox.test_needs(folder) + pyproject_tasks.test_needs(folder)
+    needs += requirements.tests_require(folder)
     uses_pytest = not locked or requirements.is_locked("pytest", folder) or "pytest" in str(needs)
+    tests = [Step(command=each) for each in _tests(folder, f"{venv}/bin/python", uses_pytest)]
+    if len(choices) > 1:
+        # A package that only a linter or the docs need can break the tests, as pytest plugins do.
+        install = _pip_installer(folder, _APART, choices[1] + needs).setup
+        commands = _tests(folder, f"{_APART}/bin/python", uses_pytest=True)
+        tests += [Step(command=each, install=install) for each in commands]
     return Project(
         folder=folder,
         language="python",
         installers=(*locked, *with_pip),
-        tests=_tests(folder, python, uses_pytest),
-        test_needs=needs + requirements.tests_require(folder),
-        programs=python.removesuffix("/python"),
+        tests=tuple(tests),
+        test_needs=needs,
+        programs=f"{venv}/bin",
     )
 
 
@@ -56,7 +66,7 @@ def loose_python(folder: Folder, *, with_tests: bool) -> Project:
         folder=folder,
         language="python",
         installers=tuple(installers),
-        tests=tests,
+        tests=tuple(Step(command=each) for each in tests),
         test_needs=tox.test_needs(folder),
         programs=f"{venv}/bin",
     )
@@ -149,32 +159,38 @@ def _each(option: str, names: Iterable[str]) -> list[str]:
     return [f"{option} {shlex.quote(name)}" for name in names]
 
 
-def _pip_installers(folder: Folder) -> list[Installer]:
-    """List ways to install with pip, from everything that tests may need down to the least."""
+def _pip_choices(folder: Folder) -> list[Needs]:
+    """List what to install with pip: all that tests may need, then the least, then no package."""
     files = tuple(f"-r {name}" for name in sorted(filter(_REQUIREMENTS.fullmatch, folder.tracked)))
     tables = (("project",), ("build-system",), ("tool", "poetry"))
-    is_package = folder.has("setup.py") or any(folder.pyproject(*keys) for keys in tables)
-    if not (files or is_package or folder.has(*requirements.PYTHON_LOCK_FILES)):
-        return []
-    choices = [Needs(packages=files)]
-    if is_package:
-        without_dev = Needs(packages=tuple(each for each in files if "test" in each))
-        dependencies = strings(folder.pyproject("project").get("dependencies"))
-        choices = [
-            Needs(packages=(*files, "-e .")) + _for_tests(folder),
-            without_dev + Needs(packages=("-e .",)) + _for_tests(folder, _TEST_GROUPS[:-1]),
-        ]
-        if dependencies or files:
-            # An application may have a pyproject.toml and yet be no package that pip can build.
-            choices.append(
-                Needs(packages=files) + requirements.needs_of_lines(dependencies, folder)
-            )
-    venv = _venv(folder)
-    add = partial(_pip_install, folder, venv)
-    return [
-        Installer(f"python3 -m venv {venv} && {add(needs)}", "", (venv,), needs, add)
-        for needs in dict.fromkeys(each + _PYTEST for each in choices)
+    if not (folder.has("setup.py") or any(folder.pyproject(*keys) for keys in tables)):
+        is_project = files or folder.has(*requirements.PYTHON_LOCK_FILES)
+        return [Needs(packages=files)] if is_project else []
+    for_tests = tuple(each for each in files if "test" in each)
+    choices = [
+        Needs(packages=(*files, "-e .")) + _for_tests(folder),
+        Needs(packages=(*for_tests, "-e .")) + _for_tests(folder, _TEST_GROUPS[:-1]),
     ]
+    # An application may have a pyproject.toml and yet be no package that pip can build.
+    if (dependencies := strings(folder.pyproject("project").get("dependencies"))) or files:
+        choices.append(Needs(packages=files) + requirements.needs_of_lines(dependencies, folder))
+    return choices
+
+
+def _pip_installer(folder: Folder, venv: str, needs: Needs) -> Installer:
+    add, needs = partial(_pip_install, folder, venv), needs + _PYTEST
+    return Installer(f"{_python(folder)} -m venv {venv} && {add(needs)}", "", (venv,), needs, add)
+
+
+def _python(folder: Folder) -> str:
+    """Name a newer Python than the usual one, if the project needs it and the machine has it."""
+    required = re.search(
+        r">=\s*3\.(\d\d?)", str(folder.pyproject("project").get("requires-python"))
+    )
+    if not required or int(required[1]) <= sys.version_info.minor:
+        return "python3"
+    names = (f"python3.{int(required[1]) + newer}" for newer in range(5))
+    return next(filter(shutil.which, names), "python3")
 
 
 def _pip_install(folder: Folder, venv: str, needs: Needs) -> str:

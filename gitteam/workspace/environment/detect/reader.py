@@ -61,6 +61,16 @@ def read_job(job: Iterable[Step], top: Folder, depth: int = 0) -> list[Step]:
     return steps
 
 
+def read_parts(step: Step, top: Folder, depth: int = 0) -> list[Step]:
+    """List the checks inside the script that a step calls, if that is named like a check."""
+    words = shell.program_and_arguments(shell.words_of(step.command))
+    script = script_called(words, top.at(step.folder)) if words else None
+    if not script or not programs.kind_by_name(script.name):
+        return []
+    inside = replace(step, command=script.text, folder=script.folder.name, label="", refusal="")
+    return [each for each in read_job([inside], top, depth) if not each.refusal]
+
+
 def _with_variables(step: Step) -> str:
     """Fill in the step's own variables, where their values need no quoting."""
     plain = {name: value for name, value in step.env if re.fullmatch(r"[\w./,= -]*", value)}
@@ -104,11 +114,9 @@ def _read_command(step: Step, words: list[str], top: Folder, depth: int) -> list
     if runner and (inner := runner(words[1:], folder)) is not None:
         return read_job([_called_by(step, each) for each in inner], top, depth + 1)
     step = classified(replace(step, command=with_own_package_manager(step.command, folder)), folder)
-    script = script_called(words, folder) if words else None
-    if script and step.refusal in (PUBLISHES, REWRITES) and programs.kind_by_name(script.name):
+    if step.refusal in (PUBLISHES, REWRITES):
         # `jest && codecov` still holds a test command.
-        parts = replace(step, command=script.text, folder=script.folder.name, label="", refusal="")
-        return [step, *(each for each in read_job([parts], top, depth + 1) if not each.refusal)]
+        return [step, *read_parts(step, top, depth + 1)]
     if step.refusal:
         return [step]
     if _needs_unknown_value(step):

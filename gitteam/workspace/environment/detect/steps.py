@@ -62,6 +62,8 @@ class Step:
     """These run in the end, such as `ruff format` under `make lint`."""
     tests_of: frozenset[str] = frozenset()
     """It runs the test suite of these languages. `*` stands for all."""
+    part_of: str = ""
+    """It is run only if the script with this `line`, which holds it, fails as a whole."""
     search_path: tuple[str, ...] = ()
     """These folders, from the repository's root, go in front of `PATH`."""
 
