@@ -15,6 +15,7 @@ from gitteam.git.merges import merge_tree
 from gitteam.git.objects import commit_tree, empty_tree
 from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
+from gitteam.workspace.files.conversion import merging_git
 
 SIGNING_SECONDS = 60.0
 
@@ -113,7 +114,8 @@ class Candidates:
             return self.tree_of(change.submission.commit)
         # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
         sides = (self._with_parents(onto, change.fork), change.submission.commit)
-        merged = merge_tree(self._repo.tree_git_for(onto), *sides)
+        with merging_git(self._repo, onto) as git:
+            merged = merge_tree(git, *sides)
         if merged.is_clean:
             return merged.tree
         return MergeProblem(onto, tuple(merged.conflicts) or ("a renamed folder",))

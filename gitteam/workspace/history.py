@@ -143,6 +143,8 @@ class WorktreeHistory:
             slot.wipe()
             slot.make_folders()
             self._worktree.check_out(commit)
+        if self._branch:
+            self._worktree.protect_untouched_files(commit)
 
     @contextmanager
     def _checking_out_new_head(self) -> Iterator[None]:
@@ -151,6 +153,7 @@ class WorktreeHistory:
         self._slot.update(unsaved=False, spoiled=True)
         yield
         self._worktree.check_out(self._slot.state.head)
+        self._worktree.protect_untouched_files(self._slot.state.head)
         self._slot.update(unsaved=bool(self._branch), spoiled=False)
 
     def _advance_head(self, commit: str, tree: str = "") -> None:

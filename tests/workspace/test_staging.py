@@ -58,6 +58,19 @@ async def test_a_file_that_is_given_a_filter_is_filtered_once(open_pool, project
     assert project.git("show", f"{(await workspace.snapshot('Filter')).commit}:a") == "cynva"
 
 
+async def test_a_filter_with_a_salt_leaves_untouched_files_alone(open_pool, project):
+    project.git("config", "filter.x.clean", "echo $$; cat")
+    project.git("config", "filter.x.smudge", "tail -n +2")
+    project.commit({".gitattributes": "*.sec filter=x\n"})
+    pool = await open_pool()
+    for name in ("new", "reused"):
+        project.commit({"a.sec": f"{name}\n"})
+        workspace = await pool.open(task(project, name))
+        await workspace.write("other", b"")
+        assert (await workspace.snapshot("Other")).changed == ("other",)
+        await workspace.close()
+
+
 async def test_git_in_the_sandbox_runs_a_filter_that_holds_no_key(open_pool, project):
     for stage in ("clean", "smudge"):
         project.git("config", f"filter.x.{stage}", "tr a-z n-za-m")

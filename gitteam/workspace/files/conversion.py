@@ -5,15 +5,18 @@ import os
 import re
 import stat
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitteam.git.command import Git
+from gitteam.git.driver_commands import Kind
 from gitteam.git.drivers import Driver
 from gitteam.git.index import attributes_entries
 from gitteam.git.objects import read_path, tree_paths
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
+from gitteam.workspace.files.tree import Tree
 
 _AFFECT_CHECKOUT = ("core.autocrlf", "core.eol", "filter.")
 _settings_by_device: dict[int, tuple[str, ...]] = {}
@@ -39,11 +42,29 @@ def drivers_in_use(repo: Repo, drivers: list[Driver], commit: str = "HEAD") -> l
     """List those of `drivers` that the commit's attributes name, or the user's."""
     if not drivers:
         return []
-    paths = tree_paths(repo.git, commit, ".") if commit_of(repo.git, commit) else []
-    in_commit = (read_path(repo.git, commit, p)[1] for p in paths if p.endswith(".gitattributes"))
+    in_commit = _attributes_files(repo, commit).values() if commit_of(repo.git, commit) else ()
     rules = os.fsdecode(b"\n".join([*_users_attributes(repo), *in_commit]))
     words = re.sub(r"(?m)^#.*", "", rules).split()
     return [driver for driver in drivers if f"{driver.section}={driver.name}" in words]
+
+
+def may_change_untouched_files(repo: Repo, commit: str) -> bool:
+    """Tell whether a filter is in use that may not undo its own checkout, as with a random salt."""
+    filters = [d for d in repo.drivers if d.section == "filter" and d.kind != Kind.GIT_EXTENSION]
+    return bool(drivers_in_use(repo, filters, commit))
+
+
+@contextmanager
+def merging_git(repo: Repo, commit: str) -> Iterator[Git]:
+    """Yield a git that picks merge drivers by `commit`'s attributes, whatever is checked out."""
+    git = repo.tree_git_for(commit)
+    if not any(driver.section == "merge" for driver in repo.drivers):
+        yield git
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name, rules in _attributes_files(repo, commit).items():
+            Tree(Path(folder)).write(name, rules)
+        yield git.at(Path(folder)).with_env(GIT_DIR=str(repo.common_dir), GIT_WORK_TREE=folder)
 
 
 def filters_for_agents(repo: Repo) -> dict[str, str]:
@@ -56,6 +77,11 @@ def filters_for_agents(repo: Repo) -> dict[str, str]:
     return {
         key: value for each in drivers_in_use(repo, filters) for key, value in each.settings.items()
     }
+
+
+def _attributes_files(repo: Repo, commit: str) -> dict[str, bytes]:
+    names = (name for name in tree_paths(repo.git, commit, ".") if name.endswith(".gitattributes"))
+    return {name: read_path(repo.git, commit, name)[1] for name in names}
 
 
 def _users_attributes(repo: Repo) -> list[bytes]:

@@ -21,7 +21,11 @@ from gitteam.git.command import Git, GitError
 from gitteam.git.config import GITTEAM_IDENTITY
 from gitteam.git.drivers import COMMIT_VARIABLE, FOLDER_VARIABLE, is_true
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.conversion import conversion_digest, file_system_settings
+from gitteam.workspace.files.conversion import (
+    conversion_digest,
+    file_system_settings,
+    may_change_untouched_files,
+)
 from gitteam.workspace.files.staging import Staging
 from gitteam.workspace.files.tree import Tree
 
@@ -84,6 +88,13 @@ class Worktree:
         if untouched_at != commit:
             self._convert_again_if_needed(commit, was_empty)
         self._check_out_submodules(commit)
+
+    def protect_untouched_files(self, commit: str) -> None:
+        """Keep git from filtering, and so changing, files that nobody edits after a checkout."""
+        if may_change_untouched_files(self.repo, commit):
+            # git rereads files from the same second as the index, so this waits for the next one.
+            time.sleep(1.02 - time.time() % 1)
+            self.index.touch()
 
     def submodules(self, prefix: str = "") -> Iterator[tuple[str, "Worktree"]]:
         """Yield the path and worktree of each checked-out submodule, including nested ones."""
@@ -154,10 +165,11 @@ class Worktree:
         return self.timed_git.with_env(**{COMMIT_VARIABLE: commit})
 
     def _convert_again_if_needed(self, commit: str, was_empty: bool) -> None:
-        """git leaves a file as it is when only its attributes or the settings have changed."""
+        """git leaves a file as it is when only attributes, settings or a filter have changed."""
         record = self.index.with_name("conversion")
         digest = conversion_digest(self.repo, self.git)
-        if record.exists() and record.read_bytes() == digest:
+        is_current = record.exists() and record.read_bytes() == digest
+        if is_current and not may_change_untouched_files(self.repo, commit):
             return
         if not was_empty:
             self.index.unlink()
