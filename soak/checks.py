@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,16 +41,18 @@ class Checks:
             yield f"Processes were left: {command.leftovers}"
         if "Traceback" in command.output:
             yield "The command crashed."
+        if command.args[0] == "verify" and command.exit_code:
+            yield "The board lacks the proof of a commit."
         if command.args[0] == "run" and command.exit_code >= 0:
             yield from self._true_messages(command)
             if command.exit_code and self._kind and self._kind.group != "user":
                 yield from self._edits_intact()
 
-    def at_the_end(self, commands: Sequence[Finished]) -> Iterator[str]:
+    def at_the_end(self, last_run: Finished) -> Iterator[str]:
         checks = (
-            self._landed_commits(commands),
+            self._landed_commits(last_run),
             self._users_work(),
-            self._mail(commands),
+            self._mail(last_run),
             self._conversations(),
             self._nothing_else_changed(),
         )
@@ -74,7 +76,7 @@ class Checks:
                 if saved != content.strip() and f"{saved}\n" != files_of(task)[name]:
                     yield f"Task {task} is said to be saved, but its branch lacks {name}."
 
-    def _landed_commits(self, commands: Sequence[Finished]) -> Iterator[str]:
+    def _landed_commits(self, last_run: Finished) -> Iterator[str]:
         def git(*args: str) -> str:
             return self._machine.git(*self._scenario.target, *args)
 
@@ -98,7 +100,7 @@ class Checks:
             if landed[task] > 1:
                 yield f"Task {task} landed {landed[task]} times."
             if not landed[task]:
-                yield from self._not_landed(task, commands[-1])
+                yield from self._not_landed(task, last_run)
 
     def _not_landed(self, task: str, last: Finished) -> Iterator[str]:
         """Only destroyed state may keep a task out, and then gitteam has to say so."""
@@ -135,11 +137,11 @@ class Checks:
             if not path.exists() or path.read_text() != content:
                 yield f"The user's {name} changed."
 
-    def _mail(self, commands: Sequence[Finished]) -> Iterator[str]:
+    def _mail(self, last_run: Finished) -> Iterator[str]:
         # Nothing can bring back a message whose only copy the fault destroyed.
         damaged = "".join(self._machine.notes("damaged"))
         destroyed = "/mail/" in damaged or "/transcripts/" in damaged
-        finished = commands[-1].exit_code == 0
+        finished = last_run.exit_code == 0
         copies = [request.text.count(MAIL_TO_CODER) for request in self._model.conversations("a")]
         if max(copies, default=0) > 1 or (finished and not destroyed and copies[-1:] != [1]):
             yield "The person's mail did not arrive once."
@@ -156,6 +158,10 @@ class Checks:
         for task in TASKS:
             if any(_UNDESERVED.search(r.text) for r in self._model.conversations(task)):
                 yield f"Task {task} was sent back for a CI failure that was not its own."
+        if self._kind and "kill" in self._kind:
+            paid = [event for event in self._events() if event["type"] == "ModelCalled"]
+            if len(paid) > len({request.prefixes[-1].digest for request in self._model.requests}):
+                yield "A model call that had finished was paid for again."
         rounds = [event for event in self._events() if event["type"] == "Submitted"]
         if any(e["round"] > (2 if e["task_id"] == "a" else 1) for e in rounds):
             yield "The fault cost a round."

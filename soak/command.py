@@ -23,6 +23,7 @@ _SECONDS_FOR_LEFTOVERS = 20
 _PR_SET_CHILD_SUBREAPER = 36
 _IMPORTED_BY_A_RUN = (
     *("gitteam.cli.commands.run", "gitteam.team.run.launch", "gitteam.gate.landers.local"),
+    *("gitteam.cli.commands.changes", "gitteam.team.user.verify"),
     *("gitteam.model.providers.anthropic.provider", "genai_prices.data", "httpcore2"),
 )
 

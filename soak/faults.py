@@ -79,6 +79,7 @@ class PointNames:
 def without_ids(path: str) -> str:
     """Replace what differs between runs: dates, hashes, random names and workspace numbers."""
     path = re.sub(r"\d{8}-\d{6}[-\w]*|\b[0-9a-f]{8,}\b|(?<=^tmp/)[^/]+", "*", path)
+    path = re.sub(r"(?<=objects/)\w\w$|(?<=gitteam-landing-)\w+", "*", path)
     return re.sub(r"coder-\d+", "coder-*", re.sub(r"/\d+(?=/|$)", "/*", path))
 
 

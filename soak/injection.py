@@ -71,7 +71,7 @@ class Injector:
     def _on_audit_event(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) and isinstance(args[0], str):
             self._change("open", args[0], {*_ANY_CHANGE, Kind.FILE_NO_DESCRIPTORS})
-        elif event in _FOLDER_CHANGES:
+        elif event in _FOLDER_CHANGES and not _changes_nothing(event, args):
             self._change(event.removeprefix("os."), args[_FOLDER_CHANGES[event]], _ANY_CHANGE)
 
     def _open(self, real_open: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -164,6 +164,15 @@ class Injector:
         if process.returncode and kind.group == "git":
             self._machine.note("fired")
         return process.returncode
+
+
+def _changes_nothing(event: str, args: tuple[Any, ...]) -> bool:
+    """No disk can fail to make a folder that exists, or to remove a file that does not."""
+    if event not in ("os.mkdir", "os.remove"):
+        return False
+    folder = None if args[-1] == -1 else args[-1]
+    exists = os.access(args[0], os.F_OK, dir_fd=folder, follow_symlinks=False)
+    return exists == (event == "os.mkdir")
 
 
 def _caller() -> str:

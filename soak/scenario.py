@@ -12,7 +12,7 @@ from soak.machine import Machine
 
 TASKS = ("a", "b")
 # A pass prints every line that it saw, so the checks can tell which tree was tested.
-CI = "! grep -l broken *.txt && echo passed && grep '' *.md *.txt"
+CI = "echo built > build.cache && ! grep -l broken *.txt && echo passed && grep '' *.md *.txt"
 MAIL_TO_CODER = "A word from the person."
 
 

@@ -21,9 +21,7 @@ from soak.scenario import SCENARIOS
 
 _MOST_RESUMES = 4
 _NAMED_COMMAND = re.compile(r"gitteam (doctor --repair|task retry \w+)")
-_NAMED_FILE = re.compile(
-    r"Unable to create '(\S+\.lock)': File exists|(\S+) is damaged\.\sDelete it"
-)
+_NAMED_FILE = re.compile(r"([^\s']+\.lock)(?:': File)? exists|(\S+) is damaged\.\sDelete it")
 
 
 @dataclass(frozen=True)
@@ -71,9 +69,12 @@ class Trial:
                     break
                 self._follow_advice(last.output)
                 last = self._gitteam("run", "--yes")
+            if last.exit_code == 0 and not machine.notes("damaged"):
+                tip = machine.git(*SCENARIOS[self.scenario_name].target, "rev-parse", "main")
+                self._gitteam("verify", tip)
         finally:
             self._model.server_close()
-        self._broken += self._checks.at_the_end(self._commands)
+        self._broken += self._checks.at_the_end(last)
         return Result(
             fault=fault,
             fired=bool(machine.notes("fired")),
