@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import os
+import shutil
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -23,6 +24,8 @@ from gitteam.workspace.base import Lease, WorkspaceLost, Workspaces
 
 VERSION = 1
 RERUNS_AFTER_A_KILL = 2
+_NO_SPACE = "no space left on device"
+_LITTLE_SPACE = 1 << 30
 _NO_TESTS = (
     "The command exited with 0, but it reports no test that ran, and that does not count as a "
     "pass. Keep the tests running, and the test runner's summary in the output."
@@ -176,6 +179,8 @@ class CI:
                 result = replace(result, ran_tests=await asyncio.to_thread(_ran_tests, result))
                 if result.ok:
                     self._record_pass(result)
+                else:
+                    self._raise_if_disk_is_full(result)
             is_flaky = result.ok and tree in self._red_logs
             run = replace(result, outcome="flaky") if is_flaky else result
         except WorkspaceLost as error:
@@ -185,6 +190,15 @@ class CI:
                 log.write_text(run.output, "utf-8", "replace")
             self._emit_result(run, commit, task_id, time.monotonic() - started)
         return run
+
+    def _raise_if_disk_is_full(self, run: CIRun) -> None:
+        """A test may print such an error on purpose, so the disk is asked as well."""
+        folder = private_dir(self._paths.workspaces)
+        if _NO_SPACE in run.output.lower() and shutil.disk_usage(folder).free < _LITTLE_SPACE:
+            raise GitteamError(
+                f"CI ran out of disk space in {folder}, so it says nothing about the code.",
+                "Free some space there, or move the workspaces with GITTEAM_HOME.",
+            )
 
     def _emit_result(self, run: CIRun, commit: str, task_id: str | None, seconds: float) -> None:
         log = run.log.name

@@ -162,7 +162,7 @@ class Gate:
 def _with_review(fault: Returned | Failed | None, review: Review | None) -> Returned | Failed:
     """Combine a CI failure or merge problem, if any, with the reviewer's objections."""
     if not review or review.verdict in ("SHIP", None):
-        return fault or Failed(f"The reviewer gave no verdict. {review.summary if review else ''}")
+        return fault or Failed(f"The review has no verdict. {review.summary if review else ''}")
     findings = feedback_text(review)
     returned = Returned("findings", findings)
     if isinstance(fault, Returned):

@@ -114,7 +114,7 @@ class AgentReviewer:
                 raise GitteamError("The reviewer stopped without calling Verdict.")
             else:
                 reason = outcome.text or outcome.ending
-                raise GitteamError(f"The reviewer could not finish: {reason}")
+                raise GitteamError(f"The review could not finish: {reason}")
 
     def _verdict_tool(self, job: _Job) -> Tool[VerdictArguments]:
         """Make a tool that accepts a verdict unless the refuter, which is asked once, objects."""

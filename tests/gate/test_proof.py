@@ -89,7 +89,7 @@ async def test_no_verdict_is_no_pass_and_is_asked_for_again(rig):
 
     failed = await rig.submit(submission)
 
-    assert failed == Failed("The reviewer gave no verdict. SHIP, but the budget is spent.")
+    assert failed == Failed("The review has no verdict. SHIP, but the budget is spent.")
     assert rig.landed() == []
     del rig.reviewer.answers["a"]
     assert isinstance(await rig.submit(submission), Landed)

@@ -68,6 +68,7 @@ class Train:
                 either: list[asyncio.Future[Any]] = [result, self._worker]
                 await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             self._remove(entry, ReviewNotPassed())
+            result.exception()  # Nobody waits for it now, so asyncio would print its traceback.
             raise
 
     async def close(self) -> None:
