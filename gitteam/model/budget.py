@@ -10,6 +10,7 @@ from gitteam.model.prices import Usage
 from gitteam.storage import append_record, check_version, read_records
 
 VERSION = 1
+_RAISE_BUDGET = "Raise `budget_usd` to go on."
 
 
 class Budget:
@@ -39,7 +40,7 @@ class Budget:
     def exhausted_reason(self) -> str | None:
         """Say which limit is reached and how to raise it, or return None if none is."""
         if self.spent_usd >= self.limit_usd:
-            return f"The budget of ${self.limit_usd:g} is spent. Raise `budget_usd` to go on."
+            return f"The budget of ${self.limit_usd:g} is spent. {_RAISE_BUDGET}"
         if self._unpriced_tokens >= self._token_limit:
             return (
                 f"The cap of {self._token_limit:,} tokens for models with no known price is "
@@ -73,6 +74,11 @@ class Budget:
             self._unpriced_tokens += entry["tokens"]
         else:
             self.spent_usd += entry["cost_usd"]
+
+
+def says_budget_is_spent(text: str) -> bool:
+    """Tell whether a failure, such as a review without a verdict, was for lack of money."""
+    return _RAISE_BUDGET in text
 
 
 def call_event(

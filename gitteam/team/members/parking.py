@@ -17,7 +17,8 @@ class Parking:
     board: RunBoard
     mail: MailRouter
     budget: Budget
-    waiting_for_budget: set[str] = field(default_factory=set)
+    waiting_for_budget: dict[str, int] = field(default_factory=dict)
+    """The tasks that were parked for lack of money, each with the attempt that was parked."""
     _errors_in_a_row: list[str] = field(default_factory=list)
 
     @property
@@ -42,19 +43,24 @@ class Parking:
         await self.follow_up(task, tell_lead=tell_lead)
 
     async def park_after(self, task: Task, outcome: Outcome) -> None:
-        """Park a task whose turn gave no result. The lead is not told of a model's error."""
+        """Park a task whose turn gave no result. The lead hears only of what it may change."""
         reason = outcome.text
         if outcome.ending in ("silent", "reply"):
             reason = f"{task.owner} stopped without calling Submit. {outcome.text}".strip()
-        await self.park(task, reason, tell_lead=outcome.ending != "error", forget_submission=True)
+        tell_lead = outcome.ending not in ("error", "budget")
+        await self.park(task, reason, tell_lead=tell_lead, forget_submission=True)
+        if outcome.ending == "budget":
+            await self.wait_for_budget(task)
+
+    async def wait_for_budget(self, task: Task) -> None:
+        """Have a higher budget retry a task that has just been parked for lack of money."""
+        self.waiting_for_budget[task.id] = task.attempt
+        # The budget may have been raised while the task was being parked.
+        await self.retry_after_budget_change()
 
     async def follow_up(self, task: Task, *, tell_lead: bool) -> None:
-        """If the task has just been parked, remember it for a higher budget or tell the lead."""
-        if task.status != "parked":
-            return
-        if self.budget.exhausted:
-            self.waiting_for_budget.add(task.id)
-        elif tell_lead:
+        """If the task has just been parked, and the lead is to hear of it, mail the lead."""
+        if task.status == "parked" and tell_lead:
             text = (
                 f"Task {task.id} is parked and only the person can retry it. {task.reason}\n"
                 "If other tasks can get round this, change the plan. If not, say what the person "
@@ -64,6 +70,7 @@ class Parking:
 
     async def retry_after_budget_change(self) -> None:
         while self.waiting_for_budget and not self.budget.exhausted:
-            task = await self.board.get(self.waiting_for_budget.pop())
-            if task.status == "parked":
+            task_id, attempt = self.waiting_for_budget.popitem()
+            task = await self.board.get(task_id)
+            if task.status == "parked" and task.attempt == attempt:
                 await self.board.retry([task.id], USER)

@@ -11,6 +11,7 @@ from gitteam.board.task import Task
 from gitteam.config import Config
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Failed, Held, Returned
+from gitteam.model.budget import says_budget_is_spent
 from gitteam.team.lifecycle import rounds
 from gitteam.team.lifecycle.schedule import follower_of
 from gitteam.team.members.parking import Parking
@@ -83,6 +84,8 @@ class GateJobs:
                 await self.parking.follow_up(task, tell_lead=at_the_cap)
             case Failed(text=text):
                 await self.parking.park(task, text, tell_lead=False)
+                if says_budget_is_spent(text):
+                    await self.parking.wait_for_budget(task)
 
     async def _must_wait(self, task: Task) -> Held | None:
         if self.pause.on:
