@@ -45,6 +45,8 @@ class RunFinished(Event):
     exit_code: int
     cost_usd: float
     reason: str = ""
+    crashed: bool = False
+    """An unexpected exception ended the run."""
 
 
 class RunPaused(Event):

@@ -43,7 +43,7 @@ def run_with_view(events: EventLog, work: Coroutine[Any, Any, _T]) -> _T:
         with live_view(events):
             return asyncio.run(until_signalled())
     except asyncio.CancelledError:
-        warn("Interrupted. Everything is saved; run the same command to resume.")
+        warn("Interrupted. Run the same command to resume.")
         raise typer.Exit(ExitCode.INTERRUPTED) from None
 
 

@@ -32,11 +32,12 @@ def _summary(status: TeamStatus, now: float) -> Iterator[str]:
         yield "No run yet."
     else:
         age = duration(now - (view.finished or view.started).time)
+        last_seen = "crashed" if view.finished else "started"
         yield {
             "running": f"Running for {age}",
             "paused": f"Paused, started {age} ago",
             "ended": f"The last run ended {age} ago",
-            "crashed": f"Not running; the last run started {age} ago",
+            "crashed": f"Not running; the last run {last_seen} {age} ago",
         }[status.state] + f" · target {view.started.target} · {view.spend_text}"
         if view.started.goal:
             yield f"Goal: {one_line(view.started.goal, 200)}"

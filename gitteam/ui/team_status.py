@@ -70,7 +70,7 @@ class TeamStatus:
             return "paused" if self.view.paused else "running"
         if not self.view.started:
             return "none"
-        return "ended" if self.view.finished else "crashed"
+        return "ended" if self.view.finished and not self.view.finished.crashed else "crashed"
 
     @cached_property
     def action_items(self) -> dict[str | None, ActionItem]:

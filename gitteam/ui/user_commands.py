@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from gitteam.board.board import Board
 from gitteam.board.task import Task
+from gitteam.clock import awake_time
 from gitteam.config import USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.mailbox import Mailbox
@@ -125,7 +126,7 @@ class UserCommands:
 
     def dismiss(self, member: str) -> str:
         self._steering.shutdown(member, force=True)
-        return self._confirm(f"{member} is stopped. Its work is saved for the next teammate.")
+        return self._confirm(f"{member} is stopped. Its work is kept for the next teammate.")
 
     def _decide(self, task_id: str, granted: bool, reply: str) -> str:
         task = self._steering.decide(task_id, granted, reply)
@@ -156,7 +157,7 @@ class UserCommands:
 
 
 def _wait_until(done: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while not done() and time.monotonic() < deadline:
+    deadline = awake_time() + _TIMEOUT_SECONDS
+    while not done() and awake_time() < deadline:
         time.sleep(0.05)
     return done()

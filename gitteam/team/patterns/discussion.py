@@ -8,13 +8,13 @@ from typing import Any
 
 from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool
 from gitteam.config import LEAD
-from gitteam.errors import ExitCode
-from gitteam.events import EventLog, MemberChanged, RunFinished, RunStarted
+from gitteam.events import EventLog, MemberChanged, RunStarted
 from gitteam.mailbox.message import RUN
 from gitteam.model.budget import Budget
 from gitteam.roles.role import Role
 from gitteam.team.members.tools.mail import MailTool
 from gitteam.team.run.control import stoppable
+from gitteam.team.run.ending import recording_end
 from gitteam.team.run.wiring import TeamParts, open_team_agents
 from gitteam.team.state.mail_router import MailInbox, MailRouter
 from gitteam.team.state.pause import PauseSwitch
@@ -93,7 +93,7 @@ async def open_discussion(
 ) -> AsyncIterator[tuple[Discussion, RunBoard, Budget]]:
     head = await asyncio.to_thread(team.paths.repo.head)
     run, events, wake = RunInfo(), team.events, asyncio.Event()
-    with only_run(team.paths):
+    with only_run(team.paths), recording_end(events) as end:
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         async with AsyncExitStack() as cleanup, stoppable(team.mailbox):
             opening = open_team_agents(team, run, [*members.values()], PauseSwitch())
@@ -127,9 +127,5 @@ async def open_discussion(
                     settings={"Sandbox": pool.sandbox},
                 )
             )
-            exit_code = ExitCode.INTERRUPTED
-            try:
-                yield discussion, board, opened.budget
-                exit_code = ExitCode.OK
-            finally:
-                events.emit(RunFinished(exit_code=exit_code, cost_usd=opened.budget.spent_usd))
+            end.budget = opened.budget
+            yield discussion, board, opened.budget

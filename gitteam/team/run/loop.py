@@ -197,7 +197,7 @@ class RunLoop:
             hint = " `gitteam budget USD` does it now." if self.options.attended else ""
             return exhausted_reason + hint
         if self.parking.outage:
-            return f"The model keeps failing: {self.parking.outage}"
+            return f"The work keeps failing: {self.parking.outage}"
         if self.approval.rejected:
             return "The plan was rejected."
         if self.roster.size <= 0:

@@ -14,7 +14,7 @@ HELP = {
     "/run [OPTIONS]": "work the board, or carry on",
     "/pause": "hold model calls and landings",
     "/resume": "go on after a pause",
-    "/stop": "end the run; work is saved",
+    "/stop": "end the run; work is kept",
     "/budget USD": "change the run's budget",
     "/approve [TASK] [TEXT]": "the plan, or what a task asks",
     "/reject [TASK] [TEXT]": "the same, with your reason",

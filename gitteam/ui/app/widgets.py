@@ -100,6 +100,6 @@ class LeaveDialog(ModalScreen[str]):
         yield Static(
             "[b]The run is still active.[/]\n\n"
             "[b reverse] L [/]  Leave it running. It may spend up to its budget.\n"
-            "[b reverse] S [/]  Stop it and leave. All work is saved.\n"
+            "[b reverse] S [/]  Stop it and leave. All work is kept.\n"
             "[b reverse]Esc[/]  Stay."
         )

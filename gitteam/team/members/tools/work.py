@@ -167,7 +167,7 @@ class WorkTools:
         if self.member not in self.roster.asked_to_shut_down:
             raise GitteamError("Nobody has asked you to shut down.", "Carry on with your task.")
         if answer.agree:
-            return ToolResult("Your work is saved.", ends_turn=True)
+            return ToolResult("Your work is kept.", ends_turn=True)
         self.roster.decline_to_shut_down(self.member)
         self.events.warn(
             f"{self.member} declines to shut down: {answer.reason} Asking again stops it.",
