@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -133,6 +133,7 @@ class Teammates:
         elif outcome.ending == "tool":
             await self._record(outcome, member, task, tools)
         else:
+            outcome = replace(outcome, text=tools.with_hook_refusal(outcome.text))
             await self.parking.park_after(task, outcome)
 
     async def _record(self, outcome: Outcome, member: str, task: Task, tools: WorkTools) -> None:
@@ -152,7 +153,7 @@ class Teammates:
                 self.roster.remove(member)
                 await self.board.release(task)
             case "GiveUp":
-                await give_up(f"{member} gave up: {arguments['reason']}")
+                await give_up(tools.with_hook_refusal(f"{member} gave up: {arguments['reason']}"))
             case _:
                 await give_up(mail_cap_reason(self.config.max_messages))
 

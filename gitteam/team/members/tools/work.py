@@ -26,6 +26,7 @@ from gitteam.workspace.base import Snapshot, Workspace
 
 _LONGEST_SUBJECT = 100
 _MAX_HOOK_REFUSALS = 5
+_LONGEST_HOOK_QUOTE = 1000
 
 
 class Submit(BaseModel):
@@ -80,6 +81,8 @@ class WorkTools:
     workspace: Workspace
     accepted: AcceptedWork | None = field(default=None, init=False)
     hook_refusals: int = field(default=0, init=False)
+    commit_hook_refusal: str = field(default="", init=False)
+    """What the commit hook said that refused the latest Submit."""
 
     def tools(self) -> list[Tool[Any]]:
         tool = partial(Tool, repeatable=True)
@@ -104,6 +107,10 @@ class WorkTools:
         if self.task.plan_first:
             return "You are read-only until your plan is approved. Call ProposePlan."
         return None
+
+    def with_hook_refusal(self, reason: str) -> str:
+        """Add to the reason for parking the task that a commit hook stands in its way."""
+        return f"{reason}\n{self.commit_hook_refusal[:_LONGEST_HOOK_QUOTE]}".strip()
 
     async def _submit(self, submit: Submit) -> ToolResult:
         try:
@@ -131,8 +138,9 @@ class WorkTools:
         hooks, message = await self.workspace.run_commit_hooks(
             sanitize(commit_message(self.task, summary))
         )
+        self.commit_hook_refusal = "" if hooks.ok else hooks.output
         if not hooks.ok:
-            raise GitteamError(f"The repository's commit hooks refused:\n{hooks.output}")
+            raise GitteamError(f"Not submitted. {hooks.output}")
         snapshot = await self.workspace.snapshot(message)
         if snapshot.problems:
             raise GitteamError("Not submitted:\n" + "\n".join(snapshot.problems))
