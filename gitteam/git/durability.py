@@ -14,22 +14,30 @@ _synced_versions: dict[str, int] = {}
 
 
 def sync_new_objects(git: Git) -> None:
-    """Sync each folder of objects that has changed since this process started, or last did this."""
-    if not git.common_dir:
-        return
-    objects = git.common_dir / "objects"
-    for folder in (str(objects), *(f"{objects}/{name}" for name in os.listdir(objects))):
-        with suppress(FileNotFoundError):  # git removes empty and temporary folders.
-            changed = os.stat(folder).st_mtime_ns
-            if changed > _synced_versions.get(folder, _STARTED_NS):
-                sync_path(Path(folder))
-                _synced_versions[folder] = changed
+    if git.common_dir:
+        objects = git.common_dir / "objects"
+        for folder in (str(objects), *(f"{objects}/{name}" for name in os.listdir(objects))):
+            _sync_if_changed(folder)
 
 
 def sync_ref(git: Git, ref: str) -> None:
-    """Sync the folders that lead to `ref`, any of which git may have just made."""
+    """Sync the folder that holds `ref`, and those above it if git has just made them."""
     if not git.common_dir:
         return
-    for folder in (Path("reftable"), *Path(ref).parents[:-1]):
-        with suppress(FileNotFoundError, NotADirectoryError):  # Refs are stored in one of two ways.
-            sync_path(git.common_dir / folder)
+    if (git.common_dir / "reftable").is_dir():
+        sync_path(git.common_dir / "reftable")
+        return
+    folder, *above = Path(ref).parents[:-1]
+    with suppress(FileNotFoundError):  # git writes nothing if a packed ref does not change.
+        sync_path(git.common_dir / folder)
+    for each in above:
+        _sync_if_changed(str(git.common_dir / each))
+
+
+def _sync_if_changed(folder: str) -> None:
+    """Sync a folder that has changed since this process started, or last synced it."""
+    with suppress(FileNotFoundError):  # git removes empty and temporary folders.
+        changed = os.stat(folder).st_mtime_ns
+        if changed > _synced_versions.get(folder, _STARTED_NS):
+            sync_path(Path(folder))
+            _synced_versions[folder] = changed
