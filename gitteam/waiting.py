@@ -35,6 +35,8 @@ async def run_to_completion(work: Awaitable[_T]) -> _T:
         while not task.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
+        if not task.cancelled():
+            task.exception()  # Otherwise asyncio prints an error that a cancellation has hidden.
 
 
 async def in_thread(call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:

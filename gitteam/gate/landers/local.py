@@ -1,7 +1,6 @@
 """Lands on a branch of this repository, and fast-forwards the worktree that has it checked out."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from gitteam.gate.landers.checkout.repair import (
     landing_lock,
     repair_if_killed,
     repair_landings,
-    unfinished_landings,
+    try_to_repair_landings,
     worktree_folders,
 )
 from gitteam.gate.landers.checkout.swap import FilesInTheWay
@@ -56,10 +55,7 @@ class LocalLander:
         return await asyncio.to_thread(self._land, landing)
 
     def _tip(self) -> str | None:
-        if unfinished_landings(self._repo):
-            # If the repair fails, work can go on. The next landing waits, and says why.
-            with landing_lock(self._repo), suppress(GitteamError):
-                repair_landings(self._repo)
+        try_to_repair_landings(self._repo)
         return self._repo.branch_tip(self.target)
 
     def _contains(self, commit: str) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from gitteam.clock import awake_time
 from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock, private_dir, sync_file_system
@@ -64,8 +65,8 @@ class Slot:
         for folder in (self.tree, self.home, self.empty_folder):
             folder.mkdir(exist_ok=True)
         # A killed run's git process may still be running, so wait before calling its lock stale.
-        index_lock, deadline = self.folder / "index.lock", time.time() + _ORPHANED_GIT_SECONDS
-        while index_lock.exists() and time.time() < deadline:
+        index_lock, deadline = self.folder / "index.lock", awake_time() + _ORPHANED_GIT_SECONDS
+        while index_lock.exists() and awake_time() < deadline:
             time.sleep(0.05)
         index_lock.unlink(missing_ok=True)
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitteam.errors import GitteamError
@@ -58,6 +58,13 @@ def repair_landings(repo: Repo) -> None:
                     f"A landing in {root} was cut short, and cannot be repaired yet: {error}",
                     "Remove the cause, and run gitteam again.",
                 ) from None
+
+
+def try_to_repair_landings(repo: Repo) -> None:
+    """If the repair fails, work can go on: the next landing waits, and says why."""
+    if unfinished_landings(repo):
+        with landing_lock(repo), suppress(GitteamError):
+            repair_landings(repo)
 
 
 @contextmanager
