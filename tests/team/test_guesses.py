@@ -67,6 +67,14 @@ async def test_a_linter_is_left_out_only_while_it_is_red(project):
     assert (await settled(project)).ci == "make test"
 
 
+async def test_tests_that_were_red_return_once_they_are_fixed(project):
+    project.commit(TESTS | {"bug": ""} | makefile(test="! test -e bug || (echo 1 failed; false)"))
+    config = await settled(project)
+    assert config.ci == PYTEST and "fails before any change" in config.detected.left_out[0]
+    project.commit({"bug": None})
+    assert (await settled(project)).ci == "make test"
+
+
 async def test_tests_that_passed_before_do_not_make_way_when_they_turn_red(project):
     project.commit(TESTS | makefile(test="test ! -e slow-test-broken"))
     assert (await settled(project)).ci == "make test"

@@ -54,7 +54,6 @@ class Detection:
             self._started_in = str(config.started_in.relative_to(root))
         top = Folder(CheckoutFiles(root), frozenset(tracked_files(paths.repo.git)))
         self._guesses = Guesses.find(top, self._started_in)
-        self.steps = self._guesses.steps
         self._inputs = self._digest_of_inputs()
         self.tried = stored if stored and stored.inputs == self._inputs else None
 

@@ -33,10 +33,11 @@ def classified(step: Step, folder: Folder) -> Step:
         kind = _kind_of_script(script.name, kind)
         if kind == "test" and script.name in _SUITE_NAMES and not languages:
             languages = {script.language} - {""}
+    name = script.name if script else _name_of(words)
     refusals = {program.refusal for program in found}
     if not kind and (script or not programs.known_program(words)):
-        kind = _kind_by_names(step, script.name if script else _name_of(words))
-    if "lint" not in kinds and programs.names_rewriting(f"{step.label} {step.command}"):
+        kind = _kind_by_names(step, name)
+    if "lint" not in kinds and programs.seems_to_rewrite(f"{step.label} {name}", step.command):
         refusals.add(REWRITES)
     refusal = "" if kind else NOT_A_CHECK
     if PUBLISHES in refusals:
@@ -92,7 +93,8 @@ def _programs_run_by(text: str, folder: Folder, seen: set[tuple[str, str]]) -> I
                 yield Program("coverage")
         else:
             publishes = programs.names_publishing(_name_of(words))
-            yield Program(" ".join(words), refusal=PUBLISHES if publishes else "")
+            refusal = REWRITES if {"--fix", "--write"} & set(words) else ""
+            yield Program(" ".join(words), refusal=PUBLISHES if publishes else refusal)
 
 
 def _through_package_manager(words: list[str]) -> Program | None:

@@ -34,7 +34,7 @@ _REPORTERS = ("coverage", "diff-cover", "sphinx-build", "mkdocs", "build", "chec
 _HOUSEKEEPING = (
     *("echo", "printf", "cat", "ls", "pwd", "cd", "mkdir", "rm", "cp", "mv", "ln", "touch", "tee"),
     *("chmod", "set", "export", "unset", "source", ".", "true", ":", "exit", "which", "sleep"),
-    *("fi", "done", "esac", "}", "env", "printenv", "sudo", "apt", "apt-get", "brew", "choco"),
+    *("fi", "done", "esac", "}", "env", "printenv", "apt", "apt-get", "brew", "choco"),
     *("pip", "pip3", "pipx", "venv", "virtualenv", "corepack", "nvm", "rustup", "git config"),
     *("uv pip", "uv sync", "uv venv", "uv python", "uv tool", "go mod download", "go install"),
     *("poetry install", "poetry sync", "poetry config", "poetry env", "poetry self", "go get"),
@@ -68,7 +68,7 @@ _SHORT_WRITE_OPTION = {
 }
 
 _PUBLISH_NAME = re.compile(r"\b(publish|deploy|release|upload)(ing|ment)?\b")
-_REWRITE_NAME = re.compile(r"(format|fmt|fix)\b")
+_REWRITE_NAME = re.compile(r"(format|fmt|\bfix)\b")
 _OTHER_NAME = re.compile(
     r"\b(bench\w*|fuzz\w*|docs?|watch|serve|start|install|set ?up|prepare|clean|update|generate)\b"
 )
@@ -126,8 +126,9 @@ def names_other_work(name: str) -> bool:
     return bool(_OTHER_NAME.search(_plain(name)))
 
 
-def names_rewriting(name: str) -> bool:
-    return bool(_REWRITE_NAME.search(_plain(name))) and not re.search("check|diff|lint$", name)
+def seems_to_rewrite(name: str, command: str) -> bool:
+    """Tell from its name that an unknown command formats files, unless it says that it checks."""
+    return bool(_REWRITE_NAME.search(_plain(name))) and not re.search("check|diff|lint", command)
 
 
 def as_check(command: str) -> str:

@@ -102,9 +102,8 @@ def _single_commands(script: Step) -> Iterator[Step]:
 
 
 def _is_lint(script: str) -> bool:
-    found = map(
-        programs.known_program, map(shell.program_and_arguments, shell.every_command(script))
-    )
+    commands = map(shell.program_and_arguments, shell.every_command(script))
+    found = map(programs.known_program, commands)
     return {program.kind for program in found if program} == {"lint"}
 
 
@@ -125,9 +124,9 @@ def _read_command(step: Step, words: list[str], top: Folder, depth: int) -> list
         return [replace(step, command=_outside_venv(step.command, words))]
     if step.kind == "test" and "| xargs" not in step.command:
         return [replace(step, refusal="it is part of a longer shell script")]
-    if shell.commands_in_sequence(step.command) == [step.command] and not re.search(
-        r"\|\||&$", step.command
-    ):
+    is_one_line = shell.commands_in_sequence(step.command) == [step.command]
+    # `a || b` would also catch the failure of the steps in front of it.
+    if is_one_line and not re.search(r"\|\||&$", step.command):
         return [step]
     return [replace(step, command=f"bash -ec {shlex.quote(step.command)}")]
 

@@ -22,7 +22,7 @@ _PYTHON = re.compile(r"python[\d.]*|pypy3?")
 # These run the rest of their arguments as a command.
 _WRAPPERS = (
     *("env", "time", "exec", "command", "xargs", "cross-env", "npx", "bunx", "nyc", "c8"),
-    *("pnpm exec", "npm exec", "yarn exec", "bundle exec", "xvfb-run"),
+    *("pnpm exec", "npm exec", "yarn exec", "bundle exec", "xvfb-run", "sudo"),
 )
 # These also choose or make a Python environment, which set-up does in their place.
 _LAUNCHERS = ("uv run", "uvx", "uv tool run", "pipx run", "poetry run", "pipenv run", "rye run")
