@@ -7,7 +7,16 @@ from functools import partial
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.gate.base import BeforeLanding, Failed, GateOutcome, Held, Lander, Returned, Submission
+from gitteam.gate.base import (
+    BeforeLanding,
+    Failed,
+    GateOutcome,
+    Held,
+    Landed,
+    Lander,
+    Returned,
+    Submission,
+)
 from gitteam.gate.candidate import Candidates, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun, CIRunner
 from gitteam.gate.prechecks import Prechecks, format_paths
@@ -95,6 +104,8 @@ class Gate:
                 await entry.start_review()
                 if entry.has_ship:
                     result = await self._train.process(entry)
+            if isinstance(result, Landed) and entry.review:
+                self._verdicts.warn_of_unreviewed(entry.task_id, entry.review)
             return await self._outcome(entry, result)
         finally:
             if entry.review_task and entry.review_task.cancel():

@@ -15,6 +15,7 @@ from gitteam.records import has_shape, read_record
 from gitteam.review.base import Review, Reviewer, ReviewRequest
 from gitteam.review.output.text import from_json, to_json
 from gitteam.storage import write_json
+from gitteam.text import one_line
 
 VERSION = 1
 
@@ -51,6 +52,11 @@ class Verdicts:
 
     def save_ci_report(self, task_id: str, report: str) -> None:
         write_json(self._path(task_id), {**self._read(task_id), "ci_report": report})
+
+    def warn_of_unreviewed(self, task_id: str, review: Review) -> None:
+        if review.skipped:
+            files = (f"{one_line(each.file, 1000)} ({each.reason})" for each in review.skipped)
+            self.events.warn(f"Landed without review: {', '.join(files)}.", task_id)
 
     async def _ask(self, request: ReviewRequest) -> Review:
         self.events.emit(ReviewStarted(task_id=request.task_id, commit=request.head))
