@@ -56,11 +56,7 @@ def read_changes(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) ->
     return [FileChange(*each) for each in file_patches(objects_git(repo), base, head, paths)]
 
 
-def split(changes: Sequence[FileChange], limit: int = PART_CHARS) -> list[list[FileChange]]:
-    return list(_split(changes, limit))
-
-
-def _split(changes: Sequence[FileChange], limit: int) -> Iterator[list[FileChange]]:
+def split(changes: Sequence[FileChange], limit: int = PART_CHARS) -> Iterator[list[FileChange]]:
     """Split the files that are not skipped, in order, into parts of about `limit` characters."""
     part: list[FileChange] = []
     room = limit

@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
-from itertools import product
 from typing import Any
 
 from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool, ToolResult, end_turn
@@ -70,23 +69,28 @@ class AgentReviewer:
             weakened_checks, self.repo, request, changes, self.config.ci
         )
         with_warnings = replace(request, notes=(*request.notes, *warnings))
-        parts, panel = split(changes), panel_roles(self.roles, self.config.lenses)
+        panel = panel_roles(self.roles, self.config.lenses)
+        part_count = sum(1 for _ in split(changes))
         checker = FindingChecker(self.repo, request, changes)
         semaphore = asyncio.Semaphore(_MAX_PARALLEL_REVIEWS)
         tasks = {}
         async with asyncio.TaskGroup() as group:
-            for role, (number, part) in product(panel, enumerate(parts, 1)):
-                name = f"{role.name} {number}/{len(parts)}" if len(parts) > 1 else role.name
-                message = first_message(with_warnings, changes, part, is_split=len(parts) > 1)
-                job = _Job(request, role, part, message, checker)
-                tasks[name] = group.create_task(self._run_job(job, semaphore))
+            for role in panel:
+                for number, part in enumerate(split(changes), 1):
+                    # A job is made only when it can start, since it holds a copy of its part.
+                    await semaphore.acquire()
+                    name = f"{role.name} {number}/{part_count}" if part_count > 1 else role.name
+                    message = first_message(with_warnings, changes, part, is_split=part_count > 1)
+                    job = _Job(request, role, part, message, checker)
+                    tasks[name] = group.create_task(self._run_job(job))
+                    tasks[name].add_done_callback(lambda _: semaphore.release())
         review = combine({name: task.result() for name, task in tasks.items()})
         skipped = (Skipped(file=c.path, reason=why) for c in changes if (why := c.skip_reason))
         return replace(review, skipped=(*skipped, *review.skipped))
 
-    async def _run_job(self, job: _Job, semaphore: asyncio.Semaphore) -> Review:
+    async def _run_job(self, job: _Job) -> Review:
         try:
-            async with semaphore, AsyncExitStack() as cleanup:
+            async with AsyncExitStack() as cleanup:
                 workspace = None
                 # Bash needs a checkout, and only a sandbox can make that read-only.
                 if lists_bash(job.role) and self.workspaces and self.workspaces.sandbox != "none":
