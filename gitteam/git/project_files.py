@@ -14,6 +14,7 @@ from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob, tree_entries
 from gitteam.git.process import fields
 
 _MOST_LINKS = 40
+_MAX_FILE_BYTES = 50_000_000
 
 
 class ProjectFiles(Protocol):
@@ -45,6 +46,9 @@ class CheckoutFiles:
         if not (file := self.on_disk(path)):
             return self._left_out.read(self._followed(path)) if self._is_sparse else None
         try:
+            if file.stat().st_size > _MAX_FILE_BYTES:
+                problem = f"{path} is larger than the limit of {_MAX_FILE_BYTES:,} bytes."
+                raise GitteamError(problem, "Shorten or remove it.")
             return file.read_bytes()
         except OSError as error:
             problem = f"{path} cannot be read: {error.strerror}."

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from gitteam.board import taskfile
+from gitteam.config import parse_config
 from gitteam.demo.script import call, lead, say
 from gitteam.errors import GitteamError
 from gitteam.roles.parse import parse_role
@@ -40,8 +41,8 @@ def output_with_little_memory(project, *arguments, stdin=None):
 @pytest.mark.parametrize(
     ("file", "command", "limit"),
     [
-        (".gitteam/config.toml", ("run", "--yes"), "1,048,576 bytes"),
-        (".gitteam/agents/big.md", ("agents",), "256 KiB"),
+        (".gitteam/config.toml", ("run", "--yes"), "limit of 50,000,000 bytes"),
+        (".gitteam/agents/big.md", ("agents",), "limit of 50,000,000 bytes"),
         (".git/gitteam/default/mail/lead/new/1.json", ("inbox", "lead"), "limit is 4,000,000"),
     ],
 )
@@ -74,6 +75,11 @@ def test_a_huge_transcript_parks_only_its_own_task(project, model):
     assert "limit of 100,000,000 bytes" in output_with_little_memory(project, "run", "--yes")
     assert "limit of 100,000,000" in output_with_little_memory(project, "doctor", "--skip-ci")
     assert landed_files(project) == {"b.txt", "c.txt"}
+
+
+def test_a_long_config_is_refused():
+    with pytest.raises(GitteamError, match="limit of 1,048,576 bytes"):
+        parse_config(b"#" * 2_000_000, "config.toml")
 
 
 async def test_a_long_goal_is_refused(project):
