@@ -13,7 +13,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from textwrap import indent
 
-from soak.command import import_gitteam
+from soak.command import end_with_parent, import_gitteam
 from soak.faults import Fault, Kind, in_order
 from soak.scenario import SCENARIOS
 from soak.trial import Result, Trial, set_up_worker
@@ -35,7 +35,7 @@ def replay(scratch: Path, options: Namespace) -> int:
 
 def run(scratch: Path, options: Namespace) -> int:
     import_gitteam()
-    with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
+    with ProcessPoolExecutor(options.jobs, get_context("fork"), end_with_parent) as pool:
         listings = [pool.submit(_try, scratch, name, None, options) for name in SCENARIOS]
         possible = []
         for name, listing in zip(SCENARIOS, map(Future.result, listings), strict=True):

@@ -20,7 +20,7 @@ from soak.model import Model
 
 _SECONDS_TO_END = 120
 _SECONDS_FOR_LEFTOVERS = 20
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _IMPORTED_BY_A_RUN = (
     *("gitteam.cli.commands.run", "gitteam.team.run.launch", "gitteam.gate.landers.local"),
     *("gitteam.cli.commands.changes", "gitteam.team.user.verify"),
@@ -44,6 +44,10 @@ def import_gitteam() -> None:
     for module in _IMPORTED_BY_A_RUN:
         importlib.import_module(module)
     gc.freeze()
+
+
+def end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def adopt_orphans() -> None:
@@ -93,6 +97,7 @@ class Command:
         return Finished(self._args, self._started, code, output, hung, _end_leftovers())
 
     def _enter(self, machine: Machine) -> None:
+        end_with_parent()
         os.setsid()
         os.chdir(machine.checkout)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
