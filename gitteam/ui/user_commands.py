@@ -99,9 +99,14 @@ class UserCommands:
 
     def stop(self) -> str:
         self._steering.stop()
-        if _wait_until(lambda: not self._steering.active_run()):
-            return "Stopped. All work is saved, and `gitteam run` carries on."
-        return "The run is still saving its work, and stops when that is done."
+        if not _wait_until(lambda: not self._steering.active_run()):
+            return "The run is still saving its work, and stops when that is done."
+        from gitteam.team.state.saved_work import unsaved_worktrees
+
+        if unsaved := unsaved_worktrees(self._paths):
+            folders = ", ".join(map(str, unsaved.values()))
+            return f"Stopped. The work in {folders} is on no branch yet; `gitteam run` carries on."
+        return "Stopped. All work is saved, and `gitteam run` carries on."
 
     def budget(self, usd: str) -> str:
         try:

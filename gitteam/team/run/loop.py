@@ -21,7 +21,7 @@ from gitteam.team.run.dispatch import Dispatcher
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.jobs import Jobs
 from gitteam.team.run.progress import ProgressReporter
-from gitteam.team.run.result import RunResult, remaining_tasks
+from gitteam.team.run.result import RunResult, remaining_tasks, with_place_of_work
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
@@ -98,7 +98,7 @@ class RunLoop:
             exit_code=ExitCode.WORK_REMAINS if failed else ExitCode.OK,
             target=target,
             completed=tuple(self._completed_now(tasks)),
-            remaining=remaining,
+            remaining=await asyncio.to_thread(with_place_of_work, self.workspaces.paths, remaining),
             cost_usd=self.budget.spent_usd,
             reason=self._why_nothing_moves() if failed else self.halted or self.lead.failure,
             lead_says=self.lead.last_reply,

@@ -1,12 +1,14 @@
 """How a run ended, and why each task that remains could not move."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitteam.board.graph import blockers
 from gitteam.board.task import Task
 from gitteam.errors import ExitCode
+from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import follower_of, is_elsewhere
+from gitteam.team.state.saved_work import where_work_is
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,16 @@ def remaining_tasks(tasks: Mapping[str, Task], clone_id: str) -> tuple[Remaining
     )
 
 
+def with_place_of_work(paths: TeamPaths, remaining: tuple[Remaining, ...]) -> tuple[Remaining, ...]:
+    """Add to each reason where the task's work is. Call it once the workspaces are closed."""
+    begun = [item.task for item in remaining if item.task.claimed_by == "run"]
+    places = where_work_is(paths, begun) if begun else {}
+    return tuple(
+        replace(item, why=f"{item.why}\n{place}") if (place := places.get(item.task.id)) else item
+        for item in remaining
+    )
+
+
 def _explain(task: Task, tasks: Mapping[str, Task], clone_id: str) -> tuple[str, str]:
     """Say why a task is unfinished, and which command would move it on."""
     if is_elsewhere(task, clone_id):
@@ -62,4 +74,4 @@ def _explain(task: Task, tasks: Mapping[str, Task], clone_id: str) -> tuple[str,
         return f"It lands with {follower.id}.", ""
     if task.status == "pending":
         return "It has not been started.", "gitteam run"
-    return task.reason or "Its work so far is saved.", "gitteam run"
+    return task.reason or "The run ended before it was finished.", "gitteam run"

@@ -79,7 +79,8 @@ class TaskWorkspaces:
         failures = await asyncio.gather(*map(self.close, ids), return_exceptions=True)
         for task_id, failure in zip(ids, failures, strict=True):
             if failure:
-                self.events.warn(f"Its work stays in its worktree, unsaved: {failure}", task_id)
+                place = f"its worktree in {self.paths.workspaces}"
+                self.events.warn(f"Its work stays in {place}, unsaved: {failure}", task_id)
 
     async def branch_point(self, task: Task) -> str:
         """Find the commit of the target that a task's work builds on."""
