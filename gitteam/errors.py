@@ -1,6 +1,13 @@
 """Defines the errors that a user can act on, and the exit codes that scripts rely on."""
 
+import errno
 from enum import IntEnum
+
+MACHINE_ERRNOS = (
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO),
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+)
+"""The disk, or the supply of open files or memory, has failed."""
 
 
 class ExitCode(IntEnum):
@@ -15,6 +22,7 @@ class GitteamError(Exception):
     """Reports an expected failure: `problem` says what went wrong and `fix` what to do about it."""
 
     exit_code = ExitCode.BAD_USAGE
+    is_machine_fault = False
 
     def __init__(self, problem: str, fix: str = "") -> None:
         super().__init__(problem, fix)
@@ -36,3 +44,14 @@ class Damaged(GitteamError):
 
     def __init__(self, problem: str, fix: str = "") -> None:
         super().__init__(problem, fix or "`gitteam doctor --repair` restores what it can.")
+
+
+def machine_fault_behind(error: BaseException | None) -> BaseException | None:
+    """Return the fault of this machine that caused `error`, if one did. No agent can mend that."""
+    if error is None or (isinstance(error, OSError) and error.errno in MACHINE_ERRNOS):
+        return error
+    if isinstance(error, GitteamError) and error.is_machine_fault:
+        return error
+    parts = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    causes = map(machine_fault_behind, (error.__cause__ or error.__context__, *parts))
+    return next(filter(None, causes), None)

@@ -84,7 +84,7 @@ class Turn:
         except ModelError as error:
             return self._suspend("error", str(error))
         except OSError as error:
-            return self._suspend("error", f"gitteam could not save its work: {error}.")
+            return self._suspend("error", f"A fault on this machine stopped the work: {error}")
 
     async def _resume(self) -> Outcome | None:
         """Add new prompts and mail. If the turn is over and there are none, repeat its outcome."""

@@ -1,17 +1,23 @@
 """Where and how a git command runs, and the errors that it raises."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gitteam.errors import GitteamError
+from gitteam.errors import MACHINE_ERRNOS, GitteamError
 
 MINIMUM_VERSION = (2, 38)
 
 _SIGNS_OF_DAMAGE = re.compile(
     r"is corrupt|object file .* is empty|reference broken|bad (tree )?object|invalid object"
     r"|(unable to|could not) (read|parse|unpack) (\w+ )?\(?[0-9a-f]{40}",
+    re.IGNORECASE,
+)
+_SIGNS_OF_A_MACHINE_FAULT = re.compile(
+    "|".join(re.escape(os.strerror(number)) for number in MACHINE_ERRNOS)
+    + r"|\.lock': |insufficient permission|out of diskspace|unable to (write|create temporary)",
     re.IGNORECASE,
 )
 _REPAIR = "The repository may be damaged. `gitteam doctor --repair` restores what it can."
@@ -30,6 +36,13 @@ class GitFailed(GitError):
         fix = _REPAIR if _SIGNS_OF_DAMAGE.search(stderr) else ""
         super().__init__(f"`git {subcommand}` failed: {stderr}", fix)
         self.stderr = stderr
+        self.is_machine_fault = bool(_SIGNS_OF_A_MACHINE_FAULT.search(stderr))
+
+
+class GitKilled(GitError):
+    """git died of a signal. It may or may not have done its work."""
+
+    is_machine_fault = True
 
 
 class DriverFailed(GitFailed):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gitteam.git.command import Git
-from gitteam.git.process import attempt, fields, optional, raw, run
+from gitteam.git.process import fields, optional, raw, run
 
 
 class Commit(NamedTuple):
@@ -23,7 +23,7 @@ def merge_base(git: Git, commit: str, *others: str) -> str | None:
 
 
 def is_ancestor(git: Git, commit: str, of: str) -> bool:
-    return attempt(git, "merge-base", "--is-ancestor", commit, of).returncode == 0
+    return optional(git, "merge-base", "--is-ancestor", commit, of) is not None
 
 
 def count_commits(git: Git, revisions: str) -> int:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import IO
 
 from gitteam.clock import awake_time
-from gitteam.git.command import DRIVER_FAILED, DriverFailed, Git, GitError, GitFailed
+from gitteam.git.command import DRIVER_FAILED, DriverFailed, Git, GitError, GitFailed, GitKilled
 
 # These would point a command at another repository, index or object store.
 _REPOSITORY_VARIABLES = frozenset(
@@ -74,7 +74,7 @@ def attempt(git: Git, *args: str, stdin: bytes = b"") -> subprocess.CompletedPro
             os.killpg(process.pid, signal.SIGKILL)
             raise GitError(f"`git {args[0]}` did not finish in {git.timeout:g} s.") from None
     if process.returncode < 0:  # Its output is no answer, and must not be read as "no".
-        raise GitError(f"`git {args[0]}` was killed by signal {-process.returncode}.")
+        raise GitKilled(f"`git {args[0]}` was killed by signal {-process.returncode}.")
     return subprocess.CompletedProcess(args, process.returncode, output, stderr)
 
 
@@ -134,6 +134,8 @@ def fields(git: Git, *args: str) -> list[str]:
 
 
 def optional(git: Git, *args: str) -> str | None:
-    """Like `run`, but return None if git fails."""
+    """Like `run`, but return None if git fails, unless a fault of the machine made it fail."""
     result = attempt(git, *args)
+    if result.returncode != 0 and (error := failure(result)).is_machine_fault:
+        raise error
     return os.fsdecode(result.stdout).removesuffix("\n") if result.returncode == 0 else None

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from gitteam.errors import machine_fault_behind
 from gitteam.events import EventLog
 from gitteam.model.base import Provider, Reply, Request
 from gitteam.model.budget import Budget, call_event
@@ -42,7 +43,7 @@ class ModelClient:
             await self._provider.close()
 
     async def ask(self, request: Request, store: StoreReply | None = None) -> Reply:
-        """Return a whole reply, or raise ModelError.
+        """Return a whole reply, or raise ModelError. A fault of this machine raises OSError.
 
         `store` is called before the cost is recorded, so that a crash wastes no paid reply.
         """
@@ -51,7 +52,11 @@ class ModelClient:
         while True:
             try:
                 return await self._attempt(request, store)
-            except RetryableError as error:
+            except ModelError as error:
+                if fault := machine_fault_behind(error):
+                    raise OSError(str(fault)) from None
+                if not isinstance(error, RetryableError):
+                    raise
                 if isinstance(error, RateLimited) and replies_seen != self._replies:
                     # Other requests are getting through: this is a queue, not an outage.
                     waited, replies_seen = 0, self._replies

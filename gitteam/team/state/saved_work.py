@@ -24,9 +24,7 @@ def where_work_is(paths: TeamPaths, tasks: list[Task]) -> dict[str, str]:
         unsaved = unsaved_worktrees(paths)
         return {task.id: _describe(paths, task, unsaved) for task in tasks}
     except (GitteamError, OSError):
-        unknown = (
-            f"Its latest work may be on no branch yet. It is under {paths.workspaces}."
-        )
+        unknown = f"Its latest work may be on no branch yet. It is under {paths.workspaces}."
         return {task.id: unknown for task in tasks}
 
 

@@ -15,6 +15,7 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from gitteam.errors import MACHINE_ERRNOS
 from gitteam.workspace.base import PathRefused
 
 MAX_FILE_BYTES = 64 << 20
@@ -84,8 +85,12 @@ class Tree:
     def write(self, path: str, data: bytes) -> None:
         """Create or overwrite a file. An existing file keeps its mode."""
         with _as_path_refused(path), self._open_file(path, os.O_WRONLY | os.O_CREAT, "wb") as file:
-            file.write(data)
-            file.truncate()
+            # The file grows first, so that a full disk leaves its old content whole.
+            old_size = os.fstat(file.fileno()).st_size
+            _append_or_undo(file.fileno(), data[old_size:], old_size)
+            file.seek(0)
+            file.write(data[:old_size])
+            file.truncate(len(data))
 
     def replace(self, name: str, data: bytes, mode: int = 0o666, modified_ns: int = 0) -> None:
         """Put a new file in the place of whatever is at `name`."""
@@ -184,6 +189,15 @@ def _regular_content(name: str, parent: int) -> bytes | None:
     return None
 
 
+def _append_or_undo(descriptor: int, data: bytes, size: int) -> None:
+    try:
+        with open(descriptor, "ab", closefd=False) as file:
+            file.write(data)
+    except OSError:
+        os.ftruncate(descriptor, size)
+        raise
+
+
 def _remove_folder(name: str, parent: int) -> None:
     try:
         shutil.rmtree(name, dir_fd=parent)
@@ -202,7 +216,7 @@ def _as_path_refused(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in MACHINE_ERRNOS:
             raise
         problem = _PROBLEMS.get(error.errno or 0, f"cannot be opened: {error.strerror}")
         raise PathRefused(f"{path} {problem}.") from None
