@@ -3,17 +3,19 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, dataclass_transform
+from typing import Any, Literal, TypeVar, dataclass_transform
 
-from gitteam.storage import append_record, check_version, read_records
+from gitteam.records import Record, from_record, parse_record, read_lines
+from gitteam.storage import append_record, complete_lines
 
 VERSION = 1
 
 MemberState = Literal["working", "idle", "waiting", "stopped"]
 CIOutcome = Literal["green", "flaky", "remembered", "red", "timeout", "killed", "cancelled"]
 _TYPES: dict[str, type["Event"]] = {}
+_E = TypeVar("_E", bound="Event")
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
@@ -182,16 +184,24 @@ def to_record(event: Event) -> dict[str, Any]:
     return {"version": VERSION, "type": type(event).__name__, **vars(event)}
 
 
+def parse_event(record: Record | None) -> Event | None:
+    """Return None if the record is damaged, or is of a type that this version does not know."""
+    event_type = _TYPES.get(str(record.get("type"))) if record else None
+    return from_record(event_type, record) if event_type else None
+
+
 def read_events(path: Path, offset: int = 0) -> tuple[list[Event], int]:
     """Return the events after byte `offset`, and the offset for the next call."""
-    records, offset = read_records(path, offset)
-    events = []
-    for record in records:
-        check_version(record.get("version"), VERSION, str(path))
-        if event_type := _TYPES.get(record["type"]):
-            values = {f.name: record[f.name] for f in fields(event_type) if f.name in record}
-            events.append(event_type(**values))
-    return events, offset
+    records, offset = read_lines(path, VERSION, offset)
+    return list(filter(None, map(parse_event, records))), offset
+
+
+def events_of_type(path: Path, event_type: type[_E]) -> list[_E]:
+    """Return all events of one type, without parsing the others."""
+    mark = f'"type": "{event_type.__name__}"'.encode()
+    lines, _ = complete_lines(path)
+    records = (parse_record(line, VERSION, path) for line in lines if mark in line)
+    return [event for event in map(parse_event, records) if isinstance(event, event_type)]
 
 
 class EventLog:

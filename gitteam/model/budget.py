@@ -1,4 +1,4 @@
-"""What a run may spend, and the ledger of what it has spent."""
+"""What a run may spend, and what it has spent."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from gitteam.config import Config
 from gitteam.events import ModelCalled
 from gitteam.model.errors import BudgetSpent
+from gitteam.model.ledger import entry_for, read_entries
 from gitteam.model.prices import Usage
-from gitteam.storage import append_record, check_version, read_records
+from gitteam.storage import append_record
 
-VERSION = 1
 _RAISE_BUDGET = "Raise `budget_usd` to go on."
 
 
@@ -23,9 +23,7 @@ class Budget:
         self._unpriced_tokens = 0
         self._ledger = ledger
         self._run_id = run_id
-        entries = read_records(ledger)[0] if ledger else []
-        for entry in entries:
-            check_version(entry.get("version"), VERSION, str(ledger))
+        for entry in read_entries(ledger) if ledger else []:
             if entry["run"] == run_id:
                 self._count(entry)
 
@@ -53,18 +51,7 @@ class Budget:
             raise BudgetSpent(self.exhausted_reason)
 
     def record(self, call: ModelCalled) -> None:
-        prompt_tokens = call.input_tokens + call.cache_read_tokens + call.cache_write_tokens
-        entry = {
-            "version": VERSION,
-            "time": call.time,
-            "run": self._run_id,
-            "member": call.member,
-            "task_id": call.task_id,
-            "role": call.role,
-            "model": call.model,
-            "tokens": prompt_tokens + call.output_tokens,
-            "cost_usd": call.cost_usd,
-        }
+        entry = entry_for(call, self._run_id)
         self._count(entry)
         if self._ledger:
             append_record(self._ledger, entry)

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gitteam.event_records import events_of_type
-from gitteam.events import ModelCalled
+from gitteam.events import ModelCalled, events_of_type
 from gitteam.paths import TeamPaths
 from gitteam.records import NUMBER, Record, Shape, from_record, has_shape, read_lines
 from gitteam.storage import append_record

@@ -18,7 +18,7 @@ def status_text(status: TeamStatus, now: float) -> str:
         "Team": columns(list(_members(status, now))),
         "Gate": columns(list(_gate(status, now))),
         "Tasks": columns(list(_tasks(status))),
-        "Broken task files": status.problems,
+        "Problems": status.problems,
     }
     blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
     return "\n\n".join(["\n".join(_summary(status, now)), *blocks])

@@ -170,4 +170,5 @@ class StatusReader:
             name: len([mail for mail in self._mailbox.unread(name) if mail.kind != QUIET])
             for name in sorted({USER, *self._view.members} & set(self._mailbox.members()))
         }
-        return TeamStatus(self._view, run, tasks, planned, unread, self._board.problems), events
+        problems = self._board.problems + self._mailbox.problems
+        return TeamStatus(self._view, run, tasks, planned, unread, problems), events

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from gitteam.demo.script import call, reviewer, ship
-from gitteam.event_records import events_of_type
-from gitteam.events import Notice
+from gitteam.events import Notice, events_of_type
 from gitteam.team.user.damage.search import check_for_damage, repair_damage
 from gitteam.workspace.cleanup import remove_idle_workspaces
 from gitteam.workspace.history import WorktreeHistory

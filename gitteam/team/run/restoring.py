@@ -1,7 +1,6 @@
 """Restores from the event log, before a run starts, what it would otherwise go on without."""
 
-from gitteam.event_records import events_of_type
-from gitteam.events import MailSent
+from gitteam.events import MailSent, events_of_type
 from gitteam.model import ledger
 from gitteam.team.run.wiring import TeamParts
 from gitteam.team.state.run_info import RunInfo, last_run

@@ -107,7 +107,7 @@ def _inputs_at_install(paths: TeamPaths, folders: dict[str, Path], current: str)
         for marker in _INSTALL_MARKERS
         for path in folder.glob(marker)
     }
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(OSError, ValueError, KeyError, TypeError):
         earlier = json.loads(record.read_bytes())
         if earlier["installed"] == installed:
             return str(earlier["inputs"])

@@ -11,8 +11,7 @@ from gitteam.agent.transcript import Transcript
 from gitteam.agent.transcript_records import LIMIT, is_over_limit
 from gitteam.board.sharing.sync import SETTINGS_FILE, shared_with
 from gitteam.errors import Damaged
-from gitteam.event_records import events_of_type, parse_event
-from gitteam.events import EventLog, MailSent, ModelCalled
+from gitteam.events import EventLog, MailSent, ModelCalled, events_of_type, parse_event
 from gitteam.gate import verdicts
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
