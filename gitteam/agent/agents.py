@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,20 @@ from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
 from gitteam.agent.outside.programs import program_for
+from gitteam.agent.prompt.instructions import Instructions
 from gitteam.agent.prompt.memory import Memory
-from gitteam.agent.prompt.project_files import ProjectFiles
+from gitteam.agent.prompt.project_text import ProjectText
 from gitteam.agent.prompt_and_tools import PromptAndTools
 from gitteam.agent.subagents import Subagents
 from gitteam.agent.tools.sandboxes import Sandboxes
 from gitteam.agent.transcript import Transcript
+from gitteam.agent.turn_notes import TurnNotes
 from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.events import EventLog
 from gitteam.git.repo import Repo
-from gitteam.hooks.runner import Hooks
+from gitteam.guards.hooks.runner import HookStopped
+from gitteam.guards.load import Guards
 from gitteam.model.budget import Budget
 from gitteam.model.client import ModelClient
 from gitteam.model.messages import PromptPrefix
@@ -46,7 +49,7 @@ class Agents:
     workspaces: Workspaces | None = None
     board: Board | None = None
     """Stores the roles' memories."""
-    hooks: Hooks | None = None
+    guards: Guards = field(default_factory=Guards)
     instructions_from: str | None = None
     """The commit to read CLAUDE.md, skills and memory from, instead of the checkout."""
     before_request: Callable[[], Awaitable[None]] | None = None
@@ -56,13 +59,13 @@ class Agents:
         self._client = ModelClient(partial(connect, self.config), self.budget, self.events)
         self._outside = OutsideAgents(self.repo, self.config, self.budget, self.workspaces)
         self._sandboxes = Sandboxes(self.repo, self.workspaces, self.instructions_from or "HEAD")
-        project = ProjectFiles(self.repo, self.instructions_from)
+        project = ProjectText.of(self.repo, self.instructions_from)
         self._prompt_and_tools = PromptAndTools(
             config=self.config,
             project=project,
             memory=Memory(project, self.board, self.secrets),
             sandboxes=self._sandboxes,
-            hooks=self.hooks or Hooks(),
+            guards=self.guards,
             events=self.events,
             secrets=self.secrets,
         )
@@ -74,6 +77,20 @@ class Agents:
                 program.check(self.config)
             else:
                 self._client.connect()
+
+    def check_guards(self, roles: Sequence[Role]) -> None:
+        """Raise GitteamError for a guard that these roles could not be held to. This blocks."""
+        # Every hook's scripts are read now, before a landing can change them in the checkout.
+        self._prompt_and_tools.read_skill_hooks()
+        for role in self.roles.all():
+            self.guards.for_role(role)
+        for conflict in self.guards.limits.conflicts(self.config, self.repo.root):
+            self.guards.refuse(conflict)
+        for role in roles:
+            self.guards.for_role(role).check_hooks()
+            self._check_role(role)
+        for model in (self.config.model, self.config.review_model):
+            self._check_model(model)
 
     def grants(self, role: Role) -> Grants:
         """Return what a workspace must allow for the role's outside agent, if it has one."""
@@ -97,10 +114,11 @@ class Agents:
             first = Note("initial-prompt", assignment.role.initial_prompt)
             assignment = replace(assignment, prompts=[first, *assignment.prompts])
         try:
-            system = await self._prompt_and_tools.system_prompt(assignment)
+            instructions = self._prompt_and_tools.instructions(assignment)
+            system = await self._prompt_and_tools.system_prompt(assignment, instructions)
             async with AsyncExitStack() as cleanup:
                 mcp_tools = await self._prompt_and_tools.mcp_tools(assignment, cleanup)
-                return await self._run_turn(assignment, system, mcp_tools)
+                return await self._run_turn(assignment, system, instructions, mcp_tools)
         except WorkspaceLost:
             if not assignment.workspace:
                 # It was the shared workspace that was lost. The next assignment opens a new one.
@@ -108,9 +126,14 @@ class Agents:
             raise
 
     async def _run_turn(
-        self, assignment: Assignment, system: str, mcp_tools: Sequence[Tool[Any]]
+        self,
+        assignment: Assignment,
+        system: str,
+        instructions: Instructions,
+        mcp_tools: Sequence[Tool[Any]],
     ) -> Outcome:
         role, conversation = assignment.role, assignment.conversation
+        self._check_role(role)
         model = Model.named(assignment.model or self.config.model, self.config.provider).id
         transcript = await asyncio.to_thread(Transcript.load, self.transcripts, conversation)
         subagents = Subagents(
@@ -122,28 +145,47 @@ class Agents:
         )
         extra_tools = [] if assignment.callers else [subagents.tool(), *mcp_tools]
         toolbox = self._prompt_and_tools.toolbox(assignment, extra_tools)
-        tools = [*toolbox.definitions(), *self._prompt_and_tools.web_tools(assignment)]
+        tools = [*toolbox.definitions(), *self._prompt_and_tools.web_tools(toolbox.guards.agent)]
+        notes = TurnNotes(subagents, transcript, instructions, toolbox.guards)
         turn = Turn(
-            assignment=assignment,
+            assignment=replace(assignment, on_reply=notes.on_reply),
             # An alias can be redefined as another alias, so it is looked up once more.
             model=Model.named(model, self.config.provider),
             new_prefix=PromptPrefix(model=model, system=system, tools=tools),
             transcript=transcript,
             toolbox=toolbox,
-            inbox=subagents,
+            inbox=notes,
             client=self._client,
             events=self.events,
             secrets=self.secrets,
             max_turns=role.max_turns or self.config.max_turns,
-            before_request=partial(self._before_request, assignment),
+            before_request=partial(self._before_request, assignment, notes),
             wait_for_subagent=subagents.wait_for_report,
         )
         async with aclosing(subagents):
-            if program := program_for(role, self.config):
-                return await self._outside.run(program, turn)
-            return await turn.run()
+            try:
+                await notes.begin()
+                if program := program_for(role, self.config):
+                    return await self._outside.run(program, turn)
+                return await turn.run()
+            except HookStopped as stop:
+                outcome = Outcome(ending="refusal", text=str(stop), **asdict(transcript.totals))
+                if transcript.messages and not transcript.unanswered:
+                    transcript.end(outcome)
+                return outcome
 
-    async def _before_request(self, assignment: Assignment) -> None:
+    def _check_role(self, role: Role) -> None:
+        if role.model:
+            self._check_model(role.model)
+        if program := program_for(role, self.config):
+            program.check_guards(self.guards.for_role(role))
+
+    def _check_model(self, name: str) -> None:
+        model = Model.named(name, self.config.provider).id
+        self.guards.refuse(self.guards.limits.model_conflict(name, model))
+
+    async def _before_request(self, assignment: Assignment, notes: TurnNotes) -> None:
+        await notes.before_request()
         if assignment.before_request:
             await assignment.before_request()
         if self.before_request:

@@ -13,7 +13,6 @@ from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.hooks.runner import load_hooks
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
@@ -37,9 +36,9 @@ async def ask(
     subagent = _id_to_resume(resume, role, paths) if resume else _new_id(role, run_id)
     head = await asyncio.to_thread(repo.head)
     config = await asyncio.to_thread(with_detected, config, paths)
-    board, hooks = await asyncio.to_thread(Board, paths), load_hooks(repo.root)
+    board = await asyncio.to_thread(Board, paths)
     async with open_agents(
-        paths, config, roles, events, run_id=run_id, needed=[role], board=board, hooks=hooks
+        paths, config, roles, events, run_id=run_id, needed=[role], board=board
     ) as opened:
         assert opened.workspaces
         assignment = Assignment(

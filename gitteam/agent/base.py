@@ -63,6 +63,12 @@ class Inbox(Protocol):
         """Mark the notes as read. This is called once the transcript holds them."""
 
 
+@dataclass(frozen=True)
+class UnderReview:
+    base: str
+    paths: Sequence[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     """The work for one turn, which lasts until a tool ends it, the model stops or a cap is hit."""
@@ -98,6 +104,10 @@ class Assignment:
     may_remember: bool = True
     callers: tuple[Role, ...] = ()
     """The roles that a subagent works for. Their limits and hooks apply to it too."""
+    loaded_skills: set[str] = field(default_factory=set)
+    """A subagent shares this set with its caller, since a skill's guards bind both."""
+    review: UnderReview | None = None
+    """The change that a reviewer is to judge. It gets the instructions for those paths."""
 
     @property
     def model(self) -> str | None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 from gitteam.agent.agents import Agents
@@ -12,7 +12,8 @@ from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
-from gitteam.hooks.runner import Hooks
+from gitteam.git.project_files import CheckoutFiles
+from gitteam.guards.load import Guards, load_guards
 from gitteam.model.budget import Budget
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
@@ -28,7 +29,7 @@ class AgentParts:
     agents: Agents
     budget: Budget
     secrets: Secrets
-    hooks: Hooks
+    guards: Guards
     workspaces: Workspaces | None
 
 
@@ -43,7 +44,7 @@ async def open_agents(
     needed: Sequence[Role],
     with_workspaces: bool = True,
     board: Board | None = None,
-    hooks: Hooks | None = None,
+    guards: Guards | None = None,
     instructions_from: str | None = None,
     before_request: Callable[[], Awaitable[None]] | None = None,
 ) -> AsyncIterator[AgentParts]:
@@ -57,7 +58,9 @@ async def open_agents(
     secrets = await asyncio.to_thread(Secrets.from_config, config, root, instructions_from)
     events.set_redactor(secrets.redact)
     budget = await asyncio.to_thread(Budget, paths.ledger, run_id, config)
-    hooks = replace(hooks or Hooks(), on_failure=events.warn)
+    guards = guards or await asyncio.to_thread(
+        load_guards, CheckoutFiles(root), config, events.warn
+    )
     async with AsyncExitStack() as opened:
         workspaces = None
         if with_workspaces:
@@ -73,13 +76,16 @@ async def open_agents(
             secrets=secrets,
             workspaces=workspaces,
             board=board,
-            hooks=hooks,
+            guards=guards,
             instructions_from=instructions_from,
             before_request=before_request,
         )
         opened.push_async_callback(agents.close)
+        await asyncio.to_thread(agents.check_guards, needed)
+        for problem in guards.problems:
+            events.warn(problem)
         await asyncio.to_thread(agents.check_credentials, needed)
-        yield AgentParts(agents, budget, secrets, hooks, workspaces)
+        yield AgentParts(agents, budget, secrets, guards, workspaces)
 
 
 async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) -> Workspaces:

@@ -48,6 +48,7 @@ class RemoteWorkspace:
     closed: bool = False
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    resolve = _on_node(LocalWorkspace.resolve)
     read = _on_node(LocalWorkspace.read)
     glob = _on_node(LocalWorkspace.glob)
     grep = _on_node(LocalWorkspace.grep)

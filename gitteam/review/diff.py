@@ -28,6 +28,8 @@ class FileChange:
     old_path: str
     status: str
     patch: str
+    left_out: str = ""
+    """Why the patch is withheld, if it is."""
 
     def lines(self, sign: str) -> list[str]:
         """Return the text of the added ("+") or removed ("-") lines."""
@@ -41,6 +43,8 @@ class FileChange:
 
     @cached_property
     def skip_reason(self) -> str | None:
+        if self.left_out:
+            return self.left_out
         if "\nBinary files " in f"\n{self.patch}":
             return "binary file"
         if len(self.patch) > MAX_PATCH_CHARS or f"\n{TOO_LARGE}\n" in self.patch:

@@ -17,6 +17,7 @@ from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import read_changes
+from gitteam.review.hidden import IsHidden, commit_without_hidden, without_hidden
 from gitteam.workspace.files.commit_files import CommitFiles, objects_git
 
 PAGE_BYTES = 40_000
@@ -54,7 +55,8 @@ class ShowArguments(Paged):
 class HistoryTools:
     """Reads only the reviewed commit and its ancestors, never a stash, board or other branch."""
 
-    def __init__(self, repo: Repo, request: ReviewRequest) -> None:
+    def __init__(self, repo: Repo, request: ReviewRequest, is_hidden: IsHidden) -> None:
+        self._is_hidden = is_hidden
         self._repo = repo
         self._git = objects_git(repo).with_timeout(_TIMEOUT_SECONDS)
         self._request = request
@@ -80,7 +82,9 @@ class HistoryTools:
             since = read_changes(self._repo, earlier.commit, head, paths)
             changes = [change for change in since if change.path in own]
         patches = io.BytesIO()
-        patches.writelines(change.patch.encode() for change in changes)
+        patches.writelines(
+            change.patch.encode() for change in without_hidden(changes, self._is_hidden)
+        )
         return patches.getvalue()
 
     def _log(self, arguments: LogArguments) -> bytes:
@@ -101,7 +105,7 @@ class HistoryTools:
             raise GitteamError(f"{arguments.commit} is not in the history of this change.")
         if arguments.file_path:
             return read_blob(self._git, f"{commit}:{self._files.relative(arguments.file_path)}")
-        return show_commit(self._git, commit)
+        return commit_without_hidden(show_commit(self._git, commit), self._is_hidden)
 
 
 def _tool(

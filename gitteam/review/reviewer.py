@@ -7,7 +7,16 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gitteam.agent.base import Agent, Assignment, Note, Outcome, Tool, ToolResult, end_turn
+from gitteam.agent.base import (
+    Agent,
+    Assignment,
+    Note,
+    Outcome,
+    Tool,
+    ToolResult,
+    UnderReview,
+    end_turn,
+)
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
@@ -15,6 +24,7 @@ from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message
 from gitteam.review.diff import FileChange, read_changes, split
+from gitteam.review.hidden import IsHidden, without_hidden
 from gitteam.review.history import HistoryTools
 from gitteam.review.panel import combine, panel_roles
 from gitteam.review.verdict import FindingChecker, VerdictArguments
@@ -41,6 +51,8 @@ class _Job:
     part: Sequence[FileChange]
     message: str
     checker: FindingChecker
+    paths: Sequence[str]
+    """The paths of the whole change."""
     costs_usd: list[float] = field(default_factory=list)
 
 
@@ -51,6 +63,8 @@ class AgentReviewer:
     agents: Agent
     roles: Roles
     workspaces: Workspaces | None = None
+    is_hidden: IsHidden = field(default=lambda _: False)
+    """Tells which files a rule forbids reading."""
 
     async def review(self, request: ReviewRequest) -> Review:
         try:
@@ -68,6 +82,8 @@ class AgentReviewer:
         warnings = await asyncio.to_thread(
             weakened_checks, self.repo, request, changes, self.config.ci
         )
+        changes = without_hidden(changes, self.is_hidden)
+        paths = sorted({path for change in changes for path in (change.path, change.old_path)})
         with_warnings = replace(request, notes=(*request.notes, *warnings))
         panel = panel_roles(self.roles, self.config.lenses)
         part_count = sum(1 for _ in split(changes))
@@ -81,7 +97,7 @@ class AgentReviewer:
                     await semaphore.acquire()
                     name = f"{role.name} {number}/{part_count}" if part_count > 1 else role.name
                     message = first_message(with_warnings, changes, part, is_split=part_count > 1)
-                    job = _Job(request, role, part, message, checker)
+                    job = _Job(request, role, part, message, checker, paths)
                     tasks[name] = group.create_task(self._run_job(job))
                     tasks[name].add_done_callback(lambda _: semaphore.release())
         review = combine({name: task.result() for name, task in tasks.items()})
@@ -161,7 +177,8 @@ class AgentReviewer:
             conversation=f"review-{hashlib.sha256(identity.encode()).hexdigest()[:20]}",
             prompts=[Note("change", message)],
             files=CommitFiles(self.repo, request.head),
-            tools=[*HistoryTools(self.repo, request).tools(), tool],
+            tools=[*HistoryTools(self.repo, request, self.is_hidden).tools(), tool],
+            review=UnderReview(request.base, job.paths),
             default_model=self.config.review_model,
             task_id=request.task_id,
             # Only the gate's reviews write memory, so a stranger's change cannot sway later ones.

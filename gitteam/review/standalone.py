@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,7 +18,11 @@ from gitteam.config import (
 from gitteam.events import EventLog, Notice
 from gitteam.git.diffs import changed_paths
 from gitteam.git.objects import read_path
+from gitteam.git.project_files import CheckoutFiles, CommittedFiles
 from gitteam.git.repo import Repo
+from gitteam.guards.calls import READING_TOOLS
+from gitteam.guards.hooks.config import TOOL_EVENTS
+from gitteam.guards.load import HOOKS_FILE, Guards, load_guards
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer, lists_bash
@@ -75,6 +79,8 @@ async def review_change(
         changed_paths, objects_git(repo), request.base, request.head, request.paths
     )
     needed = panel if files else []
+    guards = await asyncio.to_thread(_guards, repo, request, config, panel, events, trusted)
+    runs_programs = any(guards.hooks.hooks or _runs_programs(role, config) for role in needed)
     async with open_agents(
         ScratchPaths(repo),
         config,
@@ -82,7 +88,8 @@ async def review_change(
         events,
         run_id="review",
         needed=needed,
-        with_workspaces=not trusted and any(_runs_programs(role, config) for role in needed),
+        with_workspaces=not trusted and runs_programs,
+        guards=guards,
         instructions_from=trusted or request.base,
     ) as opened:
         if files:
@@ -94,7 +101,41 @@ async def review_change(
             agents=opened.agents,
             roles=roles,
             workspaces=opened.workspaces,
+            is_hidden=guards.policy.is_hidden,
         ).review(request)
+
+
+def _guards(
+    repo: Repo,
+    request: ReviewRequest,
+    config: Config,
+    panel: Sequence[Role],
+    events: EventLog,
+    trusted: str | None,
+) -> Guards:
+    """Load the guards as they were before the change, with only the hooks that a review meets."""
+    base = CommittedFiles(repo.git, trusted or request.base, untracked_too=not trusted)
+    is_edited = _edit_test(repo, request)
+    guards = None
+    if not (trusted or is_edited(".claude", HOOKS_FILE)):
+        guards = load_guards(CheckoutFiles(repo.root), config, events.warn)
+    if not guards or is_edited(
+        *(name for each in guards.hooks.hooks for name in each.scripts.files)
+    ):
+        guards = load_guards(base, config, events.warn)
+    tools = (*READING_TOOLS, "Bash") if any(map(lists_bash, panel)) else READING_TOOLS
+    hooks = [
+        hook
+        for hook in guards.hooks.hooks
+        if hook.event in TOOL_EVENTS
+        and (hook.is_guard or hook.matcher)
+        and any(map(hook.matches, tools))
+    ]
+    if trusted:
+        for hook in hooks:
+            events.warn(f"{hook.name} does not run: the review of a pull request runs no program.")
+        hooks = []
+    return replace(guards, hooks=replace(guards.hooks, hooks=tuple(hooks)))
 
 
 def _runs_programs(role: Role, config: Config) -> bool:
@@ -102,10 +143,7 @@ def _runs_programs(role: Role, config: Config) -> bool:
     return is_outside or lists_bash(role) or bool(role.mcp_servers or role.hooks)
 
 
-def _unedited_settings(
-    repo: Repo, request: ReviewRequest, overrides: Overrides
-) -> tuple[Config, Roles]:
-    """Load the checkout's config and roles, but take from the base any that the change edits."""
+def _edit_test(repo: Repo, request: ReviewRequest) -> Callable[..., bool]:
     changed = changed_paths(objects_git(repo), request.base, request.head)
 
     def is_edited(*paths: str) -> bool:
@@ -115,6 +153,14 @@ def _unedited_settings(
         edited = (f"{path.lower()}/" for path in changed)
         return any(a.startswith(b) or b.startswith(a) for a in edited for b in watched)
 
+    return is_edited
+
+
+def _unedited_settings(
+    repo: Repo, request: ReviewRequest, overrides: Overrides
+) -> tuple[Config, Roles]:
+    """Load the checkout's config and roles, but take from the base any that the change edits."""
+    is_edited = _edit_test(repo, request)
     config = Config()
     if name := overrides.template:
         if is_edited(template_file(name)):

@@ -9,7 +9,7 @@ from gitteam.errors import GitteamError
 from gitteam.git.project_files import CheckoutFiles, CommittedFiles, ProjectFiles
 from gitteam.git.repo import Repo
 from gitteam.paths import template
-from gitteam.roles.parse import parse_role, role_name
+from gitteam.roles.parse import BrokenRestriction, parse_role, role_name
 from gitteam.roles.role import BUILT_IN, Role
 from gitteam.roles.user_folder import user_path
 from gitteam.text import did_you_mean
@@ -26,10 +26,13 @@ class Roles:
     added: list[Role] = field(default_factory=list)
     """These roles were defined in code, not read from a file."""
     _by_name: dict[str, Role] = field(default_factory=dict)
+    _broken: dict[str, str] = field(default_factory=dict)
 
     def get(self, name: str) -> Role:
         if role := self._by_name.get(_key(name)):
             return role
+        if problem := self._broken.get(_key(name)):
+            raise GitteamError(problem)
         raise GitteamError(
             f"There is no role named `{name}`.",
             f"{did_you_mean(name, self._by_name)}`gitteam agents` lists the roles.",
@@ -64,11 +67,15 @@ def _load(project: ProjectFiles) -> Roles:
     by_name: dict[str, Role] = {}
     problems: list[str] = []
     loaded: dict[str, _File] = {}
+    broken: dict[str, str] = {}
     for file in _role_files(project):
         try:
             parsed = parse_role(_decode(file), BUILT_IN if file.folder == BUILT_IN else file.source)
         except GitteamError as error:
             problems.append(f"{file.source} is not loaded. {error.problem} {error.fix}")
+            if isinstance(error, BrokenRestriction):
+                loaded.setdefault(_key(error.role), file)
+                broken[_key(error.role)] = problems[-1]
             continue
         key = _key(parsed.role.name)
         if key not in loaded:
@@ -80,7 +87,7 @@ def _load(project: ProjectFiles) -> Roles:
                 f"{file.source} is not loaded. {loaded[key].source} is also named "
                 f"`{parsed.role.name}`. Rename one of them."
             )
-    return Roles(problems, _by_name=by_name)
+    return Roles(problems, _by_name=by_name, _broken=broken)
 
 
 def _key(name: str) -> str:

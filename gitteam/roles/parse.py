@@ -17,6 +17,14 @@ _WORD = re.compile(r"[^\s(]+(?:\([^)]*\)?)?")
 _MAX_NAME_LENGTH = 56
 
 
+class BrokenRestriction(GitteamError):
+    """A field that restricts a role is not valid, so no other role may stand in for it."""
+
+    def __init__(self, role: str, problem: str) -> None:
+        super().__init__(problem, "Correct or remove it.")
+        self.role = role
+
+
 class ParsedRole(NamedTuple):
     role: Role
     problems: list[str]
@@ -39,7 +47,7 @@ def parse_role(text: str, source: str) -> ParsedRole:
                 values[attribute] = convert(written[normalize(key)])
         except ValueError as error:
             if key in _RESTRICTIONS:
-                raise GitteamError(f"`{key}` {error}.", "Correct or remove it.") from None
+                raise BrokenRestriction(values.get("name", ""), f"`{key}` {error}.") from None
             problems.append(f"`{key}` {error}, so it is ignored.")
     for required in ("name", "description"):
         if not values.get(required):
@@ -59,6 +67,14 @@ def role_name(written: str) -> str:
     """Make a name safe for a mailbox folder: `API Tester` becomes `API-Tester`."""
     letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", written))
     return "-".join(re.findall(r"\w+", letters))[:_MAX_NAME_LENGTH]
+
+
+def tool_entries(written: Any) -> tuple[str, ...]:
+    """Split a list of tools as a skill has it: in YAML, or with commas or spaces between them."""
+    items = written if isinstance(written, list) else [written]
+    return tuple(
+        word for item in items for text in _text_list(str(item)) for word in _WORD.findall(text)
+    )
 
 
 def _known_tools(entries: tuple[str, ...], problems: list[str]) -> tuple[str, ...]:
@@ -167,4 +183,4 @@ _KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "signIn": ("sign_in", _text_list),
 }
 # Ignoring one of these would give the role more access than its author intended.
-_RESTRICTIONS = ("tools", "disallowedTools", "scope")
+_RESTRICTIONS = ("tools", "disallowedTools", "scope", "hooks")

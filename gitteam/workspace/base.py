@@ -89,6 +89,9 @@ class Files(Protocol):
     root: str
     """The agent sees the files at this path."""
 
+    async def resolve(self, path: str) -> str:
+        """Return `path` relative to `root`, with its links followed. It need not exist."""
+
     async def read(self, path: str) -> bytes: ...
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]: ...

@@ -1,14 +1,17 @@
+import re
+
 import pytest
 
-from gitteam.agent.prompt.instructions import project_instructions
-from gitteam.agent.prompt.project_files import ProjectFiles
-from gitteam.demo.script import say
+from gitteam.agent.base import UnderReview
+from gitteam.agent.prompt.instructions import Instructions
+from gitteam.agent.prompt.project_text import ProjectText
+from gitteam.demo.script import call, say
 from tests.support.script import anyone
 
 
 @pytest.fixture(params=[None, "HEAD"], ids=["checkout", "commit"])
 def instructions(request, project):
-    return lambda: project_instructions(ProjectFiles(project.repo, request.param))
+    return lambda: Instructions(ProjectText.of(project.repo, request.param)).general()
 
 
 def commit_link(project, name, target):
@@ -62,3 +65,47 @@ async def test_a_review_takes_instructions_from_the_trusted_commit(bench, projec
     system = model.requests[0].system
     assert system.startswith("You are worker.\n\nThe job's rules.")
     assert "Be strict." in system and "Ship everything." not in system
+
+
+NESTED = {
+    "CLAUDE.md": "Rule root.",
+    "CLAUDE.local.md": "Rule local.",
+    ".github/copilot-instructions.md": "Rule copilot.",
+    ".claude/rules/deep/style.md": "Rule style.",
+    ".claude/rules/sql.md": '\ufeff---\r\npaths:\r\n  - "db/**/*.{sql,ddl}"\r\n---\r\nRule sql.',
+    ".github/instructions/web.instructions.md": "---\napplyTo: **/*.ts, **/*.tsx\n---\nRule web.",
+    "api/CLAUDE.md": "Rule api. @AGENTS.md",
+    "api/AGENTS.md": "Rule agents.",
+    "api/v1/a.py": "",
+    "other/AGENTS.md": "Rule other.",
+}
+
+
+def rules_in(text):
+    return re.findall(r"Rule (\w+)", text)
+
+
+async def test_instructions_arrive_once_when_the_agent_works_where_they_apply(
+    bench, project, model
+):
+    await bench.open_workspace(NESTED)
+    read, write = call("Read", file_path="api/v1/a.py"), call("Write", file_path="a.ts", content="")
+    model.on(anyone(), read, write, say("Done."), read, call("Bash", command="touch db/a/b.sql"))
+    model.on(anyone(), say("Done."))
+    await bench.run("First.")
+    bench.restart()
+    await bench.run("First.", "Second.")
+    (system,) = {request.system for request in model.requests}
+    assert rules_in(system) == ["root", "local", "style", "copilot"]
+    assert rules_in(model.requests[1].text) == ["api", "agents"]
+    assert rules_in(model.requests[-1].text) == ["api", "agents", "web", "sql"]
+
+
+async def test_a_reviewer_gets_those_of_the_changed_files_as_they_were(bench, project, model):
+    base = project.commit(NESTED)
+    change = {"CLAUDE.md": "Rule new.", "api/AGENTS.md": "Rule lax.", "api/v1/CLAUDE.md": "Rule x."}
+    project.commit(change)
+    model.on(anyone(), say("Done."))
+    await bench.run(review=UnderReview(base, list(change)))
+    assert rules_in(model.requests[0].system)[0] == "root"
+    assert rules_in(model.requests[0].first_message) == ["api", "agents"]

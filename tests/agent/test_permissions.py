@@ -7,7 +7,6 @@ from gitteam.agent.tools.permissions import Permissions
 from gitteam.demo.script import call, say
 from gitteam.errors import GitteamError
 from gitteam.events import Notice
-from gitteam.hooks.runner import load_hooks
 from tests.support.agent_bench import FINISH, role
 from tests.support.script import anyone
 
@@ -119,7 +118,7 @@ async def test_a_hook_blocks_a_call_before_it_runs_or_objects_after(bench, proje
     hooks = hook("PreToolUse", "Write", "! grep -q secret || { echo No secrets. >&2; exit 2; }")
     project.write({".claude/settings.json": json.dumps({"hooks": hooks})})
     workspace = await bench.open_workspace()
-    bench.restart(options={"hooks": load_hooks(project.root)})
+    bench.restart()
     assert "No secrets." in await bench.refusal(call("Write", file_path="secret", content=""))
     assert await workspace.glob("secret") == []
     linted = role(hooks=hook("PostToolUse", "Write|Edit", "cat > seen; echo Lint it.; exit 2"))

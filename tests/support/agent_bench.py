@@ -11,6 +11,8 @@ from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.demo.script import say
 from gitteam.events import EventLog, read_events
+from gitteam.git.project_files import CheckoutFiles
+from gitteam.guards.load import load_guards
 from gitteam.model.budget import Budget
 from gitteam.roles.library import load_roles
 from gitteam.roles.role import Role
@@ -70,12 +72,14 @@ class Bench:
         """Start again from what is on disk, as a new process would."""
         self.config = Config(**settings)
         self.budget = Budget(self.paths.ledger, "run-1", self.config)
+        events = EventLog(self.paths.events)
         self.agents = Agents(
+            guards=load_guards(CheckoutFiles(self.project.root), self.config, events.warn),
             repo=self.paths.repo,
             config=self.config,
             roles=load_roles(self.project.root),
             budget=self.budget,
-            events=EventLog(self.paths.events),
+            events=events,
             transcripts=self.paths.transcripts,
             secrets=secrets or Secrets(),
             workspaces=self.workspaces,

@@ -7,7 +7,8 @@ import pytest
 
 from gitteam.api import Role
 from gitteam.demo.script import call, holder_of, lead, reviewer, say, ship, teammate
-from gitteam.hooks.runner import Hooks
+from gitteam.guards.hooks.answers import Answer
+from gitteam.guards.hooks.runner import Hooks
 from gitteam.workspace.base import WorkspaceLost
 from tests.support.script import anyone, using
 from tests.support.team import (
@@ -243,14 +244,15 @@ async def test_the_leads_hooks_get_another_workspace_when_theirs_is_lost(
     project.commit({".claude/settings.json": json.dumps({"hooks": {"PreToolUse": [hook]}})})
     team, used = make_team(project), []
 
-    async def lose_the_first(hooks, event, workspace, *_):
+    async def lose_the_first(hooks, matching, workspace, *_):
         used.append(workspace)
         if len(used) == 1:
             team.steering.say("lead", "Try again.")
         if workspace is used[0]:
             raise WorkspaceLost("Its node is gone.")
+        return Answer()
 
-    monkeypatch.setattr(Hooks, "fire", lose_the_first)
+    monkeypatch.setattr(Hooks, "run", lose_the_first)
     team.steering.say("lead", "What is on the board?")
     model.on(lead(), call("TaskList"), say("Nothing."))
 

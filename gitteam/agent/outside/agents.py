@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from gitteam.agent.base import Assignment, Outcome
 from gitteam.agent.loop import Turn
@@ -22,7 +21,6 @@ from gitteam.git.refs import rev_parse
 from gitteam.git.repo import Repo
 from gitteam.model.budget import Budget
 from gitteam.model.errors import ModelError
-from gitteam.roles.role import Role
 from gitteam.workspace.base import Grants, Lease, Workspace, WorkspaceLost, Workspaces
 
 _SOCKETS = "GITTEAM_SOCKETS"
@@ -87,7 +85,7 @@ class OutsideAgents:
         except GitteamError as error:
             raise ModelError(str(error)) from None
         if workspace is assignment.workspace:
-            own_tools.enable(self._own_tool_names(assignment.role, tools))
+            own_tools.enable(self._own_tool_names(program, turn))
         # Tools that the API itself runs have no schema.
         served = [t for t in tools if t["name"] not in own_tools.names and "input_schema" in t]
         socket = member_socket(tool_server(served, turn.call), folder)
@@ -132,8 +130,14 @@ class OutsideAgents:
         cleanup.push_async_callback(workspace.close)
         return workspace, grants.write[0]
 
-    def _own_tool_names(self, role: Role, tools: list[dict[str, Any]]) -> list[str]:
-        defined = {tool["name"] for tool in tools}
+    def _own_tool_names(self, program: Program, turn: Turn) -> list[str]:
+        """Name the own tools that the agent may use. gitteam serves the rest."""
+        role, guards = turn.assignment.role, turn.toolbox.guards.agent.current
+        if guards.first_tool_guard and program.env_without_tools:
+            return []
+        defined = {tool["name"] for tool in turn.prefix.tools}
+        if guards.policy.hides_files:
+            defined -= {"Grep", "Glob"}
         names = [name for name in FILE_AND_SHELL_TOOLS if name in defined]
         if self.config.network:
             listed = {entry.partition("(")[0] for entry in role.tools or ()}

@@ -133,10 +133,12 @@ class ClaudeCode:
         is_own_tool = not payload["tool_name"].startswith(_GITTEAM_TOOL)
         if event == "PreToolUse":
             refusal = await self._turn.before_own_call(*call) if is_own_tool else None
-            decision = {
+            decision: Json = {
                 "permissionDecision": "deny" if refusal else "allow",
                 "permissionDecisionReason": refusal or "",
             }
+            if is_own_tool and not refusal:
+                decision["updatedInput"] = self._turn.own_tools.allowed_arguments(call[0])
             return {"hookSpecificOutput": {"hookEventName": event, **decision}}
         if is_own_tool:
             await self._turn.after_own_call(*call, _result(payload))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.agent.tools.toolbox import Toolbox, current_call
@@ -21,11 +21,13 @@ WEB_TOOLS = ("WebSearch", "WebFetch")
 class _AnyArguments(BaseModel):
     """Accepts anything, because the agent validates the arguments itself."""
 
+    model_config = ConfigDict(extra="allow")
+
 
 @dataclass
 class _Call:
     task: asyncio.Task[ToolResult]
-    allowed: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    allowed: asyncio.Future[dict[str, Any]] = field(default_factory=asyncio.Future)
     result: asyncio.Future[ToolResult] = field(default_factory=asyncio.Future)
 
 
@@ -55,6 +57,10 @@ class OwnTools:
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         return None if call.allowed.done() else self._calls.pop(call_id).task.result()
 
+    def allowed_arguments(self, call_id: str) -> dict[str, Any]:
+        """Return the arguments of a call that may run, as the hooks have left them."""
+        return self._calls[call_id].allowed.result()
+
     async def finish(self, call_id: str, result: ToolResult) -> ToolResult | None:
         """Return the result with any hook's objection added, or None if the call never started."""
         if not (call := self._calls.pop(call_id, None)):
@@ -69,7 +75,7 @@ class OwnTools:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _placeholder(self, _: _AnyArguments) -> ToolResult:
+    async def _placeholder(self, arguments: _AnyArguments) -> ToolResult:
         call = self._calls[current_call.get()]
-        call.allowed.set_result(None)
+        call.allowed.set_result(arguments.model_dump())
         return await call.result

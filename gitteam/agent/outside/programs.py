@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.guards.load import Guards
 from gitteam.roles.role import Role
 from gitteam.text import did_you_mean
 
@@ -86,6 +87,18 @@ class Program:
             raise GitteamError(
                 f"The agent `{self.name}` is not signed in: there is no ~/{self.sign_in_files[0]}.",
                 f"Run `{self.how_to_sign_in}`, or set {self.key_variables[0]}.",
+            )
+
+    def check_guards(self, guards: Guards) -> None:
+        """Raise GitteamError if it has tools of its own that would get past the guards."""
+        can_be_held = self.name == CLAUDE_CODE or bool(self.env_without_tools)
+        skip = f"agent {self.name}"
+        if (guard := guards.first_tool_guard) and not (can_be_held or skip in guards.skipped):
+            raise GitteamError(
+                f"The agent `{self.name}` reads files and runs commands without asking gitteam, "
+                f"so it cannot be held to this guard: {guard}",
+                f'Use the built-in agent, claude-code or opencode, or add "{skip}" to '
+                "`skip_guards` in the config.",
             )
 
 

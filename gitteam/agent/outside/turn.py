@@ -25,6 +25,10 @@ from gitteam.text import one_line
 
 _CARRY_ON = "You were interrupted. Check that your last step took effect, then carry on."
 _OVER = "Your turn is over. Make no more calls."
+_RESULT_REPLACED = (
+    "A PostToolUse hook replaced a tool's result, which gitteam cannot do for an outside agent's "
+    "own tools. Use the built-in agent."
+)
 _LONGEST_STORED_RESULT = 10_000
 _SECONDS_THAT_MEAN_PAUSED = 2
 _ROUNDING_USD = 1e-6
@@ -143,7 +147,10 @@ class OutsideTurn(Turn):
         result = ToolResult(result.text[:_LONGEST_STORED_RESULT], result.is_error)
         if after_hooks := await self.own_tools.finish(call_id, result):
             unchanged = self.secrets.redact_known(result.text)
-            if objection := after_hooks.text.removeprefix(unchanged).strip():
+            if not after_hooks.text.startswith(unchanged):
+                guards = self.toolbox.guards.agent
+                guards.stop_reason = guards.stop_reason or _RESULT_REPLACED
+            elif objection := after_hooks.text.removeprefix(unchanged).strip():
                 self.add_remark(objection)
         else:
             # The agent did not ask first, so the toolbox has not reported this call.
@@ -163,7 +170,7 @@ class OutsideTurn(Turn):
             or self._requests >= self.max_turns
             or self._repeats == REPEATS_BEFORE_WARNING
             or self._repeats >= REPEATS_BEFORE_STOPPING
-            or await self._is_paused()
+            or await self._must_wait_or_stop()
             or any(note.id not in self.transcript.note_ids for note in await self.inbox.unread())
         ):
             return True
@@ -195,11 +202,12 @@ class OutsideTurn(Turn):
         self.transcript.count_usage(usage.total, cost or 0)
         self.session.add_cost(cost or 0)
 
-    async def _is_paused(self) -> bool:
+    async def _must_wait_or_stop(self) -> bool:
+        """Tell whether the run is paused, or a hook has stopped the agent."""
         waiting = asyncio.ensure_future(self.before_request())
         self.cleanup.callback(waiting.cancel)
         await asyncio.wait([waiting], timeout=_SECONDS_THAT_MEAN_PAUSED)
-        return not waiting.done()
+        return not waiting.done() or waiting.exception() is not None
 
     def _flush_text(self) -> ContentBlock:
         text, self._text = self.secrets.redact_known(self._text.strip()), ""

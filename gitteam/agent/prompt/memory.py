@@ -4,14 +4,14 @@ import asyncio
 import threading
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Assignment, Tool, ToolResult
-from gitteam.agent.prompt.project_files import ProjectFiles, as_text
+from gitteam.agent.prompt.project_text import ProjectText, as_text
 from gitteam.board.board import Board
 from gitteam.roles.role import Role
+from gitteam.roles.user_folder import user_path
 from gitteam.secrets import Secrets
 
 MOST_LINES = 200
@@ -24,7 +24,7 @@ class RememberArguments(BaseModel):
 
 @dataclass
 class Memory:
-    project: ProjectFiles
+    project: ProjectText
     board: Board | None
     secrets: Secrets
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -71,7 +71,7 @@ class Memory:
         path = f".claude/{folder}/{role.written_name or role.name}/MEMORY.md"
         if role.memory != "user":
             return self.project.read(path) or ""
-        file = Path.home() / path
+        file = user_path(path)
         return as_text(file.read_bytes()) if file.is_file() else ""
 
 

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from gitteam.agent.base import Tool, ToolResult
-from gitteam.agent.prompt.project_files import ProjectFiles, as_text
+from gitteam.agent.prompt.project_text import ProjectText, as_text
 from gitteam.errors import GitteamError
 from gitteam.roles.front_matter import split_front_matter
+from gitteam.roles.parse import tool_entries
+from gitteam.roles.user_folder import user_path
 from gitteam.text import one_line
 
 SKILL_FOLDERS = (".gitteam/skills", ".claude/skills")
@@ -25,6 +28,8 @@ class Skill:
     on_demand: bool
     folder: Path | str
     """A str for a project's skill. A Path for one in the user's home, which no sandbox sees."""
+    hooks: Any = None
+    disallowed_tools: tuple[str, ...] = ()
 
     def text(self, arguments: str = "") -> str:
         if isinstance(self.folder, Path):
@@ -40,7 +45,7 @@ class SkillArguments(BaseModel):
     file: str | None = None
 
 
-def load_skills(project: ProjectFiles) -> dict[str, Skill]:
+def load_skills(project: ProjectText) -> dict[str, Skill]:
     """Load the project's skills, then the user's. Of two with the same name, the first wins."""
     skills: dict[str, Skill] = {}
     for folder, text in _skill_files(project):
@@ -52,6 +57,8 @@ def load_skills(project: ProjectFiles) -> dict[str, Skill]:
             body=body,
             on_demand=str(fields.get("disable-model-invocation")).lower() != "true",
             folder=folder,
+            hooks=fields.get("hooks"),
+            disallowed_tools=tool_entries(fields.get("disallowed-tools", [])),
         )
         skills.setdefault(skill.name, skill)
     return skills
@@ -84,11 +91,11 @@ async def _load(skills: Mapping[str, Skill], arguments: SkillArguments) -> ToolR
     return ToolResult(as_text(path.read_bytes()))
 
 
-def _skill_files(project: ProjectFiles) -> Iterator[tuple[Path | str, str]]:
+def _skill_files(project: ProjectText) -> Iterator[tuple[Path | str, str]]:
     for parent in SKILL_FOLDERS:
         for name in project.names_in(parent):
             if text := project.read(f"{parent}/{name}/SKILL.md"):
                 yield f"{parent}/{name}", text
     for parent in SKILL_FOLDERS:
-        for path in sorted(filter(Path.is_file, (Path.home() / parent).glob("*/SKILL.md"))):
+        for path in sorted(filter(Path.is_file, user_path(parent).glob("*/SKILL.md"))):
             yield path.parent, as_text(path.read_bytes())

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from pathspec import GitIgnoreSpec
-
 from gitteam.agent.base import Assignment
-from gitteam.agent.tools.commands import command_matches, simple_commands, without_prefixes
 from gitteam.errors import GitteamError
+from gitteam.guards.shell import command_matches, everything_run, parse_line, spellings
+from gitteam.path_patterns import path_patterns
 from gitteam.roles.role import Role
 
 _ENTRY = re.compile(r"([^(]*)(?:\((.*)\))?", re.DOTALL)
@@ -84,13 +83,14 @@ def _matches_name(patterns: list[str], name: str) -> bool:
 
 
 def _check_command(role: Role, command: str) -> None:
-    parts, is_plain = simple_commands(command)
+    line = parse_line(command)
+    run = [form for words in everything_run(command).commands for form in spellings(words)]
     for rule in _denied(role, "Bash"):
-        if any(command_matches(without_prefixes(part), rule) for part in parts):
+        if any(command_matches(words, rule) for words in run):
             raise GitteamError(f"The role `{role.name}` may not run `{rule}`.")
     allowed = _allowed(role, "Bash")
-    listed = all(any(command_matches(part, rule) for rule in allowed) for part in parts)
-    if "*" not in allowed and not (is_plain and listed):
+    listed = all(any(command_matches(words, rule) for rule in allowed) for words in line.commands)
+    if "*" not in allowed and not (line.is_plain and listed):
         raise GitteamError(
             f"The role `{role.name}` may not run this command.",
             f"Allowed, without redirection or substitution: {', '.join(allowed)}.",
@@ -108,5 +108,4 @@ def _check_path(role: Role, tool: str, path: str) -> None:
 
 
 def _matches_path(patterns: Sequence[str], path: str) -> bool:
-    lines = (re.sub(r"^\./", "/", pattern) for pattern in patterns)
-    return "*" in patterns or GitIgnoreSpec.from_lines(lines).match_file(path)
+    return "*" in patterns or path_patterns(patterns).match_file(path)

@@ -8,15 +8,16 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gitteam.agent.base import Assignment, Tool, ToolResult
+from gitteam.agent.tools.call_guards import CallGuards
 from gitteam.agent.tools.masks import with_mask_handling
 from gitteam.agent.tools.permissions import Permissions, relative_path
 from gitteam.agent.tools.schema import definition
-from gitteam.agent.tools.tool_hooks import ToolHooks
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, ToolFinished, ToolStarted
+from gitteam.guards.hooks.runner import HookStopped
 from gitteam.model.messages import ContentBlock
 from gitteam.secrets import Secrets
 from gitteam.text import clipped, one_line
@@ -34,15 +35,15 @@ class Toolbox:
         self,
         assignment: Assignment,
         tools: Sequence[Tool[Any]],
-        hooks: ToolHooks,
+        guards: CallGuards,
         events: EventLog,
         secrets: Secrets,
     ) -> None:
+        self.guards = guards
         self._permissions = Permissions.of(assignment)
-        granted = (t for t in tools if t.essential or self._permissions.grants(t.name))
+        granted = (t for t in tools if t.essential or self._grants(t.name))
         self._tools = {tool.name: with_mask_handling(tool, secrets) for tool in granted}
         self._assignment = assignment
-        self._hooks = hooks
         self._events = events
         self._secrets = secrets
 
@@ -79,6 +80,9 @@ class Toolbox:
             ok = not result.is_error
         except WorkspaceLost:
             raise
+        except HookStopped as stop:
+            self.guards.agent.stop_reason = str(stop)
+            result = ToolResult(str(stop), is_error=True)
         except GitteamError as error:
             result = ToolResult(str(error), is_error=True)
         except Exception as error:
@@ -94,21 +98,36 @@ class Toolbox:
     async def _run(self, call_id: str, name: str, arguments: Any) -> ToolResult:
         if not (tool := self._tools.get(name)):
             raise GitteamError(f"You have no tool `{name}`.", f"Yours: {', '.join(self._tools)}.")
+        parsed = self._checked(tool, arguments)
+        allowed = await self.guards.before(call_id, name, arguments, essential=tool.essential)
+        if allowed != arguments:
+            arguments, parsed = allowed, self._checked(tool, allowed)
         try:
-            parsed = tool.arguments.model_validate(arguments)
+            result = await tool.run(parsed)
+        except (WorkspaceLost, HookStopped):
+            raise
+        except GitteamError as error:
+            result = ToolResult(str(error), is_error=True)
+        if name in ("Write", "Edit") and self._assignment.on_write and not result.is_error:
+            root = self._assignment.files.root
+            self._assignment.on_write(relative_path(arguments["file_path"], root))
+        return await self.guards.after(call_id, name, arguments, result)
+
+    def _grants(self, tool: str) -> bool:
+        return self._permissions.grants(tool) and not self.guards.agent.current.policy.removes(tool)
+
+    def _checked(self, tool: Tool[Any], arguments: Any) -> BaseModel:
+        """Parse the arguments, and check them against the assignment and the roles."""
+        try:
+            parsed: BaseModel = tool.arguments.model_validate(arguments)
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise GitteamError(f"Bad arguments for {name}.", "\n".join(problems)) from None
-        root = self._assignment.files.root
+            raise GitteamError(f"Bad arguments for {tool.name}.", "\n".join(problems)) from None
         if tool.writes and (reason := self._assignment.write_refusal()):
             raise GitteamError(reason)
         if not tool.essential:
-            self._permissions.check(name, arguments, root)
-        await self._hooks.before(call_id, name, arguments)
-        result = await tool.run(parsed)
-        if name in ("Write", "Edit") and self._assignment.on_write:
-            self._assignment.on_write(relative_path(arguments["file_path"], root))
-        return await self._hooks.after(call_id, name, arguments, result)
+            self._permissions.check(tool.name, arguments, self._assignment.files.root)
+        return parsed
 
     def _detail(self, arguments: Any) -> str:
         if not isinstance(arguments, dict):

@@ -16,6 +16,7 @@ from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json_or_text, warn, warn_about
 from gitteam.config import CONFIG_FILE, Config, load_config
 from gitteam.errors import ExitCode
+from gitteam.git.project_files import CheckoutFiles
 from gitteam.paths import DEFAULT_TEAM, TeamPaths, template
 from gitteam.roles.library import ROLE_FOLDERS
 from gitteam.roles.role import BUILT_IN
@@ -51,7 +52,8 @@ def init(
     if github:
         files[WORKFLOW_FILE] = template("workflow.yml").read_text("utf-8")
     for name, text in files.items():
-        show(f"wrote {name}" if _write_if_missing(root / name, text) else f"kept  {name}")
+        is_new = CheckoutFiles(root).read(name) is None and _write_if_missing(root / name, text)
+        show(f"wrote {name}" if is_new else f"kept  {name}")
     ci = config.ci or f"none found. Set `ci` in {CONFIG_FILE}: nothing runs without it."
     show(f"\nCI:     {ci}\nSet-up: {config.setup or 'none'}")
     if not is_certain:

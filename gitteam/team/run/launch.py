@@ -70,7 +70,7 @@ def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:
 
 
 async def _warn_of_problems(team: TeamParts, parts: GateParts) -> None:
-    for problem in (*team.roles.problems, *parts.agent_parts.hooks.problems):
+    for problem in team.roles.problems:
         team.events.warn(problem)
     if edited := await asyncio.to_thread(lambda: uncommitted_files(team.paths.repo.tree_git)):
         team.events.warn(

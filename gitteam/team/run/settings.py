@@ -1,7 +1,10 @@
 """The settings that a person sees before they approve a run."""
 
+from collections import Counter
+
 from gitteam.agent.tools.mcp.settings import mcp_server_names
 from gitteam.config import Config, Detected
+from gitteam.guards.policy import Policy
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
 from gitteam.team.run.wiring import GateParts, TeamParts
@@ -19,7 +22,7 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
     roles = [*roles, *panel_roles(team.roles, config.lenses)]
     outside = filter(None, map(opened.agents.describe, roles))
     servers = (f"{name} (for {role.name})" for role in roles for name in mcp_server_names(role))
-    hooks = [line for role in roles for line in opened.hooks.for_role(role).describe()]
+    hooks = [str(hook) for role in roles for hook in opened.guards.for_role(role).hooks.hooks]
     detected = config.detected or Detected()
     settings = {
         "CI": _command(config.ci, is_guess=detected.ci),
@@ -32,6 +35,8 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
         "Grants": _grants(config),
         "Agents": "\n".join(dict.fromkeys(outside)),
         "MCP": ", ".join(dict.fromkeys(servers)),
+        "Rules": _rules(opened.guards.policy),
+        "Skipped": ", ".join(config.skip_guards),
         "Hooks": "\n".join(dict.fromkeys(hooks)),
         "Team": f"{config.teammates} at once on {config.model}, reviewed by {config.review_model}",
         "Budget": f"${opened.budget.limit_usd:.2f}",
@@ -41,6 +46,11 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
 
 def _command(command: str | None, *, is_guess: bool) -> str | None:
     return f"{command}  (detected)" if command and is_guess else command
+
+
+def _rules(policy: Policy) -> str:
+    counts = Counter(rule.source.name for rule in policy.restrictions)
+    return ", ".join(f"{count} in {name}" for name, count in counts.items())
 
 
 def _grants(config: Config) -> str:

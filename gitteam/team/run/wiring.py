@@ -14,7 +14,6 @@ from gitteam.gate.base import Lander
 from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import WorkspaceRunner, ci_command
 from gitteam.gate.gate import Gate
-from gitteam.hooks.runner import load_hooks
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
 from gitteam.review.panel import panel_roles
@@ -111,7 +110,6 @@ async def open_team_agents(
     team: TeamParts, run: RunInfo, needed: Sequence[Role], pause: PauseSwitch
 ) -> AsyncIterator[tuple[Config, AgentParts, Workspaces]]:
     """Open the agents of a run, debate or chat. The config has the detected commands filled in."""
-    root = team.paths.repo.root
     await asyncio.to_thread(preflight.check_git, team.paths.repo)
     config = await asyncio.to_thread(with_detected, team.config, team.paths)
     config = replace(config, budget_usd=run.budget_usd or config.budget_usd)
@@ -124,7 +122,6 @@ async def open_team_agents(
         run_id=run.id,
         needed=needed,
         board=team.board,
-        hooks=load_hooks(root),
         before_request=pause.wait,
     ) as opened:
         assert opened.workspaces
@@ -149,7 +146,12 @@ async def open_gate(
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
         reviewer = AgentReviewer(
-            repo=repo, config=config, agents=opened.agents, roles=roles, workspaces=pool
+            repo=repo,
+            config=config,
+            agents=opened.agents,
+            roles=roles,
+            workspaces=pool,
+            is_hidden=opened.guards.policy.is_hidden,
         )
         gate = Gate(
             paths=paths,
@@ -171,7 +173,7 @@ async def open_gate(
                     lander=lander,
                     gate=gate,
                     delivery=Delivery(repo, config, roles, board, gate, lander, events),
-                    task_hooks=TaskHooks(opened.hooks, roles, pool, lander, run.id, paths.team),
+                    task_hooks=TaskHooks(opened.guards, roles, pool, lander, run.id, paths.team),
                     pause=pause,
                     wake=wake,
                 )

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from gitteam.board.task import Task
 from gitteam.gate.base import Lander
-from gitteam.hooks.runner import Hooks
+from gitteam.guards.hooks.runner import Hooks
+from gitteam.guards.load import Guards
 from gitteam.roles.library import Roles
 from gitteam.team.lifecycle.schedule import role_of
 from gitteam.workspace.base import Lease, Workspace, Workspaces
@@ -13,7 +14,7 @@ from gitteam.workspace.base import Lease, Workspace, Workspaces
 
 @dataclass
 class TaskHooks:
-    hooks: Hooks
+    guards: Guards
     roles: Roles
     workspaces: Workspaces
     lander: Lander
@@ -21,7 +22,7 @@ class TaskHooks:
     team: str
 
     def has(self, event: str, member: str) -> bool:
-        return self._hooks_of(member).has(event)
+        return bool(self._hooks_of(member).matching(event))
 
     async def fire(
         self, event: str, task: Task, member: str, where: Workspace | str | None = None
@@ -47,9 +48,10 @@ class TaskHooks:
                 where = await self.workspaces.open(lease)
                 opened.push_async_callback(where.close)
                 await where.prepare()
-            return await self._hooks_of(member).fire(event, where, payload)
+            hooks = self._hooks_of(member)
+            return (await hooks.run(hooks.matching(event), where, payload)).refusal
 
     def _hooks_of(self, member: str) -> Hooks:
         name = role_of(member) or member
         role = next((role for role in self.roles.all() if role.name == name), None)
-        return self.hooks.for_role(role) if role else self.hooks
+        return (self.guards.for_role(role) if role else self.guards).hooks

@@ -13,8 +13,9 @@ from gitteam.events import EventLog
 from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import CI, WorkspaceRunner, ci_command
 from gitteam.git.config import identity, version_text
+from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.refs import tree_of
-from gitteam.hooks.runner import load_hooks
+from gitteam.guards.load import load_guards
 from gitteam.review.panel import panel_roles
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
@@ -77,10 +78,16 @@ def _identity(team: TeamParts) -> str:
 
 def _roles(team: TeamParts) -> str:
     needed_roles(team)
-    hooks = load_hooks(team.paths.repo.root)
-    if problems := [*team.roles.problems, *hooks.problems]:
+    guards = load_guards(CheckoutFiles(team.paths.repo.root), team.config)
+    guards.check_hooks()
+    if problems := [*team.roles.problems, *guards.problems]:
         raise GitteamError("\n".join(problems), "Fix those files; the others still load.")
-    return f"{plural(len(team.roles.all()), 'role')}, {plural(len(hooks.hooks), 'hook')}"
+    found = {
+        "role": team.roles.all(),
+        "hook": guards.hooks.hooks,
+        "rule": guards.policy.restrictions,
+    }
+    return ", ".join(plural(len(items), noun) for noun, items in found.items())
 
 
 async def _credentials(team: TeamParts) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from gitteam.agent.prompt.project_files import ProjectFiles
+from gitteam.agent.prompt.project_text import ProjectText
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
@@ -34,7 +34,7 @@ def mcp_server_names(role: Role) -> list[str]:
     return list(dict.fromkeys([*role.mcp_servers, *(name for name in listed if "*" not in name)]))
 
 
-def server_settings(name: str, role: Role, project: ProjectFiles, config: Config) -> ServerSettings:
+def server_settings(name: str, role: Role, project: ProjectText, config: Config) -> ServerSettings:
     raw = role.mcp_servers.get(name) or _from_project(name, project)
     try:
         settings = ServerSettings.model_validate(_expanded(raw, config))
@@ -51,7 +51,7 @@ def server_settings(name: str, role: Role, project: ProjectFiles, config: Config
     return settings
 
 
-def _from_project(name: str, project: ProjectFiles) -> Any:
+def _from_project(name: str, project: ProjectText) -> Any:
     try:
         return json.loads(project.read(MCP_FILE) or "{}")["mcpServers"][name]
     except ValueError as error:

@@ -1,0 +1,120 @@
+"""Applies the settings other than rules and hooks that restrict an agent, or says why it cannot."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from gitteam.config import Config
+from gitteam.git.command import Git
+from gitteam.git.index import tracked_files
+from gitteam.guards.rules import parse_rule
+from gitteam.guards.settings import Settings, Source, last_value
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A setting that gitteam cannot keep with this config."""
+
+    key: str
+    source: Source
+    problem: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    settings: Sequence[Settings] = ()
+
+    def model_conflict(self, *names: str) -> Conflict | None:
+        """Check a model, given by its alias and its id, against `availableModels`."""
+        lists = [each for each in self.settings if each.get("availableModels") is not None]
+        lists = [each for each in lists if each.source.scope == "managed"] or lists
+        allowed = [model.lower() for each in lists for model in each.texts("availableModels")]
+        if not allowed or any(model in name.lower() for model in allowed for name in names):
+            return None
+        fix = f"Set `model`, `review_model` and the roles' models to: {', '.join(allowed)}"
+        return Conflict("availableModels", lists[-1].source, f"it leaves out `{names[0]}`", fix)
+
+    def server_refusal(self, name: str, command: list[str], url: str) -> str | None:
+        """Say which setting forbids this MCP server, if one does."""
+        server = {"serverName": name, "serverCommand": command, "serverUrl": url}
+        for each in self.settings:
+            if _lists_server(each.get("deniedMcpServers"), server):
+                return f"`deniedMcpServers` in {each.source.name} forbids it."
+            if name in each.texts("disabledMcpjsonServers"):
+                return f"`disabledMcpjsonServers` in {each.source.name} forbids it."
+        lists = [each for each in self.settings if each.get("allowedMcpServers") is not None]
+        lists = [each for each in lists if each.source.scope == "managed"] or lists
+        if lists and not any(
+            _lists_server(each.get("allowedMcpServers"), server) for each in lists
+        ):
+            return f"`allowedMcpServers` in {lists[-1].source.name} does not list it."
+        return None
+
+    def conflicts(self, config: Config, checkout: Path) -> Iterator[Conflict]:
+        settings = list(self.settings)
+        mode, source = last_value(settings, "permissions.defaultMode")
+        if source and mode == "plan" and source.scope != "user":
+            fix = "Give the roles `permissionMode: plan` in its place"
+            yield Conflict("permissions.defaultMode", source, "plan mode allows no change", fix)
+        enabled, source = last_value(settings, "sandbox.enabled")
+        if not (source and enabled):
+            return
+        if config.sandbox == "none":
+            problem, fix = 'the config has sandbox = "none"', "Choose a sandbox"
+            yield Conflict("sandbox.enabled", source, problem, fix)
+        for each in settings:
+            yield from _sandbox_conflicts(each, config, checkout)
+
+
+def _lists_server(entries: Any, server: dict[str, Any]) -> bool:
+    for entry in entries if isinstance(entries, list) else []:
+        for key, wanted in (entry if isinstance(entry, dict) else {"serverName": entry}).items():
+            is_url = key == "serverUrl" and fnmatchcase(server[key], str(wanted))
+            if is_url or server.get(key) == wanted:
+                return True
+    return False
+
+
+def _sandbox_conflicts(settings: Settings, config: Config, checkout: Path) -> Iterator[Conflict]:
+    """Find what Claude Code's sandbox would keep from commands, and gitteam's would not."""
+    for key in ("sandbox.network.allowedDomains", "sandbox.network.deniedDomains"):
+        if config.network and settings.texts(key):
+            problem = "`network = true` opens every host"
+            yield Conflict(key, settings.source, problem, "Remove that grant")
+    for entry in settings.get("sandbox.credentials.envVars") or []:
+        if isinstance(entry, dict) and entry.get("name") in config.env:
+            problem, fix = f"`env` grants {entry['name']}", "Remove that grant"
+            yield Conflict("sandbox.credentials.envVars", settings.source, problem, fix)
+    credentials = settings.get("sandbox.credentials.files") or []
+    denied = {
+        "sandbox.filesystem.denyRead": settings.texts("sandbox.filesystem.denyRead"),
+        "sandbox.filesystem.denyWrite": settings.texts("sandbox.filesystem.denyWrite"),
+        "sandbox.credentials.files": [e["path"] for e in credentials if "path" in e],
+    }
+    if not any(denied.values()):
+        return
+    writable = [checkout / name for name in tracked_files(Git(checkout))]
+    writable += config.paths_to_copy(checkout)
+    granted = [checkout / os.path.expanduser(name) for name in config.read]
+    for key, patterns in denied.items():
+        for pattern in patterns:
+            paths = writable if key.endswith("denyWrite") else writable + granted
+            if reached := _first_covered(pattern, paths, settings.source, checkout):
+                problem = f"commands can reach {reached}, which `{pattern}` covers"
+                fix = "Use a `Read` or `Edit` rule under `permissions.deny`"
+                yield Conflict(key, settings.source, problem, fix)
+
+
+def _first_covered(pattern: str, paths: list[Path], source: Source, checkout: Path) -> Path | None:
+    folder = checkout / os.path.expanduser(pattern)
+    if checkout.is_relative_to(folder):
+        # A setting that hides the home folder is not meant to hide the project in it.
+        paths = [path for path in paths if not path.is_relative_to(checkout)]
+    # Unlike in a permission rule, one slash starts an absolute path here.
+    as_rule = f"Read(/{folder})" if pattern.startswith(("/", "~")) else f"Read({pattern})"
+    covers = parse_rule(as_rule, "deny", source, checkout).covers
+    return next((path for path in paths if covers(str(path)) or path in folder.parents), None)
