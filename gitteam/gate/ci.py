@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 from weakref import WeakValueDictionary
 
-from gitteam.config import CONFIG_FILE, Config
+from gitteam.config import CONFIG_FILE, Config, Detected
 from gitteam.errors import GitteamError
 from gitteam.events import CIFinished, CIOutcome, CIStarted, EventLog
 from gitteam.gate.candidate import Candidate
@@ -63,6 +63,16 @@ def ci_command(config: Config) -> str:
         "No CI command is set or detected, and without one nothing can land.",
         f'Pass --ci "COMMAND", or put a line such as ci = "make test" in {CONFIG_FILE}.',
     )
+
+
+def guess_note(config: Config, run: CIRun) -> str:
+    """If the command that failed was detected, say so and name its setting."""
+    detected = config.detected or Detected()
+    if run.stage == "setup" and detected.setup:
+        return f" The command was a guess: set `setup` in {CONFIG_FILE} to your own."
+    if run.stage == "ci" and detected.ci:
+        return f" The command was a guess: name your own with --ci, or `ci` in {CONFIG_FILE}."
+    return ""
 
 
 class CIRunner(Protocol):

@@ -18,7 +18,7 @@ from gitteam.gate.base import (
     Submission,
 )
 from gitteam.gate.candidate import Candidates, Change, MergeProblem
-from gitteam.gate.ci import CI, CIRun, CIRunner
+from gitteam.gate.ci import CI, CIRun, CIRunner, guess_note
 from gitteam.gate.prechecks import Prechecks, format_paths
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
 from gitteam.gate.train.lock import TargetLock
@@ -152,9 +152,11 @@ class Gate:
             return Failed(f"CI was killed each time it ran; is memory short? See {run.log}")
         if not self._base_may_be_red and not (base_run := await self._test(base)).ok:
             denial = await asyncio.to_thread(self._explain_denial, base_run)
+            guess = guess_note(self._config, base_run)
+            advice = denial or ("" if guess else f"Fix {target} first.")
             return Failed(
                 f"CI fails on {target} itself, at {base[:12]}, so the change could not be "
-                f"judged. {denial or f'Fix {target} first.'} See {base_run.log}"
+                f"judged. {(advice + guess).strip()} See {base_run.log}"
             )
         merge = await asyncio.to_thread(self._candidates.commit_to_merge, change, base)
         where = f"The change was tested on a clean checkout, on top of {target}."

@@ -1,8 +1,8 @@
 """The checks before any model is called. Each failure names its cause and its fix."""
 
-from gitteam.config import CONFIG_FILE, Config, Detected
+from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.gate.ci import CIRun
+from gitteam.gate.ci import CIRun, guess_note
 from gitteam.git import refs
 from gitteam.git.command import MINIMUM_VERSION
 from gitteam.git.config import version
@@ -65,20 +65,19 @@ def start_of(repo: Repo, target: str) -> str:
 
 def red_base(repo: Repo, config: Config, sandbox: str, target: str, run: CIRun) -> GitteamError:
     """Make the error for CI that fails on the target. Blame the project only as a last resort."""
-    detected, key = config.detected or Detected(), run.stage
-    is_guess = detected.setup if key == "setup" else detected.ci
+    key, guess = run.stage, guess_note(config, run)
     denial = explain_denial(run.output, config=config, root=repo.root, sandbox=sandbox, stage=key)
     shell = "`gitteam shell` opens the sandbox that it ran in."
     if denial:
         cause, fix = f"`{target}` fails in the sandbox", denial
-    elif is_guess and (key == "setup" or not output.shows_failing_tests(run.output)):
+    elif guess and (key == "setup" or not output.shows_failing_tests(run.output)):
         cause, fix = f"The detected command does not work on `{target}`", shell
     else:
         cause = f"`{target}` is red before any change"
         fix = f"Fix it or correct the command; {shell} If fixing it is the job, pass --fix-ci."
-    if is_guess:
-        fix += f" The command was a guess: name your own with --{key}, or `{key}` in {CONFIG_FILE}."
-    return GitteamError(f"{cause}. {run.report}\n\nThe log is {run.log}{not_run(config)}", fix)
+    return GitteamError(
+        f"{cause}. {run.report}\n\nThe log is {run.log}{not_run(config)}", fix + guess
+    )
 
 
 def not_run(config: Config) -> str:

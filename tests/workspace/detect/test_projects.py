@@ -108,6 +108,11 @@ PROJECTS = {
         "npm install --no-package-lock",
         "make check && npm run test",
     ),
+    "a test target with another name": (
+        {"Makefile": "check:\n\t./style\nrun-tests:\n\t./run\n"},
+        "",
+        "make check && make run-tests",
+    ),
     "the only Makefile is in a folder": (
         {"server/Makefile": "test:\n\t./run\n", "docs/Makefile": "check:\n\t./links\n"},
         "",

@@ -91,7 +91,9 @@ def _jobs_of(file: str, top: Folder, callers: tuple[str, ...]) -> Iterator[list[
 def _job_refusal(name: str, job: Table) -> str:
     checked_out = [table(step, "with").get("repository") for step in items(job.get("steps"))]
     job_name = name.partition(" ")[2]
-    if names_publishing(job_name) or _ONLY_FOR_TAGS.search(str(job.get("if"))):
+    # The steps of a job such as `test-and-deploy` are judged one by one.
+    only_publishes = names_publishing(job_name) and not re.search(r"[-_]and[-_]", job_name)
+    if only_publishes or _ONLY_FOR_TAGS.search(str(job.get("if"))):
         return PUBLISHES
     if "environment" in job and kind_by_name(job_name) not in ("lint", "test"):
         return PUBLISHES

@@ -1,12 +1,13 @@
 """Collects every command that might be a project's CI, in the order in which they are tried."""
 
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from gitteam.workspace.environment.detect import github, gitlab
 from gitteam.workspace.environment.detect.folder import Folder, is_inside, joined
 from gitteam.workspace.environment.detect.layout import (
-    MAKE_TEST_TARGETS,
+    make_test_targets,
     project_folders,
     projects_in,
 )
@@ -46,7 +47,9 @@ class Guesses:
         projects = projects_in(folders)
         finder = _Finder(top, projects)
         in_ci = finder.steps_of_ci()
-        by_make = [step for folder in folders for step in finder.make(folder, MAKE_TEST_TARGETS)]
+        by_make = [
+            step for folder in folders for step in finder.make(folder, make_test_targets(folder))
+        ]
         by_make = [step for step in by_make if step.kind == "test"]
         checks = [step for folder in folders for step in finder.checks(folder)]
         if not any(step.kind == "test" and not step.refusal for step in in_ci):
@@ -119,7 +122,9 @@ class _Finder:
         return [self._located(step) for step in steps if not step.refusal]
 
     def _located(self, step: Step) -> Step:
-        """Let a step find its project's programs, if they are not where sandboxes look."""
+        """Let a step find Python and its project's programs, if they are not where it would look."""
+        if step.command.startswith("python ") and not shutil.which("python"):
+            step = replace(step, command=step.command.replace("python", "python3", 1))
         around = (project_of(step, language, self.projects) for language in ("python", "node"))
         folders = [joined(each.folder.name, each.programs) for each in around if each]
         unusual = tuple(each for each in folders if each not in (".venv/bin", "node_modules/.bin"))

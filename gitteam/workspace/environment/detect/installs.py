@@ -80,7 +80,7 @@ def _additions(steps: list[Step], project: Project, installer: Installer) -> Ite
     for step in sorted(steps, key=lambda step: step.kind == "test"):
         wanted = installed + step.needs
         # `python3 -m pytest` is the guess that this machine has the tool already.
-        if not step.command.startswith("python3 -m pytest"):
+        if step.source or not step.command.startswith("python3 -m pytest"):
             for tool in _python_tools(step):
                 wanted += needs_of_tool(tool, project.folder, wanted)
         if installer.add and wanted != installed and not step.install:

@@ -9,18 +9,20 @@ from pathlib import PurePosixPath
 from gitteam.workspace.environment.detect import LOCK_FILES
 from gitteam.workspace.environment.detect.folder import Folder
 from gitteam.workspace.environment.detect.node import node_project
+from gitteam.workspace.environment.detect.programs import kind_by_name
 from gitteam.workspace.environment.detect.project import Installer, Project
 from gitteam.workspace.environment.detect.python import loose_python, python_project
 from gitteam.workspace.environment.detect.runners import pre_commit
 from gitteam.workspace.environment.detect.runners.scripts import MAKEFILES, make_rules
 from gitteam.workspace.environment.detect.steps import Step
 
-MAKE_TEST_TARGETS = ("ci", "test", "tests", "unittest", "unit", "test-unit")
+_USUAL_TEST_TARGETS = ("ci", "test", "tests")
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml")
 _AUXILIARY_FOLDER = re.compile(
     r"(^|/)(\..*|docs?|examples?|samples?|tests?|testdata|fixtures|vendor|third_party|templates"
     r"|bench(es|marks?)?|fuzz|node_modules)(/|$)"
 )
+_MOST_OTHER_TARGETS = 3
 _USUAL_DEPTH = 2
 
 
@@ -59,13 +61,23 @@ def projects_in(folders: list[Folder]) -> list[Project]:
     return projects
 
 
+def make_test_targets(folder: Folder) -> list[str]:
+    """List a Makefile's usual test targets, or else the first few named like `run-tests`."""
+    rules = make_rules(folder)
+    usual = [name for name in _USUAL_TEST_TARGETS if name in rules]
+    others = [
+        name for name in rules if re.fullmatch(r"[\w-]+", name) and kind_by_name(name) == "test"
+    ]
+    return usual if usual not in ([], ["ci"]) else usual + others[:_MOST_OTHER_TARGETS]
+
+
 def _holding(names: Iterable[str], top: Folder) -> set[str]:
     endings = tuple(f"/{name}" for name in names)
     return {posixpath.dirname(path) for path in top.tracked if path.endswith(endings)}
 
 
 def _has_make_checks(folder: Folder) -> bool:
-    return not make_rules(folder).keys().isdisjoint((*MAKE_TEST_TARGETS, "check"))
+    return bool(make_test_targets(folder)) or "check" in make_rules(folder)
 
 
 def _project_around(top: Folder, name: str) -> str:
