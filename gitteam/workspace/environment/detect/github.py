@@ -146,7 +146,7 @@ def _step(step: Table, job_name: str, job: Table, workflow: Table) -> Step | Non
 def _command_of_action(action: str, inputs: Table) -> str:
     template = _ACTION_COMMANDS.get(action, "")
     return re.sub(
-        r"\{(\w+)=(.*?)\}", lambda found: str(inputs.get(found[1], found[2])), template
+        r"\{(\w+)=([^{}]*)\}", lambda found: str(inputs.get(found[1], found[2])), template
     ).strip()
 
 

@@ -122,7 +122,7 @@ class _Finder:
         return [self._located(step) for step in steps if not step.refusal]
 
     def _located(self, step: Step) -> Step:
-        """Let a step find Python and its project's programs, if they are not where it would look."""
+        """Let a step find Python and its project's programs, wherever they are."""
         if step.command.startswith("python ") and not shutil.which("python"):
             step = replace(step, command=step.command.replace("python", "python3", 1))
         around = (project_of(step, language, self.projects) for language in ("python", "node"))

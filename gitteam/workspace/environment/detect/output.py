@@ -5,7 +5,7 @@ import re
 from gitteam.text import one_line
 
 _TEST_FAILED = re.compile(
-    r"^\s*(?:FAIL|--- FAIL|not ok |[✖✘✕×] )|AssertionError"  # noqa: RUF001
+    r"^[ \t]*(?:FAIL|--- FAIL|not ok |[✖✘✕×] )|AssertionError"  # noqa: RUF001
     r"|\b[1-9]\d* (?:tests? )?(?:failed|failing)"
     r"|\bSyntaxError|test result: FAILED|^error(?:\[E\d+\]|: could not compile)|error TS\d+",
     re.MULTILINE,

@@ -88,7 +88,7 @@ def _single_commands(script: Step) -> Iterator[Step]:
     commands = shell.commands_in_sequence(script.command)
     assigns = any(re.match(r"(export +)?\w+=\S*[$`]", each) for each in commands or ())
     if commands is None or script.refusal or (assigns and _is_lint(script.command)):
-        yield replace(script, command=re.sub(r"(?m)^\s*#.*\n", "", script.command).strip())
+        yield replace(script, command=re.sub(r"(?m)^[ \t]*#.*\n", "", script.command).strip())
         return
     for command in commands:
         match shell.words_of(command):
@@ -98,7 +98,7 @@ def _single_commands(script: Step) -> Iterator[Step]:
                 name, _, value = variable.partition("=")
                 script = replace(script, env=(*script.env, (name, value)))
             case _:
-                yield replace(script, command=re.sub(r"( 2>&1)? *\| *tee [^|]*$", "", command))
+                yield replace(script, command=re.sub(r"(?: 2>&1)? ?\| *tee [^|]*$", "", command))
 
 
 def _is_lint(script: str) -> bool:
@@ -135,7 +135,7 @@ def _needs_unknown_value(step: Step) -> bool:
     if "${{" in step.command or "$" in step.folder or step.folder.startswith(("/", "..")):
         return True
     used = set(re.findall(r"\$\{?([A-Z]\w*)(?![\w:])", step.command))
-    return bool(used - {"HOME", "PWD", "PATH", *re.findall(r"(\w+)=", step.command)})
+    return bool(used - {"HOME", "PWD", "PATH", *re.findall(r"\b(\w+)=", step.command)})
 
 
 def _called_by(caller: Step, step: Step) -> Step:

@@ -92,7 +92,7 @@ def is_locked(package: str, folder: Folder) -> bool:
 def extras(folder: Folder) -> dict[str, object]:
     """Map each of the project's extras to what it holds."""
     setup_py = folder.text("setup.py")
-    keys = re.findall(r"""["']?(\w+)["']?\]?\s*[:=]\s*(\[[^\]]*|\w*)""", setup_py)
+    keys = re.findall(r"""\b(\w+)["']?\]?\s*[:=]\s*(\[[^\]]*|\w*)""", setup_py)
     usual = {name: held for name, held in keys if re.fullmatch("tests?|testing|dev|lint", name)}
     return {
         **(usual if "extras_require" in setup_py else {}),
@@ -120,7 +120,7 @@ def groups(folder: Folder) -> dict[str, object]:
 def tests_require(folder: Folder) -> Needs:
     """Read setuptools' old setting for test dependencies, which pip does not install."""
     listed = re.search(
-        r"tests_require\s*=\s*[\[(](.*?)[\])]\s*[,)\n]", folder.text("setup.py"), re.S
+        r"tests_require\s*=\s*[\[(](.{0,5000}?)[\])]\s*[,)\n]", folder.text("setup.py"), re.S
     )
     lines = [each[1] for each in re.findall(r"""(["'])(.+?)\1""", listed[1] if listed else "")]
     lines += table(folder.ini("setup.cfg"), "options").get("tests_require", "").splitlines()

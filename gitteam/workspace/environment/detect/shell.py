@@ -140,7 +140,7 @@ def _after(prefixes: Sequence[str], words: list[str]) -> list[str]:
 
 def _split(script: str, separators: Sequence[str]) -> list[str]:
     commands: list[list[str]] = [[]]
-    for token in _TOKEN.findall(re.sub(r"[ \t]*\\\n\s*", " ", script)):
+    for token in _TOKEN.findall(re.sub(r"(?<![ \t])[ \t]*\\\n\s*", " ", script)):
         if token in separators:
             commands.append([])
         elif not token.startswith("#") or (commands[-1] and not commands[-1][-1].isspace()):

@@ -134,5 +134,5 @@ def _on_files(command: str, hook: Table, types: Sequence[str], settings: Table) 
 def _for_grep(pattern: str) -> str:
     """Rewrite the parts of Python's regular expressions that such patterns use and grep lacks."""
     if pattern.lstrip().startswith("(?x)"):
-        pattern = re.sub(r"\(\?x\)|\s+#.*|\s", "", pattern)
+        pattern = re.sub(r"\(\?x\)|\s#.*|\s", "", pattern)
     return pattern.strip().replace("(?:", "(").replace(r"\d", "[0-9]").replace(r"\/", "/")

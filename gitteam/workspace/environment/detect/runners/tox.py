@@ -23,7 +23,7 @@ from gitteam.workspace.environment.detect.steps import UNKNOWN_VALUE, Needs, Ste
 _THIS_PYTHON = f"py{sys.version_info.major}{sys.version_info.minor}"
 _PYTHON_FACTOR = re.compile(r"(py|pypy|cpython)[\d.]*t?|3\.\d+t?")
 _BRACES = re.compile(r"(?<!\$)(?<!\$\{)\{([^{}]*)\}")
-_CONDITION = re.compile(r"([\w.!-][\w.,!{} -]*|\{[\w.,!{} -]*):\s+(.*)")
+_CONDITION = re.compile(r"([\w.!-][\w.,!{} -]*|\{[\w.,!{} -]*):\s++(.*)")
 _MAX_DEPTH = 10
 _TEMPORARY = "$HOME/tmp"
 _SUBSTITUTIONS = {
@@ -165,7 +165,7 @@ class _Environment:
         """List a setting's lines, without those that are meant for other environments."""
         text = "\n".join(strings(self._value(key)))
         for _ in range(_MAX_DEPTH):
-            text = re.sub(r"\{\[([^\]]+)\]([\w-]+)\}", self._referenced, text)
+            text = re.sub(r"\{\[([^\]\[]+)\]([\w-]+)\}", self._referenced, text)
         lines = []
         for line in re.sub(r"\\\n", " ", text).splitlines():
             if not (conditional := _CONDITION.fullmatch(line.strip())):
@@ -227,7 +227,7 @@ def _with_this_python(name: str) -> str | None:
 def _expand(text: str) -> list[str]:
     """Expand a list such as `lint, py{310,311}` or `py{310-313}`."""
     names = []
-    for name in re.findall(r"(?:\$\{\{.*?\}\}|\{[^{}]*\}|[^,\s])+", text):
+    for name in re.findall(r"(?:\$\{\{.{0,300}?\}\}|\{[^{}]*\}|[^,\s])+", text):
         braces = _BRACES.search(name)
         if not braces or name.count("{") > 4:
             names.append(name)
