@@ -1,6 +1,5 @@
 """Holds the tools of one assignment, and checks and reports every call of them."""
 
-import errno
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
@@ -15,7 +14,7 @@ from gitteam.agent.tools.call_guards import CallGuards
 from gitteam.agent.tools.masks import with_mask_handling
 from gitteam.agent.tools.permissions import Permissions, relative_path
 from gitteam.agent.tools.schema import definition
-from gitteam.errors import GitteamError
+from gitteam.errors import GitteamError, machine_fault_behind
 from gitteam.events import EventLog, ToolFinished, ToolStarted
 from gitteam.guards.hooks.runner import HookStopped
 from gitteam.model.messages import ContentBlock
@@ -70,7 +69,10 @@ class Toolbox:
                 yield from ([call] for call in group)
 
     async def call(self, call_id: str, name: str, arguments: Any) -> ToolResult:
-        """Run a tool. A failure becomes an error result, except a lost workspace or a full disk."""
+        """Run a tool. A failure becomes an error result, unless the model can do nothing about it.
+
+        A lost workspace raises WorkspaceLost, and a fault of the machine raises OSError.
+        """
         labels = {"call_id": call_id, "tool": name, **self._assignment.labels}
         self._events.emit(ToolStarted(detail=self._detail(arguments), **labels))
         current_call.set(call_id)
@@ -83,12 +85,8 @@ class Toolbox:
         except HookStopped as stop:
             self.guards.agent.stop_reason = str(stop)
             result = ToolResult(str(stop), is_error=True)
-        except GitteamError as error:
-            result = ToolResult(str(error), is_error=True)
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            result = ToolResult(f"{name} failed: {type(error).__name__}: {error}", is_error=True)
+            result = _error_result(name, error)
         finally:
             self._events.emit(ToolFinished(ok=ok, seconds=time.monotonic() - started, **labels))
         return replace(
@@ -135,3 +133,12 @@ class Toolbox:
         values = (*map(arguments.get, _DETAIL_ARGUMENTS), *arguments.values())
         text = next((value for value in values if isinstance(value, str)), "")
         return one_line(self._secrets.redact(text[:2000]), 200)
+
+
+def _error_result(tool: str, error: Exception) -> ToolResult:
+    # The file tools report a workspace's permissions themselves, so this is gitteam's own file.
+    if fault := error if isinstance(error, PermissionError) else machine_fault_behind(error):
+        raise fault if isinstance(fault, OSError) else OSError(str(fault))
+    if isinstance(error, GitteamError):
+        return ToolResult(str(error), is_error=True)
+    return ToolResult(f"{tool} failed: {type(error).__name__}: {error}", is_error=True)
