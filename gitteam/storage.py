@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -96,16 +96,6 @@ def complete_lines(path: Path, offset: int = 0) -> tuple[list[bytes], int]:
         return [], offset
     complete = data[: data.rfind(b"\n") + 1]
     return complete.splitlines(), offset + len(complete)
-
-
-def read_records(path: Path, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
-    """Like `complete_lines`, but parse each line, and skip those that hold no JSON."""
-    lines, offset = complete_lines(path, offset)
-    records = []
-    for line in lines:
-        with suppress(ValueError):  # A kill or a full disk left this line unfinished.
-            records.append(json.loads(line))
-    return records, offset
 
 
 def check_version(found: object, supported: int, what: str) -> None:

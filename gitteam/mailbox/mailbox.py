@@ -106,10 +106,13 @@ class Mailbox:
         """Return the member's unread messages, oldest first."""
         return self._read(self._root / name / "new")
 
+    def already_read(self, name: str) -> list[Message]:
+        return self._read(self._root / name / "read")
+
     def messages(self, name: str) -> list[Message]:
         """Return all of the member's messages, oldest first."""
         # `new` is listed first, so that a message that moves to `read` meanwhile is not missed.
-        found = self.unread(name) + self._read(self._root / name / "read")
+        found = self.unread(name) + self.already_read(name)
         by_id = {message.id: message for message in found}
         return [by_id[message_id] for message_id in sorted(by_id)]
 

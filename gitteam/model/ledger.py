@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gitteam.events import ModelCalled, events_of_type
 from gitteam.paths import TeamPaths
-from gitteam.records import NUMBER, Record, Shape, from_record, has_shape, read_lines
+from gitteam.records import NUMBER, Record, Shape, from_record, has_shape, parse_record
 from gitteam.storage import append_record
 
 VERSION = 1
@@ -38,7 +38,10 @@ def is_entry(record: Record) -> bool:
 
 
 def read_entries(ledger: Path) -> list[Record]:
-    return [line for line in read_lines(ledger, VERSION)[0] if line and is_entry(line)]
+    """A last line that lacks only its line end counts, since the next append completes it."""
+    lines = ledger.read_bytes().splitlines() if ledger.exists() else []
+    records = (parse_record(line, VERSION, ledger) for line in lines)
+    return [record for record in records if record and is_entry(record)]
 
 
 def add_entries(ledger: Path, entries: Iterable[Record]) -> None:

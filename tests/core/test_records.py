@@ -2,20 +2,21 @@ import pytest
 
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice, read_events
+from gitteam.records import read_lines
 from gitteam.secrets import Secrets
-from gitteam.storage import append_record, read_records
+from gitteam.storage import append_record
 from gitteam.text import one_line, printable
 
 
 def test_an_unfinished_line_is_skipped_and_later_records_are_read(tmp_path):
     log = tmp_path / "log"
-    append_record(log, {"n": 1})
+    append_record(log, {"version": 1, "n": 1})
     log.write_bytes(log.read_bytes() + b'{"n": ')
-    records, offset = read_records(log)
-    append_record(log, {"n": 3})
+    records, offset = read_lines(log, version=1)
+    append_record(log, {"version": 1, "n": 3})
 
-    assert records == [{"n": 1}]
-    assert read_records(log, offset)[0] == [{"n": 3}]
+    assert records == [{"version": 1, "n": 1}]
+    assert read_lines(log, 1, offset)[0] == [None, {"version": 1, "n": 3}]
 
 
 def test_events_from_a_later_format_ask_for_an_upgrade(tmp_path):

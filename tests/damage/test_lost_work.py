@@ -22,6 +22,7 @@ from tests.support.team import (
     coder_of,
     landed_files,
     make_team,
+    requests_of,
     submit,
     until,
     write,
@@ -38,6 +39,7 @@ def interrupt(project, model, monkeypatch):
     async def interrupt(saved=False):
         team = make_team(project, sandbox="none")
         add_task(team, "a")
+        team.mailbox.send("user", "coder-1", "Use tabs.", task_id="a")
         pause = call("Bash", command=f"mkdir {project.root.parent}/begun && sleep 500")
         steps = [write("models.py"), pause, write("views.py") + submit()]
         model.on(coder_of("a"), *steps, submit(), by_turn=True)
@@ -84,6 +86,7 @@ async def test_a_fresh_clone_at_the_same_path_gets_its_own_workspaces(project, m
     assert (slot / "tree/models.py").exists()
 
 
+@pytest.mark.slow
 async def test_a_copy_neither_shares_nor_takes_the_workspaces(project, interrupt):
     slot = await interrupt()
     copy = Project(project.root.with_name("copy"))
@@ -136,11 +139,12 @@ async def test_the_data_home_changes(project, interrupt, monkeypatch, tmp_path):
     assert not slot.exists()
 
 
-async def test_the_data_folder_is_deleted(project, interrupt):
+async def test_the_data_folder_is_deleted(project, model, interrupt):
     slot = await interrupt()
     shutil.rmtree(os.environ["GITTEAM_HOME"])
 
     assert f"{slot}/tree, which is gone" in await finish(project)
+    assert {request.text.count("Use tabs.") for request in requests_of(model, coder_of("a"))} == {1}
 
 
 @pytest.mark.parametrize(("name", "way"), [("state.json", "emptied"), ("index", "emptied")])
@@ -160,6 +164,7 @@ async def test_clean_saves_a_damaged_workspace(project, interrupt, name, way):
     assert project.git("diff", "--name-only", "main", BRANCH) == "models.py"
 
 
+@pytest.mark.slow
 async def test_a_workspace_that_nothing_describes_is_kept_and_named(project, interrupt):
     slot = await interrupt()
     damage(slot / "state.json", "emptied")

@@ -9,7 +9,7 @@ from gitteam.board.board import Board
 from gitteam.errors import Damaged
 from gitteam.events import read_events
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.model.ledger import read_entries
+from gitteam.model.ledger import missing_entries, read_entries
 from gitteam.team.state.run_info import last_run
 from gitteam.team.user.damage.search import check_for_damage, repair_damage
 from gitteam.ui.team_status import StatusReader
@@ -69,6 +69,15 @@ async def test_a_resumed_run_gets_no_new_budget_from_damaged_files(project, path
 
     assert result.cost_usd == pytest.approx(spent) and "budget" in result.reason
     assert any("restored" in getattr(event, "text", "") for event in read_events(paths.events)[0])
+
+
+async def test_a_ledger_that_lacks_only_its_last_line_end_counts_each_call_once(project, paths):
+    entries = read_entries(paths.ledger)
+    paths.ledger.write_bytes(paths.ledger.read_bytes().rstrip())
+
+    assert missing_entries(paths, last_run(paths).id) == []
+    repair_damage(paths)
+    assert read_entries(paths.ledger) == entries
 
 
 @every_way

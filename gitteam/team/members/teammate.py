@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.base import Assignment, Outcome, Tool
+from gitteam.agent.base import Assignment, Note, Outcome, Tool
+from gitteam.agent.transcript import transcript_path
 from gitteam.board.task import Decision, Task
 from gitteam.config import LEAD, Config
 from gitteam.errors import GitteamError
@@ -96,6 +97,7 @@ class Teammates:
         self.events.emit(status("preparing its worktree"))
         if await self.workspaces.restart_if_work_is_lost(task, conversation):
             return
+        earlier_mail = await self._mail_to_repeat(task)
         preparing = self.workspaces.prepare(task, self.agents.grants(role))
         (workspace, remarks), tasks, team_notes = await asyncio.gather(
             preparing, self.board.tasks(), self.board.notes()
@@ -113,6 +115,7 @@ class Teammates:
                 prompts=[
                     *task_notes(task, tasks, team_notes),
                     introduction(member, task, remarks),
+                    *earlier_mail,
                 ],
                 files=workspace,
                 workspace=workspace,
@@ -135,6 +138,13 @@ class Teammates:
         else:
             outcome = replace(outcome, text=tools.with_hook_refusal(outcome.text))
             await self.parking.park_after(task, outcome)
+
+    async def _mail_to_repeat(self, task: Task) -> list[Note]:
+        """Return what the person said about a resumed task, in case its transcript has lost it."""
+        transcript = transcript_path(self.agents.transcripts, conversation_of(task))
+        if self.workspaces.get(task.id) or not (task.conversation or transcript.exists()):
+            return []
+        return await self.mail.read_from_person(task.id)
 
     async def _record(self, outcome: Outcome, member: str, task: Task, tools: WorkTools) -> None:
         """Change the task as the tool call that ended the turn asks."""

@@ -79,6 +79,17 @@ class MailRouter:
         """Make the inbox of the lead, or of a teammate that has had no task yet."""
         return MailInbox(self, lambda m: m.recipient == member and self.destination(m) is None)
 
+    async def read_from_person(self, task_id: str) -> list[Note]:
+        """Return the person's mail about a task that one of its conversations has already had."""
+
+        def collect() -> list[Message]:
+            teammates = (name for name in self.mailbox.members() if name not in (USER, LEAD))
+            return [message for name in teammates for message in self.mailbox.already_read(name)]
+
+        messages = sorted(await asyncio.to_thread(collect), key=lambda message: message.time)
+        wanted = (m for m in messages if m.sender == USER and m.task_id == task_id)
+        return [Note(message.id, _as_prompt(message), interrupts=False) for message in wanted]
+
     async def person_wrote_to(self, task_id: str) -> bool:
         return any(m.sender == USER and self.destination(m) == task_id for m in await self.unread())
 

@@ -24,8 +24,8 @@ _SEARCHES: tuple[Callable[[TeamPaths], Iterator[Finding]], ...] = (
     work.damaged_workspaces,
     files.damaged_settings,
     files.damaged_mail,
-    files.missing_spending,
     files.damaged_logs,
+    files.missing_spending,
     files.damaged_transcripts,
     files.damaged_results,
 )
