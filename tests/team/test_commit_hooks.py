@@ -25,6 +25,7 @@ async def test_the_landed_commit_has_the_users_sign_off_and_what_hooks_added(pro
     user = project.git("log", "-1", "--format=%cn <%ce>")
     trailers = project.git("log", "-1", "--format=%(trailers)").splitlines()
     assert trailers == ["Id: 7", f"Signed-off-by: {user}", "Gitteam-Task: a"]
+    assert "does not run the post-commit hook" in team.paths.events.read_text()
 
 
 @pytest.mark.parametrize("ending", [[call("GiveUp", reason="Stuck.")], [say("No.")] * 3])
@@ -39,3 +40,11 @@ async def test_the_reason_for_parking_names_the_hook(project, model, ending):
 
     reason = team.board.tasks()["a"].reason
     assert "(.git/hooks/pre-commit) refused the commit:\nNever on a Friday." in reason
+
+
+def test_run_and_doctor_name_a_hooks_path_that_does_not_exist(project):
+    project.configure(ci="true")
+    project.git("config", "core.hooksPath", "gone")
+    for command, exit_code in ((["doctor"], 2), (["run", "--yes"], None)):
+        result = project.gitteam(*command, expect=exit_code)
+        assert "core.hooksPath names" in result.stdout + result.stderr

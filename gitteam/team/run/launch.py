@@ -28,6 +28,7 @@ from gitteam.team.run.wiring import (
 )
 from gitteam.team.state.run_info import RunInfo, only_run, resumed_or_new
 from gitteam.text import plural
+from gitteam.workspace.files.commit_hooks import find_hooks
 
 
 async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunResult:
@@ -72,6 +73,9 @@ def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:
 async def _warn_of_problems(team: TeamParts, parts: GateParts) -> None:
     for problem in team.roles.problems:
         team.events.warn(problem)
+    commit_hooks = await asyncio.to_thread(find_hooks, team.paths.repo)
+    for text in filter(None, (commit_hooks.problem, *commit_hooks.remarks)):
+        team.events.warn(text)
     if edited := await asyncio.to_thread(lambda: uncommitted_files(team.paths.repo.tree_git)):
         team.events.warn(
             f"The team starts from the last commit and will not see your uncommitted edits "

@@ -25,6 +25,7 @@ from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
 from gitteam.workspace.environment.detect.choice import with_detected
+from gitteam.workspace.files.commit_hooks import find_hooks
 
 _LEAST_FREE_BYTES = 500 * 2**20
 
@@ -43,6 +44,7 @@ async def diagnose(team: TeamParts, *, run_ci: bool) -> list[Check]:
         "git": partial(asyncio.to_thread, _git, team),
         "target": partial(asyncio.to_thread, _target, team),
         "identity": partial(asyncio.to_thread, _identity, team),
+        "commit hooks": partial(asyncio.to_thread, _commit_hooks, team),
         "roles": partial(asyncio.to_thread, _roles, team),
         "credentials": partial(_credentials, team),
         "sandbox": partial(_sandbox, team, config),
@@ -74,6 +76,14 @@ def _target(team: TeamParts) -> str:
 def _identity(team: TeamParts) -> str:
     check_can_commit(team.paths.repo)
     return identity(team.paths.repo.git, "COMMITTER") or ""
+
+
+def _commit_hooks(team: TeamParts) -> str:
+    found = find_hooks(team.paths.repo)
+    if found.problem:
+        raise GitteamError(found.problem, "Install the hooks, or correct or unset core.hooksPath.")
+    names = ", ".join(hook.name for hook in found.hooks) or "none"
+    return "\n".join([names, *found.remarks])
 
 
 def _roles(team: TeamParts) -> str:
