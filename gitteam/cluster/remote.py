@@ -52,6 +52,7 @@ class RemoteWorkspace:
     read = _on_node(LocalWorkspace.read)
     glob = _on_node(LocalWorkspace.glob)
     grep = _on_node(LocalWorkspace.grep)
+    new_surprises = _on_node(LocalWorkspace.new_surprises)
     write = _on_node(LocalWorkspace.write, save=True)
     prepare = _on_node(LocalWorkspace.prepare, save=True)
     run_commit_hooks = _on_node(LocalWorkspace.run_commit_hooks, save=True)

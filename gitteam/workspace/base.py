@@ -142,6 +142,9 @@ class Workspace(Files, Protocol):
     async def snapshot(self, message: str) -> Snapshot:
         """Commit everything to the lease's branch. If nothing changed, return the last commit."""
 
+    async def new_surprises(self) -> list[str]:
+        """Describe the last snapshot's ignored source files and build output, each only once."""
+
     async def close(self) -> None:
         """End its processes, save unsaved work to the branch, and free the worktree for reuse."""
 

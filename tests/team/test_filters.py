@@ -3,7 +3,9 @@
 import pytest
 
 from gitteam.demo.script import call, lead, say, ship
+from gitteam.events import Notice
 from gitteam.git.command import DriverFailed
+from gitteam.ui.log import read_log
 from tests.support.team import (
     add_easy_task,
     add_task,
@@ -47,6 +49,8 @@ async def test_both_hear_of_a_filter_that_fails_and_nothing_lands(project, model
     assert (await team.run()).exit_code == 1
 
     assert "filter `x` failed on a.sec" in requests_of(model, coder_of("a"))[-1].last_message
+    warnings = (e.text for e in read_log(team.paths.events) if isinstance(e, Notice))
+    assert any("cannot submit" in text and "filter `x`" in text for text in warnings)
     assert "a.sec" not in project.git("log", "--all", "--name-only", "--format=")
     assert [path.read_text() for path in team.paths.workspaces.glob("*/tree/a.sec")] == ["done\n"]
 

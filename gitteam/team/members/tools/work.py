@@ -15,6 +15,7 @@ from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.message import sanitize
+from gitteam.git.command import DriverFailed
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.team.lifecycle.schedule import ready_tasks
@@ -81,6 +82,7 @@ class WorkTools:
     workspace: Workspace
     accepted: AcceptedWork | None = field(default=None, init=False)
     hook_refusals: int = field(default=0, init=False)
+    told_of_surprises: bool = field(default=False, init=False)
     commit_hook_refusal: str = field(default="", init=False)
     """What the commit hook said that refused the latest Submit."""
 
@@ -114,12 +116,24 @@ class WorkTools:
 
     async def _submit(self, submit: Submit) -> ToolResult:
         try:
-            await self.accept(submit.summary)
+            work = await self.accept(submit.summary)
         except HookRefused as refusal:
             self.hook_refusals += 1
             is_last = self.hook_refusals >= _MAX_HOOK_REFUSALS
             return ToolResult(str(refusal), is_error=True, ends_turn=is_last)
+        except DriverFailed as failure:
+            self.events.warn(f"{self.member} cannot submit. {failure}", self.task.id, self.member)
+            raise
+        if work.snapshot and not self.told_of_surprises:
+            await self._tell_of_surprises()
         return ToolResult("Submitted.", ends_turn=True)
+
+    async def _tell_of_surprises(self) -> None:
+        """Refuse the work, once in a turn, if the teammate may not expect what would land."""
+        if surprises := await self.workspace.new_surprises():
+            self.accepted, self.told_of_surprises = None, True
+            problem = "\n".join(["Not submitted yet.", *surprises])
+            raise GitteamError(problem, "If all is as you meant it, just call Submit again.")
 
     async def accept(self, summary: str) -> AcceptedWork:
         """Run the hooks and commit the work, or raise an error that says why it is refused."""
@@ -145,9 +159,8 @@ class WorkTools:
         if snapshot.problems:
             raise GitteamError("Not submitted:\n" + "\n".join(snapshot.problems))
         if not snapshot.changed:
-            raise GitteamError(
-                "No file has changed.", "Do the work, or call GiveUp and say why not."
-            )
+            problem = "\n".join(["No file has changed.", *await self.workspace.new_surprises()])
+            raise GitteamError(problem, "Do the work, or call GiveUp and say why not.")
         return AcceptedWork(message, snapshot)
 
     async def _run_task_hooks(self) -> None:
