@@ -17,6 +17,7 @@ from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, 
 from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
 from gitteam.agent.outside.session import OutsideSession
+from gitteam.clock import awake_time
 from gitteam.events import AgentSaid, ToolFinished, ToolStarted
 from gitteam.model.budget import Budget, call_event
 from gitteam.model.messages import ContentBlock, text_block
@@ -60,13 +61,13 @@ class OutsideTurn(Turn):
 
     async def _request(self) -> Outcome | None:
         self.budget.check()
-        started = time.monotonic()
+        started = awake_time()
         try:
             async with asyncio.timeout(self.seconds_left):
                 await self._prompt(await self._open_driver())
         except TimeoutError:
             return self._end("turns", "It ran out of time; `agent_timeout` sets how much it has.")
-        self.seconds_left -= time.monotonic() - started
+        self.seconds_left -= awake_time() - started
         return None
 
     async def _open_driver(self) -> Driver:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gitteam.board.taskfile import MAX_TEXT
 from gitteam.errors import ExitCode, GitteamError
 from gitteam.events import Notice, RunFinished, RunStarted
+from gitteam.gate.landers.checkout.repair import try_to_repair_landings
 from gitteam.git.worktrees import uncommitted_files
 from gitteam.mailbox.message import RUN
 from gitteam.team.lifecycle.schedule import CLAIMED
@@ -39,6 +40,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         )
     needed = await asyncio.to_thread(needed_roles, team)
     with only_run(team.paths):
+        await asyncio.to_thread(try_to_repair_landings, team.paths.repo)
         run = resumed_or_new(team.paths, goal)
         if options.new_budget:
             run = replace(run, budget_usd=team.config.budget_usd)
