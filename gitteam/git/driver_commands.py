@@ -1,7 +1,7 @@
 """Decides where the shell command of a filter or merge driver may run.
 
 A command gets either the repository's files or the user's rights, never both. So a wrong guess
-here can make a command fail, but it does not run an agent's file outside a sandbox.
+here can make a command fail, but it does not show agents' files to a command with those rights.
 """
 
 import os
@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from itertools import dropwhile, groupby
 from pathlib import Path
@@ -29,6 +30,7 @@ _RUNS_THE_PROJECT = re.compile(
     r"python\S* (-\w+ )*-m|\b(npx|npm|pnpm|yarn|bunx?|uv|poetry|bundle|make) "
     r"|--show-toplevel|\$\{?(PWD|GIT_WORK_TREE)\b|\bpwd\b"
 )
+_MAX_SCRIPT_BYTES = 1 << 16
 _SYSTEM_FOLDERS = ("/bin", "/dev", "/nix", "/opt/homebrew", "/snap", "/usr/bin", "/usr/lib")
 
 
@@ -51,6 +53,10 @@ def kind_of(command: str, checkout: Path) -> Kind:
     on_path = (shutil.which(name) for name in programs if "/" not in name)
     paths = [*named_paths(command, checkout), *(checkout / each for each in on_path if each)]
     if _RUNS_THE_PROJECT.search(command) or any(_is_project_file(p, checkout) for p in paths):
+        return Kind.SANDBOXED
+    # The checkout's path leads out of the empty folder, also from a script that the command runs.
+    texts = (command, *map(_script_text, paths))
+    if any(re.search(rf"{re.escape(str(checkout))}(?!/\.git\b|[\w.-])", text) for text in texts):
         return Kind.SANDBOXED
     if _GIT_EXTENSION.fullmatch(command):
         return Kind.GIT_EXTENSION
@@ -111,10 +117,17 @@ def _is_users_own(path: Path) -> bool:
     real = Path(os.path.realpath(path))
     if any(map(real.is_relative_to, _SYSTEM_FOLDERS)) or {"node_modules", "shims"} & {*real.parts}:
         return False
-    if real.parent.name != "bin" or not os.access(real, os.R_OK):
+    if real.parent.name != "bin":
         return True
-    with real.open("rb") as file:
-        first_line = file.readline(200)
-    if re.match(rb"#!.*\b(ba|da|z)?sh\b", first_line):
+    script = _script_text(real)
+    if re.match(r"#!.*\b(ba|da|z)?sh\b", script):
         return True
-    return first_line.startswith(b"#!") and not (real.parent.parent / "lib").is_dir()
+    return script.startswith("#!") and not (real.parent.parent / "lib").is_dir()
+
+
+def _script_text(path: Path) -> str:
+    """Return the start of a text file, and "" for anything else."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(_MAX_SCRIPT_BYTES)
+        return "" if b"\0" in start else os.fsdecode(start)
+    return ""

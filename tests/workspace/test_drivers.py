@@ -57,6 +57,7 @@ def filter_sandbox(request, monkeypatch, tmp_path):
                 *("OUTSIDE/link.sh", "sed -f tools/f.sh", "cat %f", "cat | sh", "sed 'unclosed"),
                 *("python3 -m tidy OUTSIDE/own.sh", "npx tidy", "python3 -c 'import json'"),
                 '"$(git rev-parse --show-toplevel)"/f',
+                *("awk -f CHECKOUT/not-yet.awk", "OUTSIDE/wrapper.sh"),
             )
         ),
     ],
@@ -64,6 +65,7 @@ def filter_sandbox(request, monkeypatch, tmp_path):
 def test_where_a_command_runs(project, tmp_path, command, kind):
     project.write({"tools/f.sh": "", ".git/own.sh": "", "clean": "", "../own.sh": ""})
     outside = project.root.parent
+    (outside / "wrapper.sh").write_text(f"cd {project.root} && sh tools/f.sh")
     (outside / "link.sh").symlink_to(project.root / "tools/f.sh")
     command = command.replace("OUTSIDE", str(outside)).replace("CHECKOUT", str(project.root))
     assert kind_of(command, project.root) == kind

@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,8 +68,9 @@ async def open_sandbox(checkout: Path, commands: Iterable[str]) -> AsyncIterator
     repo = Repo.discover(checkout)
     dependencies = [checkout / name for name in DEPENDENCY_FOLDERS if (checkout / name).is_dir()]
     host = _inspect_host(repo, commands)
-    with tempfile.TemporaryDirectory(prefix="gitteam-driver-") as name:
-        home = Path(name).resolve()
+    with ExitStack() as cleanup:
+        home = Path(tempfile.mkdtemp(prefix="gitteam-driver-")).resolve()
+        cleanup.callback(Tree(home.parent).remove, home.name)
         _make_git_folder(repo, home)
         files, mounts = _files_and_mounts(host, home, dependencies)
         readable = [*dependencies, *host.existing(host.config.read)]
