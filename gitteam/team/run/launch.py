@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import replace
 
 from gitteam.board.taskfile import MAX_TEXT
-from gitteam.errors import ExitCode, GitteamError
-from gitteam.events import Notice, RunFinished, RunStarted
+from gitteam.errors import GitteamError
+from gitteam.events import Notice, RunStarted
 from gitteam.gate.landers.checkout.repair import try_to_repair_landings
 from gitteam.git.worktrees import uncommitted_files
 from gitteam.mailbox.message import RUN
@@ -14,6 +14,7 @@ from gitteam.team.members.prompts import teammate_briefing
 from gitteam.team.run import preflight
 from gitteam.team.run.commands import with_commands
 from gitteam.team.run.control import stoppable
+from gitteam.team.run.ending import RunEnd, recording_end
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.restoring import restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
@@ -39,7 +40,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
             "Commit the long text as a file and name it in the goal.",
         )
     needed = await asyncio.to_thread(needed_roles, team)
-    with only_run(team.paths):
+    with only_run(team.paths), recording_end(team.events) as end:
         await asyncio.to_thread(try_to_repair_landings, team.paths.repo)
         run = resumed_or_new(team.paths, goal)
         if options.new_budget:
@@ -60,7 +61,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
             red_base = await _check_base(team, parts, options) if has_work else ""
             run.begin(team.paths)
             settings = describe_settings(team, parts, needed)
-            return await _work(team, parts, run, options, settings, red_base)
+            return await _work(team, parts, run, options, settings, red_base, end)
 
 
 def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:
@@ -113,6 +114,7 @@ async def _work(
     options: RunOptions,
     settings: dict[str, str],
     red_base: str,
+    end: RunEnd,
 ) -> RunResult:
     events, budget, tip = team.events, parts.agent_parts.budget, await parts.lander.tip()
     briefing = await asyncio.to_thread(teammate_briefing, team.paths.repo, parts.config, tip)
@@ -127,15 +129,13 @@ async def _work(
             settings=settings,
         )
     )
-    exit_code, reason = ExitCode.INTERRUPTED, "It was interrupted; `gitteam run` carries on."
-    try:
-        async with waking_on_changes(team.board, parts.wake):
-            await loop.until_done(red_base)
-        result = await loop.result(parts.lander.target)
-        exit_code, reason = result.exit_code, result.reason
-        # A plan that waits, or a run that was stopped, keeps its goal and what it has spent.
-        if not (loop.halted or (options.plan_only and run.planned)):
-            run.record_end(team.paths)
-        return result
-    finally:
-        events.emit(RunFinished(exit_code=exit_code, cost_usd=budget.spent_usd, reason=reason))
+    end.budget = budget
+    async with waking_on_changes(team.board, parts.wake):
+        await loop.until_done(red_base)
+    end.reason = loop.halted
+    result = await loop.result(parts.lander.target)
+    end.exit_code, end.reason = result.exit_code, result.reason
+    # A plan that waits, or a run that was stopped, keeps its goal and what it has spent.
+    if not (loop.halted or (options.plan_only and run.planned)):
+        run.record_end(team.paths)
+    return result
