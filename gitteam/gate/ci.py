@@ -228,10 +228,12 @@ class CI:
         )
 
     def _earlier_pass(self, tree: str) -> CIRun | None:
-        """Return None also if the record is damaged or lacks a field, so that CI runs again."""
+        """Return None also if the record is damaged, so that CI runs again."""
         try:
             record = json.loads(self._record_path(tree).read_bytes())
-            log, tests = Path(record["log"]), record["ran_tests"]
+            log = Path(record["log"])
+            # A record of release 0.1 lacks the field.
+            tests = record["ran_tests"] if "ran_tests" in record else ran_tests(_text_of(log))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
         return CIRun(
@@ -245,4 +247,8 @@ class CI:
 
 def _ran_tests(run: CIRun) -> bool | None:
     """Prefer the log, since the middle of a long output is left out of `output`."""
-    return ran_tests(run.log.read_text("utf-8", "replace") if run.log.exists() else run.output)
+    return ran_tests(_text_of(run.log) if run.log.exists() else run.output)
+
+
+def _text_of(log: Path) -> str:
+    return log.read_text("utf-8", "replace")
