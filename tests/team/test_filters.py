@@ -31,6 +31,7 @@ async def test_a_filter_that_fails_on_the_target_stops_the_run(project, model):
     assert model.requests == []
 
 
+@pytest.mark.slow
 async def test_a_missing_filter_is_named_and_other_work_lands(project, model):
     use_filter(project, "/no/such/program")
     team = make_team(project)
@@ -55,6 +56,7 @@ async def test_both_hear_of_a_filter_that_fails_and_nothing_lands(project, model
     assert [path.read_text() for path in team.paths.workspaces.glob("*/tree/a.sec")] == ["done\n"]
 
 
+@pytest.mark.slow
 async def test_a_landing_smudges_with_the_script_that_lands(project, model):
     use_filter(project, "sh rot.sh")
     team = make_team(project, ci="! test -e a.sec || grep -x done a.sec")
