@@ -93,7 +93,9 @@ def _sandbox_conflicts(settings: Settings, config: Config, checkout: Path) -> It
     denied = {
         "sandbox.filesystem.denyRead": settings.texts("sandbox.filesystem.denyRead"),
         "sandbox.filesystem.denyWrite": settings.texts("sandbox.filesystem.denyWrite"),
-        "sandbox.credentials.files": [e["path"] for e in credentials if "path" in e],
+        "sandbox.credentials.files": [
+            e["path"] for e in credentials if isinstance(e, dict) and "path" in e
+        ],
     }
     if not any(denied.values()):
         return

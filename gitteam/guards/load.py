@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from difflib import get_close_matches
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -91,7 +92,7 @@ def load_guards(
     started_in = str(here.relative_to(root)) if here.is_relative_to(root) else "."
     settings = read_settings(project, started_in)
     problems: list[str] = []
-    scripts_of = cache(lambda command, source: find_scripts(command, source, project))
+    scripts_of = cache(partial(find_scripts, project))
 
     def read_hooks(written: Any, source: Source) -> list[Hook]:
         hooks, warnings = parse_hooks(written or {}, source, root)
@@ -99,7 +100,8 @@ def load_guards(
         kept = []
         for hook in hooks:
             if not hook.problem:
-                hook = replace(hook, scripts=scripts_of(hook.command, source))
+                checks_work = hook.event not in ("PreToolUse", "PermissionRequest")
+                hook = replace(hook, scripts=scripts_of(hook.command, source, checks_work))
             if missing := hook.scripts.missing:
                 hook = replace(hook, problem=f"its script {missing[0]} does not exist")
             if not _is_skipped(str(hook), source, config.skip_guards):
@@ -114,8 +116,10 @@ def load_guards(
     # The user's own `env` may hold keys, and hooks run where an agent could read those.
     shared = (each for each in settings if each.source.name == ".claude/settings.json")
     env = {name: str(value) for each in shared for name, value in each.entries("env").items()}
+    policy = _policy(settings, root, config.skip_guards)
+    problems += _misspelt(policy.restrictions)
     return Guards(
-        policy=_policy(settings, root, config.skip_guards),
+        policy=policy,
         hooks=Hooks(tuple(hooks), root, env, cache(warn)),
         limits=Limits(settings),
         skipped=config.skip_guards,
@@ -154,6 +158,14 @@ def _policy(settings: list[Settings], root: Path, skipped: Sequence[str]) -> Pol
         allowed=tuple(_allow_rules(managed if only_managed else settings, root)),
         only_allowed=source.name if source and is_strict else "",
     )
+
+
+def _misspelt(rules: Iterable[Rule]) -> Iterable[str]:
+    """Claude Code has tools that gitteam lacks, so only a name close to a known one is suspect."""
+    for rule in rules:
+        nearest = get_close_matches(rule.tool, TOOLS, n=1, cutoff=0.75)
+        if nearest and abs(len(nearest[0]) - len(rule.tool)) <= 1 and not rule.names(nearest[0]):
+            yield f"{rule.source.name}: `{rule.text}` names no tool. Did you mean `{nearest[0]}`?"
 
 
 def _allow_rules(settings: list[Settings], root: Path) -> Iterable[Rule]:

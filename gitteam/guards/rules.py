@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 from gitteam.errors import GitteamError
 from gitteam.guards.calls import READING_TOOLS, WRITING_TOOLS, Call
 from gitteam.guards.settings import Source
-from gitteam.guards.shell import command_matches, spellings
+from gitteam.guards.shell import command_matches, line_matches, spellings
 from gitteam.roles.tool_names import canonical_name
 from gitteam.roles.user_folder import user_path
 from gitteam.workspace.files.globs import any_glob
@@ -77,6 +78,8 @@ class Rule:
         arguments = call.arguments
         match call.tool:
             case "Bash":
+                if line_matches(str(arguments.get("command", "")), self.pattern):
+                    return True
                 commands = (form for words in call.commands for form in spellings(words))
                 return any(command_matches(words, self.pattern) for words in commands)
             case "Agent":
@@ -107,7 +110,7 @@ def parse_rule(text: str, kind: Kind, source: Source, checkout: Path) -> Rule:
             "Write `Tool` or `Tool(pattern)`.",
         )
     tool = canonical_name(found[1]) or found[1]
-    pattern = re.sub(r"\\([()])", r"\1", found[2] or "").strip()
+    pattern = re.sub(r"\\([()])", r"\1", found[2] or "").replace("\u00a0", " ").strip()
     if pattern in ("", "domain:*"):
         pattern = "*"
     try:
@@ -129,13 +132,18 @@ def _path_test(pattern: str, kind: Kind, source: Source, checkout: Path) -> Call
     elif kind in ("deny", "ask"):
         # Like Claude Code, take `keys/**` to mean a folder of that name at any depth.
         pattern = re.sub(r"^([^/]+)/\*\*$", r"**/\1/**", pattern.removeprefix("./"))
-    folder, matches = f"{base}/".replace("//", "/").lower(), any_glob([pattern.lower()])
+    folder, matches = _folded(f"{base}/".replace("//", "/")), any_glob([_folded(pattern)])
 
     def covers(path: str) -> bool:
-        if not path.lower().startswith(folder):
+        if not _folded(path).startswith(folder):
             return False
-        inside = path.lower().removeprefix(folder)
+        inside = _folded(path).removeprefix(folder)
         # The second test finds a folder all of whose files are covered.
         return matches(inside) or matches(f"{inside}/\0")
 
     return covers
+
+
+def _folded(path: str) -> str:
+    """On some file systems, another letter case or Unicode form names the same file."""
+    return unicodedata.normalize("NFC", path).lower()

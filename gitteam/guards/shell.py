@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 Words = list[str]
 
@@ -21,12 +22,13 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _ASSIGNMENT = re.compile(r"\w+\+?=")
+_OPERATOR = r"[|;&<>]+"
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "{", "!")
 _WRAPPERS = (
     *("builtin", "command", "env", "exec", "ionice", "nice", "noglob", "nohup", "setsid"),
     *("stdbuf", "sudo", "time", "timeout", "watch", "xargs"),
 )
-SHELLS = ("sh", "bash", "dash", "zsh")
+_SHELLS = ("sh", "bash", "dash", "zsh")
 _DEEPEST_NESTING = 8
 
 
@@ -77,9 +79,19 @@ def everything_run(text: str, depth: int = 0) -> ShellLine:
 def command_matches(words: Words, pattern: str) -> bool:
     """Match a pattern: `git diff:*` and `git diff *` cover any arguments, not `git difftool`."""
     stem = re.sub(r"[: ]\*$", "", pattern)
-    regex = ".*".join(map(re.escape, " ".join(split_words(stem)).split("*")))
-    arguments = "" if stem == pattern else "(?:[ :].*)?"
-    return bool(re.fullmatch(regex + arguments, " ".join(words), re.DOTALL))
+    glob, command = _only_stars(" ".join(split_words(stem))), " ".join(words)
+    return fnmatchcase(command, glob) or (stem != pattern and fnmatchcase(command, f"{glob}[ :]*"))
+
+
+def line_matches(text: str, pattern: str) -> bool:
+    """Match a pattern that spans several commands, such as `curl * | sh`, anywhere in a line."""
+    if not re.search(_OPERATOR, pattern):
+        return False
+    line, wanted = (
+        " ".join(re.sub(_OPERATOR, r" \g<0> ", each).split())
+        for each in (text, re.sub(r"[: ]\*$", "", pattern))
+    )
+    return fnmatchcase(f" {line} ", f"* {_only_stars(wanted)} *")
 
 
 def spellings(words: Words) -> Iterator[Words]:
@@ -100,6 +112,11 @@ def split_words(text: str) -> Words:
         return shlex.split(text)
     except ValueError:
         return text.split()
+
+
+def _only_stars(pattern: str) -> str:
+    """Make a glob in which nothing but `*` is special."""
+    return re.sub(r"[?\[]", r"[\g<0>]", pattern)
 
 
 def _unwrapped(words: Words, depth: int) -> Iterator[Words]:
@@ -133,7 +150,7 @@ def _wrapped_at(words: Words) -> Iterator[int]:
 def _inline_script(words: Words) -> str | None:
     if words[0] == "eval":
         return " ".join(words[1:])
-    if program_name(words) in SHELLS:
+    if program_name(words) in _SHELLS:
         options = enumerate(words[:-1])
         return next((words[i + 1] for i, word in options if re.fullmatch(r"-\w*c", word)), None)
     return None

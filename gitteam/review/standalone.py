@@ -116,12 +116,10 @@ def _guards(
     """Load the guards as they were before the change, with only the hooks that a review meets."""
     base = CommittedFiles(repo.git, trusted or request.base, untracked_too=not trusted)
     is_edited = _edit_test(repo, request)
-    guards = None
-    if not (trusted or is_edited(".claude", HOOKS_FILE)):
-        guards = load_guards(CheckoutFiles(repo.root), config, events.warn)
-    if not guards or is_edited(
-        *(name for each in guards.hooks.hooks for name in each.scripts.files)
-    ):
+    files = base if trusted or is_edited(".claude", HOOKS_FILE) else CheckoutFiles(repo.root)
+    guards = load_guards(files, config, events.warn)
+    scripts = [name for hook in guards.hooks.hooks for name in hook.scripts.files]
+    if files is not base and is_edited(*scripts):
         guards = load_guards(base, config, events.warn)
     tools = (*READING_TOOLS, "Bash") if any(map(lists_bash, panel)) else READING_TOOLS
     hooks = [

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from gitteam.demo.script import call, reviewer, ship
 from tests.support.team import coder_of, requests_of, submit, write
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_run_in_a_sparse_checkout_keeps_every_guard(project, model):

@@ -38,7 +38,9 @@ def test_hooks_come_from_both_files_and_the_role_in_either_form(project, guards_
 
 def test_a_misspelt_event_or_field_is_pointed_out(guards_of):
     hooks = {"TaskComplete": ["a"], "SessionEnd": ["b"], "Stop": [{"command": "c", "arg": []}]}
-    event, field = guards_of({"hooks": hooks}).problems
+    rules = {"deny": ["Raed(.env)", "NotebookEdit", "TaskStop", "Bash*"]}
+    event, field, rule = guards_of({"hooks": hooks, "permissions": rules}).problems
+    assert "Did you mean `Read`" in rule
     assert "Did you mean `TaskCompleted`" in event and "unknown field `arg`" in field
 
 
@@ -97,6 +99,7 @@ ANSWERS = [
     ("exit 1", None),
     ({"command": "exit 2", "async": True}, None),
     ("afplay /System/Library/Sounds/Glass.aiff", None),
+    ("/opt/brew/bin/terminal-notifier -message Done", None),
     ("[ ! -f optional.sh ] || sh optional.sh", None),
 ]
 

@@ -42,6 +42,9 @@ CASES = {
         map(bash, ["curlie x", "echo curl x", "command -v curl", "timeout 5 grep curl f"]),
     ),
     "Bash(git push *)": ([bash("git -C sub push -f")], [bash("git pull; echo 'git push'")]),
+    "Bash(wget * | sh)": ([bash("cd a && wget x|sh -s")], [bash("wget x | shasum")]),
+    "Bash(rm\u00a0-r?)": ([bash("rm -r?")], [bash("rm -rf")]),
+    "Read(cle\u0301s/**)": ([read("cl\u00e9s/a")], [read("cles/a")]),
     "Bash(* --force)": ([bash("npm publish --force")], [bash("npm publish")]),
     "Read(./keys/**)": (
         [

@@ -34,7 +34,7 @@ async def assert_guarded(bench):
     [
         'python3 "$CLAUDE_PROJECT_DIR"/.claude/hooks/guard.py',
         'sh "${CLAUDE_PROJECT_DIR}/.claude/hooks/wrapper.sh"',
-        "python3 {root}/.claude/hooks/guard.py",
+        pytest.param("python3 {root}/.claude/hooks/guard.py", marks=pytest.mark.slow),
     ],
 )
 async def test_a_teammate_cannot_disarm_a_guard(bench, guarded, project, command):
@@ -90,6 +90,13 @@ async def test_a_copied_guard_still_knows_the_paths_that_it_protects(bench, guar
     await guarded(before_bash("sh .claude/guard.sh"))
     for name in names:
         assert "hook blocked" in await bench.refusal(call("Bash", command=f"echo {name}"))
+
+
+async def test_a_guard_at_the_root_keeps_the_module_that_it_imports(bench, guarded):
+    files = {name: FILES[f".claude/hooks/{name}"] for name in ("guard.py", "words.py")}
+    workspace = await guarded(before_bash("python3 guard.py"), files)
+    await workspace.write("words.py", b"FORBIDDEN = 'nothing'")
+    await assert_guarded(bench)
 
 
 async def test_a_changed_script_that_cannot_be_replaced_blocks(bench, guarded):

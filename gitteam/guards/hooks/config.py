@@ -75,11 +75,13 @@ class Hook:
         if self.event not in _BLOCKING_EVENTS or self.is_async:
             return False
         text = f"{self.command}\n{self.scripts.text}"
-        if self.blocks_on_failure or self.scripts.missing or _WAYS_TO_BLOCK.search(text):
-            return True
         asks_a_model = self.command.startswith(("prompt: ", "agent: "))
+        if self.blocks_on_failure or asks_a_model or _WAYS_TO_BLOCK.search(text):
+            return True
+        if _NOTIFIERS.search(text):
+            return False
         is_personal = self.source.scope == "user" and self.event in _ENDING_EVENTS
-        return asks_a_model or not (is_personal or _NOTIFIERS.search(text))
+        return bool(self.scripts.missing) or not is_personal
 
     def matches(self, name: str) -> bool:
         """Match the name of the tool or, for SubagentStop, of the subagent's role."""
@@ -185,7 +187,7 @@ def _matcher(matcher: Any) -> str:
 
 def _timeout(entry: dict[str, Any]) -> float:
     try:
-        timeout = float(entry.get("timeout", DEFAULT_TIMEOUT))
+        timeout = DEFAULT_TIMEOUT if entry.get("timeout") is None else float(entry["timeout"])
     except (TypeError, ValueError):
         timeout = 0
     if not 0 < timeout < float("inf"):

@@ -42,9 +42,13 @@ class Scripts:
         return "\n".join(data.decode(errors="replace") for data in self.files.values())
 
 
-def find_scripts(command: str, source: Source, project: ProjectFiles) -> Scripts:
-    """Read the scripts that `command` runs, then the files that those scripts need."""
-    finder, folder, missing = _Finder(source, project), ".", []
+def find_scripts(project: ProjectFiles, command: str, source: Source, checks_work: bool) -> Scripts:
+    """Read the scripts that `command` runs, then the files that those scripts need.
+
+    A hook that `checks_work` has to see the teammate's own code and tests, so its helpers are
+    looked for only in folders of scripts.
+    """
+    finder, folder, missing = _Finder(source, project, checks_work), ".", []
     for words in finder.commands_in(command):
         if words[0] == "cd" and words[1:]:
             folder = words[-1]
@@ -57,7 +61,8 @@ def find_scripts(command: str, source: Source, project: ProjectFiles) -> Scripts
 
 
 class _Finder:
-    def __init__(self, source: Source, project: ProjectFiles) -> None:
+    def __init__(self, source: Source, project: ProjectFiles, checks_work: bool) -> None:
+        self._checks_work = checks_work
         self.found: dict[str, bytes] = {}
         self.by_path: set[str] = set()
         self._source = source
@@ -85,7 +90,7 @@ class _Finder:
         """Read the helpers that `text` names. Any other path in it may be one that it protects."""
         for words in self.commands_in(text):
             name = self.script_of(words) if _INTERPRETER.fullmatch(program_name(words)) else None
-            if name and _is_in_script_folder(name):
+            if name and (_is_in_script_folder(name) or not self._checks_work):
                 self.add_by_path(name)
         for name in _HELPER_PATH.findall(text):
             if not _SETTINGS_NAME.match(posixpath.basename(name)):
@@ -111,11 +116,14 @@ class _Finder:
     def _add_neighbours(self, name: str, text: str) -> None:
         """Read what lies beside a script and is named in it, such as a module that it imports."""
         folder, plugin = posixpath.dirname(name), self._source.plugin
+        words = set(re.findall(r"[\w-]+", text))
         if plugin and Path(name).is_relative_to(plugin):
             folder = str(plugin)
         elif not _is_in_script_folder(name):
+            ending = PurePosixPath(name).suffix
+            for word in words if ending and not self._checks_work else ():
+                self._add(posixpath.join(folder, word + ending))
             return
-        words = set(re.findall(r"[\w-]+", text))
         for path in self._files_with(name).files_under(folder):
             first = PurePosixPath(path).relative_to(folder).parts[0]
             is_settings = folder in (".claude", ".gitteam") and _SETTINGS_NAME.match(first)
