@@ -61,3 +61,36 @@ _RECORDS = (
 )
 _SHARED = {"version": 1, "time": 1.5, "summary": "", "tokens": 5, "cost_usd": 0.1}
 TRANSCRIPTS = ("".join(json.dumps(_SHARED | record) + "\n" for record in _RECORDS).encode(),)
+
+COMMAND_LINES = (
+    b'X=1 git push \'a b\' && echo "$(date) \\"x" 2>&1 | tee /dev/null; if a; then b; fi # c\n',
+)
+COMMAND_OUTPUTS = (
+    b"sh: 1: pnpm: not found\nKeyError: 'API_URL'\nPermissionError: [Errno 13] '/etc/a/b.txt'\n"
+    b"connect ECONNREFUSED 127.0.0.1:5432\nCould not resolve host\n407 Proxy Authentication\n",
+    b"=== 2 failed, 3 passed in 1.2s ===\nRan 2 tests in 0.1s\n\nOK (skipped=2)\n# pass 0\n"
+    b"Tests: 1 skipped, 2 passed\nok  \tpkg\t0.1s\n  FAIL a.test.js\nTests run: 2, Skipped: 1\n",
+)
+# The first line of each is the name of the file in a project that the rest replaces.
+PROJECT_FILES = (
+    b".github/workflows/ci.yml\non: [push]\nenv: {A: b}\njobs:\n  test:\n    strategy:\n"
+    b"      matrix: {python: ['3.11'], include: [{tox: lint}]}\n    steps:\n"
+    b"      - uses: actions/checkout@v4\n      - run: |\n          pip install -e '.[test]' \\\n"
+    b"            tox\n          # note\n          tox -e ${{ matrix.tox }} | tee log\n"
+    b"      - run: make lint && npm test\n        working-directory: .\n",
+    b".gitlab-ci.yml\n.base: &base\n  before_script: [pip install pytest]\n"
+    b"test:\n  <<: *base\n  extends: .base\n  script:\n    - pytest -q\n",
+    b"tox.ini\n[tox]\nenvlist = py{310,311}, lint\n[testenv]\ndeps =\n  pytest\n  py310: tomli\n"
+    b"commands = pytest {posargs}\n[testenv:lint]\ndeps = {[testenv]deps}\ncommands = ruff check\n",
+    b"noxfile.py\nimport nox\n@nox.session(python=['3.11'])\ndef tests(session):\n"
+    b"    session.install('pytest')\n    session.run('pytest', *session.posargs)\n",
+    b"Makefile\nPY ?= python\n.PHONY: test\ntest: lint\n\t@$(PY) -m pytest\nlint:\n\truff check\n",
+    b'package.json\n{"packageManager": "pnpm@9.1.0", "workspaces": ["a/*"],'
+    b' "scripts": {"test": "npm run lint && node --test", "lint": "eslint ."}}',
+    b"pyproject.toml\n[project]\nname = 'a'\noptional-dependencies = {test = ['pytest>=8']}\n"
+    b"[dependency-groups]\ndev = ['mypy', {include-group = 'dev'}]\n"
+    b"[tool.hatch.envs.default]\ndependencies = ['pytest']\nscripts = {test = 'pytest {args}'}\n",
+    b"setup.py\nsetup(extras_require={'test': ['pytest']}, tests_require=['mock'],\n)\n",
+    b".pre-commit-config.yaml\nci: {}\nrepos:\n- repo: example.invalid/astral-sh/ruff-pre-commit\n"
+    b"  rev: v0.5.0\n  hooks:\n  - id: ruff\n    exclude: (?x) ^a/ # b\n    args: [--fix]\n",
+)

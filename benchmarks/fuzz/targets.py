@@ -6,11 +6,14 @@ from pathlib import Path, PurePath
 
 from benchmarks.fuzz import samples
 from benchmarks.fuzz.cases import Target
+from gitteam.agent.tools.commands import command_matches, simple_commands, without_prefixes
 from gitteam.agent.transcript import Transcript, read_steps, transcript_path
 from gitteam.board import taskfile
-from gitteam.config import parse_config
+from gitteam.config import Config, parse_config
 from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
+from gitteam.gate.runner_output import ran_tests
+from gitteam.git.project_files import CheckoutFiles
 from gitteam.review.diff import FileChange, split
 from gitteam.review.output.markdown import escape_paragraph
 from gitteam.review.weakened_checks import weakened_checks
@@ -19,7 +22,12 @@ from gitteam.secrets import Secrets
 from gitteam.secrets.granted import in_file
 from gitteam.secrets.scan import scan
 from gitteam.team.user.importing.files import read_tasks
+from gitteam.workspace.environment.denials import explain_denial
+from gitteam.workspace.environment.detect.folder import Folder
+from gitteam.workspace.environment.detect.guesses import Guesses
+from gitteam.workspace.environment.detect.plan import make_plan
 
+_NO_FOLDER = Path("/no/such/folder")
 _YAML_SECONDS_PER_MEGABYTE = 100  # PyYAML is linear, and slow.
 
 
@@ -75,6 +83,25 @@ def _message(data: bytes) -> None:
         assert commit_message(submission).endswith("\nGitteam-Task: t\n")
 
 
+def _command_line(data: bytes) -> None:
+    for command in simple_commands(_text(data))[0]:
+        command_matches(without_prefixes(command), "* * * --force:*")
+
+
+def _command_output(data: bytes) -> None:
+    ran_tests(_text(data))
+    explain_denial(_text(data), config=Config(), root=_NO_FOLDER, sandbox="kernel", stage="setup")
+
+
+def _project_file(data: bytes) -> None:
+    files = dict(_text(each).split("\n", 1) for each in samples.PROJECT_FILES)
+    name, _, text = _text(data).partition("\n")
+    if name in files:
+        files |= {name: text, "tests/test_a.py": ""}
+        top = Folder(CheckoutFiles(_NO_FOLDER), frozenset(files), "", files)
+        make_plan(Guesses.find(top, ""), {}, None)
+
+
 TARGETS = {
     "task-file": Target(_task_file, samples.TASK_FILES, _YAML_SECONDS_PER_MEGABYTE),
     "role-file": Target(
@@ -87,4 +114,7 @@ TARGETS = {
     "granted-file": Target(_granted_file, samples.SECRET_FILES, 20),
     "secret-scan": Target(_secret_scan, samples.SECRET_FILES),
     "message": Target(_message, samples.MESSAGES),
+    "command-line": Target(_command_line, samples.COMMAND_LINES, 20),
+    "command-output": Target(_command_output, samples.COMMAND_OUTPUTS, 20),
+    "project-file": Target(_project_file, samples.PROJECT_FILES, _YAML_SECONDS_PER_MEGABYTE),
 }
