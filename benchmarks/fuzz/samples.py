@@ -64,6 +64,7 @@ TRANSCRIPTS = ("".join(json.dumps(_SHARED | record) + "\n" for record in _RECORD
 
 COMMAND_LINES = (
     b'X=1 git push \'a b\' && echo "$(date) \\"x" 2>&1 | tee /dev/null; if a; then b; fi # c\n',
+    b"sudo -u a env -i find . -exec sh -c 'eval git -C a push' {} + >out <<END\nit's\nEND\n",
 )
 COMMAND_OUTPUTS = (
     b"sh: 1: pnpm: not found\nKeyError: 'API_URL'\nPermissionError: [Errno 13] '/etc/a/b.txt'\n"

@@ -6,7 +6,6 @@ from pathlib import Path, PurePath
 
 from benchmarks.fuzz import samples
 from benchmarks.fuzz.cases import Target
-from gitteam.agent.tools.commands import command_matches, simple_commands, without_prefixes
 from gitteam.agent.transcript import Transcript, read_steps, transcript_path
 from gitteam.board import taskfile
 from gitteam.config import Config, parse_config
@@ -14,6 +13,7 @@ from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
 from gitteam.gate.runner_output import ran_tests
 from gitteam.git.project_files import CheckoutFiles
+from gitteam.guards.shell import command_matches, everything_run
 from gitteam.review.diff import FileChange, split
 from gitteam.review.output.markdown import escape_paragraph
 from gitteam.review.weakened_checks import weakened_checks
@@ -84,8 +84,8 @@ def _message(data: bytes) -> None:
 
 
 def _command_line(data: bytes) -> None:
-    for command in simple_commands(_text(data))[0]:
-        command_matches(without_prefixes(command), "* * * --force:*")
+    for words in everything_run(_text(data)).commands:
+        command_matches(words, "* * * --force:*")
 
 
 def _command_output(data: bytes) -> None:

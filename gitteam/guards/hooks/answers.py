@@ -14,7 +14,7 @@ _BLOCKING_EXIT_CODE = 2
 _LAUNCH_EXIT_CODES = (126, 127)
 _LONGEST_CONTEXT = 10_000
 # A guard that lacks `jq` usually goes on to exit with 0, so the exit code is not enough.
-_NO_PROGRAM = re.compile(r"command not found|: \d+: .*: not found|bad interpreter")
+_NO_PROGRAM = re.compile(r"command not found|: \d+: .{0,300}: not found|bad interpreter")
 _NO_MODULE = re.compile(
     r"can't open file|Cannot find (module|package)|No module named|Failed to spawn"
     r"|^\S*env: .*No such file"

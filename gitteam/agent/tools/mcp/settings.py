@@ -14,7 +14,7 @@ from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
 
 MCP_FILE = ".mcp.json"
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]{0,4000}))?\}")
 
 
 class ServerSettings(BaseModel):
