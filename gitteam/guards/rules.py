@@ -20,7 +20,7 @@ from gitteam.workspace.files.globs import any_glob
 
 Kind = Literal["deny", "ask", "allow", "if"]
 
-_RULE = re.compile(r"([^()]+?)\s*(?:\((.*)\))?", re.DOTALL)
+_RULE = re.compile(r"([^()]*[^()\s])\s*+(?:\((.*)\))?", re.DOTALL)
 _PARAMETER = re.compile(r"([\w-]+)\s*:\s*(.*)", re.DOTALL)
 _FILE_TOOLS = (*READING_TOOLS, *WRITING_TOOLS)
 

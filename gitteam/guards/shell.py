@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import dropwhile, pairwise
 
 Words = list[str]
 
@@ -30,6 +31,8 @@ _WRAPPERS = (
 )
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _DEEPEST_NESTING = 8
+_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_LONGEST_FOR_SHLEX = 20_000
 
 
 @dataclass
@@ -44,19 +47,20 @@ class ShellLine:
 
 def parse_line(text: str) -> ShellLine:
     """Split `text` into its commands, as they are written."""
-    line, parts = ShellLine(), [""]
+    line = ShellLine()
+    parts: list[list[str]] = [[]]
     for token in _TOKEN.finditer(text):
         if token.lastgroup in ("literal", "other"):
-            parts[-1] += "" if token[0] == "\\\n" else token[0]
+            parts[-1].append("" if token[0] == "\\\n" else token[0])
         elif token.lastgroup == "redirect":
             line.is_plain = False
             if not token["arrow"].startswith("<<"):
                 files = line.inputs if token["arrow"] == "<" else line.outputs
                 files += split_words(token["target"])
         elif token.lastgroup != "harmless":
-            parts.append("")
+            parts.append([])
             line.is_plain &= token.lastgroup != "special"
-    line.commands = [words for part in parts if (words := split_words(part))]
+    line.commands = [words for part in parts if (words := split_words("".join(part)))]
     return line
 
 
@@ -66,7 +70,7 @@ def everything_run(text: str, depth: int = 0) -> ShellLine:
     pieces = [text, *text.split("\n")] if "\n" in text and re.search("#|<<", text) else [text]
     found = ShellLine()
     for line in map(parse_line, pieces):
-        commands = [inner for words in line.commands for inner in _unwrapped(words, depth)]
+        commands = [inner for words in line.commands for inner in _unwrapped(words, depth, set())]
         scripts = filter(None, map(_inline_script, commands)) if depth < _DEEPEST_NESTING else ()
         line.commands = commands
         for each in (line, *(everything_run(script, depth + 1) for script in scripts)):
@@ -108,6 +112,8 @@ def program_name(words: Words) -> str:
 
 
 def split_words(text: str) -> Words:
+    if len(text) > _LONGEST_FOR_SHLEX:  # shlex takes quadratic time on a long word.
+        return re.sub(r"""['"\\]""", "", text).split()
     try:
         return shlex.split(text)
     except ValueError:
@@ -119,10 +125,13 @@ def _only_stars(pattern: str) -> str:
     return re.sub(r"[?\[]", r"[\g<0>]", pattern)
 
 
-def _unwrapped(words: Words, depth: int) -> Iterator[Words]:
+def _unwrapped(words: Words, depth: int, seen: set[tuple[int, str]]) -> Iterator[Words]:
     """Yield the command without its leading keywords and assignments, then those that it wraps."""
-    while words and words[0] in _KEYWORDS:
-        words = words[1:]
+    # A chain of wrappers with options leads to the same words in very many ways.
+    if (place := (depth, "\0".join(words))) in seen:
+        return
+    seen.add(place)
+    words = list(dropwhile(lambda word: word in _KEYWORDS, words))
     if words and _ASSIGNMENT.match(words[0]):
         yield words
         words = next((words[i:] for i, w in enumerate(words) if not _ASSIGNMENT.match(w)), [])
@@ -130,19 +139,20 @@ def _unwrapped(words: Words, depth: int) -> Iterator[Words]:
         return
     yield words
     if depth < _DEEPEST_NESTING:
-        for start in _wrapped_at(words):
-            yield from _unwrapped(words[start:], depth + 1)
+        for wrapped in _wrapped_in(words):
+            yield from _unwrapped(wrapped, depth + 1, seen)
 
 
-def _wrapped_at(words: Words) -> Iterator[int]:
-    """Yield each place at which a wrapped command may start. An option's value looks like one."""
+def _wrapped_in(words: Words) -> Iterator[Words]:
+    """Yield each command that this one may wrap. An option's value looks like the start of one."""
     if program_name(words) == "find":
-        yield from (i + 1 for i, word in enumerate(words) if word.startswith(("-exec", "-ok")))
+        actions = [i for i, word in enumerate(words) if word in _FIND_ACTIONS]
+        yield from (words[start + 1 : end] for start, end in pairwise([*actions, len(words)]))
     if program_name(words) not in _WRAPPERS or words[:2] in (["command", "-v"], ["command", "-V"]):
         return
     for index, word in enumerate(words[1:8], 1):
         if not re.match(r"-|[\d.]+[smhd]?$", word):
-            yield index
+            yield words[index:]
             if not words[index - 1].startswith("-"):
                 return
 
