@@ -100,6 +100,13 @@ def test_a_job_for_releases_is_not_run(files):
     assert commands(plan_for(PYTHON | files)) == [PYTEST]
 
 
+def test_a_linter_sees_the_builds_output_only_if_it_does_in_the_project():
+    scripts = package(build="tsc", lint="eslint .", typecheck="tsc --noEmit")
+    in_order = ["npm run lint", "npm run build", "npm run typecheck"]
+    assert commands(plan_for(scripts)) == in_order
+    assert commands(plan_for(scripts | workflow("npm run build", "npm run lint")))[0] == in_order[1]
+
+
 def test_the_safe_part_of_a_script_is_kept():
     plan = plan_for(package(test="jest && codecov", lint="eslint --fix . && tsc --noEmit"))
     assert commands(plan) == ["tsc --noEmit", "jest"]

@@ -9,7 +9,6 @@ from gitteam.workspace.environment.detect.folder import Folder, joined
 from gitteam.workspace.environment.detect.programs import Program
 from gitteam.workspace.environment.detect.runners.scripts import PACKAGE_MANAGERS, script_called
 from gitteam.workspace.environment.detect.steps import (
-    KINDS,
     NOT_A_CHECK,
     PUBLISHES,
     REWRITES,
@@ -18,6 +17,7 @@ from gitteam.workspace.environment.detect.steps import (
 )
 
 _SUITE_NAMES = ("test", "tests", "ci")
+_KINDS: tuple[Kind, ...] = ("test", "lint", "build")
 _INTERPRETERS = ("python", "node", "sh", "bash", "ruby", "perl", "tsx")
 
 
@@ -28,7 +28,7 @@ def classified(step: Step, folder: Folder) -> Step:
     script = script_called(words, folder) if words else None
     kinds = {program.kind for program in found}
     languages = {program.language for program in found} - {""}
-    kind = next((each for each in reversed(KINDS) if each in kinds), None)
+    kind = next((each for each in _KINDS if each in kinds), None)
     if script:
         kind = _kind_of_script(script.name, kind)
         if kind == "test" and script.name in _SUITE_NAMES and not languages:

@@ -73,7 +73,7 @@ class _Finder:
 
     def checks(self, folder: Folder) -> list[Step]:
         calls = [call for each in self.projects if each.folder is folder for call in each.checks]
-        steps = [step for call in calls for step in self._read(Step(command=call), folder)]
+        steps = self._read(Step(command="\n".join(calls)), folder)
         steps += self.make(folder, _MAKE_CHECK_TARGETS)
         calls = _runner_calls(folder)
         calls += ["pre-commit run"] if folder.has(pre_commit.FILE) else []

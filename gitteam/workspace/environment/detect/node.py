@@ -10,8 +10,8 @@ from gitteam.workspace.environment.detect.runners.scripts import PACKAGE_MANAGER
 from gitteam.workspace.environment.detect.steps import Step
 
 _CHECK_SCRIPTS = (
-    *("build", "lint", "typecheck", "type-check", "check-types", "types", "test:types"),
-    *("format:check", "fmt:check", "check:format", "prettier:check", "check"),
+    *("lint", "format:check", "fmt:check", "check:format", "prettier:check", "build"),
+    *("typecheck", "type-check", "check-types", "types", "test:types", "check"),
 )
 _PNPM_FOR_LOCK_VERSION = {"5": "7", "6": "8"}
 

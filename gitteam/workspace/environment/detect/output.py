@@ -15,6 +15,10 @@ _SOMETHING_MISSING = re.compile(
     r"|no such command|is not installed",
     re.MULTILINE,
 )
+# A task runner adds these, and they say only that the command inside it failed.
+_EXIT_REPORT = re.compile(
+    r"^make\S*: \*\*\*|ELIFECYCLE|Command failed with exit code|^npm (error|ERR!)"
+)
 
 
 def lacks_something(output: str) -> bool:
@@ -29,10 +33,6 @@ def shows_failing_tests(output: str) -> bool:
 
 def last_error(output: str) -> str:
     """Pick the line that is most likely to say what went wrong."""
-    lines = [
-        line
-        for line in output.splitlines()
-        if line.strip() and not re.match(r"make\S*: \*\*\*", line)
-    ]
+    lines = [line for line in output.splitlines() if line.strip() and not _EXIT_REPORT.search(line)]
     errors = [line for line in lines if re.search(r"error|fail", line, re.IGNORECASE)]
     return one_line((errors or lines or ["no output"])[-1], 200)

@@ -8,7 +8,7 @@ from gitteam.workspace.environment.detect import shell
 from gitteam.workspace.environment.detect.guesses import Guess, Guesses
 from gitteam.workspace.environment.detect.installs import Setup, has_what_they_need, plan_setup
 from gitteam.workspace.environment.detect.reader import read_job
-from gitteam.workspace.environment.detect.steps import KINDS, Step, in_folder
+from gitteam.workspace.environment.detect.steps import Step, in_folder
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,14 @@ def _choose_steps(guesses: Guesses, failures: Failures) -> list[Step]:
     if not any(step.kind == "test" for step in steps):
         steps += _most_telling([step for step in offered if step.kind == "test"], failures)
     steps = steps or _most_telling(offered, failures)
-    return sorted(_unique(steps), key=lambda step: KINDS.index(step.kind or "lint"))
+    return sorted(_unique(steps), key=_position)
+
+
+def _position(step: Step) -> int:
+    """Lint before the build, whose output a linter might see, unless the project builds first."""
+    if step.kind == "lint":
+        return 2 if step.after_build else 0
+    return 1 if step.kind == "build" else 3
 
 
 def _most_telling(steps: Guess, failures: Failures) -> list[Step]:

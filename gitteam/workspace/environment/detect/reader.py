@@ -57,7 +57,9 @@ def read_job(job: Iterable[Step], top: Folder, depth: int = 0) -> list[Step]:
             steps.append(replace(step, refusal=MAY_FAIL))
         elif depth < _MAX_DEPTH:
             needs = step.needs + installed + needs_of_command(launcher, folder)
-            steps += _read_command(replace(step, command=command, needs=needs), words, top, depth)
+            found = _read_command(replace(step, command=command, needs=needs), words, top, depth)
+            is_built = any(each.kind == "build" for each in steps)
+            steps += [replace(each, after_build=True) for each in found] if is_built else found
     return steps
 
 

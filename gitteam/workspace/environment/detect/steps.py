@@ -6,8 +6,6 @@ from typing import Literal
 
 Kind = Literal["build", "lint", "test"]
 """Type checks count as lint."""
-KINDS: tuple[Kind, ...] = ("build", "lint", "test")
-"""Steps run in this order."""
 
 PUBLISHES = "it publishes or deploys"
 REWRITES = "it rewrites files instead of checking them"
@@ -62,6 +60,8 @@ class Step:
     """These run in the end, such as `ruff format` under `make lint`."""
     tests_of: frozenset[str] = frozenset()
     """It runs the test suite of these languages. `*` stands for all."""
+    after_build: bool = False
+    """Its job builds the project first."""
     part_of: str = ""
     """It is run only if the script with this `line`, which holds it, fails as a whole."""
     search_path: tuple[str, ...] = ()
