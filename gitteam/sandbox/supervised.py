@@ -22,6 +22,10 @@ SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _TIMEOUT_SECONDS = 30
 
 
+class SandboxNotStarted(GitteamError):
+    is_machine_fault = True
+
+
 class _Request:
     """Awaits the supervisor's reply to one request. For a command, it serves as the `Child`."""
 
@@ -136,7 +140,7 @@ class SupervisedSandbox:
         if not await asyncio.get_running_loop().sock_recv(self._control, 1):
             _, stderr = await self._process.communicate()
             last_line = os.fsdecode(stderr).strip().rpartition("\n")[2]
-            raise GitteamError(f"The sandbox did not start: {last_line}")
+            raise SandboxNotStarted(f"The sandbox did not start: {last_line}")
 
     async def _forward_ports(self, ports: Sequence[int]) -> None:
         for port in ports:

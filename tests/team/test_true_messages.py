@@ -56,6 +56,21 @@ async def test_work_that_could_not_be_saved_is_named_by_its_folder(
     assert (remaining.task.rounds, len(model.requests)) == (0, 2)
 
 
+async def test_a_locked_branch_parks_the_task_and_is_not_handed_to_the_model(project, model, team):
+    def lock_the_branch(_):
+        lock = project.root / ".git/refs/heads/gitteam/default/task/a.lock"
+        lock.parent.mkdir(exist_ok=True)
+        lock.touch()
+        return submit()
+
+    model.on(coder_of("a"), write("a"), lock_the_branch)
+
+    (remaining,) = (await team.run()).remaining
+
+    assert remaining.why.startswith("A fault on this machine")
+    assert "task/a.lock" in remaining.why
+
+
 async def test_a_stopped_run_names_the_branch_that_holds_the_work(project, model, team):
     def stop(_):
         team.steering.stop()

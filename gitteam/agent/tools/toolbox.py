@@ -105,7 +105,7 @@ class Toolbox:
         except (WorkspaceLost, HookStopped):
             raise
         except GitteamError as error:
-            result = ToolResult(str(error), is_error=True)
+            result = _error_result(name, error)
         if name in ("Write", "Edit") and self._assignment.on_write and not result.is_error:
             root = self._assignment.files.root
             self._assignment.on_write(relative_path(arguments["file_path"], root))
