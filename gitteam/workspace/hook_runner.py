@@ -70,7 +70,7 @@ class HookRunner:
         edited = self.git_folder.read_if_there(_MESSAGE_FILE).decode(errors="replace").strip()
         if result.ok and not edited:
             result = replace(result, exit_code=1, output="It left the commit message empty.")
-        return result, self.host.secrets.redact(edited)
+        return result, self.host.secrets.redact_known(edited)
 
     def _command(self, hook: Hook) -> str:
         arguments = _ARGUMENTS[hook.event]
