@@ -143,7 +143,7 @@ class Workspace(Files, Protocol):
         """Commit everything to the lease's branch. If nothing changed, return the last commit."""
 
     async def new_surprises(self) -> list[str]:
-        """Describe the last snapshot's ignored source files and build output, each only once."""
+        """Describe the last snapshot's conflict markers, ignored source and build output, once."""
 
     async def close(self) -> None:
         """End its processes, save unsaved work to the branch, and free the worktree for reuse."""

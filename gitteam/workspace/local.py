@@ -76,8 +76,8 @@ class LocalWorkspace:
             raise PathRefused("This workspace is read-only.")
         async with self._locked():
             self._written = True
+            await in_thread(self._surprises.note_write, await self.resolve(path), data)
             await in_thread(self._files.write, path, data)
-            self._surprises.written.add(await self.resolve(path))
         await self._sync_work()
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]:

@@ -39,3 +39,20 @@ async def test_build_output_is_named_by_its_folder(workspace):
     names = ("t/check", "target/debug/a", "target/debug/b", "src/.pytest_cache/v")
     told = await surprises_after(workspace, *names, content=r"\0")
     assert "will land: src/.pytest_cache/, t/check, target/." in told
+
+
+async def test_markers_from_the_teammates_own_git_are_named(workspace):
+    edit = "echo {0} | tee README.md > vendor/a.go".format
+    await sh(workspace, f"{edit(1)}; git stash; {edit(2)}; git commit -am Two; ! git stash pop")
+    half_resolved = (await workspace.read("README.md")).replace(b"<<<<<<< ", b"")
+    await workspace.write("README.md", half_resolved)
+    assert "leaves them: README.md, vendor/a.go." in await surprises_after(workspace)
+
+
+async def test_markers_that_are_meant_are_not_named(open_pool, project):
+    example = "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n"
+    project.commit({"old.txt": example})
+    workspace = await (await open_pool()).open(task(project))
+    await workspace.write("new.txt", example.encode())
+    await sh(workspace, r"echo more >> old.txt; printf 'Heading\n=======\n' > a.rst")
+    assert await surprises_after(workspace) == ""

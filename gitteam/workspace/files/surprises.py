@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from gitteam.git.index import ignored_paths
-from gitteam.git.objects import object_ids
+from gitteam.git.objects import object_ids, read_path
 from gitteam.text import clipped, one_line
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import is_within
@@ -23,6 +23,11 @@ _BUILT = (
     "These new files look like build output or binaries, and will land: {}. Delete or ignore those "
     "that you did not mean to add."
 )
+_CONFLICTED = (
+    "These files have conflict markers, as a merge or `git stash pop` leaves them: {}. Resolve "
+    "the conflicts."
+)
+_CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 _MAX_FOLDERS_SEARCHED = 1000
 _BYTES_THAT_GIT_TESTS = 8000
 _SOURCE_FILE = re.compile(
@@ -47,18 +52,41 @@ class Surprises:
 
     worktree: Worktree
     slot: Slot
-    written: set[str] = field(default_factory=set)
+    _written: set[str] = field(default_factory=set)
     """The teammate wrote these files with its file tools, and so on purpose."""
+    _written_with_markers: set[str] = field(default_factory=set)
     _told: set[str] = field(default_factory=set)
+
+    def note_write(self, name: str, data: bytes) -> None:
+        """Call this before a file tool writes the file."""
+        self._written.add(name)
+        # Markers that were there before are what is left of a conflict. Others are an example.
+        if _count_markers(data) and not _count_markers(self.worktree.files.read_if_there(name)):
+            self._written_with_markers.add(name)
 
     def describe_new(self) -> list[str]:
         """Describe those that no earlier call has."""
+        changed = set(self.worktree.changed(self.slot.state.base, self.slot.state.head))
+        found = {
+            _CONFLICTED: self._conflicted(changed),
+            _IGNORED: self._ignored_source(),
+            _BUILT: self._build_output(changed),
+        }
         sentences = []
-        for text, names in ((_IGNORED, self._ignored_source()), (_BUILT, self._build_output())):
+        for text, names in found.items():
             if new := sorted(names - self._told):
                 sentences.append(text.format(clipped(", ".join(map(one_line, new)), 2000)))
                 self._told.update(new)
         return sentences
+
+    def _conflicted(self, changed: set[str]) -> set[str]:
+        """List the files that have gained conflict markers, which a test's data may have too."""
+        git, base, found = self.worktree.git, self.slot.state.base, set()
+        for name, data in self.worktree.files.read_each(sorted(changed)):
+            count = 0 if name in self._written_with_markers else _count_markers(data or b"")
+            if count and count > _count_markers(read_path(git, base, name)[1]):
+                found.add(name)
+        return found
 
     def _ignored_source(self) -> set[str]:
         """List the new source files that git ignores, and that therefore do not land."""
@@ -67,16 +95,16 @@ class Surprises:
         for name in ignored_paths(self.worktree.timed_git, ()):
             if any(is_within(name, path) for path in excluded):
                 continue
-            found.update(path for path in self.written if is_within(path, name.rstrip("/")))
+            found.update(path for path in self._written if is_within(path, name.rstrip("/")))
             if not self._tool_folder_of(name):
                 files = self._files_under(name) if name.endswith("/") else [name]
                 found.update(filter(_SOURCE_FILE.search, files))
         return set(filter(self._is_worth_keeping, found))
 
-    def _build_output(self) -> set[str]:
+    def _build_output(self, changed: set[str]) -> set[str]:
         """List the new binary files, and the new folders that tools fill."""
         base, found = self.slot.state.base, set()
-        for name in set(self.worktree.changed(base, self.slot.state.head)) - self.written:
+        for name in changed - self._written:
             if folder := self._tool_folder_of(name):
                 found.add(folder)
             elif _BUILT_FILE.search(name) or self._is_binary(name):
@@ -125,3 +153,7 @@ class Surprises:
         with (self.worktree.folder / name).open("rb") as file:
             start = file.read(_BYTES_THAT_GIT_TESTS)
         return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def _count_markers(data: bytes) -> int:
+    return len(_CONFLICT_MARKER.findall(data))
