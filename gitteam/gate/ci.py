@@ -167,6 +167,7 @@ class CI:
                 return run
         elif not (before and before.ran_tests):
             return run
+        self._events.warn("CI runs no test after this change, so it counts as red.", task_id)
         return replace(run, outcome="red", output=f"{run.output.rstrip()}\n\n{_NO_TESTS}")
 
     def warn_of_no_tests(self) -> None:

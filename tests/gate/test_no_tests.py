@@ -72,6 +72,7 @@ async def test_a_change_after_which_no_test_runs_goes_back(rig, output):
     returned = await rig.submit(rig.work("a"))
 
     assert returned.cause == "ci" and "no test that ran" in returned.text
+    assert "no test after this change" in rig.seen(Notice)[-1].text
     assert rig.landed() == []
 
 
