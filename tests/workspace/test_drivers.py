@@ -144,6 +144,25 @@ async def test_the_users_script_has_its_key_and_none_of_the_agents_files(
     assert not (tmp_path / "ran").exists()
 
 
+async def test_work_that_a_hook_or_git_restores_is_not_encrypted_twice(
+    open_pool, project, tmp_path
+):
+    (tmp_path / "own.sh").write_text(ROT13)
+    use_filter(project, **dict.fromkeys(("clean", "smudge"), f"sh {tmp_path}/own.sh"))
+    project.write({".git/hooks/pre-commit": "#!/bin/sh\necho unstaged >> a.sec"})
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    workspace = await (await open_pool()).open(task(project))
+    for name in ("a.sec", "b.sec"):
+        await workspace.write(name, b"new\n")
+    await workspace.snapshot("Add")
+    await sh(workspace, "echo mistake > b.sec; git restore b.sec")
+
+    assert (await workspace.run_commit_hooks("Add"))[0].ok
+    await workspace.snapshot("Add")
+
+    assert project.git("show", f"{BRANCH}:a.sec", f"{BRANCH}:b.sec") == "arj\narj"
+
+
 async def test_git_crypt_encrypts_what_is_saved(open_pool, project):
     need(shutil.which("git-crypt"), "git-crypt")
     project.git("crypt", "init")

@@ -64,7 +64,7 @@ class Staging:
 
     def unsafe_line_endings(self, changed: Iterable[str]) -> list[str]:
         """Say which of these files `core.safecrlf = true` keeps the user from adding, and why."""
-        with self._index_of_base() as git:
+        with self._index_of(self.base) as git:
             return index.unsafe_line_endings(git, [*filter(self._is_file, changed)])
 
     def _stage(self, names: Iterable[str], forced: Collection[str]) -> list[str]:
@@ -115,23 +115,24 @@ class Staging:
     def _smudge_restored_files(self, names: Iterable[str]) -> None:
         """`git restore` in the sandbox writes a file as stored. It must not be encrypted twice."""
         filters = index.filters_of(self.git, filter(self._is_file, names))
-        private = [name for name in filters if filters[name] in self.private_filters]
+        private = {name: each for name, each in filters.items() if each in self.private_filters}
         if not private:
             return
-        with self._index_of_base() as git:
-            filters_in_base = index.filters_of(git, private, as_staged=True)
-        for name in private:
-            if filters_in_base[name] != filters[name]:
-                continue
-            kind, stored = objects.read_path(self.git, self.base, name)
-            if kind == "blob" and stored and stored == self.files.read_if_there(name):
-                self.files.write(name, index.as_checked_out(self.git, self.base, name))
+        # It restores either the last save or, given the target's name, the base.
+        for tree in (index.write_tree(self.git), self.base):
+            with self._index_of(tree) as git:
+                filters_then = index.filters_of(git, private, as_staged=True)
+            for name in [name for name in private if filters_then[name] == private[name]]:
+                kind, stored = objects.read_path(self.git, tree, name)
+                if kind == "blob" and stored and stored == self.files.read_if_there(name):
+                    self.files.write(name, index.as_checked_out(self.git, tree, name))
+                    del private[name]
 
     @contextmanager
-    def _index_of_base(self) -> Iterator[Git]:
+    def _index_of(self, tree: str) -> Iterator[Git]:
         with tempfile.TemporaryDirectory() as folder:
             git = self.git.with_env(GIT_INDEX_FILE=f"{folder}/index")
-            index.read_tree(git, self.base)
+            index.read_tree(git, tree)
             yield git
 
     def _is_file(self, name: str) -> bool:
