@@ -1,7 +1,6 @@
 """Keeps the whole board in memory, and reads only the files that have changed on the branch."""
 
 import threading
-from contextlib import suppress
 from operator import attrgetter
 
 from gitteam.board import graph, taskfile
@@ -61,13 +60,20 @@ class Index:
 
     def _refresh(self) -> None:
         if (tip := self._branch.tip()) != self._commit:
-            files, unreadable = self._branch.readable_changes(self._commit, tip)
+            try:
+                files, unreadable = self._branch.readable_changes(self._commit, tip)
+            except Damaged:  # A folder is lost, in the old commit or in the new one.
+                self._reload(tip)
+                return
             self._update(tip, {**files, **dict.fromkeys(unreadable)})
             self._unreadable = sorted({*self._unreadable, *unreadable})
-        for path in list(self._unreadable):
-            with suppress(Damaged):  # It has not been repaired yet.
-                self._update(tip, {path: self._branch.read(tip, path)})
-                self._unreadable.remove(path)
+        if any(not tip or self._branch.can_read(tip, path) for path in self._unreadable):
+            self._reload(tip)
+
+    def _reload(self, commit: str | None) -> None:
+        files, unreadable = self._branch.readable_files(commit) if commit else ({}, [])
+        self._notes, self._unreadable = {}, sorted(unreadable)
+        self._update(commit, {**dict.fromkeys([*self._id_by_path, *self._error_by_path]), **files})
 
     def _update(self, commit: str | None, files: FileChanges) -> None:
         changed = []

@@ -57,6 +57,28 @@ class Branch:
         files.update((path, blob.content) for path, blob in found.items() if blob)
         return files, [path for path in stored if path not in files]
 
+    def readable_files(self, commit: str) -> tuple[FileChanges, list[str]]:
+        """Like `readable_changes` for a whole commit. It is slower, but can skip a lost folder."""
+        files, unreadable = {}, []
+        waiting = [("", self._read_path(commit, ""))]
+        while waiting:
+            path, found = waiting.pop()
+            if not found:
+                unreadable.append(path)
+            elif found.kind == "tree":
+                for name, child in tree_children(found).items():
+                    child_path = f"{path}/{name}".removeprefix("/")
+                    waiting.append((child_path, self._read_unless_corrupt(child)))
+            else:
+                files[path] = found.content
+        return files, unreadable
+
+    def can_read(self, commit: str, path: str) -> bool:
+        with suppress(Damaged):
+            self._read_path(commit, path)
+            return True
+        return False
+
     def damage(self, path: str) -> Damaged:
         name = self.ref.removeprefix("refs/heads/")
         return Damaged(f"The board is damaged: git cannot read {path or 'a folder'} on {name}.")

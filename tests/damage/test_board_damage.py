@@ -54,17 +54,32 @@ def test_the_last_commit_is_restored_whole(project, board, part, way):
 
 
 @pytest.mark.parametrize("way", ["deleted", "cut short"])
-@pytest.mark.parametrize("path", ["", path_of("b").rpartition("/")[0]], ids=["root", "folder"])
-def test_a_lost_folder_goes_back_to_its_last_version(project, board, path, way):
-    damage(object_file(project, f"{BOARD}:{path}"), way)
+def test_a_lost_top_folder_goes_back_to_its_last_version(project, board, way):
+    damage(object_file(project, f"{BOARD}:"), way)
 
     with pytest.raises(Damaged):
         titles(project)
-    with pytest.raises(Damaged):
-        Board(project.paths).add(Task(id="b", title="Another"))
 
     assert "Later changes to it are lost" in repair(project)
     assert titles(project) == ["A", "B"]
+
+
+@pytest.mark.parametrize("way", ["deleted", "cut short"])
+def test_a_lost_folder_is_named_and_the_other_tasks_go_on(project, board, way):
+    folder = path_of("b").rpartition("/")[0]
+    damage(object_file(project, f"{BOARD}:{folder}"), way)
+    board = Board(project.paths)
+
+    assert list(board.tasks()) == ["a"]
+    assert folder in board.problems[0] and "doctor --repair" in board.problems[0]
+    with pytest.raises(Damaged):
+        board.add(Task(id="b", title="Another"))
+    Board(project.paths).apply("a", "edit", by="user", title="A, edited")
+    assert board.tasks()["a"].title == "A, edited" and board.problems
+
+    assert "Later changes to it are lost" in repair(project)
+    assert titles(project) == ["A, edited", "B"]
+    assert (list(board.tasks()), board.problems) == (["a", "b"], [])
 
 
 @every_way
