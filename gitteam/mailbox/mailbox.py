@@ -87,8 +87,9 @@ class Mailbox:
         )
         return message
 
-    def restore(self, sent: MailSent, file: Path) -> None:
-        """Write a message's file again, with as much of the message as its event holds."""
+    def restore(self, sent: MailSent, file: Path | None = None) -> None:
+        """Write a message's file again from its event, by default as an unread one."""
+        file = file or self._root / sent.recipient / "new" / f"{sent.message_id}.json"
         message = Message(
             id=sent.message_id,
             time=sent.time,
@@ -101,6 +102,10 @@ class Mailbox:
         )
         write_atomically(file, _encode(message))
         self._broken.pop(file, None)
+
+    def has_file_of(self, sent: MailSent) -> bool:
+        folder = self._root / sent.recipient
+        return any((folder / part / f"{sent.message_id}.json").exists() for part in ("new", "read"))
 
     def unread(self, name: str) -> list[Message]:
         """Return the member's unread messages, oldest first."""

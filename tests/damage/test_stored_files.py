@@ -6,15 +6,16 @@ from contextlib import suppress
 import pytest
 
 from gitteam.board.board import Board
+from gitteam.demo.script import call, lead, say
 from gitteam.errors import Damaged
-from gitteam.events import read_events
+from gitteam.events import Notice, events_of_type, read_events
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.model.ledger import missing_entries, read_entries
 from gitteam.team.state.run_info import last_run
 from gitteam.team.user.damage.search import check_for_damage, repair_damage
 from gitteam.ui.team_status import StatusReader
 from tests.support.damage import DAMAGE, damage, every_way
-from tests.support.team import add_easy_task, add_task, make_team
+from tests.support.team import add_easy_task, add_task, coder_of, make_team, requests_of
 
 
 def facts(paths):
@@ -91,3 +92,16 @@ def test_a_damaged_message_is_named_and_restored(project, way):
     assert way == "deleted" or str(file) in mailbox.problems[0]
     repair_damage(project.paths)
     assert [(each.text, each.task_id) for each in mailbox.unread("lead")] == [("Use tabs.", "a")]
+
+
+async def test_a_run_restores_deleted_mail_that_may_be_unread(project, model, paths):
+    team = make_team(project, sandbox="none")
+    team.mailbox.send("user", "coder-1", "Use tabs.", task_id="b")
+    shutil.rmtree(paths.mail)
+    model.on(coder_of("b"), call("GiveUp", reason="Not now."))
+    model.on(lead(), say("Noted."), repeat=True)
+
+    await team.run()
+
+    assert "Use tabs." in requests_of(model, coder_of("b"))[0].text
+    assert any("had lost 1 message," in each.text for each in events_of_type(paths.events, Notice))

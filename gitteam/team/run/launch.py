@@ -46,7 +46,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         if options.new_budget:
             run = replace(run, budget_usd=team.config.budget_usd)
         restore_spending(team, run)
-        restore_unread_mail(team)
+        await restore_unread_mail(team)
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         team = await asyncio.to_thread(_with_earlier_target, team, run)
         has_work = await asyncio.to_thread(_has_work, team, run, options)

@@ -1,6 +1,10 @@
 """Restores from the event log, before a run starts, what it would otherwise go on without."""
 
-from gitteam.events import MailSent, events_of_type
+import asyncio
+
+from gitteam.config import USER
+from gitteam.events import MailSent, RunFinished, events_of_type
+from gitteam.mailbox.message import RUN
 from gitteam.model import ledger
 from gitteam.team.run.wiring import TeamParts
 from gitteam.team.state.run_info import RunInfo, last_run
@@ -16,13 +20,29 @@ def restore_spending(team: TeamParts, run: RunInfo) -> None:
         team.events.warn(f"{team.paths.ledger} had lost {calls}, now restored from the event log.")
 
 
-def restore_unread_mail(team: TeamParts) -> None:
+async def restore_unread_mail(team: TeamParts) -> None:
     for member in team.mailbox.members():
         team.mailbox.unread(member)
     broken = {file.stem: file for file in team.mailbox.broken_files}
-    if not broken:
-        return
+    deleted = []
     for sent in events_of_type(team.paths.events, MailSent):
         if file := broken.get(sent.message_id):
             team.mailbox.restore(sent, file)
             team.events.warn(f"{file} was damaged. Its text is restored from the event log.")
+        elif sent.recipient not in (RUN, USER) and not team.mailbox.has_file_of(sent):
+            deleted.append(sent)
+    if deleted:
+        await _restore_deleted_mail(team, deleted)
+
+
+async def _restore_deleted_mail(team: TeamParts, deleted: list[MailSent]) -> None:
+    """Restore what may be unread. A conversation skips a message that it has already had."""
+    ended = max((end.time for end in events_of_type(team.paths.events, RunFinished)), default=0)
+    tasks = await asyncio.to_thread(team.board.tasks)
+    open_tasks = {task.id for task in tasks.values() if not task.finished}
+    wanted = [sent for sent in deleted if sent.time > ended or sent.task_id in open_tasks]
+    for sent in wanted:
+        team.mailbox.restore(sent)
+    if wanted:
+        count = plural(len(wanted), "message")
+        team.events.warn(f"{team.paths.mail} had lost {count}, now restored from the event log.")
