@@ -20,8 +20,11 @@ from gitteam.model.messages import (
     text_block,
     text_in,
 )
-from gitteam.records import from_record
+from gitteam.records import from_record, has_shape
 from gitteam.storage import append_record
+
+_WRITING_TOOLS = ("Write", "Edit")
+_READING_TOOLS = ("Read", "Glob", "Grep")
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Transcript:
     damaged: bool = False
     """A record of this context is lost, so the API would refuse `messages`."""
     wrote_files: bool = False
+    _last_written: set[str] = field(default_factory=set)
     # A new note, reply or context resets these three.
     last_reply: dict[str, Any] | None = None
     ending_call: ContentBlock | None = None
@@ -79,6 +83,12 @@ class Transcript:
         blocks = replies[-1]["content"] if replies else []
         started = {block["id"] for block in blocks if block["type"] == "server_tool_use"}
         return bool(started - {block.get("tool_use_id") for block in blocks})
+
+    @property
+    def expected_files(self) -> list[str]:
+        """The files that this conversation wrote, and that no later call can have deleted."""
+        running = json.dumps([call["input"] for call in self.unanswered], ensure_ascii=False)
+        return sorted(path for path in self._last_written if Path(path).name not in running)
 
     def start(self, prefix: PromptPrefix, messages: list[ModelMessage], summary: str = "") -> None:
         """Begin a context: the first one, or a new one that replaces the last."""
@@ -121,7 +131,7 @@ class Transcript:
         return True
 
     def _lose_context(self) -> None:
-        self.damaged, self.unanswered = True, []
+        self.damaged, self.unanswered, self._last_written = True, [], set()
         self.prefix = self.last_reply = self.ending_call = self.outcome = None
 
     def _apply(self, record: dict[str, Any]) -> None:
@@ -157,11 +167,18 @@ class Transcript:
         self.unanswered.remove(call)
         if record["ends_turn"]:
             self.ending_call = call
-        if call["name"] in ("Write", "Edit") and not record["is_error"]:
-            self.wrote_files = True
+        self._track_files(call, record["is_error"])
         self.totals.tool_uses += 1
         block = result_block(call, record["text"], is_error=record["is_error"])
         self._append("user", [block])
+
+    def _track_files(self, call: ContentBlock, failed: bool) -> None:
+        if call["name"] not in (*_WRITING_TOOLS, *_READING_TOOLS):
+            self._last_written.clear()
+        elif call["name"] in _WRITING_TOOLS and not failed:
+            self.wrote_files = True
+            if has_shape(call["input"], {"file_path": str}):
+                self._last_written.add(call["input"]["file_path"])
 
     def _append(self, role: str, blocks: list[ContentBlock]) -> None:
         """Like `with_blocks`, but in place, so that loading takes linear time."""

@@ -1,10 +1,11 @@
 """Makes a slot fit to go on after a crash or damage, and finds out when a task's work is lost."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from gitteam.errors import Damaged
+from gitteam.errors import Damaged, GitteamError
 from gitteam.git import index, integrity, refs
 from gitteam.git.history import is_ancestor
 from gitteam.git.repo import Repo
@@ -35,13 +36,20 @@ def save_slot(repo: Repo, slot: Slot) -> None:
     state = slot.state
     if state.unsaved and slot.tree.is_dir():
         restore_slot(repo, slot)
+        if _was_emptied(repo, slot):
+            raise GitteamError("Its files were deleted.", "The task's next run restores them.")
         history = WorktreeHistory(repo, slot)
         history.begin(Lease(purpose="task", commit=state.base, branch=state.branch))
         history.end()
 
 
 def why_work_is_lost(
-    paths: TeamPaths, lease: Lease, *, wrote_files: bool, submission: str | None
+    paths: TeamPaths,
+    lease: Lease,
+    *,
+    wrote_files: bool,
+    expected_files: Collection[str],
+    submission: str | None,
 ) -> str:
     """Gather a task's work so far, and return "" if `lease` will then get all of it.
 
@@ -55,10 +63,11 @@ def why_work_is_lost(
     for slots, folder, state in _slots_with_unsaved_work(paths, branch):
         if copy and copy.state.generation != state.generation:
             continue
-        if slots.folder != paths.workspaces:
-            with closing(slots.lock(folder, branch)) as slot:
+        with closing(slots.lock(folder, branch)) as slot:
+            loss = _why_incomplete(repo, slot, expected_files)
+            if slots.folder != paths.workspaces:
                 save_slot(repo, slot)
-        return ""
+        return loss
     if copy and copy.state.unsaved:
         return _why_out_of_reach(copy.folder)
     tip = repo.branch_tip(branch)
@@ -86,6 +95,28 @@ def _slots_with_unsaved_work(
         for folder, state in slots.states().items():
             if state.branch == branch and state.unsaved and (folder / "tree").is_dir():
                 yield slots, folder, state
+
+
+def _why_incomplete(repo: Repo, slot: Slot, expected_files: Collection[str]) -> str:
+    """Notice files that were deleted from outside, so that their deletion does not land."""
+    restore_slot(repo, slot)
+    if _was_emptied(repo, slot):
+        git = Worktree(repo, slot.tree, slot.index).timed_git
+        deleted = [name for name in index.tracked_files(git) if not slot.files.lstat(name)]
+        index.write_files(git, deleted)
+        return f"Its unsaved work was in {slot.tree}, which has been emptied."
+    for file in (slot.tree / name for name in expected_files):
+        if file.is_relative_to(slot.tree) and not os.path.lexists(file):
+            return f"Its teammate wrote {file}, which is gone."
+    return ""
+
+
+def _was_emptied(repo: Repo, slot: Slot) -> bool:
+    """Names that start with a dot do not count, since `rm -r *` leaves them."""
+    if any(slot.tree.glob("[!.]*")):
+        return False
+    tracked = index.tracked_files(Worktree(repo, slot.tree, slot.index).git)
+    return any(not name.startswith(".") for name in tracked)
 
 
 def _why_out_of_reach(folder: Path) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from gitteam.agent.base import ToolResult
+from gitteam.agent.transcript import Transcript
 from gitteam.demo.script import call, reviewer, ship
 from gitteam.events import Notice, events_of_type
 from gitteam.team.user.damage.search import check_for_damage, repair_damage
@@ -147,7 +149,57 @@ async def test_the_data_folder_is_deleted(project, model, interrupt):
     assert {request.text.count("Use tabs.") for request in requests_of(model, coder_of("a"))} == {1}
 
 
-@pytest.mark.parametrize(("name", "way"), [("state.json", "emptied"), ("index", "emptied")])
+async def test_a_file_that_the_teammate_wrote_is_deleted(project, interrupt):
+    slot = await interrupt()
+    (slot / "tree/models.py").unlink()
+
+    assert f"{slot}/tree/models.py, which is gone" in await finish(project)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"), [("rm -r tree/*", "emptied"), ("rm -r tree", "which is gone")]
+)
+async def test_the_files_are_deleted_and_then_the_user_cleans(project, interrupt, command, said):
+    subprocess.run(command, shell=True, cwd=await interrupt(), check=True)
+    remove_idle_workspaces(project.paths)
+
+    assert said in await finish(project)
+    assert project.git("show", "main:README.md") == "# Sample"
+
+
+@pytest.mark.parametrize("way", ["emptied", "deleted"])
+async def test_the_transcript_is_lost(project, model, interrupt, way):
+    await interrupt()
+    damage(project.paths.transcripts / "task-a-0.jsonl", way)
+
+    assert "task-a-0.jsonl is empty or gone" in await finish(project)
+    assert "Use tabs." in requests_of(model, coder_of("a"))[-1].text
+
+
+def test_a_file_that_a_command_may_have_deleted_is_not_expected(tmp_path):
+    transcript = Transcript(tmp_path / "transcript.jsonl")
+
+    def calls(name, *, finished=True, **arguments):
+        transcript.add_reply(
+            [{"type": "tool_use", "id": "1", "name": name, "input": arguments}], ""
+        )
+        if finished:
+            transcript.add_result("1", ToolResult(""))
+
+    calls("Write", file_path="early.py")
+    calls("Bash", command="make clean")
+    calls("Write", file_path="kept.py")
+    calls("Write", file_path="try/scratch.py")
+    calls("Read", file_path="kept.py")
+    calls("Bash", command="cd try && rm scratch.py && make test", finished=False)
+
+    assert transcript.expected_files == ["kept.py"]
+
+
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [("state.json", "emptied"), ("index", "emptied"), ("tree/.git/index", "emptied")],
+)
 async def test_a_file_of_the_workspace_is_damaged(project, interrupt, name, way):
     damage(await interrupt() / name, way)
 

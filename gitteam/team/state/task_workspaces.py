@@ -1,11 +1,12 @@
 """The workspaces that claimed tasks hold, from the first turn until the task lands or parks."""
 
 import asyncio
+import math
 from dataclasses import dataclass, field
 
 from gitteam.agent.transcript import Transcript, transcript_path
 from gitteam.board.task import Task
-from gitteam.events import EventLog
+from gitteam.events import EventLog, MemberChanged, ModelCalled, events_of_type
 from gitteam.gate.base import Lander
 from gitteam.git import history, refs, worktrees
 from gitteam.paths import TeamPaths
@@ -36,7 +37,7 @@ class TaskWorkspaces:
         return CommitFiles(self.paths.repo, await self.lander.tip())
 
     async def restart_if_work_is_lost(self, task: Task, conversation: str) -> bool:
-        """Give the task a new conversation if this one would go on without files that it wrote."""
+        """Give the task a new conversation if this one is lost, or files that it wrote are."""
         if task.id in self._open:
             return False
         lease = await self._lease(task, Grants())
@@ -96,10 +97,25 @@ class TaskWorkspaces:
         return await asyncio.to_thread(history.merge_base, self.paths.repo.git, tip, ref) or tip
 
     def _why_work_is_lost(self, task: Task, conversation: str, lease: Lease) -> str:
-        transcript, _ = Transcript.read(transcript_path(self.paths.transcripts, conversation))
-        return why_work_is_lost(
-            self.paths, lease, wrote_files=transcript.wrote_files, submission=task.submission
+        transcript, size = Transcript.read(transcript_path(self.paths.transcripts, conversation))
+        loss = why_work_is_lost(
+            self.paths,
+            lease,
+            wrote_files=transcript.wrote_files,
+            expected_files=transcript.expected_files,
+            submission=task.submission,
         )
+        if not (loss or size) and self._had_replies(task, conversation):
+            return f"{transcript.path} is empty or gone, but the task's files are kept."
+        return loss
+
+    def _had_replies(self, task: Task, conversation: str) -> bool:
+        if not StateCopies(self.paths).read(self.paths.task_branch(task.id)):
+            return False  # A task that has had no workspace is spared reading the event log.
+        turns = events_of_type(self.paths.events, MemberChanged)
+        began = next((turn.time for turn in turns if turn.conversation == conversation), math.inf)
+        calls = events_of_type(self.paths.events, ModelCalled)
+        return any(call.task_id == task.id and call.time > began for call in calls)
 
     def _delete_unless_checked_out(self, ref: str, commit: str) -> None:
         git = self.paths.repo.git

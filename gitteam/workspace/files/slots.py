@@ -70,11 +70,14 @@ class Slot:
             time.sleep(0.05)
         index_lock.unlink(missing_ok=True)
 
-    def wipe(self) -> None:
+    def delete_files(self) -> None:
         self.update(spoiled=True)
         for entry in self.folder.iterdir():
             if entry.name not in ("lock", "state.json"):
                 Tree(self.folder).remove(entry.name)
+
+    def wipe(self) -> None:
+        self.delete_files()
         self.update(**asdict(SlotState(purpose=self.state.purpose, branch=self.state.branch)))
 
     def close(self) -> None:
@@ -141,7 +144,7 @@ class Slots:
             yield idle
 
     def remove(self, slot: Slot) -> None:
-        slot.wipe()
+        slot.delete_files()  # If its work was lost, the copy of its state must go on saying so.
         with file_lock(self._lock):
             Tree(self.folder).remove(slot.folder.name)
 
