@@ -239,6 +239,12 @@ def test_a_target_that_fails_as_a_whole_makes_way_for_its_linters():
     assert commands(plan_for(files, failures)) == ["ruff check a", PYTEST]
 
 
+@pytest.mark.parametrize(("target", "recipe"), [("ci", "./style.sh"), ("test", "flake8 a")])
+def test_a_target_that_may_run_no_test_does_not_replace_the_tests(target, recipe):
+    plan = plan_for(PYTHON | {"Makefile": f"{target}:\n\t{recipe}\n"})
+    assert set(commands(plan)) == {f"make {target}", PYTEST}
+
+
 def test_tests_that_a_development_package_breaks_get_an_environment_of_their_own():
     files = PYTHON | {"requirements-dev.txt": "pytest-flake8", "tox.ini": "[testenv]\ndeps = six"}
     plan = plan_for(files, {PYTEST: Failure("a plugin does not load")})

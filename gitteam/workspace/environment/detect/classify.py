@@ -16,7 +16,7 @@ from gitteam.workspace.environment.detect.steps import (
     Step,
 )
 
-_SUITE_NAMES = ("test", "tests", "ci")
+_SUITE_NAMES = ("test", "tests")
 _KINDS: tuple[Kind, ...] = ("test", "lint", "build")
 _INTERPRETERS = ("python", "node", "sh", "bash", "ruby", "perl", "tsx")
 
@@ -31,7 +31,8 @@ def classified(step: Step, folder: Folder) -> Step:
     kind = next((each for each in _KINDS if each in kinds), None)
     if script:
         kind = _kind_of_script(script.name, kind)
-        if kind == "test" and script.name in _SUITE_NAMES and not languages:
+        # A script that runs only linters does not stand in for the project's tests.
+        if script.name in _SUITE_NAMES and not languages and kinds != {"lint"}:
             languages = {script.language} - {""}
     name = script.name if script else _name_of(words)
     refusals = {program.refusal for program in found}
