@@ -8,6 +8,9 @@ from pathlib import Path
 from gitteam.git.command import Git
 from gitteam.git.process import attempt, fields, raw, run
 
+# Python writes this whenever a test runs, and nobody means to commit it.
+ALWAYS_IGNORED = "__pycache__/"
+
 
 def tracked_files(git: Git, paths: Iterable[str] = (), *, named: Iterable[str] = ()) -> list[str]:
     """List those under `paths` or whose name matches a glob in `named`; given neither, all."""
@@ -58,8 +61,8 @@ def unignored_files(git: Git, path: str) -> list[str]:
 
 def unstaged_files(git: Git, leave_out: Iterable[str] = ()) -> list[str]:
     """List changed and deleted files, and new ones that are neither ignored nor in `leave_out`."""
-    options = ("--modified", "--others", "--exclude-standard", *_excluding(leave_out))
-    return fields(git, "ls-files", "-z", *options)
+    excluded = ("--exclude-standard", f"--exclude={ALWAYS_IGNORED}", *_excluding(leave_out))
+    return fields(git, "ls-files", "-z", "--modified", "--others", *excluded)
 
 
 def added_since(git: Git, commit: str) -> list[str]:

@@ -56,3 +56,10 @@ async def test_markers_that_are_meant_are_not_named(open_pool, project):
     await workspace.write("new.txt", example.encode())
     await sh(workspace, r"echo more >> old.txt; printf 'Heading\n=======\n' > a.rst")
     assert await surprises_after(workspace) == ""
+
+
+async def test_pythons_cache_stays_out_without_an_ignore_rule(open_pool, project):
+    workspace = await (await open_pool()).open(task(project))
+    await sh(workspace, "mkdir -p a/__pycache__; touch a/b.py a/__pycache__/b.pyc; git add -A")
+    assert (await workspace.snapshot("Work")).changed == ("a/b.py",)
+    assert await workspace.new_surprises() == []

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gitteam.git.command import GitError
 from gitteam.git.config import submodule_paths
-from gitteam.git.index import submodule_commits
+from gitteam.git.index import ALWAYS_IGNORED, submodule_commits
 from gitteam.git.refs import list_refs
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.environment.access import SYSTEM_GIT_CONFIG, Access
@@ -143,7 +143,8 @@ class GitFolder:
         # This one also applies to the repositories that a project's tests create.
         everywhere = {"safe.directory": "*", "core.pager": "cat", **user.identity}
         self._home.replace(SYSTEM_GIT_CONFIG, config_text(everywhere.items()))
-        left_out = os.fsencode("".join(f"\n/{name}" for name in slot.excluded_paths()))
+        patterns = [ALWAYS_IGNORED, *(f"/{name}" for name in slot.excluded_paths())]
+        left_out = os.fsencode("".join(f"\n{pattern}" for pattern in patterns))
         for name, rules in user.files.items():
             self._put(name, rules + left_out + b"\n" if name == "info/exclude" else rules)
         self._write_config()
