@@ -13,7 +13,10 @@ from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
 from gitteam.gate.runner_output import ran_tests
 from gitteam.git.project_files import CheckoutFiles
+from gitteam.git.repo import Repo
 from gitteam.guards.shell import command_matches, everything_run
+from gitteam.review.base import ReviewRequest
+from gitteam.review.check_settings import changed_settings, is_manifest
 from gitteam.review.diff import FileChange, split
 from gitteam.review.output.markdown import escape_paragraph
 from gitteam.review.weakened_checks import weakened_checks
@@ -53,9 +56,9 @@ def _transcript(data: bytes) -> None:
 
 
 def _patch(data: bytes) -> None:
-    paths = ("tests/test_a.py", "pyproject.toml", "package.json", "src/a.rs")
+    paths = ("tests/test_a.py", "src/a.rs")
     changes = [FileChange(path, path, "modified", _text(data)) for path in paths]
-    weakened_checks(changes, "make test")
+    weakened_checks(Repo(_NO_FOLDER, _NO_FOLDER), ReviewRequest(base="", head=""), changes, "make")
     shown = "".join(piece.patch for part in split(changes[:1], limit=100) for piece in part)
     assert shown.replace(f"[the diff of {paths[0]}, continued]\n", "") == changes[0].patch
 
@@ -97,6 +100,8 @@ def _project_file(data: bytes) -> None:
     files = dict(_text(each).split("\n", 1) for each in samples.PROJECT_FILES)
     name, _, text = _text(data).partition("\n")
     if name in files:
+        if is_manifest(name):
+            changed_settings(name, files[name].encode(), text.encode())
         files |= {name: text, "tests/test_a.py": ""}
         top = Folder(CheckoutFiles(_NO_FOLDER), frozenset(files), "", files)
         make_plan(Guesses.find(top, ""), {}, None)

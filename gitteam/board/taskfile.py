@@ -73,7 +73,7 @@ def read_fields(data: bytes) -> dict[str, Any]:
         values = _JSON.decode(as_json)
     except (ValueError, RecursionError):
         values = _parse_yaml(found[1], first_line=text.count("\n", 0, found.start(1)) + 1)
-    version = str(values.pop("version", VERSION))
+    version = one_line(str(values.pop("version", VERSION)), 20)
     check_version(int(version) if version.isdecimal() else version, VERSION, "It")
     return {**_convert_fields(Task, values), "body": strip_blank_lines(text[found.end() :])}
 

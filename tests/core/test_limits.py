@@ -92,8 +92,9 @@ async def test_a_long_goal_is_refused(project):
     [
         ('title: "\\U99999999"', "not valid YAML"),
         ("after: [" + "a," * 20_000 + "]", "20,000 items"),
+        ("version: " + "9" * 5000, "format version"),
     ],
-    ids=["escape", "items"],
+    ids=["escape", "items", "version"],
 )
 def test_odd_yaml_in_a_task_is_refused(field, problem):
     with pytest.raises(GitteamError, match=problem):
