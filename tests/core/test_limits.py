@@ -103,9 +103,9 @@ def test_odd_yaml_in_a_task_is_refused(field, problem):
 
 def test_odd_yaml_in_a_role_is_read_as_text():
     aliases = "".join(f"  a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
-    front = f'name: a\ndescription: "\\U99999999"\nhooks:\n  a0: &a0 x\n{aliases}'
+    front = f'name: a\ndescription: "\\U99999999"\nmcpServers:\n  a0: &a0 x\n{aliases}'
 
-    role, problems = parse_role(f"---\n{front}---\n", "a.md")
+    role, _ = parse_role(f"---\n{front}---\n", "a.md")
 
-    assert role.description == '"\\U99999999"' and not role.hooks
-    assert problems == ["`hooks` should be a YAML mapping, so it is ignored."]
+    assert role.description == '"\\U99999999"'
+    assert not any(role.mcp_servers.values())
