@@ -35,8 +35,13 @@ async def run_to_completion(work: Awaitable[_T]) -> _T:
         while not task.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
-        if not task.cancelled():
-            task.exception()  # Otherwise asyncio prints an error that a cancellation has hidden.
+        mark_error_as_seen(task)
+
+
+def mark_error_as_seen(done: asyncio.Future[_T]) -> None:
+    """Keep asyncio from printing the error of work whose result is no longer wanted."""
+    if not done.cancelled():
+        done.exception()
 
 
 async def in_thread(call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:

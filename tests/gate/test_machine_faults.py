@@ -8,6 +8,7 @@ import pytest
 
 from gitteam.gate.base import Failed, Returned
 from gitteam.workspace.base import CommandResult
+from tests.support.gate_rig import FakeWorkspace, until
 
 
 @pytest.mark.parametrize(("free", "outcome"), [(0, Failed), (1 << 40, Returned)])
@@ -32,6 +33,23 @@ async def test_a_landing_that_fails_while_it_is_cancelled_logs_no_traceback(rig,
     submit = rig.submit(rig.work("a"), cancel_and_fail)
     await asyncio.wait([submit])
     assert submit.cancelled()
+    submit = None
+    gc.collect()
+
+    assert "never retrieved" not in caplog.text
+
+
+async def test_ci_that_fails_while_it_is_cancelled_logs_no_traceback(rig, caplog, monkeypatch):
+    async def fail(_):
+        raise OSError("Too many open files")
+
+    monkeypatch.setattr(FakeWorkspace, "close", fail)
+    rig.ci.hold("a")
+    submit = rig.submit(rig.work("a"))
+    await until(lambda: rig.ci.started)
+    submit.cancel()
+    await asyncio.wait([submit])
+    await rig.gate.close()
     submit = None
     gc.collect()
 

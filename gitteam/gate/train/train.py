@@ -26,6 +26,7 @@ from gitteam.gate.candidate import Candidate, Candidates, MergeProblem
 from gitteam.gate.ci import CI, CIRun
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
 from gitteam.gate.train.lock import TargetLock
+from gitteam.waiting import mark_error_as_seen
 
 LOCK_POLL_SECONDS = 0.1
 _STOPPED = Failed("gitteam stopped before the change could land.")
@@ -68,7 +69,7 @@ class Train:
                 either: list[asyncio.Future[Any]] = [result, self._worker]
                 await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             self._remove(entry, ReviewNotPassed())
-            result.exception()  # Nobody waits for it now, so asyncio would print its traceback.
+            mark_error_as_seen(result)
             raise
 
     async def close(self) -> None:
