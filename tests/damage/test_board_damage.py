@@ -161,6 +161,14 @@ def test_a_stale_lock_and_a_broken_spare_ref_are_set_aside(project, board):
     project.git("fsck", "--no-dangling")
 
 
+async def test_doctor_blames_only_the_state_for_a_damaged_board(project, board):
+    damage(object_file(project, BOARD), "deleted")
+
+    checks = await make_team(project, sandbox="none").diagnose(run_ci=False)
+
+    assert [check.name for check in checks if "damaged" in check.text] == ["state"]
+
+
 @pytest.mark.slow
 def test_through_the_command_line(project, model, board):
     project.configure(ci="true")

@@ -81,10 +81,13 @@ class GateParts:
     wake: asyncio.Event
 
 
+def configured_roles(team: TeamParts) -> list[Role]:
+    return [team.roles.get(name) for name in (LEAD, team.config.default_role, *team.config.roles)]
+
+
 def needed_roles(team: TeamParts) -> list[Role]:
     """List the lead, the configured roles and every role that an open task names. It blocks."""
-    config, roles = team.config, team.roles
-    needed = [roles.get(name) for name in (LEAD, config.default_role, *config.roles)]
+    roles, needed = team.roles, configured_roles(team)
     named = {task.role for task in team.board.tasks().values() if not task.finished}
     return needed + [role for role in roles.all() if role.name in named and role not in needed]
 

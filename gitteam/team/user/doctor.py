@@ -8,7 +8,7 @@ from functools import partial
 
 from gitteam.agent.wiring import open_agents, open_workspaces
 from gitteam.config import Config
-from gitteam.errors import GitteamError
+from gitteam.errors import Damaged, GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import CI, WorkspaceRunner, ci_command
@@ -17,10 +17,11 @@ from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.refs import tree_of
 from gitteam.guards.load import load_guards
 from gitteam.review.panel import panel_roles
+from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.team.run import preflight
-from gitteam.team.run.wiring import TeamParts, needed_roles, with_settled_commands
+from gitteam.team.run.wiring import TeamParts, configured_roles, needed_roles, with_settled_commands
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
@@ -86,8 +87,15 @@ def _commit_hooks(team: TeamParts) -> str:
     return "\n".join([names, *found.remarks])
 
 
+def _needed_roles(team: TeamParts) -> list[Role]:
+    try:
+        return needed_roles(team)
+    except Damaged:  # The check of the state reports a damaged board.
+        return configured_roles(team)
+
+
 def _roles(team: TeamParts) -> str:
-    needed_roles(team)
+    _needed_roles(team)
     guards = load_guards(CheckoutFiles(team.paths.repo.root), team.config)
     guards.check_hooks()
     if problems := [*team.roles.problems, *guards.problems]:
@@ -101,7 +109,7 @@ def _roles(team: TeamParts) -> str:
 
 
 async def _credentials(team: TeamParts) -> str:
-    needed = await asyncio.to_thread(needed_roles, team)
+    needed = await asyncio.to_thread(_needed_roles, team)
     needed += panel_roles(team.roles, team.config.lenses)
     async with open_agents(
         team.paths,
