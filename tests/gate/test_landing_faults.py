@@ -343,7 +343,11 @@ def test_a_folder_on_another_file_system_that_is_too_small_and_then_large_enough
 
 
 @pytest.mark.parametrize("linked", [False, True])
-def test_a_switch_to_the_target_that_is_under_way_is_waited_for(rig, project, tmp_path, linked):
+def test_a_switch_to_the_target_that_is_under_way_is_waited_for(
+    rig, project, tmp_path, monkeypatch, linked
+):
+    monkeypatch.setattr(local.holds, "_COMMAND_SECONDS", 0)
+    monkeypatch.setattr(local.holds, "_LOCK_SECONDS", 0)
     project.commit({"lib/y": "main\n"})
     landing = landing_of(rig, {"a": "fine\n"})
     project.git("switch", "-c", "feature", "HEAD~")

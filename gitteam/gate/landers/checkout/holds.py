@@ -12,6 +12,7 @@ from gitteam.gate.landers.checkout.users_git import (
     CHANGING,
     SWITCHING,
     running_commands,
+    wait_for_commands,
     wait_while,
 )
 from gitteam.gate.prechecks import format_paths
@@ -20,6 +21,8 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktrees import status
 
 _COMMAND_SECONDS = 5
+# A large switch takes long, but unlike a commit with an open editor it ends by itself.
+_SWITCH_SECONDS = 30
 # An editor's `git status` locks the index for a moment.
 _LOCK_SECONDS = 1
 _MAX_FILES_WATCHED = 100
@@ -84,6 +87,7 @@ def _wait_for_git(
     def taken_lock() -> Path | None:
         return next(filter(Path.exists, locks), None)
 
+    wait_for_commands(folders, ("switch", "checkout"), _SWITCH_SECONDS)
     if command := wait_while(running, _COMMAND_SECONDS):
         text = f"{command}. The change lands when that has ended."
         return Held("checkout", text, lasts=lambda: bool(running()))
