@@ -326,6 +326,23 @@ def test_a_disk_that_is_full_at_any_step_leaves_the_checkout_as_it_was(tmp_path)
         assert land(project, landing) == Landed(landing)
 
 
+def test_a_disk_that_fills_while_a_new_file_is_written_is_named(tmp_path):
+    with mounted(tmp_path, "-t", "tmpfs", "-o", "size=2m", "tmpfs"):
+        project = Project.create(tmp_path / "project")
+        parent = project.git("rev-parse", "HEAD")
+        (tmp_path / "big").touch()
+        os.truncate(tmp_path / "big", 4_000_000)  # Sparse here, but not when git writes it.
+        blob = project.git("hash-object", "-w", str(tmp_path / "big"))
+        project.git("update-index", "--add", "--cacheinfo", f"100644,{blob},big")
+        project.git("commit", "-m", "Add a large file")
+        landing = landing_between(parent, project.git("rev-parse", "HEAD"))
+        project.git("reset", "--hard", parent)
+        before = state_of(project)
+
+        assert f"No space left on device: '{project.root}'" in land(project, landing).text
+        assert state_of(project) == before
+
+
 def test_a_folder_on_another_file_system_that_is_too_small_and_then_large_enough(rig, project):
     (project.root / "site").mkdir()
     with mounted(project.root / "site", "-t", "tmpfs", "-o", "size=64k", "tmpfs"):

@@ -21,6 +21,8 @@ from gitteam.git.fast_forward import SUBMODULE_MODE, ChangedEntry, EditedEntry
 
 Changes = Mapping[str, ChangedEntry]
 
+_PROBE_BYTES = 1 << 16
+
 
 class ReadOnlyFolder(Exception):
     def __init__(self, folder: Path) -> None:
@@ -71,6 +73,14 @@ def check_writable(root: Path, names: Iterable[str]) -> None:
     for folder in sorted({root / _nearest_folder(root, name) for name in names}):
         if not os.access(folder, os.W_OK):
             raise ReadOnlyFolder(folder)
+
+
+def check_free_space(scratch: Path, root: Path) -> None:
+    """Raise if the disk or a quota is full. git only says that it cannot write a file."""
+    try:
+        (scratch / "space").write_bytes(os.urandom(_PROBE_BYTES))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(root)) from None
 
 
 def plan_swap(root: Path, scratch: Path, changes: Changes, old: Mapping[str, str]) -> SwapPlan:

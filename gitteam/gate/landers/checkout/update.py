@@ -27,7 +27,7 @@ from gitteam.gate.landers.checkout.swap import (
 )
 from gitteam.gate.landers.checkout.users_git import CHANGING, wait_for_commands, wait_while
 from gitteam.git import fast_forward
-from gitteam.git.command import Git
+from gitteam.git.command import Git, GitFailed
 from gitteam.git.repo import Repo
 from gitteam.git.worktrees import switch_files
 from gitteam.storage import check_version, sync_path, write_json
@@ -149,7 +149,11 @@ class CheckoutUpdate:
         copies = self._copy_attributes(changes)
         git = self._with_new_index(self.repo.tree_git_for(commit)).at(folder)
         before = self._new_index.stat()
-        switch_files(git.with_env(GIT_WORK_TREE=str(folder)), parent, commit)
+        try:
+            switch_files(git.with_env(GIT_WORK_TREE=str(folder)), parent, commit)
+        except GitFailed:
+            plan.check_free_space(self.scratch, self.root)
+            raise
         # git rereads a file that is as new as the index. It could not do that in the empty folder.
         os.utime(self._new_index, ns=(before.st_atime_ns, before.st_mtime_ns))
         for copy in copies:
