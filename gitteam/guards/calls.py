@@ -50,6 +50,8 @@ async def describe_call(
             found.add(name)
             with suppress(PathRefused):
                 if tool == "Bash" and re.search(r"[*?\[]", name):
+                    # Glob skips ignored files, such as the `.env` that `.env*` names.
+                    found.add(name.rstrip("*"))
                     found.update((await files.glob(posixpath.join(files.root, name)))[:_MOST_FILES])
                 found.add(await files.resolve(name))
         return frozenset(_in_checkout(name, files.root, checkout) for name in found)

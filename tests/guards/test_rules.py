@@ -57,7 +57,10 @@ CASES = {
         ],
         [read("monkeys/a"), bash("echo keys/a >> .gitignore"), bash("grep keys/a README.md")],
     ),
-    "Read(.env)": ([read("deep/.env"), bash(". ./.env")], [read(".env.example")]),
+    "Read(.env)": (
+        [read("deep/.env"), bash(". ./.env"), bash("cat .env*")],
+        [read(".env.example"), bash("cat *")],
+    ),
     "Read(/notes/**)": ([read("notes/a")], [read("docs/notes/a")]),
     "Read(/{root}/*.pem)": ([read("a.pem")], [read("docs/a.pem")]),
     "Read(~/.ssh/**)": ([bash("cat ~/.ssh/id"), bash('cat "$HOME/.ssh/id"')], [read(".ssh/id")]),
