@@ -173,3 +173,16 @@ def test_hooks_that_do_not_run_are_named(project):
     project.write({".husky/post-commit": "notify"})
     (remark,) = find_hooks(project.repo).remarks
     assert "(.husky/post-commit)" in remark
+
+
+async def test_a_hook_that_a_sparse_checkout_leaves_out_runs(project, run_hooks):
+    install(project, ".githooks/pre-commit", "echo refused; exit 1")
+    project.git("add", ".githooks")
+    project.commit({"lib/a": ""})
+    project.git("config", "core.hooksPath", ".githooks")
+    project.git("sparse-checkout", "set", "lib")
+
+    result, _, _ = await run_hooks()
+
+    assert "refused" in result.output and not result.ok
+    assert find_hooks(project.repo).problem == ""

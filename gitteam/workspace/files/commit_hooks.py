@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.git.config import list_settings, version
 from gitteam.git.drivers import is_true
+from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
 
@@ -57,16 +59,24 @@ def find_hooks(repo: Repo) -> CommitHooks:
     in_checkout = folder.is_relative_to(repo.root) and not folder.is_relative_to(repo.common_dir)
     path_in_checkout = str(folder.relative_to(repo.root)) if in_checkout else None
     settings = list_settings(repo.git, ".")
+    files = CheckoutFiles(repo.root)
+
+    def is_left_out(script: Path) -> bool:
+        """A sparse checkout may lack a committed hook, which every workspace has."""
+        if not script.is_relative_to(repo.root) or not in_checkout or script.exists():
+            return False
+        return files.read(str(script.relative_to(repo.root))) is not None
 
     def hooks_for(event: str) -> list[Hook]:
         found = _hooks_in_config(repo, settings, event)
-        if script := _script_of(folder, event):
+        if script := _script_of(folder, event, is_left_out):
             name = script.relative_to(repo.root) if script.is_relative_to(repo.root) else script
             found.append(Hook(event, str(name)))
         return found
 
     problem = ""
-    if not folder.exists() and folder != repo.common_dir / "hooks":
+    is_missing = not folder.exists() and folder != repo.common_dir / "hooks"
+    if is_missing and not any(is_left_out(folder / event) for event in EVENTS):
         problem = f"core.hooksPath names {folder}, which does not exist, so no commit hook runs."
     hooks = tuple(hook for event in EVENTS for hook in hooks_for(event))
     return CommitHooks(
@@ -80,15 +90,15 @@ def find_hooks(repo: Repo) -> CommitHooks:
     )
 
 
-def _script_of(folder: Path, event: str) -> Path | None:
+def _script_of(folder: Path, event: str, is_left_out: Callable[[Path], bool]) -> Path | None:
     """Return the script that does the work of a hook, or None if there is no work to do."""
     script = folder / event
     if not (script.is_file() and os.access(script, os.X_OK)):
-        return None
+        return script if is_left_out(script) else None
     if folder.name == "_" and (folder / "h").exists():
         # husky installs every hook here, and each runs the project's script, if it has one.
         script = folder.parent / event
-        return script if script.exists() else None
+        return script if script.exists() or is_left_out(script) else None
     # git-lfs only updates file permissions after a commit.
     is_lfs = event == "post-commit" and _text_of(script).endswith('git lfs post-commit "$@"\n')
     return None if is_lfs else script
