@@ -330,10 +330,9 @@ def test_a_disk_that_fills_while_a_new_file_is_written_is_named(tmp_path):
     with mounted(tmp_path, "-t", "tmpfs", "-o", "size=2m", "tmpfs"):
         project = Project.create(tmp_path / "project")
         parent = project.git("rev-parse", "HEAD")
-        (tmp_path / "big").touch()
-        os.truncate(tmp_path / "big", 4_000_000)  # Sparse here, but not when git writes it.
-        blob = project.git("hash-object", "-w", str(tmp_path / "big"))
-        project.git("update-index", "--add", "--cacheinfo", f"100644,{blob},big")
+        store = ["git", "hash-object", "-w", "--stdin"]
+        blob = subprocess.check_output(store, cwd=project.root, input="x" * 4_000_000, text=True)
+        project.git("update-index", "--add", "--cacheinfo", f"100644,{blob.strip()},big")
         project.git("commit", "-m", "Add a large file")
         landing = landing_between(parent, project.git("rev-parse", "HEAD"))
         project.git("reset", "--hard", parent)
