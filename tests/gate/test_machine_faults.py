@@ -41,6 +41,7 @@ async def test_a_landing_that_fails_while_it_is_cancelled_logs_no_traceback(rig,
 
 async def test_ci_that_fails_while_it_is_cancelled_logs_no_traceback(rig, caplog, monkeypatch):
     async def fail(_):
+        rig.ci.open_now -= 1
         raise OSError("Too many open files")
 
     monkeypatch.setattr(FakeWorkspace, "close", fail)

@@ -10,6 +10,7 @@ from gitteam.gate.base import BeforeLanding, Failed, Held, Landed
 from gitteam.gate.candidate import Candidate, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun
 from gitteam.review.base import Review
+from gitteam.waiting import mark_error_as_seen
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class TrainEntry:
                 raise error
 
     def start_review(self) -> asyncio.Task[Review]:
-        self.review_task = self.review_task or asyncio.create_task(self.ask_reviewer())
+        if not self.review_task:
+            self.review_task = asyncio.create_task(self.ask_reviewer())
+            self.review_task.add_done_callback(mark_error_as_seen)
         return self.review_task
 
     def replace_candidate(
@@ -73,6 +76,7 @@ class TrainEntry:
         if self.ci_task or isinstance(new, MergeProblem):
             return None
         self.ci_task = asyncio.create_task(ci.run_candidate(new, self.task_id))
+        self.ci_task.add_done_callback(mark_error_as_seen)
         return self.ci_task
 
     def drop_candidate(self) -> None:
