@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks.__main__ import isolate
 
 _SCRATCH = "GITTEAM_SOAK_SCRATCH"
+# One more than there are cores, since a trial also waits.
+_JOBS = (os.cpu_count() or 1) + 1
 
 
 def parse_options() -> argparse.Namespace:
@@ -17,7 +19,8 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--faults", type=int, default=2000, help="stop once this many have fired")
     add("--seed", type=int, default=1)
-    add("--jobs", type=int, default=os.cpu_count(), help="how many trials run at once")
+    add("--jobs", type=int, default=_JOBS, help="how many trials run at once")
+    add("--scenarios", nargs="+", metavar="NAME", help="use only these, from soak/scenario.py")
     add("--only", default="", metavar="REGEX", help="try only the faults that match")
     add("--list", action="store_true", help="print the faults in their order, and try none")
     add("--replay", metavar="FAULT", help="try this one fault, and show gitteam's output")

@@ -35,10 +35,11 @@ def replay(scratch: Path, options: Namespace) -> int:
 
 def run(scratch: Path, options: Namespace) -> int:
     import_gitteam()
+    names = options.scenarios or list(SCENARIOS)
     with ProcessPoolExecutor(options.jobs, get_context("fork"), end_with_parent) as pool:
-        listings = [pool.submit(_try, scratch, name, None, options) for name in SCENARIOS]
+        listings = [pool.submit(_try, scratch, name, None, options) for name in names]
         possible = []
-        for name, listing in zip(SCENARIOS, map(Future.result, listings), strict=True):
+        for name, listing in zip(names, map(Future.result, listings), strict=True):
             if listing.broken:
                 print(f"{name} fails with no fault.", listing.log, *listing.broken, sep="\n")
                 return 1

@@ -19,6 +19,15 @@ def soak(*args):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_slice_of_the_soak_breaks_no_promise():
+    done = soak("--seed", "1", "--faults", "26", "--scenarios", "local-review", "push-ci")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "26 faults fired, and 0 broke a promise." in done.stdout
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bug", "fault", "finding"),
     [
@@ -40,8 +49,8 @@ def test_a_planted_bug_is_caught(bug, fault, finding):
 
 @pytest.mark.slow
 def test_a_failure_prints_a_command_that_replays_it():
-    only = "push-review . model: refused request . reviewer a: model call #1"
-    found = soak("--seed", "5", "--plant", "ship_on_error", "--only", only)
+    only = ["--scenarios", "push-review", "--only", "refused request . reviewer a: model call #1"]
+    found = soak("--seed", "5", "--plant", "ship_on_error", *only)
     replay = shlex.split(found.stdout.partition("To replay it: ")[2].splitlines()[0])[3:]
 
     assert found.returncode == 1
