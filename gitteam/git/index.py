@@ -126,6 +126,12 @@ def add_to_index(git: Git, names: Collection[str]) -> None:
     _update_index(git, names, "--add", "--remove", "--replace", "--stdin")
 
 
+def add_content(git: Git, name: str, mode: str, content: bytes) -> None:
+    """Stage a file as if it had this content on disk."""
+    blob = run(git, "hash-object", "-w", "--stdin", f"--path={name}", stdin=content)
+    _update_index(git, [f"{mode} {blob}\t{name}"], "--index-info")
+
+
 def unsafe_line_endings(git: Git, names: Collection[str]) -> list[str]:
     """Stage these files, and list those that `core.safecrlf = true` would refuse."""
     git = git.with_settings("core.safecrlf=warn")

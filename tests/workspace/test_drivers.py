@@ -203,6 +203,20 @@ async def test_a_filter_that_cannot_run_is_named_and_the_work_waits(
     assert project.git("show", f"{BRANCH}:a.sec") == "cynva"
 
 
+@pytest.mark.parametrize("existing", [{}, {"a.sec": "old\n"}])
+async def test_a_filtered_file_conflicts_as_plain_text(open_pool, project, existing):
+    project.write(existing)
+    use_filter(project, clean="base64", smudge="base64 -d")
+    workspace = await (await open_pool()).open(task(project))
+    await workspace.write("a.sec", b"mine\n")
+
+    assert await workspace.merge(project.commit({"a.sec": "theirs\n"})) == ["a.sec"]
+
+    assert b"\nmine\n=======\ntheirs\n" in await workspace.read("a.sec")
+    assert (await workspace.snapshot("Too soon")).problems == ("a.sec has conflict markers.",)
+    assert b"theirs" in base64.b64decode(project.git("show", f"{BRANCH}:a.sec"))
+
+
 async def merge_with(open_pool, project, driver):
     project.commit(
         {".gitattributes": "list merge=m\n", "list": "m\n", "m.sh": 'sort -uo "$1" "$@"'}

@@ -26,6 +26,7 @@ from gitteam.workspace.files.conversion import (
     file_system_settings,
     may_change_untouched_files,
 )
+from gitteam.workspace.files.filtered_conflicts import with_plain_conflicts
 from gitteam.workspace.files.staging import Staging
 from gitteam.workspace.files.tree import Tree
 
@@ -143,7 +144,10 @@ class Worktree:
     def merge(self, ours: str, theirs: str, message: str) -> tuple[str, merges.MergedTree]:
         """Make a merge commit, which may contain conflict markers. No file or ref changes."""
         # The markers show these names, which git resolves as it does the output of `git describe`.
-        merged = merges.merge_tree(self._git_for(theirs), f"yours-0-g{ours}", f"target-0-g{theirs}")
+        git, names = self._git_for(theirs), (f"yours-0-g{ours}", f"target-0-g{theirs}")
+        merged = merges.merge_tree(git, *names)
+        if merged.conflicts and self.repo.drivers:
+            merged = with_plain_conflicts(git, merged, *names)
         return self.commit(merged.tree, message, ours, theirs), merged
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:
