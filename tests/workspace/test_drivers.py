@@ -144,12 +144,12 @@ async def test_the_users_script_has_its_key_and_none_of_the_agents_files(
     assert not (tmp_path / "ran").exists()
 
 
-async def test_work_that_a_hook_or_git_restores_is_not_encrypted_twice(
+async def test_work_that_a_hook_or_a_teammate_restores_is_not_encrypted_twice(
     open_pool, project, tmp_path
 ):
     (tmp_path / "own.sh").write_text(ROT13)
     use_filter(project, **dict.fromkeys(("clean", "smudge"), f"sh {tmp_path}/own.sh"))
-    project.write({".git/hooks/pre-commit": "#!/bin/sh\necho unstaged >> a.sec"})
+    project.write({".git/hooks/pre-commit": "#!/bin/sh\nrm a.sec; git restore a.sec"})
     (project.root / ".git/hooks/pre-commit").chmod(0o755)
     workspace = await (await open_pool()).open(task(project))
     for name in ("a.sec", "b.sec"):
