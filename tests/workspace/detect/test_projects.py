@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -190,3 +191,13 @@ def test_files_that_a_sparse_checkout_leaves_out_still_count(project):
     project.commit({"go.mod": "", "lib/a.go": "", ".github/workflows/ci.yml": steps})
     project.git("sparse-checkout", "set", "lib")
     assert with_detected(Config(), project.paths).ci == "go vet ./... && go test ./..."
+
+
+@pytest.mark.usefixtures("installed")
+def test_without_pdm_pip_installs_the_locked_versions(project):
+    lock = 'lock_version = "4"\n[[package]]\nname = "six"\nversion = "1.15.0"\n'
+    project.commit({"pyproject.toml": "[project]\nname = 'a'", "pdm.lock": lock})
+    write_pins, _, install = with_detected(Config(), project.paths).setup.partition(" && python3")
+    subprocess.run(write_pins, shell=True, cwd=project.root, check=True)
+    assert (project.root / ".venv/locked.txt").read_text() == "six==1.15.0\n"
+    assert "-c .venv/locked.txt" in install

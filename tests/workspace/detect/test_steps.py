@@ -217,6 +217,11 @@ def test_gitlabs_jobs_are_read():
     assert "mypy==1.9" in plan.setup.line and "publishes" in plan.left_out[0]
 
 
+def test_the_file_of_another_ci_service_is_listed():
+    [line] = plan_for(PYTHON | {".circleci/config.yml": ""}).left_out
+    assert line.startswith("`.circleci/config.yml`: gitteam does not read")
+
+
 def test_steps_that_the_persons_own_command_lacks_are_listed():
     files = package(lint="eslint .", test="jest") | workflow("npm run lint", "npm test")
     assert plan_for(files, own_ci="npx jest").left_out == (

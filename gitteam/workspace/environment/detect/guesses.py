@@ -1,5 +1,6 @@
 """Collects every command that might be a project's CI, in the order in which they are tried."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -22,6 +23,11 @@ Guess = list[Step]
 """These steps together run one project's tests."""
 
 _MAKE_CHECK_TARGETS = ("lint", "typecheck", "type-check", "types", "mypy", "vet", "check", "ci")
+_OTHER_CI_FILE = re.compile(
+    r"Jenkinsfile|(\.circleci/config|\.buildkite/pipeline|\.?azure-pipelines|bitbucket-pipelines"
+    r"|\.travis|\.?appveyor|\.drone|\.cirrus|\.woodpecker(/[^/]+)?|\.(gitea|forgejo)/workflows/[^/]+)"
+    r"\.ya?ml"
+)
 _FIND_THEIR_PROGRAMS = ("npm ", "pnpm ", "yarn ", "bun ", "go ", "cargo ", ".venv/", "venv/")
 
 
@@ -66,6 +72,10 @@ class _Finder:
 
     def steps_of_ci(self) -> list[Step]:
         jobs = [*github.jobs(self.top), *gitlab.jobs(self.top)]
+        for file in sorted(filter(_OTHER_CI_FILE.fullmatch, self.top.tracked)):
+            jobs.append(
+                [Step(command=file, refusal="gitteam does not read this CI service's file")]
+            )
         # The service pre-commit.ci runs the hooks without a workflow.
         if "ci" in self.top.yaml(pre_commit.FILE):
             jobs.append([Step(command="pre-commit run")])

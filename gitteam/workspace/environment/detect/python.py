@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from gitteam.workspace.environment.detect import requirements
@@ -29,7 +30,9 @@ def python_project(folder: Folder) -> Project | None:
         return None
     locked = _locked_installers(folder)
     venv = ".venv" if locked else _venv(folder)
-    with_pip = (_pip_installer(folder, venv, needs) for needs in dict.fromkeys(choices))
+    with_pip = [_pip_installer(folder, venv, needs) for needs in dict.fromkeys(choices)]
+    if folder.has("pdm.lock"):
+        with_pip.insert(0, _pip_with_pdms_versions(folder, venv, choices[0]))
     needs = tox.test_needs(folder) + pyproject_tasks.test_needs(folder)
     needs += requirements.tests_require(folder)
     uses_pytest = not locked or requirements.is_locked("pytest", folder) or "pytest" in str(needs)
@@ -180,6 +183,14 @@ def _pip_choices(folder: Folder) -> list[Needs]:
 def _pip_installer(folder: Folder, venv: str, needs: Needs) -> Installer:
     add, needs = partial(_pip_install, folder, venv), needs + _PYTEST
     return Installer(f"{_python(folder)} -m venv {venv} && {add(needs)}", "", (venv,), needs, add)
+
+
+def _pip_with_pdms_versions(folder: Folder, venv: str, needs: Needs) -> Installer:
+    """Install the versions in pdm.lock, since a newer one can turn a type checker red."""
+    pins = f"{venv}/locked.txt"
+    write = f"""awk -F'"' '/^name = /{{n=$2}} /^version = /{{print n "==" $2}}' pdm.lock > {pins}"""
+    installer = _pip_installer(folder, venv, Needs(packages=(f"-c {pins}",)) + needs)
+    return replace(installer, setup=f"mkdir -p {venv} && {write} && {installer.setup}")
 
 
 def _python(folder: Folder) -> str:
