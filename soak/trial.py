@@ -1,5 +1,6 @@
 """One trial: run gitteam with a fault, do what its messages say, and run it until it is done."""
 
+import gc
 import os
 import re
 import tempfile
@@ -92,6 +93,7 @@ class Trial:
         prepared = self.machine.folder / "prepared" / self.scenario_name
         if not prepared.exists():
             scenario.create(self.machine, SCENARIOS[self.scenario_name])
+            gc.collect()  # This ends the board's git process, which would count as a leftover.
             self.machine.save(prepared)
         self.machine.restore(prepared)
         if self.fault and self.fault.kind == Kind.USER_SWITCH_BACK:
