@@ -189,7 +189,8 @@ async def test_a_switch_to_the_target_as_it_moves_gets_the_new_files(rig, projec
 
 
 @pytest.mark.parametrize("lock", ["refs/heads/main.lock", "HEAD.lock", "index.lock"])
-async def test_a_stale_lock_is_named_and_no_file_changes(rig, project, lock):
+async def test_a_stale_lock_is_named_and_no_file_changes(rig, project, lock, monkeypatch):
+    monkeypatch.setattr(local.holds, "_LOCK_SECONDS", 0)
     landing, before = landing_of(rig, {"a": "fine\n"}), state_of(project)
     (project.root / ".git" / lock).touch()
 
