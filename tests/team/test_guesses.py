@@ -124,3 +124,8 @@ def test_doctor_lists_what_the_gate_does_not_run(project):
     assert check["text"].startswith("`make test` is green on main\nNot run: `make lint`")
     assert "These are guesses" in project.gitteam("init").stdout
     assert "\nci =" not in (project.root / ".gitteam/config.toml").read_text()
+
+
+async def test_tests_of_coloured_output_are_not_told_that_the_terminal_is_dumb(project):
+    project.commit(makefile(lint="! printenv TERM", test="true"))
+    assert (await settled(project)).ci == "make lint && make test"

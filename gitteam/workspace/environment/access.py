@@ -91,7 +91,6 @@ class Access:
                 env[re.sub(r"\W", "_", f"GITTEAM_PORT_{name.upper()}")] = str(port)
         env["GITTEAM_SLOT"] = str(self._slot.number)
         env["HOME"] = str(self.home)
-        env["TERM"] = "dumb"
         env["GIT_CONFIG_SYSTEM"] = str(self.home / SYSTEM_GIT_CONFIG)
         env["GIT_TERMINAL_PROMPT"] = "0"
         granted = (*config.env, *config.setup_env) if setup else config.env
