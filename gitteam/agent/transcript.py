@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -118,7 +119,14 @@ class Transcript:
 
     def _add(self, kind: str, **fields: Any) -> None:
         record = well_formed({"version": VERSION, "type": kind, "time": time.time(), **fields})
-        append_record(self.path, record)
+        size = self.path.stat().st_size if self.path.exists() else 0
+        try:
+            append_record(self.path, record)
+        except OSError:
+            # Once another record followed it, half a line would read as damage.
+            with suppress(OSError):
+                os.truncate(self.path, size)
+            raise
         self._apply(record)
 
     def _can_follow(self, record: dict[str, Any]) -> bool:

@@ -1,11 +1,13 @@
 """A conversation goes on from what can be read. The scripted model refuses what the API does."""
 
 import asyncio
+import errno
 import json
 
 import pytest
 
-from gitteam.agent.base import Note, Tool, ToolResult
+from gitteam.agent.base import Note, Outcome, Tool, ToolResult
+from gitteam.agent.transcript import Transcript
 from gitteam.demo.script import call, say
 from gitteam.events import Notice
 from tests.support.agent_bench import FINISH, Words, results_in
@@ -92,3 +94,19 @@ async def test_a_cut_off_call_runs_again_when_another_teammate_takes_over(bench,
     assert (await bench.run(prompts=prompts, tools=tools)).text == "Done."
     assert results_in(model.requests[1])[0]["content"] == "Ran again."
     assert "You are coder-2." in model.requests[1].last_message
+
+
+def test_a_write_that_fails_half_way_leaves_no_damage(tmp_path, monkeypatch):
+    def write_half(path, record):
+        with path.open("a") as file:
+            file.write('{"version": 1, "ty')
+        raise OSError(errno.EIO, "Input/output error")
+
+    transcript = Transcript.load(tmp_path, "a")
+    transcript.end(Outcome(ending="reply"))
+    with monkeypatch.context() as failing, pytest.raises(OSError):
+        failing.setattr("gitteam.agent.transcript.append_record", write_half)
+        transcript.add_note("Hello")
+    transcript.end(Outcome(ending="error"))
+
+    assert not Transcript.load(tmp_path, "a").damaged
