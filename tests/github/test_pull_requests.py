@@ -178,7 +178,8 @@ async def test_a_revised_task_updates_its_own_request_without_force(per_task, gi
 def test_the_text_of_a_request_is_inert_and_fits(tmp_path):
     ledger = tmp_path / "spend.jsonl"
     for task_id, cost in (("t0", 1.25), ("t0", 0.5), ("t0", None), ("elsewhere", 9)):
-        append_record(ledger, {"task_id": task_id, "cost_usd": cost})
+        entry = {"version": 1, "time": 0, "run": "r", "tokens": 1}
+        append_record(ledger, {**entry, "task_id": task_id, "cost_usd": cost})
     title = "@everyone | <img src=x> fixes #5 " + "x" * 900
     heading, body = describe([Task(id=f"t{n}", title=title) for n in range(1000)], ledger)
     assert len(heading) <= 256 and len(body) <= 65_536

@@ -46,10 +46,10 @@ def copy_of_gitteam(root):
 
 def test_a_goal_lands_in_a_real_project_whose_own_tests_catch_a_mistake(tmp_path, model):
     project = copy_of_gitteam(tmp_path / "copy")
-    # The two ignored files need the docs and an installed gitteam, which the copy lacks.
+    # The other files in tests/core are slow, or need parts that the copy lacks.
     project.configure(
         ci=f"{sys.executable} -m pytest -q -p no:cacheprovider tests/core"
-        " --ignore tests/core/test_docs.py --ignore tests/core/test_api.py",
+        " --override-ini python_files='test_config.py test_records.py test_words.py'",
         setup="",
         read=[sys.prefix, sys.base_prefix],
     )
