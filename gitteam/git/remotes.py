@@ -71,7 +71,8 @@ def try_push_lfs_files(git: Git, remote: str, commit: str) -> str:
 
 def _transfer(git: Git, *args: str) -> str:
     try:
-        result = attempt(git, *args)
+        # By default one damaged branch, even another task's, would stop every fetch.
+        result = attempt(git.with_env(GIT_REF_PARANOIA="0"), *args)
     except GitError as error:
         return error.problem
     if result.returncode == 0:

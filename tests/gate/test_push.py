@@ -175,3 +175,11 @@ async def test_two_clones_work_one_board_and_land_each_task_once(project, origin
     assert [len(requests_of(model, coder_of(name))) for name in names] == [1] * len(names)
     team.board.sync("origin")
     assert {task.status for task in team.board.tasks().values()} == {"completed"}
+
+
+async def test_a_damaged_branch_of_another_task_stops_no_landing(project, lander):
+    tip = project.git("rev-parse", "main")
+    landing = candidate(project, tip)
+    project.write({".git/refs/heads/gitteam/default/task/a": "1" * len(tip) + "\n"})
+
+    assert await lander.land(landing) == Landed(landing)
