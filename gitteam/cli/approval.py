@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Coroutine, Iterable
+from functools import partial
 from typing import Any
 
 from gitteam.api import RunResult, Team
@@ -65,13 +66,16 @@ class ApprovalScreen:
 
         with self._team.events.listening(enqueue):
             running, screen = asyncio.create_task(run), asyncio.create_task(self._handle_queue())
-            # If the screen fails, the run must not wait for an answer that cannot come.
-            screen.add_done_callback(lambda _: None if running.cancelling() else running.cancel())
+            screen.add_done_callback(partial(_fail_with_screen, running))
             try:
                 return await running
+            except asyncio.CancelledError:
+                if screen.done():
+                    screen.result()
+                raise
             finally:
                 enqueue(None)
-                await screen
+                await asyncio.wait([screen])
 
     async def _handle_queue(self) -> None:
         while (item := await self._queue.get()) is not None:
@@ -141,3 +145,9 @@ class ApprovalScreen:
     def _stop_reading(self) -> None:
         if self._ask:
             asyncio.get_running_loop().remove_reader(sys.stdin)
+
+
+def _fail_with_screen(running: asyncio.Task[RunResult], screen: asyncio.Task[None]) -> None:
+    """If the screen fails, the run must not wait for an answer that cannot come."""
+    if not screen.cancelled() and (error := screen.exception()) and not running.cancelling():
+        running.cancel(error)

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from gitteam.cli.approval import ApprovalScreen
 from gitteam.demo.script import call, lead, reviewer, say, ship
 from gitteam.errors import Refused
 from gitteam.events import Notice, RunFinished, read_events
@@ -108,6 +109,15 @@ async def test_an_error_while_the_run_closes_is_recorded_with_its_exit_code(
         await team.run()
 
     assert [end.exit_code for end in events_of(project, RunFinished)] == [raised.value.exit_code]
+
+
+async def test_a_run_whose_screen_fails_is_not_recorded_as_interrupted(project, team, monkeypatch):
+    monkeypatch.setattr(ApprovalScreen, "_show_plan", failing(errno.EMFILE))
+
+    with pytest.raises(Refused, match="Too many open files"):
+        await ApprovalScreen(team, ask=False).during(team.run(approve=False, attended=True))
+
+    assert [end.exit_code for end in events_of(project, RunFinished)] == [1]
 
 
 async def test_a_higher_budget_retries_only_what_money_parked(project, model, team):

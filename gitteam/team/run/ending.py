@@ -1,5 +1,6 @@
 """Records how a run ended, with the exit code that its process then has."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +24,8 @@ def recording_end(events: EventLog) -> Iterator[RunEnd]:
     """Emit RunFinished after the block. Close everything inside it, since closing can fail too."""
     end, crashed = RunEnd(), False
     try:
-        yield end
+        with _raising_cause_of_cancellation():
+            yield end
     except (GitteamError, OSError) as error:
         if not end.budget:
             raise
@@ -51,3 +53,14 @@ def recording_end(events: EventLog) -> Iterator[RunEnd]:
                     exit_code=end.exit_code, cost_usd=cost, reason=end.reason, crashed=crashed
                 )
             )
+
+
+@contextmanager
+def _raising_cause_of_cancellation() -> Iterator[None]:
+    """A run that is cancelled with an error as the message has failed, and is not interrupted."""
+    try:
+        yield
+    except asyncio.CancelledError as cancelled:
+        if cancelled.args and isinstance(cancelled.args[0], Exception):
+            raise cancelled.args[0] from None
+        raise
