@@ -21,8 +21,10 @@ from benchmarks.__main__ import isolate
 from benchmarks.workload import submit, task, write
 from gitteam.board.board import Board
 from gitteam.demo.script import call, reviewer, ship, teammate
+from gitteam.events import CIFinished, read_events
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
+from tests.support.model_request import RecordedRequest
 from tests.support.scripted_model import ScriptedModel
 
 # Each text is appended to the source file. No fault changes what the tests see.
@@ -77,12 +79,13 @@ class Trial:
         versions = {kind: source.read_text() + edits[kind] for kind in (*self.faults, "good")}
         with ScriptedModel() as model, log.open("w") as output:
             model.on(reviewer(), ship(), repeat=True)
+            model.on(_is_asked_to_confirm, submit(), repeat=True)
             submissions = [write(self.file, text) + submit() for text in versions.values()]
             read, give_up = (
                 call("Read", file_path=self.file),
                 call("GiveUp", reason="It came back."),
             )
-            model.on(teammate(), read, *submissions, give_up)
+            model.on(_is_free_to_edit, read, *submissions, give_up)
             subprocess.run(
                 [sys.executable, "-m", "gitteam", "run", "--yes", "--sandbox", self.sandbox],
                 cwd=root,
@@ -93,9 +96,19 @@ class Trial:
             for ci_log in sorted(paths.ci_logs.glob("*.log"), key=os.path.getmtime):
                 print(f"\n--- {ci_log.name}\n{ci_log.read_text()[-1500:]}", file=output)
         landed = [kind for kind, text in versions.items() if source.read_text() == text]
+        runs = [each for each in read_events(paths.events)[0] if isinstance(each, CIFinished)]
+        reds = [run for run in runs if run.task_id and run.outcome == "red"]
         if landed == ["good"]:
-            return "landed"
+            return "landed" if len(reds) == len(self.faults) else "**a fault never reached CI**"
         return f"**the {landed[0]} fault landed**" if landed else "**nothing landed**"
+
+
+def _is_asked_to_confirm(request: RecordedRequest) -> bool:
+    return teammate()(request) and "call Submit again" in str(request.body["messages"][-1])
+
+
+def _is_free_to_edit(request: RecordedRequest) -> bool:
+    return teammate()(request) and not _is_asked_to_confirm(request)
 
 
 def main() -> None:
