@@ -28,6 +28,15 @@ async def test_ordinary_work_has_none(workspace):
     assert await surprises_after(workspace, *tool_files, *others) == ""
 
 
+async def test_an_ignored_file_that_setup_made_is_not_named(open_pool, project):
+    project.commit({".gitignore": IGNORED})
+    pool = await open_pool(setup="mkdir logs && touch logs/hook.sh")
+    workspace = await pool.open(task(project))
+    assert (await workspace.prepare()).ok
+
+    assert "will not land: logs/a.py." in await surprises_after(workspace, "logs/a.py")
+
+
 async def test_ignored_source_is_named_once(workspace):
     await workspace.write("local.json", b"{}")
     told = await surprises_after(workspace, "app/logs/a.py", "src/build/b.py")

@@ -142,8 +142,11 @@ class Surprises:
 
     def _is_worth_keeping(self, name: str) -> bool:
         in_cache = any(map(_CACHE_OR_DEPENDENCIES.fullmatch, name.split("/")[:-1]))
-        exists = bool(self.worktree.files.lstat(name))
-        return exists and not in_cache and not _SCRATCH_FILE.search(name)
+        status, state = self.worktree.files.lstat(name), self.slot.state
+        if not status or in_cache or _SCRATCH_FILE.search(name):
+            return False
+        from_setup = any(is_within(name, path.rstrip("/")) for path in state.setup_outputs)
+        return not (from_setup and status.st_ctime_ns <= state.setup_ended_ns)
 
     def _is_binary(self, name: str) -> bool:
         """Use git's test, a NUL near the start, but take UTF-16 for text."""
