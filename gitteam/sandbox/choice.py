@@ -7,7 +7,7 @@ from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.sandbox.base import SandboxKind
 from gitteam.sandbox.bubblewrap import Bubblewrap
-from gitteam.sandbox.kernel import Kernel
+from gitteam.sandbox.kernel.sandbox import Kernel
 from gitteam.sandbox.unconfined import Unconfined
 
 

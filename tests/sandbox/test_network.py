@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from gitteam.sandbox.kernel import Kernel
+from gitteam.sandbox.kernel.sandbox import Kernel
 from gitteam.workspace.base import Grants
 from tests.support.workspaces import attempt, ci, sh, task, under, until
 

@@ -6,7 +6,7 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.sandbox.bubblewrap import Bubblewrap
 from gitteam.sandbox.choice import choose_sandbox
-from gitteam.sandbox.kernel import Kernel
+from gitteam.sandbox.kernel.sandbox import Kernel
 from gitteam.workspace.environment.denials import explain_denial
 from tests.support.workspaces import attempt, ci, sh, under
 

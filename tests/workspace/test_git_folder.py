@@ -1,6 +1,6 @@
 import pytest
 
-from gitteam.sandbox.kernel import Kernel
+from gitteam.sandbox.kernel.sandbox import Kernel
 from tests.support.project import Project
 from tests.support.workspaces import ci, sh, task, under
 

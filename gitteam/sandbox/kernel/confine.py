@@ -16,7 +16,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from gitteam.sandbox import supervisor
-from gitteam.sandbox.network import namespaces, sockets
+from gitteam.sandbox.kernel.broker import Broker
+from gitteam.sandbox.kernel.seccomp import install_filter
+from gitteam.sandbox.kernel.sockets import SocketCalls
+from gitteam.sandbox.kernel.syscalls import check_result, libc
+from gitteam.sandbox.network import namespaces
 
 if TYPE_CHECKING:
     import nono_py
@@ -71,12 +75,12 @@ def _confine(rules: dict[str, Any], monitor: socket.socket) -> None:
     nono_py.apply(allowed)
     if sys.platform == "linux":
         _drop_capabilities()
-        sockets.install_filter(monitor, network=rules["network"])
+        install_filter(monitor, network=rules["network"])
 
 
 def _drop_capabilities() -> None:
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
-    sockets.check_result(sockets.libc.capset(header, (ctypes.c_uint32 * 6)()))
+    check_result(libc.capset(header, (ctypes.c_uint32 * 6)()))
 
 
 def _monitor(rules: dict[str, Any], connection: socket.socket) -> None:
@@ -89,7 +93,8 @@ def _monitor(rules: dict[str, Any], connection: socket.socket) -> None:
         return
     listener = descriptors[0]
     readable = [*rules["read"], *rules["write"]]
-    broker = sockets.Broker(listener, rules["network"], rules["ports"], rules["sockets"], readable)
+    sockets = SocketCalls(rules["network"], rules["ports"], rules["sockets"])
+    broker = Broker(listener, sockets, readable)
     poller = select.poll()
     poller.register(0, select.POLLHUP)  # Standard input is gitteam's control socket.
     poller.register(connection, select.POLLHUP)

@@ -21,7 +21,7 @@ _READABLE = ("/proc", "/dev/random", "/dev/urandom")
 _WRITABLE = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/shm")
 _LAUNCH = (
     "import sys; sys.path += sys.argv[2:]; "
-    "from gitteam.sandbox.confine import main; main(sys.argv[1])"
+    "from gitteam.sandbox.kernel.confine import main; main(sys.argv[1])"
 )
 
 
@@ -70,7 +70,7 @@ class Kernel:
         # The rules go in a file, because an agent's `pkill -f` could match them on a command line.
         rules_file = Path(scratch, "rules.json")
         rules_file.write_text(json.dumps(rules))
-        import_path = (str(Path(__file__).parents[2]), str(Path(nono_py.__file__).parent))
+        import_path = (str(Path(__file__).parents[3]), str(Path(nono_py.__file__).parent))
         argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *import_path]
         ports = spec.ports if self.has_namespaces and not spec.network else ()
         return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch}, ports)

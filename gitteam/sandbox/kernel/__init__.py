@@ -1,0 +1,1 @@
+"""The kernel sandbox: Landlock and seccomp on Linux, and Seatbelt on macOS."""

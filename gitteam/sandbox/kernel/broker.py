@@ -1,0 +1,76 @@
+"""Answers, from outside the sandbox, the system calls that the seccomp filter passes on.
+
+The broker makes such a call itself, with a copy of its arguments. If it let the original call
+continue, another thread could change them after the check.
+
+It also gets each `access(path, R_OK)`. Landlock lets that call succeed for a file that it will not
+open, and git exits if this happens to a config file.
+"""
+
+import ctypes
+import errno
+import fcntl
+import os
+import socket
+import struct
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gitteam.sandbox.kernel.sockets import SocketCalls
+from gitteam.sandbox.kernel.syscalls import ARCHITECTURES, duplicate_descriptor, read_memory
+
+_NOTIF_RECV, _NOTIF_SEND = 0xC0502100, 0xC0182101
+_CONTINUE_CALL = 1
+_LONGEST_ADDRESS, _LONGEST_PATH = 128, 4096
+
+
+class Broker:
+    def __init__(self, listener: int, sockets: SocketCalls, readable: Sequence[str]) -> None:
+        self._arch = ARCHITECTURES[os.uname().machine]
+        self._listener = listener
+        self._readable = tuple(f"{os.path.realpath(path)}/" for path in readable)
+        self._sockets = sockets
+
+    def handle_call(self) -> None:
+        call = bytearray(80)
+        with suppress(OSError):  # The calling process may have been interrupted.
+            fcntl.ioctl(self._listener, _NOTIF_RECV, call)
+            call_id, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", call)
+            if number != self._arch.access:
+                # A connect may block, so each call gets a thread.
+                details = (call_id, thread, number, *arguments)
+                threading.Thread(target=self._answer, args=details, daemon=True).start()
+            elif self._is_hidden_git_config(thread, arguments[self._arch.access_path]):
+                self._reply(call_id, errno.ENOENT)
+            else:
+                self._reply(call_id, 0, _CONTINUE_CALL)
+
+    def _is_hidden_git_config(self, thread: int, address: int) -> bool:
+        try:
+            path = os.fsdecode(read_memory(thread, address, _LONGEST_PATH).partition(b"\0")[0])
+        except (OSError, OverflowError):
+            return False
+        if not (path.startswith("/") and path.endswith("gitconfig")):
+            return False
+        return not f"{os.path.realpath(path)}/".startswith(self._readable)
+
+    def _answer(self, call_id: int, thread: int, number: int, descriptor: int, *rest: int) -> None:
+        error_number = errno.EINVAL
+        try:
+            with socket.socket(fileno=duplicate_descriptor(thread, descriptor)) as sock:
+                if number == self._arch.listen:
+                    self._sockets.listen(sock, ctypes.c_int(rest[0]).value)
+                else:
+                    length = min(rest[1] & 0xFFFFFFFF, _LONGEST_ADDRESS)
+                    self._sockets.connect(sock, thread, read_memory(thread, rest[0], length))
+            error_number = 0
+        except OSError as error:
+            error_number = error.errno or error_number
+        finally:
+            self._reply(call_id, error_number)
+
+    def _reply(self, call_id: int, error_number: int, flags: int = 0) -> None:
+        response = struct.pack("QqiI", call_id, 0, -error_number, flags)
+        with suppress(OSError):
+            fcntl.ioctl(self._listener, _NOTIF_SEND, response)
