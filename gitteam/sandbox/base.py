@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
+
+from gitteam.sandbox.hosts.policy import HostPolicy
 
 Stdio = tuple[int, int, int]
 
@@ -29,6 +31,9 @@ class Spec:
     hidden: tuple[Path, ...] = ()
     """These paths inside a tool folder or a mount are hidden, unless they are listed as one."""
     network: bool = False
+    """This gives the sandbox the machine's own network, with no proxy."""
+    hosts: HostPolicy | None = field(default=None, compare=False)
+    """This decides what the sandbox's proxy lets through. With None, there is no proxy."""
     ports: tuple[int, ...] = ()
     """These ports on the host's loopback can be reached from the sandbox's loopback."""
 

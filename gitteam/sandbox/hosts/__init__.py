@@ -1,0 +1,1 @@
+"""Describes which hosts a sandbox may reach. The proxy in network/ enforces it."""
