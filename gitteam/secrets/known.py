@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -15,10 +15,10 @@ from gitteam.git.held_text import texts_in_commit
 from gitteam.git.refs import commit_of
 from gitteam.secrets import granted
 from gitteam.secrets.formats import redact_by_format
+from gitteam.secrets.keys import Keys
 
 REDACTED = "[redacted]"
 _MASK = re.compile(r"\[redacted:[0-9a-f]{8}\]")
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Secrets:
     """These are pairs of a secret value and where it came from, longest value first."""
     taken_masks: frozenset[str] = frozenset()
     """The project's own files hold these texts, so they cannot serve as masks."""
+    keys: Keys = field(default_factory=Keys, compare=False)
 
     @classmethod
     def from_config(cls, config: Config, root: Path, trusted: str | None = None) -> "Secrets":
@@ -39,11 +40,9 @@ class Secrets:
         origins: dict[str, str] = {}
         for value, origin in granted.in_grants(config, root):
             origins.setdefault(value, origin)
-        has_granted_secrets = bool(origins)
-        for name in _KEY_VARIABLES:
-            origins = dict(granted.in_variable(name)) | origins
-        secrets = cls(tuple(sorted(origins.items(), key=lambda item: -len(item[0]))))
-        if not has_granted_secrets:
+        known = tuple(sorted(origins.items(), key=lambda item: -len(item[0])))
+        secrets = cls(known, keys=Keys.of_user())
+        if not (known or secrets.keys.placeholders()):
             return secrets
         git = Git(root)
         commit = commit_of(git, trusted or config.target or "HEAD") or commit_of(git, "HEAD")
@@ -51,8 +50,7 @@ class Secrets:
 
     def without_api_keys(self) -> "Secrets":
         """Leave out gitteam's own credentials, which no other machine may learn."""
-        own = {f"${name}" for name in _KEY_VARIABLES}
-        return replace(self, known=tuple(pair for pair in self.known if pair[1] not in own))
+        return replace(self, keys=Keys())
 
     @cached_property
     def masks(self) -> dict[str, granted.Known]:
@@ -66,11 +64,10 @@ class Secrets:
             masks[next(free)] = value, origin
         return masks
 
-    @cached_property
     def encoded(self) -> dict[bytes, granted.Known]:
         """Map the bytes of each value, as a UTF-8 or a UTF-16 file holds them, to its pair."""
         encoded = {}
-        for value, origin in self.known:
+        for value, origin in (*self.keys.current().items(), *self.known):
             encoded[value.encode(errors="surrogateescape")] = value, origin
             if value.isascii():  # With a NUL between its letters, it matches either byte order.
                 encoded["\0".join(value).encode()] = value, origin
@@ -83,7 +80,7 @@ class Secrets:
         """Mask only known values, so that a model can still edit code that looks like a token."""
         for mask, (value, _) in self.masks.items():
             text = text.replace(value, mask)
-        return text
+        return self.keys.redact(text, REDACTED)
 
     def restore(self, text: str) -> str:
         """Undo `redact_known`."""
@@ -93,12 +90,14 @@ class Secrets:
         """Redact known values and anything that looks like a credential, for logs."""
         for value, _ in self.known:
             text = text.replace(value, REDACTED)
-        return redact_by_format(text, REDACTED)
+        return redact_by_format(self.keys.redact(text, REDACTED), REDACTED)
 
     def _without_text_of(self, git: Git, commit: str) -> "Secrets":
-        held = texts_in_commit(git, commit, [*(value for value, _ in self.known), *self.masks])
+        texts = [*(value for value, _ in self.known), *self.masks, *self.keys.placeholders()]
+        held = texts_in_commit(git, commit, texts)
+        self.keys.forget(held)
         known = tuple(pair for pair in self.known if pair[0] not in held)
-        return Secrets(known, frozenset(held & self.masks.keys()))
+        return Secrets(known, frozenset(held & self.masks.keys()), self.keys)
 
 
 def _mask_for(name: str) -> str:

@@ -11,16 +11,20 @@ Found = dict[str, str]
 TOO_MANY = ""
 """Stands in for the texts when there are too many to keep."""
 _MOST_FOUND = 50_000
+_ROOM_FOR_AN_ENCODING = 3
 
 
 def scan(secrets: Secrets, chunks: Iterable[bytes]) -> Found:
     found: Found = {}
-    longest = max(map(len, secrets.encoded), default=0)
+    encoded = secrets.encoded()
+    longest = max(map(len, encoded), default=0) * _ROOM_FOR_AN_ENCODING
     for window, start, end in _windows(chunks, max(longest, LONGEST_MATCH)):
         has_nul = b"\0" in window
-        for data, (value, origin) in secrets.encoded.items():
+        for data, (value, origin) in encoded.items():
             if (has_nul or b"\0" not in data) and data in window:
                 found[value] = f"the value of {origin}"
+        for form, origin in secrets.keys.encoded_in(window).items():
+            found[form.decode()] = f"the value of {origin}, encoded"
         text = window.decode("latin-1")  # Masks and formats are ASCII, and this keeps positions.
         for mask in secrets.masks_in(text):
             found[mask] = f"the mask {mask} in place of the value of {secrets.masks[mask][1]}"

@@ -114,7 +114,7 @@ def test_ordinary_words_and_harmless_settings_are_not_secret(project):
 
     secrets = copied(project, files)
 
-    assert {value for value, _ in secrets.known} == {PHRASE, "dummy-key-for-tests"}
+    assert {value for value, _ in secrets.known} == {PHRASE}
 
 
 def test_text_that_the_target_holds_is_not_secret(project):
