@@ -21,7 +21,7 @@ _OWNER_FILE = "owner.json"
 def data_folders(git_dir: Path, data_home: Path) -> list[Path]:
     """Return the clone's folder in `data_home`, and then those in its earlier data homes."""
     with file_lock((git_dir / _LIST_FILE).with_suffix(".lock")):
-        listed = _listed_folders(git_dir)
+        listed = listed_folders(git_dir)
         current = data_home / (listed[0].name if listed else _first_name(git_dir, data_home))
         folders = list(dict.fromkeys([current, *listed]))
         if any(_is_another_clones(folder, git_dir) for folder in folders):
@@ -79,10 +79,10 @@ def _is_another_clones(folder: Path, git_dir: Path) -> bool:
     owner = _owner(folder)
     if not owner or not owner.is_dir() or owner.samefile(git_dir):
         return False
-    return folder.name in (each.name for each in _listed_folders(owner))
+    return folder.name in (each.name for each in listed_folders(owner))
 
 
-def _listed_folders(git_dir: Path) -> list[Path]:
+def listed_folders(git_dir: Path) -> list[Path]:
     with suppress(Damaged):
         if record := read_record(git_dir / _LIST_FILE, VERSION, {"folders": list}):
             return [Path(each) for each in record["folders"] if isinstance(each, str)]

@@ -1,7 +1,7 @@
 """Decides where the shell command of a filter or merge driver may run.
 
-A command gets either the repository's files or the user's rights, never both. So a wrong guess
-here can make a command fail, but it does not show agents' files to a command with those rights.
+`workspace/drivers/` gives a command either the repository's files or the user's rights, never both.
+So a wrong guess here can only make a command fail.
 """
 
 import os
@@ -26,11 +26,7 @@ _KEY_TOOLS = {
 }
 _SHELLS = {"sh", "bash", "dash", "zsh"}
 _SHELL_WORDS = {".", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "set"}
-_RUNS_THE_PROJECT = re.compile(
-    r"python\S* (-\w+ )*-m|\b(npx|npm|pnpm|yarn|bunx?|uv|poetry|bundle|make) "
-    r"|--show-toplevel|\$\{?(PWD|GIT_WORK_TREE)\b|\bpwd\b"
-)
-_MAX_SCRIPT_BYTES = 1 << 16
+_OPENS_A_FILE = re.compile(r"%f|--show-toplevel|GIT_WORK_TREE|\bpwd\b", re.IGNORECASE)
 _SYSTEM_FOLDERS = ("/bin", "/dev", "/nix", "/opt/homebrew", "/snap", "/usr/bin", "/usr/lib")
 
 
@@ -38,9 +34,9 @@ class Kind(Enum):
     GIT_EXTENSION = auto()
     """Git LFS or git-crypt. It runs as it is, because it runs no file of the repository."""
     TEXT_TOOL = auto()
-    """Such as `sed`. It needs nothing but its input, and runs in an empty folder."""
+    """Such as `sed`. It runs as a private command does, but agents may see it."""
     PRIVATE = auto()
-    """It may need a key. It runs with the user's rights, in an empty folder."""
+    """It may need a key. It runs with the user's rights, and cannot read agents' files."""
     SANDBOXED = auto()
     """It may run files of the repository, so it runs in a sandbox that holds them."""
 
@@ -52,11 +48,7 @@ def kind_of(command: str, checkout: Path) -> Kind:
         return Kind.SANDBOXED
     on_path = (shutil.which(name) for name in programs if "/" not in name)
     paths = [*named_paths(command, checkout), *(checkout / each for each in on_path if each)]
-    if _RUNS_THE_PROJECT.search(command) or any(_is_project_file(p, checkout) for p in paths):
-        return Kind.SANDBOXED
-    # The checkout's path leads out of the empty folder, also from a script that the command runs.
-    texts = (command, *map(_script_text, paths))
-    if any(re.search(rf"{re.escape(str(checkout))}(?!/\.git\b|[\w.-])", text) for text in texts):
+    if any(_is_project_file(path, checkout) for path in paths):
         return Kind.SANDBOXED
     if _GIT_EXTENSION.fullmatch(command):
         return Kind.GIT_EXTENSION
@@ -64,8 +56,7 @@ def kind_of(command: str, checkout: Path) -> Kind:
     uses_git_folder = re.search(r"--git-(common-)?dir|\$\{?GIT_DIR\b", command)
     if names & _KEY_TOOLS or uses_git_folder or any(map(_is_users_own, paths)):
         return Kind.PRIVATE
-    # With %f, a text tool would look for the file in the empty folder.
-    if names <= _TEXT_TOOLS and "%f" not in command:
+    if names <= _TEXT_TOOLS and not _OPENS_A_FILE.search(command) and str(checkout) not in command:
         return Kind.TEXT_TOOL
     return Kind.SANDBOXED
 
@@ -119,15 +110,13 @@ def _is_users_own(path: Path) -> bool:
         return False
     if real.parent.name != "bin":
         return True
-    script = _script_text(real)
+    script = _first_line(real)
     if re.match(r"#!.*\b(ba|da|z)?sh\b", script):
         return True
     return script.startswith("#!") and not (real.parent.parent / "lib").is_dir()
 
 
-def _script_text(path: Path) -> str:
-    """Return the start of a text file, and "" for anything else."""
+def _first_line(path: Path) -> str:
     with suppress(OSError), path.open("rb") as file:
-        start = file.read(_MAX_SCRIPT_BYTES)
-        return "" if b"\0" in start else os.fsdecode(start)
+        return os.fsdecode(file.readline(256))
     return ""

@@ -20,10 +20,7 @@ COMMIT_VARIABLE = "GITTEAM_DRIVER_COMMIT"
 FOLDER_VARIABLE = "GITTEAM_DRIVER_FOLDER"
 """A sandboxed command sees the files of this commit, or else of this folder, or else of HEAD."""
 MERGE_PLACEHOLDERS = ("%O", "%A", "%B", "%L", "%P", "%S", "%X", "%Y")
-_SANDBOX_PROGRAM = (sys.executable, "-P", "-m", "gitteam.workspace.drivers")
-_IN_EMPTY_FOLDER = """
-from=$PWD && folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT && cd "$folder" &&
-ln -s {git_dir} .git && export GIT_DIR={git_dir} GIT_WORK_TREE="$folder" || exit 127"""
+_PROGRAM = (sys.executable, "-P", "-m", "gitteam.workspace.drivers")
 # Any other exit code of a merge driver means a conflict.
 _COULD_NOT_RUN = 126
 
@@ -111,38 +108,30 @@ def _filter_settings(driver: Driver, checkout: Path, git_dir: Path) -> dict[str,
     # Unless a filter is required, git stores the unfiltered text when it fails.
     settings = {driver.key("required"): "true"}
     commands = _filter_commands(driver)
-    if driver.kind is Kind.SANDBOXED:
-        # As a long-running process, one sandbox serves all the files of a git command.
-        commands = {"process": _in_sandbox(commands, checkout)}
+    if driver.kind is not Kind.GIT_EXTENSION:
+        # As a long-running process, the program starts once for all the files of a git command.
+        commands = {"process": _through_program(driver.kind, commands, checkout, git_dir)}
     for stage, command in commands.items():
-        before, on_failure = "", _report_failure(driver)
-        if driver.kind in (Kind.TEXT_TOOL, Kind.PRIVATE):
-            before = _IN_EMPTY_FOLDER.format(git_dir=shlex.quote(str(git_dir)))
+        on_failure = _report_failure(driver)
         if stage != "process":
-            before, on_failure = _literal(before), _literal(on_failure)
-        settings[driver.key(stage)] = f"({before}\n{command}\n) || {on_failure}"
+            on_failure = _literal(on_failure)
+        settings[driver.key(stage)] = f"({command}\n) || {on_failure}"
     return settings
 
 
 def _merge_command(driver: Driver, checkout: Path, git_dir: Path) -> str:
-    if driver.kind is Kind.SANDBOXED:
-        # The files' names are relative, and the program starts in another folder.
-        program = _literal(_in_sandbox(driver.commands, checkout))
-        script = f'from=$PWD; {program} "$from" {" ".join(MERGE_PLACEHOLDERS)}'
-    else:
-        script = (
-            _literal(_IN_EMPTY_FOLDER.format(git_dir=shlex.quote(str(git_dir))))
-            + '\ncp "$from"/%O "$from"/%A "$from"/%B . || exit 127\n'
-            + f'(\n{driver.commands["driver"]}\n)\ncode=$?; cp %A "$from" || exit 127; exit $code'
-        )
+    program = _literal(_through_program(driver.kind, driver.commands, checkout, git_dir))
+    # The files' names are relative, and the program starts in another folder.
+    script = f'from=$PWD; {program} "$from" {" ".join(MERGE_PLACEHOLDERS)}'
     on_failure = _literal(_report_failure(driver))
     return f"({script}); code=$?; [ $code -lt {_COULD_NOT_RUN} ] || {on_failure}; exit $code"
 
 
-def _in_sandbox(commands: Mapping[str, str], checkout: Path) -> str:
-    arguments = [str(checkout), *(f"{stage}={c}" for stage, c in commands.items())]
+def _through_program(kind: Kind, commands: Mapping[str, str], checkout: Path, git_dir: Path) -> str:
+    stages = (f"{stage}={command}" for stage, command in commands.items())
+    argv = [*_PROGRAM, kind.name, str(checkout), str(git_dir), *stages, "--"]
     # Python must not start in the worktree, where a relative PYTHONPATH would find agents' files.
-    return f"cd / && {shlex.join([*_SANDBOX_PROGRAM, *arguments, '--'])}"
+    return f"cd / && {shlex.join(argv)}"
 
 
 def _report_failure(driver: Driver) -> str:

@@ -9,34 +9,14 @@ import pytest
 
 from gitteam.git.command import DriverFailed
 from gitteam.git.driver_commands import Kind, kind_of
+from tests.support.filters import BRANCH, ROT13, break_bubblewrap, use_filter
 from tests.support.project import need
 from tests.support.workspaces import attempt, ci, sh, task
-
-BRANCH = "gitteam/default/task/a"
-ROT13 = "tr a-z n-za-m"
-
-
-def use_filter(project, attributes=".gitattributes", **commands):
-    project.write({attributes: "*.sec filter=x\n"})
-    for key, command in commands.items():
-        project.git("config", f"filter.x.{key}", command)
-    project.git("add", "--all")
-    project.git("commit", "--allow-empty", "-m", "Use a filter")
 
 
 @pytest.fixture
 def sandbox():
     return "kernel"
-
-
-@pytest.fixture(params=["bubblewrap", "kernel"])
-def filter_sandbox(request, monkeypatch, tmp_path):
-    """A filter gets the kernel sandbox where bubblewrap does not work."""
-    if request.param == "kernel":
-        (tmp_path / "broken").mkdir()
-        (tmp_path / "broken/bwrap").symlink_to("/bin/false")
-        monkeypatch.setenv("PATH", str(tmp_path / "broken"), prepend=":")
-    return request.param
 
 
 @pytest.mark.parametrize(
@@ -49,15 +29,16 @@ def filter_sandbox(request, monkeypatch, tmp_path):
         ("openssl enc -aes-256-cbc -pass env:KEY", Kind.PRIVATE),
         ("OUTSIDE/own.sh clean %f", Kind.PRIVATE),
         ("sh .git/own.sh", Kind.PRIVATE),
+        ("python3 -m crypt --key OUTSIDE/own.sh", Kind.PRIVATE),
         ('"$(git rev-parse --git-common-dir)"/crypt/transcrypt clean %f', Kind.PRIVATE),
         *(
             (command, Kind.SANDBOXED)
             for command in (
                 *("./new.sh", "tools/f.sh", "sh tools/f.sh", "CHECKOUT/tools/f.sh", "black -q -"),
                 *("OUTSIDE/link.sh", "sed -f tools/f.sh", "cat %f", "cat | sh", "sed 'unclosed"),
-                *("python3 -m tidy OUTSIDE/own.sh", "npx tidy", "python3 -c 'import json'"),
+                *("python3 -m tidy", "npx tidy", "python3 -c 'import json'"),
                 '"$(git rev-parse --show-toplevel)"/f',
-                *("awk -f CHECKOUT/not-yet.awk", "OUTSIDE/wrapper.sh"),
+                *("awk -f CHECKOUT/not-yet.awk", "sed -f $(pwd)/f"),
             )
         ),
     ],
@@ -65,7 +46,6 @@ def filter_sandbox(request, monkeypatch, tmp_path):
 def test_where_a_command_runs(project, tmp_path, command, kind):
     project.write({"tools/f.sh": "", ".git/own.sh": "", "clean": "", "../own.sh": ""})
     outside = project.root.parent
-    (outside / "wrapper.sh").write_text(f"cd {project.root} && sh tools/f.sh")
     (outside / "link.sh").symlink_to(project.root / "tools/f.sh")
     command = command.replace("OUTSIDE", str(outside)).replace("CHECKOUT", str(project.root))
     assert kind_of(command, project.root) == kind
@@ -84,9 +64,12 @@ async def test_filtered_text_is_stored_and_plain_text_is_checked_out(
     assert await (await pool.open(ci(project, commit))).read("a.sec") == b"plain\n"
 
 
+@pytest.mark.parametrize("has_bubblewrap", [True, False])
 async def test_a_script_in_the_repository_runs_confined(
-    open_pool, project, tmp_path, filter_sandbox
+    open_pool, project, tmp_path, monkeypatch, has_bubblewrap
 ):
+    if not has_bubblewrap:
+        break_bubblewrap(monkeypatch, tmp_path)
     (tmp_path / "key").write_text("the key")
     project.write({"tools/f.sh": ROT13, "a.sec": "old\n"})
     script = '"$(git rev-parse --show-toplevel)"/tools/f.sh'

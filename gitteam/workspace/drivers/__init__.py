@@ -1,1 +1,1 @@
-"""The program through which git runs a filter or merge driver in a sandbox."""
+"""The program through which git runs a filter or merge driver with limited access."""

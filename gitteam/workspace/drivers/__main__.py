@@ -1,7 +1,8 @@
-"""Runs one of the user's filters or merge drivers in a sandbox. `git/drivers.py` writes the call.
+"""Runs one of the user's filters or merge drivers. `git/drivers.py` writes the call.
 
-The arguments are the checkout, each command as `STAGE=COMMAND`, and `--`. For a merge driver, they
-go on with the folder that holds git's three files, and the values of the placeholders.
+The arguments are the driver's kind, the checkout, the git folder, each command as `STAGE=COMMAND`,
+and `--`. For a merge driver, they go on with the folder that holds git's three files, and the
+values of the placeholders.
 """
 
 import asyncio
@@ -10,14 +11,17 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
 from gitteam.errors import GitteamError
+from gitteam.git.driver_commands import Kind
 from gitteam.git.drivers import MERGE_PLACEHOLDERS
 from gitteam.workspace.drivers.protocol import FilterServer
-from gitteam.workspace.drivers.sandbox import DriverSandbox, open_sandbox
+from gitteam.workspace.drivers.runner import Runner
+from gitteam.workspace.drivers.user_rights import open_user_rights
 from gitteam.workspace.files.tree import Tree
 
 _COULD_NOT_RUN = 127
@@ -27,20 +31,39 @@ _WHY_A_SANDBOX = (
     "the repository. If it needs those, move its script out of the repository and give its full "
     "path in your git config."
 )
+_WHY_FILES_ARE_HIDDEN = (
+    "It ran with your rights, so it could not read your checkout or the workspaces, which hold "
+    "what agents wrote. If it needs a script, module or key from there, give it a copy elsewhere."
+)
 
 
-async def _run(checkout: Path, commands: Mapping[str, str], merge_arguments: list[str]) -> int:
-    async with open_sandbox(checkout, commands.values()) as sandbox:
+def _open_runner(
+    kind: Kind, checkout: Path, git_dir: Path, commands: Mapping[str, str]
+) -> AbstractAsyncContextManager[Runner]:
+    if kind is not Kind.SANDBOXED:
+        return open_user_rights(checkout, git_dir)
+    # This import takes longer than most filters do.
+    from gitteam.workspace.drivers.sandbox import open_sandbox
+
+    return open_sandbox(checkout, commands.values())
+
+
+async def _run(
+    opening: AbstractAsyncContextManager[Runner],
+    commands: Mapping[str, str],
+    merge_arguments: list[str],
+) -> int:
+    async with opening as runner:
         if "driver" in commands:
             folder, *values = merge_arguments
-            return await _merge(sandbox, commands["driver"], Path(folder), values)
+            return await _merge(runner, commands["driver"], Path(folder), values)
         if "process" in commands:
-            return await sandbox.run(commands["process"], (0, 1, 2), timed=False)
-        await _serve_filter(sandbox, commands)
+            return await runner.run(commands["process"], (0, 1, 2), timed=False)
+        await _serve_filter(runner, commands)
         return 0
 
 
-async def _serve_filter(sandbox: DriverSandbox, commands: Mapping[str, str]) -> None:
+async def _serve_filter(runner: Runner, commands: Mapping[str, str]) -> None:
     server = FilterServer(sys.stdin.buffer, sys.stdout.buffer)
     server.greet(commands)
     while True:
@@ -49,32 +72,39 @@ async def _serve_filter(sandbox: DriverSandbox, commands: Mapping[str, str]) -> 
             if not request:
                 return
             stage, path = request
-            await _filter(sandbox, _filled_in(commands[stage], {"%f": path}), before, after)
+            command = _filled_in(commands[stage], {"%f": path})
+            code, errors = await _run_checked(runner, command, before, after)
+            if code != 0:
+                raise GitteamError(errors or f"Its exit code was {code}.")
             server.answer(after)
 
 
-async def _filter(
-    sandbox: DriverSandbox, command: str, before: IO[bytes], after: IO[bytes]
-) -> None:
-    with TemporaryFile() as errors:
-        code = await sandbox.run(command, (before.fileno(), after.fileno(), errors.fileno()))
-        errors.seek(0)
-        said = errors.read(_MAX_ERROR_BYTES).decode(errors="replace").strip()
-    # A script that cannot read its key may well go on with an empty one.
-    if code != 0 or sandbox.names_a_withheld_file(said):
-        raise GitteamError(said or f"Its exit code was {code}.")
-
-
-async def _merge(sandbox: DriverSandbox, command: str, folder: Path, values: list[str]) -> int:
+async def _merge(runner: Runner, command: str, folder: Path, values: list[str]) -> int:
     placeholders = dict(zip(MERGE_PLACEHOLDERS, values, strict=True))
-    files = Tree(sandbox.files)
+    files = Tree(runner.files)
     for name in values[:3]:
         files.replace(name, (folder / name).read_bytes())
-    with open(os.devnull) as nothing:
-        code = await sandbox.run(_filled_in(command, placeholders), (nothing.fileno(), 2, 2))
+    command = _filled_in(command, placeholders)
+    with open(os.devnull, "rb") as nothing:
+        code, errors = await _run_checked(runner, command, nothing, sys.stderr.buffer)
+    print(errors, file=sys.stderr)
     result = placeholders["%A"]
     (folder / result).write_bytes(files.read(result))
     return code
+
+
+async def _run_checked(
+    runner: Runner, command: str, stdin: IO[bytes], stdout: IO[bytes]
+) -> tuple[int, str]:
+    """Return the exit code and the errors."""
+    with TemporaryFile() as stderr:
+        code = await runner.run(command, (stdin.fileno(), stdout.fileno(), stderr.fileno()))
+        stderr.seek(0)
+        errors = stderr.read(_MAX_ERROR_BYTES).decode(errors="replace").strip()
+    # A script that cannot read its key or its next step may well go on without, and exit with 0.
+    if runner.names_a_withheld_file(errors):
+        raise GitteamError(errors)
+    return code, errors
 
 
 def _filled_in(command: str, values: Mapping[str, str]) -> str:
@@ -85,15 +115,16 @@ def _filled_in(command: str, values: Mapping[str, str]) -> str:
 
 def main(arguments: list[str]) -> int:
     end = arguments.index("--")
-    checkout, *stages = arguments[:end]
-    commands = dict(stage.partition("=")[::2] for stage in stages)
+    name, checkout, git_dir, *stages = arguments[:end]
+    kind, commands = Kind[name], dict(stage.partition("=")[::2] for stage in stages)
+    opening = _open_runner(kind, Path(checkout), Path(git_dir), commands)
     try:
-        code = asyncio.run(_run(Path(checkout), commands, arguments[end + 1 :]))
+        code = asyncio.run(_run(opening, commands, arguments[end + 1 :]))
     except GitteamError as error:
         print(error, file=sys.stderr)
         code = _COULD_NOT_RUN
     if code not in (0, 1):
-        print(_WHY_A_SANDBOX, file=sys.stderr)
+        print(_WHY_A_SANDBOX if kind is Kind.SANDBOXED else _WHY_FILES_ARE_HIDDEN, file=sys.stderr)
     return code
 
 

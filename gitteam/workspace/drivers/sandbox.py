@@ -19,15 +19,15 @@ from gitteam.git.objects import object_format
 from gitteam.git.repo import Repo, init_repository
 from gitteam.git.worktrees import reset_files
 from gitteam.paths import TeamPaths
-from gitteam.sandbox.base import Mount, Sandbox, SandboxKind, Spec
+from gitteam.sandbox.base import Mount, Sandbox, SandboxKind, Spec, Stdio
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.unconfined import Unconfined
 from gitteam.secrets import Secrets
+from gitteam.workspace.drivers.runner import unopened_files
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.tree import Tree
 
-_CANNOT_OPEN = re.compile("No such file|Permission denied")
 _COMMAND_OR_KEY = re.compile(r"\.(clean|smudge|process|required)$|(key|pass\w*|salt|secret|token)$")
 
 
@@ -39,7 +39,7 @@ class DriverSandbox:
     env: dict[str, str]
     timeout: float
 
-    async def run(self, command: str, stdio: tuple[int, int, int], *, timed: bool = True) -> int:
+    async def run(self, command: str, stdio: Stdio, *, timed: bool = True) -> int:
         # A script that is named by its path in the checkout is taken from `files` too.
         dependencies = "|".join(map(re.escape, DEPENDENCY_FOLDERS))
         in_checkout = rf"{re.escape(str(self.checkout))}/(?!({dependencies})/)"
@@ -52,15 +52,9 @@ class DriverSandbox:
             raise GitteamError(f"It did not finish in {self.timeout:g} s.") from None
 
     def names_a_withheld_file(self, errors: str) -> bool:
-        """Tell whether a command complained of a file that it would find outside the sandbox."""
         home = self.env["HOME"]
-        for line in filter(_CANNOT_OPEN.search, errors.splitlines()):
-            outside = line.replace(f"{home}/.git/", ".git/").replace(home, str(Path.home()))
-            # The line starts with the name of the program or script, which does exist.
-            subject = re.sub(r"^\S+: (line )?(\d+: )?", "", outside)
-            if any(map(os.path.isfile, named_paths(subject, self.checkout))):
-                return True
-        return False
+        outside = errors.replace(f"{home}/.git/", ".git/").replace(home, str(Path.home()))
+        return any(unopened_files(outside, self.checkout))
 
 
 @asynccontextmanager

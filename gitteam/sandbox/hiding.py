@@ -1,0 +1,120 @@
+"""Starts a program with all the user's rights, except that it cannot read a few folders."""
+
+import asyncio
+import ctypes
+import json
+import os
+import shutil
+import struct
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from gitteam.errors import GitteamError
+from gitteam.sandbox.base import Stdio
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_EXECUTE, _READ_FILE, _REFER = 1, 1 << 2, 1 << 13
+_PATH_BENEATH = 1
+_SET_NO_NEW_PRIVS = 38
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """Without arguments, it hides nothing."""
+
+    prefix: Sequence[str] = ()
+    before_exec: Callable[[], None] | None = None
+
+    @classmethod
+    def hiding(cls, hidden: Sequence[Path], kept: Sequence[Path]) -> Self:
+        """Hide these folders, except for the `kept` ones inside them. All paths are real paths."""
+        if sys.platform == "darwin":
+            return cls(["/usr/bin/sandbox-exec", "-p", _seatbelt_profile(hidden, kept)])
+        if prefix := _bubblewrap_prefix(hidden, kept):
+            return cls(prefix)
+        return cls(before_exec=partial(_restrict, _landlock_ruleset(hidden, kept)))
+
+    async def run(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdio: Stdio
+    ) -> int:
+        stdin, stdout, stderr = stdio
+        process = await asyncio.create_subprocess_exec(
+            *self.prefix,
+            *argv,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            preexec_fn=self.before_exec,
+        )
+        return await process.wait()
+
+
+def _seatbelt_profile(hidden: Sequence[Path], kept: Sequence[Path]) -> str:
+    rules = ["(version 1)", "(allow default)"]
+    for verdict, folders in (("deny", hidden), ("allow", kept)):
+        for folder in folders:
+            name = json.dumps(str(folder), ensure_ascii=False)
+            rules.append(f"({verdict} file-read-data process-exec (subpath {name}))")
+    return "\n".join(rules)
+
+
+def _bubblewrap_prefix(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str] | None:
+    """Return None if bubblewrap does not work here."""
+    program = shutil.which("bwrap")
+    if not program:
+        return None
+    prefix = [program, "--unshare-user", "--dev-bind", "/", "/"]
+    for folder in hidden:
+        prefix += ["--tmpfs", str(folder)]
+    for folder in kept:
+        prefix += ["--bind", str(folder), str(folder)]
+    trial = subprocess.run([*prefix, "/bin/sh", "-c", ":"], input=b"", capture_output=True)
+    return prefix if trial.returncode == 0 else None
+
+
+def _landlock_ruleset(hidden: Sequence[Path], kept: Sequence[Path]) -> int:
+    """nono-py is not used, because it also restricts writing, listing, signals and sockets."""
+    # Unless a rule allows _REFER, Landlock keeps a program from moving a file to another folder.
+    handled = struct.pack("Q", _EXECUTE | _READ_FILE | _REFER)
+    ruleset: int = _libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0)
+    if ruleset < 0:
+        raise GitteamError(
+            "Neither bubblewrap nor Landlock (Linux 5.19 or newer) works here.",
+            'Install bubblewrap, or set sandbox = "none" in .gitteam/config.toml.',
+        )
+    _allow(ruleset, Path("/"), _REFER)
+    for path in (*_paths_around(Path("/"), hidden), *kept):
+        _allow(ruleset, path, _EXECUTE | _READ_FILE)
+    return ruleset
+
+
+def _paths_around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
+    """Yield the largest parts of `path` that hold nothing hidden: a rule can only allow."""
+    if not any(path in folder.parents or path == folder for folder in hidden):
+        yield path
+    elif path not in hidden:
+        for child in path.glob("*"):
+            yield from _paths_around(child, hidden)
+
+
+def _allow(ruleset: int, path: Path, access: int) -> None:
+    """A path that cannot be opened, or that takes no rule, stays unreadable."""
+    try:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:
+        return
+    _libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", access, descriptor), 0)
+    os.close(descriptor)
+
+
+def _restrict(ruleset: int) -> None:
+    if _libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or _libc.syscall(_RESTRICT_SELF, ruleset, 0):
+        raise OSError(ctypes.get_errno(), "Landlock refused the rules")
