@@ -66,11 +66,11 @@ def stop_descendants(session: int | None = None) -> set[int]:
     return stopped
 
 
-def _temp_file_state() -> object:
+def _temp_file_state(folders: list[str]) -> object:
     """Return a value that changes when a command leaves a temporary file behind."""
     if os.getpid() == 1:
         return [usage.f_files - usage.f_ffree for usage in map(os.statvfs, _TEMP_MOUNTS)]
-    return os.listdir(os.environ["TMPDIR"]) if "TMPDIR" in os.environ else None
+    return [os.listdir(folder) for folder in folders]
 
 
 def _exec(argv: list[str], env: dict[str, str], stdio: list[int]) -> None:
@@ -93,14 +93,15 @@ def _exec(argv: list[str], env: dict[str, str], stdio: list[int]) -> None:
 
 
 class Supervisor:
-    def __init__(self, control: socket.socket) -> None:
+    def __init__(self, control: socket.socket, temp_folders: list[str]) -> None:
         self._control = control
         self._running: dict[socket.socket, int] = {}
         self._killed: set[socket.socket] = set()
         self._groups: set[int] = set()
         """macOS has no /proc, so commands are tracked by process group. The ids are negated."""
         self._stopped: set[int] = set()
-        self._clean_state = _temp_file_state()
+        self._temp_folders = temp_folders
+        self._clean_state = _temp_file_state(temp_folders)
 
     def serve(self) -> None:
         child_ended, notify = socket.socketpair()
@@ -148,7 +149,7 @@ class Supervisor:
                 send_signal(self._stopped, signal.SIGCONT)
             case ["reset"]:
                 self._kill_all()
-                _reply(channel, _temp_file_state() == self._clean_state)
+                _reply(channel, _temp_file_state(self._temp_folders) == self._clean_state)
         for descriptor in stdio:
             os.close(descriptor)
         if channel not in self._running:
@@ -217,10 +218,13 @@ def _send_listeners(channel: socket.socket, port: int) -> None:
             continue
 
 
-def main() -> None:
+def main(temp_folders: list[str]) -> None:
+    """Serve gitteam. `temp_folders` names the sandbox's private folders, besides $TMPDIR."""
     become_subreaper()
-    Supervisor(socket.socket(fileno=0)).serve()
+    if "TMPDIR" in os.environ:
+        temp_folders = [*temp_folders, os.environ["TMPDIR"]]
+    Supervisor(socket.socket(fileno=0), temp_folders).serve()
 
 
 if __name__ == "__main__":
-    main()
+    main([])

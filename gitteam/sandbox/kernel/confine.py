@@ -1,7 +1,7 @@
 """Starts the kernel sandbox by forking into two processes.
 
 The child applies the rules and becomes the supervisor. The parent, the monitor, stays outside the
-rules: it makes network calls on the sandbox's behalf, and cleans up at the end.
+rules: it makes some system calls on the sandbox's behalf, and cleans up at the end.
 """
 
 import ctypes
@@ -11,12 +11,13 @@ import select
 import shutil
 import signal
 import socket
-import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from gitteam.sandbox import supervisor
 from gitteam.sandbox.kernel.broker import Broker
+from gitteam.sandbox.kernel.metadata import MetadataCalls
 from gitteam.sandbox.kernel.seccomp import install_filter
 from gitteam.sandbox.kernel.sockets import SocketCalls
 from gitteam.sandbox.kernel.syscalls import check_result, libc
@@ -29,10 +30,9 @@ else:
     import _nono_py as nono_py
 
 _CAPABILITY_VERSION = 0x20080522
-_SEATBELT_LOOPBACK = (
-    '(allow network-bind network-inbound (local ip "localhost:*"))',
-    '(allow network-outbound (remote ip "localhost:*"))',
-)
+_CAP_SYS_PTRACE = 1 << 19
+# The effective, permitted and inheritable sets of capabilities 0 to 31, then those of the rest.
+_Capabilities = ctypes.c_uint32 * 6
 
 
 def main(rules_file: str) -> None:
@@ -42,6 +42,8 @@ def main(rules_file: str) -> None:
     if rules["namespaces"]:
         namespaces.enter(private_network=not rules["network"])
         rules["network"] = True  # The namespace now decides what can be reached.
+    if rules["private_shm"] and not namespaces.make_shared_memory_private():
+        raise OSError("/dev/shm cannot be mounted")
     supervisor.become_subreaper()
     # A command can kill the supervisor. The monitor then sees this socket close, and cleans up.
     monitor_end, supervisor_end = socket.socketpair()
@@ -49,11 +51,12 @@ def main(rules_file: str) -> None:
     if pid == 0:
         monitor_end.close()
         _confine(rules, supervisor_end)
-        supervisor.main()
+        supervisor.main(["/dev/shm"] if rules["private_shm"] else [])
         os._exit(0)
     supervisor_end.close()
     try:
-        _monitor(rules, monitor_end)
+        with _only_the_right_to_trace():
+            _monitor(rules, monitor_end)
     finally:
         supervisor.send_signal(supervisor.stop_descendants(), signal.SIGKILL)
         with suppress(ChildProcessError):
@@ -68,33 +71,37 @@ def _confine(rules: dict[str, Any], monitor: socket.socket) -> None:
         for path in filter(os.path.exists, rules[key]):
             allow = allowed.allow_path if os.path.isdir(path) else allowed.allow_file
             allow(path, mode)
-    if sys.platform == "darwin" and not rules["network"]:
-        allowed.block_network()
-        for rule in _SEATBELT_LOOPBACK:
-            allowed.platform_rule(rule)
     nono_py.apply(allowed)
-    if sys.platform == "linux":
-        _drop_capabilities()
-        install_filter(monitor, network=rules["network"])
+    check_result(libc.capset(_capability_header(), _Capabilities()))
+    install_filter(monitor, network=rules["network"])
 
 
-def _drop_capabilities() -> None:
-    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
-    check_result(libc.capset(header, (ctypes.c_uint32 * 6)()))
+@contextmanager
+def _only_the_right_to_trace() -> Iterator[None]:
+    """Give up other capabilities for a while, so that the broker does not lend them to a caller."""
+    held = _Capabilities()
+    check_result(libc.capget(_capability_header(), held))
+    reduced = _Capabilities(held[0] & _CAP_SYS_PTRACE, held[1], held[2], 0, held[4], held[5])
+    check_result(libc.capset(_capability_header(), reduced))
+    try:
+        yield
+    finally:
+        libc.capset(_capability_header(), held)
+
+
+def _capability_header() -> "ctypes.Array[ctypes.c_uint32]":
+    return (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
 
 
 def _monitor(rules: dict[str, Any], connection: socket.socket) -> None:
-    """Answer the sandbox's network calls until gitteam or the supervisor exits."""
-    if sys.platform != "linux":
-        connection.recv(1)
-        return
+    """Answer the sandbox's system calls until gitteam or the supervisor exits."""
     _, descriptors, _, _ = socket.recv_fds(connection, 1, 1)
     if not descriptors:
         return
     listener = descriptors[0]
     readable = [*rules["read"], *rules["write"]]
     sockets = SocketCalls(rules["network"], rules["ports"], rules["sockets"])
-    broker = Broker(listener, sockets, readable)
+    broker = Broker(listener, sockets, MetadataCalls(rules["own"]), readable)
     poller = select.poll()
     poller.register(0, select.POLLHUP)  # Standard input is gitteam's control socket.
     poller.register(connection, select.POLLHUP)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from gitteam.errors import GitteamError
+from gitteam.paths import data_home
 from gitteam.sandbox.base import Sandbox, Spec
 from gitteam.sandbox.network import namespaces
 from gitteam.sandbox.supervised import PYTHON, SupervisedSandbox
@@ -28,6 +29,7 @@ _LAUNCH = (
 @dataclass
 class Kernel:
     has_namespaces: bool = False
+    can_mount_shm: bool = False
     name = "kernel"
     can_mount = False
     can_overlay = False
@@ -47,7 +49,24 @@ class Kernel:
                 'Install bubblewrap and set sandbox = "auto".',
             )
         probe = subprocess.run([*PYTHON, namespaces.__file__], capture_output=True, env={})
-        return cls(has_namespaces=probe.returncode == 0)
+        return cls(has_namespaces=probe.returncode == 0, can_mount_shm=b"True" in probe.stdout)
+
+    @property
+    def not_enforced(self) -> tuple[str, ...]:
+        import nono_py
+
+        gaps = ["Commands can list your processes, and learn the names and sizes of your files."]
+        if not nono_py.detect_abi().has_scoping:
+            gaps.append("Commands can send signals to your processes, before Linux 6.12.")
+        if not self.has_namespaces:
+            gaps.append("Servers in a workspace share your ports, without user namespaces.")
+        if not self._has_private_shm([data_home()]):
+            gaps.append("/dev/shm is shared with your programs, and only partly counted as memory.")
+        return tuple(gaps)
+
+    def _has_private_shm(self, needed: Iterable[Path]) -> bool:
+        is_in_use = any(path.resolve().is_relative_to("/dev/shm") for path in needed)
+        return self.has_namespaces and self.can_mount_shm and not is_in_use
 
     async def start(self, spec: Spec) -> Sandbox:
         import nono_py
@@ -58,10 +77,13 @@ class Kernel:
             _visible_paths((m.source for m in spec.mounts if m.mode == "read"), spec.hidden)
         )
         write = [scratch, *(str(m.source) for m in spec.mounts if m.mode == "write")]
+        private_shm = self._has_private_shm(mount.source for mount in spec.mounts)
         rules = {
             "read": [*_READABLE, *_visible_paths(spec.host_tools, spec.hidden), *read],
             "write": [*_WRITABLE, *write],
             "sockets": [*read, *write],
+            "own": [*write, "/dev/shm"] if private_shm else write,
+            "private_shm": private_shm,
             "scratch": scratch,
             "namespaces": self.has_namespaces,
             "network": spec.network,

@@ -5,14 +5,22 @@ import errno
 import os
 import socket
 import struct
+from collections.abc import Iterable
 
+from gitteam.sandbox.kernel.metadata import CHATTR_IOCTLS, calls_by_number
 from gitteam.sandbox.kernel.syscalls import ARCHITECTURES, Architecture, check_result, libc
 
-_IO_URING_SETUP, _X32_CALLS = 425, 0x40000000
+_IO_URING_SETUP = 425
+# Calls from this number on (Linux 6.13) include new ways to set attributes, and programs fall back
+# to older calls. The calls of the x32 ABI have higher numbers too.
+_FIRST_UNSUPPORTED_CALL = 463
+# These change a file through a read-only descriptor: its generation number (two requests),
+# fs-verity, encryption, a Btrfs subvolume's flags, and FAT attributes.
+_REFUSED_IOCTLS = (0x40087602, 0x40086604, 0x40806685, 0x800C6613, 0x4008941A, 0x40047211)
 _SET_FILTER = 1
 # NEW_LISTENER, and WAIT_KILLABLE_RECV so that no signal restarts a call that the broker has begun.
 _FILTER_FLAGS = 8 | 32
-_LOAD, _AND, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x45, 0x06
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _ALLOW, _NOTIFY, _FAIL_WITH = 0x7FFF0000, 0x7FC00000, 0x50000
 _SYSCALL_OFFSET, _ARCH_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 
@@ -62,8 +70,17 @@ def _build_filter(arch: Architecture, network: bool) -> _Program:
     def no_fast_open(flags: int) -> _Program:
         return when(argument(flags), socket.MSG_FASTOPEN, deny, _IF_ANY_BIT)
 
+    def when_any(field: int, values: Iterable[int], then: _Program) -> _Program:
+        return [step for value in values for step in when(field, value, then)]
+
+    ioctl = [
+        *when_any(argument(1), CHATTR_IOCTLS, notify),
+        *when_any(argument(1), _REFUSED_IOCTLS, deny),
+    ]
     native = [
-        *when(_SYSCALL_OFFSET, _X32_CALLS, unsupported, _IF_ANY_BIT),
+        *when(_SYSCALL_OFFSET, _FIRST_UNSUPPORTED_CALL, unsupported, _IF_AT_LEAST),
+        *when_any(_SYSCALL_OFFSET, calls_by_number(), notify),
+        *when(_SYSCALL_OFFSET, arch.ioctl, ioctl),
         *when(_SYSCALL_OFFSET, _IO_URING_SETUP, unsupported),
         *when(_SYSCALL_OFFSET, arch.connect, notify),
         *when(_SYSCALL_OFFSET, arch.listen, notify),

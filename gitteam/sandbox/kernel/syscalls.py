@@ -1,6 +1,7 @@
 """Holds system call numbers, and reads the arguments of a call that another process makes."""
 
 import ctypes
+import errno
 import os
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ class Architecture(NamedTuple):
 
     audit: int
     seccomp: int
+    ioctl: int
     socket: int
     socketpair: int
     connect: int
@@ -25,10 +27,11 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURES = {
-    "x86_64": Architecture(0xC000003E, 317, 41, 53, 42, 50, 44, 46, 307, 21, 0),
-    "aarch64": Architecture(0xC00000B7, 277, 198, 199, 203, 201, 206, 211, 269, 48, 1),
+    "x86_64": Architecture(0xC000003E, 317, 16, 41, 53, 42, 50, 44, 46, 307, 21, 0),
+    "aarch64": Architecture(0xC00000B7, 277, 29, 198, 199, 203, 201, 206, 211, 269, 48, 1),
 }
 _PIDFD_GETFD = 438
+_LONGEST_PATH = 4096
 
 
 def check_result(result: int) -> int:
@@ -48,5 +51,17 @@ def duplicate_descriptor(thread: int, descriptor: int) -> int:
 
 
 def read_memory(thread: int, address: int, length: int) -> bytes:
-    with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), length, address)
+    memory = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
+    try:
+        return os.pread(memory, length, address)
+    except OverflowError:
+        raise OSError(errno.EFAULT, "no such address") from None
+    finally:
+        os.close(memory)
+
+
+def read_string(thread: int, address: int) -> bytes:
+    text, end, _ = read_memory(thread, address, _LONGEST_PATH).partition(b"\0")
+    if not end:
+        raise OSError(errno.ENAMETOOLONG, "the string does not end")
+    return text
