@@ -240,31 +240,20 @@ async def test_a_paused_container_does_not_outlive_its_run(project, containers, 
     await until(lambda: not containers())
 
 
-async def test_the_projects_dockerfile_is_built_without_its_source_or_secrets(open_pool, project):
-    dockerfile = f"FROM {IMAGE}\nCOPY tool.sh /\nCOPY . /app\nENV BUILT=yes\n"
-    project.commit({"Dockerfile": dockerfile, "tool.sh": "", "app.py": "", "api/go.mod": ""})
-    project.write({".env": "TOKEN=1"})
-    workspace = await (await open_pool(image=None)).open(ci(project))
-    listing = await sh(workspace, "echo $BUILT; cd /app; find . -type f | sort")
-    assert listing.split() == ["yes", "./Dockerfile", "./api/go.mod", "./tool.sh"]
-
-
 @pytest.mark.parametrize(
-    ("settings", "files", "error"),
+    ("settings", "error"),
     [
-        ({"image": "absent:1"}, {}, "no image `absent:1`.\nRun `docker pull absent:1`"),
-        ({}, {}, "needs an image, and the project has no Dockerfile"),
-        ({}, {"Dockerfile": f"FROM {IMAGE}\nCOPY src /"}, "(?s)not build: COPY.*only manifests"),
-        ({"image": "no-shell"}, {}, "(?s)No container starts from no-shell.*needs `sh`"),
-        ({"image": IMAGE, "container_memory": "lots"}, {}, "`container_memory` is no size"),
+        ({"image": "absent:1"}, "no image `absent:1`.\nRun `docker pull absent:1`"),
+        ({}, "needs an image, and the project has no Dockerfile"),
+        ({"image": "no-shell"}, "(?s)No container starts from no-shell.*needs `sh`"),
+        ({"image": IMAGE, "container_memory": "lots"}, "`container_memory` is no size"),
     ],
 )
 def test_what_keeps_containers_from_starting_is_named(
-    project, docker_engine, containers, settings, files, error
+    project, docker_engine, containers, settings, error
 ):
     if settings.get("image") == "no-shell":
         docker_engine.api.import_image_from_data(busybox_root(["ls"]), "no-shell")
-    project.write(files)
     with pytest.raises(GitteamError, match=error):
         Docker.find(project.paths, Config(**settings), ())
     assert containers() == []

@@ -16,7 +16,7 @@ from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import Child, Sandbox, Spec, Stdio
 from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, translate_errors
 from gitteam.sandbox.docker.execution import Execution
-from gitteam.sandbox.docker.image import find_image
+from gitteam.sandbox.docker.image.choice import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
 from gitteam.sandbox.network.ports import forward
 from gitteam.storage import write_atomically
@@ -44,7 +44,7 @@ class Docker:
         engine = Engine.connect(config)
         with translate_errors("The Docker engine refused"):
             engine.remove_abandoned()
-            image = find_image(engine.client, paths.repo, config.image, manifests)
+            image = find_image(engine, paths.repo, config, manifests)
         with translate_errors(
             f"No container starts from {config.image or 'the Dockerfile'}",
             "The image needs `sh` and `cat`, and the engine must accept the container_* limits.",

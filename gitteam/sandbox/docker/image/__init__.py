@@ -1,0 +1,1 @@
+"""Finds or builds the image of the Docker sandbox."""
