@@ -229,7 +229,7 @@ class Team:
         from gitteam.team.run.wiring import open_gate, with_settled_commands
         from gitteam.team.submissions.branches import deliver_branch
 
-        team = await with_settled_commands(self._parts(replace(self.config, target=target)))
+        team = await with_settled_commands(self._parts(replace(self.config, target=target)), [])
         assert team.config.detected
         for step in team.config.detected.left_out:
             self.events.emit(Notice(text=f"Not run: {step}"))

@@ -58,6 +58,21 @@ async def test_a_guess_that_failed_is_tried_only_once(project, tmp_path):
     assert tries.read_text() == paid
 
 
+@pytest.mark.parametrize("missing", ["key", "name"])
+async def test_what_is_quick_to_check_fails_before_any_guess_is_tried(
+    project, tmp_path, monkeypatch, missing
+):
+    project.commit(TESTS | makefile(test=f"touch {tmp_path}/tried"))
+    if missing == "key":
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    else:
+        project.git("config", "user.name", "")
+    with pytest.raises(GitteamError, match=missing):
+        await Team(project.root, sandbox="none").run("a goal")
+    assert not (tmp_path / "tried").exists()
+
+
 async def test_a_linter_is_left_out_only_while_it_is_red(project):
     project.commit({"untidy": ""} | makefile(lint="test ! -e untidy", test="true"))
     assert (await settled(project)).ci == "make test"

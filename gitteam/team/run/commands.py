@@ -1,7 +1,7 @@
 """Settles a run's set-up and CI commands, by trying the detected guesses on the target."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from gitteam.config import Config, Detected
@@ -21,6 +21,7 @@ async def settle_commands(
     *,
     run: RunInfo | None = None,
     afresh: bool = False,
+    before_trial: Callable[[], Awaitable[None]] | None = None,
 ) -> Config:
     """Return the config with the best commands that work on the target, if any do.
 
@@ -37,6 +38,8 @@ async def settle_commands(
     if earlier in (None, best) and not detection.replaceable({}):
         return best  # There is only one guess.
     tip = await asyncio.to_thread(find_tip)
+    if before_trial:
+        await before_trial()
     tree = await asyncio.to_thread(tree_of, paths.repo.git, tip)
     trial = Trial(paths, detection, tip, tree, failures)
     if earlier and earlier != best and await trial.passes(earlier):

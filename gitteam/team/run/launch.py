@@ -52,7 +52,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         has_work = await asyncio.to_thread(_has_work, team, run, options)
         if has_work:
             async with stoppable(team.mailbox):
-                team = await with_settled_commands(team, run)
+                team = await with_settled_commands(team, needed, run)
         async with open_gate(team, run, needed) as parts:
             run = replace(run, target=parts.lander.target)
             if has_work:

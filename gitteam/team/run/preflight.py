@@ -36,6 +36,11 @@ def choose_target(repo: Repo, config: Config) -> str:
     return target
 
 
+def tip_of_target(repo: Repo, config: Config) -> str:
+    check_git(repo)
+    return start_of(repo, choose_target(repo, config))
+
+
 def check_drivers(repo: Repo, target: str) -> list[str]:
     """Raise if a git filter fails on the target's files, and return any warnings."""
     if all(driver.kind is Kind.GIT_EXTENSION for driver in repo.drivers):

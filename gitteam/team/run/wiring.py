@@ -92,18 +92,40 @@ def needed_roles(team: TeamParts) -> list[Role]:
     return needed + [role for role in roles.all() if role.name in named and role not in needed]
 
 
+async def check_agents(team: TeamParts, needed: Sequence[Role]) -> None:
+    """Raise if these roles or the reviewers lack credentials, or cannot be held to a guard."""
+    async with open_agents(
+        team.paths,
+        team.config,
+        team.roles,
+        EventLog(),
+        run_id="check",
+        needed=[*needed, *panel_roles(team.roles, team.config.lenses)],
+        with_workspaces=False,
+    ):
+        pass
+
+
+async def _check_before_trial(team: TeamParts, needed: Sequence[Role]) -> None:
+    """Make the quick checks of `open_gate` early, because trying commands can take minutes."""
+    repo = team.paths.repo
+    await check_agents(team, needed)
+    await asyncio.to_thread(check_can_commit, repo)
+    target = await asyncio.to_thread(preflight.choose_target, repo, team.config)
+    await asyncio.to_thread(team.lander_for, team.config, target)
+
+
 async def with_settled_commands(
-    team: TeamParts, run: RunInfo | None = None, *, afresh: bool = False
+    team: TeamParts, needed: Sequence[Role], run: RunInfo | None = None
 ) -> TeamParts:
     """Try the detected commands on the target, and return the team with those that were chosen."""
-    repo = team.paths.repo
-
-    def tip_of_target() -> str:
-        preflight.check_git(repo)
-        return preflight.start_of(repo, preflight.choose_target(repo, team.config))
-
     config = await settle_commands(
-        team.paths, team.config, team.events, tip_of_target, run=run, afresh=afresh
+        team.paths,
+        team.config,
+        team.events,
+        partial(preflight.tip_of_target, team.paths.repo, team.config),
+        run=run,
+        before_trial=partial(_check_before_trial, team, needed),
     )
     return replace(team, config=config)
 

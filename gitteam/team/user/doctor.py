@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from gitteam.agent.wiring import open_agents, open_workspaces
+from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
 from gitteam.errors import Damaged, GitteamError
 from gitteam.events import EventLog
@@ -16,12 +16,12 @@ from gitteam.git.config import identity, version_text
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.refs import tree_of
 from gitteam.guards.load import load_guards
-from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.team.run import preflight
-from gitteam.team.run.wiring import TeamParts, configured_roles, needed_roles, with_settled_commands
+from gitteam.team.run.commands import settle_commands
+from gitteam.team.run.wiring import TeamParts, check_agents, configured_roles, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
@@ -109,18 +109,8 @@ def _roles(team: TeamParts) -> str:
 
 
 async def _credentials(team: TeamParts) -> str:
-    needed = await asyncio.to_thread(_needed_roles, team)
-    needed += panel_roles(team.roles, team.config.lenses)
-    async with open_agents(
-        team.paths,
-        team.config,
-        team.roles,
-        EventLog(),
-        run_id="doctor",
-        needed=needed,
-        with_workspaces=False,
-    ):
-        return "found; no model was called to try them"
+    await check_agents(team, await asyncio.to_thread(_needed_roles, team))
+    return "found; no model was called to try them"
 
 
 async def _sandbox(team: TeamParts, config: Config) -> str:
@@ -132,7 +122,8 @@ async def _sandbox(team: TeamParts, config: Config) -> str:
 async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:
     if not run_ci:
         return f"`{ci_command(config)}` (not run){preflight.not_run(config)}"
-    config = (await with_settled_commands(team, afresh=True)).config
+    find_tip = partial(preflight.tip_of_target, team.paths.repo, team.config)
+    config = await settle_commands(team.paths, team.config, team.events, find_tip, afresh=True)
     command = ci_command(config)
     repo, target = team.paths.repo, _target(team)
     tip = preflight.start_of(repo, target)
