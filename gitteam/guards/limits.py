@@ -11,7 +11,7 @@ from gitteam.config import Config
 from gitteam.git.command import Git
 from gitteam.git.index import tracked_files
 from gitteam.guards.rules import parse_rule
-from gitteam.guards.settings import Settings, Source, last_value
+from gitteam.guards.settings import Settings, Source, last_value, managed_among
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ class Limits:
 
     def model_conflict(self, *names: str) -> Conflict | None:
         """Check a model, given by its alias and its id, against `availableModels`."""
-        lists = [each for each in self.settings if each.get("availableModels") is not None]
-        lists = [each for each in lists if each.source.scope == "managed"] or lists
+        lists = self._with_list("availableModels")
         allowed = [model.lower() for each in lists for model in each.texts("availableModels")]
         if not allowed or any(model in name.lower() for model in allowed for name in names):
             return None
@@ -46,28 +45,30 @@ class Limits:
                 return f"`deniedMcpServers` in {each.source.name} forbids it."
             if name in each.texts("disabledMcpjsonServers"):
                 return f"`disabledMcpjsonServers` in {each.source.name} forbids it."
-        lists = [each for each in self.settings if each.get("allowedMcpServers") is not None]
-        lists = [each for each in lists if each.source.scope == "managed"] or lists
-        if lists and not any(
-            _lists_server(each.get("allowedMcpServers"), server) for each in lists
-        ):
+        lists = self._with_list("allowedMcpServers")
+        is_listed = any(_lists_server(each.get("allowedMcpServers"), server) for each in lists)
+        if lists and not is_listed:
             return f"`allowedMcpServers` in {lists[-1].source.name} does not list it."
         return None
 
     def conflicts(self, config: Config, checkout: Path) -> Iterator[Conflict]:
-        settings = list(self.settings)
-        mode, source = last_value(settings, "permissions.defaultMode")
+        mode, source = last_value(self.settings, "permissions.defaultMode")
         if source and mode == "plan" and source.scope != "user":
             fix = "Give the roles `permissionMode: plan` in its place"
             yield Conflict("permissions.defaultMode", source, "plan mode allows no change", fix)
-        enabled, source = last_value(settings, "sandbox.enabled")
+        enabled, source = last_value(self.settings, "sandbox.enabled")
         if not (source and enabled):
             return
         if config.sandbox == "none":
             problem, fix = 'the config has sandbox = "none"', "Choose a sandbox"
             yield Conflict("sandbox.enabled", source, problem, fix)
-        for each in settings:
+        for each in self.settings:
             yield from _sandbox_conflicts(each, config, checkout)
+
+    def _with_list(self, key: str) -> list[Settings]:
+        """Return the files whose list of allowed things counts. A managed list shuts out others."""
+        having = [each for each in self.settings if each.get(key) is not None]
+        return managed_among(having) or having
 
 
 def _lists_server(entries: Any, server: dict[str, Any]) -> bool:
@@ -85,17 +86,15 @@ def _sandbox_conflicts(settings: Settings, config: Config, checkout: Path) -> It
         if config.network and settings.texts(key):
             problem = "`network = true` opens every host"
             yield Conflict(key, settings.source, problem, "Remove that grant")
-    for entry in settings.get("sandbox.credentials.envVars") or []:
-        if isinstance(entry, dict) and entry.get("name") in config.env:
+    for entry in settings.objects("sandbox.credentials.envVars"):
+        if entry.get("name") in config.env:
             problem, fix = f"`env` grants {entry['name']}", "Remove that grant"
             yield Conflict("sandbox.credentials.envVars", settings.source, problem, fix)
-    credentials = settings.get("sandbox.credentials.files") or []
+    credentials = settings.objects("sandbox.credentials.files")
     denied = {
         "sandbox.filesystem.denyRead": settings.texts("sandbox.filesystem.denyRead"),
         "sandbox.filesystem.denyWrite": settings.texts("sandbox.filesystem.denyWrite"),
-        "sandbox.credentials.files": [
-            e["path"] for e in credentials if isinstance(e, dict) and "path" in e
-        ],
+        "sandbox.credentials.files": [str(each["path"]) for each in credentials if "path" in each],
     }
     if not any(denied.values()):
         return

@@ -23,6 +23,7 @@ from gitteam.guards.settings import (
     Settings,
     Source,
     last_value,
+    managed_among,
     plugin_settings,
     read_json,
     read_settings,
@@ -129,7 +130,7 @@ def load_guards(
 
 
 def _with_active_hooks(settings: list[Settings]) -> list[Settings]:
-    managed = [each for each in settings if each.source.scope == "managed"]
+    managed = managed_among(settings)
     is_disabled, source = last_value(settings, "disableAllHooks")
     if is_disabled is True and source:
         return [] if source.scope == "managed" else managed
@@ -148,7 +149,7 @@ def _policy(settings: list[Settings], root: Path, skipped: Sequence[str]) -> Pol
         overrides = each.entries("skillOverrides").items()
         hidden = (name for name, state in overrides if state in ("off", "user-invocable-only"))
         restrictions += [parse_rule(f"Skill({name})", "deny", each.source, root) for name in hidden]
-    managed = [each for each in settings if each.source.scope == "managed"]
+    managed = managed_among(settings)
     only_managed = last_value(managed, "allowManagedPermissionRulesOnly")[0]
     mode, source = last_value(settings, "permissions.defaultMode")
     is_strict = source and mode == "dontAsk" and not _is_skipped(mode, source, skipped)

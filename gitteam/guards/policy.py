@@ -50,6 +50,14 @@ class Policy:
         broken = (rule for rule in self.restrictions if rule.matches(call))
         return min(broken, key=lambda rule: rule.kind != "deny", default=None)
 
+    def denial(self, call: Call, *, essential: bool) -> Rule | None:
+        """A tool that the work cannot end without is bound only by rules about reading files."""
+        for rule in self.restrictions:
+            is_binding = rule.hides_files if essential else rule.kind == "deny"
+            if is_binding and rule.matches(call):
+                return rule
+        return None
+
     def would_ask(self, call: Call) -> bool:
         """Tell whether Claude Code would ask a person before it made this call."""
         if call.tool != "Bash":

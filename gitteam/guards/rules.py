@@ -42,14 +42,19 @@ class Rule:
 
     def names(self, tool: str) -> bool:
         """Tell whether the rule is about this tool. `Edit` stands for every tool that writes."""
-        is_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")
-        writes = self.tool == "Edit" or (self.tool == "Write" and self.pattern != "*")
-        writes &= tool in WRITING_TOOLS and (self.kind != "if" or self.tool == "Edit")
-        return fnmatchcase(tool, self.tool) or is_server or writes
+        if tool in WRITING_TOOLS and self.tool == "Edit":
+            return True
+        # So does `Write` with a path, except in a hook's `if`.
+        if tool in WRITING_TOOLS and self.tool == "Write" and self.pattern != "*":
+            return tool == "Write" or self.kind != "if"
+        return names_tool(self.tool, tool)
 
     def matches(self, call: Call) -> bool:
-        if self.tool in _FILE_TOOLS and any(map(self.covers, self._paths_of(call))):
-            return True
+        if self.tool in _FILE_TOOLS and (paths := self._paths_of(call)):
+            # A link is allowed only if its target is too, and restricted if either is.
+            enough = all if self.kind == "allow" else any
+            if enough(map(self.covers, paths)):
+                return True
         if not self.names(call.tool):
             return False
         if self.pattern == "*" or self._matches_parameter(call):
@@ -80,7 +85,9 @@ class Rule:
             case "Bash":
                 if line_matches(str(arguments.get("command", "")), self.pattern):
                     return True
-                commands = (form for words in call.commands for form in spellings(words))
+                commands = call.commands
+                if self.kind != "allow":  # To allow `git` is not to allow `./tools/git`.
+                    commands = tuple(form for words in commands for form in spellings(words))
                 return any(command_matches(words, self.pattern) for words in commands)
             case "Agent":
                 return self.matches_name(str(arguments.get("subagent_type", "general-purpose")))
@@ -101,6 +108,12 @@ class Rule:
     @property
     def domain(self) -> str:
         return self.pattern.removeprefix("domain:").lower().rstrip(".")
+
+
+def names_tool(written: str, tool: str) -> bool:
+    """Match a tool against a name, a glob, or the name of its MCP server."""
+    is_server = written.startswith("mcp__") and tool.startswith(f"{written}__")
+    return is_server or fnmatchcase(tool, written)
 
 
 def parse_rule(text: str, kind: Kind, source: Source, checkout: Path) -> Rule:
@@ -135,9 +148,10 @@ def _path_test(pattern: str, kind: Kind, source: Source, checkout: Path) -> Call
     folder, matches = _folded(f"{base}/".replace("//", "/")), any_glob([_folded(pattern)])
 
     def covers(path: str) -> bool:
-        if not _folded(path).startswith(folder):
+        path = _folded(path)
+        if not path.startswith(folder):
             return False
-        inside = _folded(path).removeprefix(folder)
+        inside = path.removeprefix(folder)
         # The second test finds a folder all of whose files are covered.
         return matches(inside) or matches(f"{inside}/\0")
 

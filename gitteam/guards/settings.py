@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -53,6 +53,12 @@ class Settings:
             raise self._wrong(key, "an object")
         return value
 
+    def objects(self, key: str) -> list[dict[str, Any]]:
+        items = self.get(key) or []
+        if not isinstance(items, list):
+            raise self._wrong(key, "a list")
+        return [item for item in items if isinstance(item, dict)]
+
     def _wrong(self, key: str, kind: str) -> GitteamError:
         return GitteamError(f"{self.source.name}: `{key}` should be {kind}.", "Correct it.")
 
@@ -89,7 +95,11 @@ def read_json(files: ProjectFiles, path: str, source: Source) -> Settings:
     return Settings(source, values)
 
 
-def last_value(settings: list[Settings], key: str) -> tuple[Any, Source | None]:
+def managed_among(settings: Sequence[Settings]) -> list[Settings]:
+    return [each for each in settings if each.source.scope == "managed"]
+
+
+def last_value(settings: Sequence[Settings], key: str) -> tuple[Any, Source | None]:
     """Return the value that wins for `key`, and where it is written."""
     for each in reversed(settings):
         if (value := each.get(key)) is not None:

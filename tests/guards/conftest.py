@@ -5,14 +5,6 @@ import pytest
 from gitteam.config import Config
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.guards.load import load_guards
-from tests.support.agent_bench import Bench
-
-
-@pytest.fixture
-async def bench(project, model):
-    bench = Bench(project, model)
-    yield bench
-    await bench.close()
 
 
 @pytest.fixture

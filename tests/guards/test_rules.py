@@ -4,7 +4,7 @@ from operator import add
 import pytest
 
 from gitteam.demo.script import call, say
-from gitteam.guards.calls import describe_call
+from gitteam.guards.calls import Call, describe_call
 from gitteam.workspace.files.commit_files import CommitFiles
 from tests.support.agent_bench import role
 from tests.support.script import anyone
@@ -141,6 +141,20 @@ async def test_dont_ask_allows_only_what_is_listed_or_reads(bench, guarded):
     calls += [call("Write", file_path=path, content="") for path in ("docs/a", "c")]
     blocks = await bench.results(reduce(add, calls))
     assert [not block.get("is_error") for block in blocks] == [*allowed.values(), True, False]
+
+
+async def test_an_allow_rule_covers_no_link_out_of_it_and_no_namesake(bench, guarded):
+    workspace = await guarded(deny(allow=["Bash(touch *)", "Edit(docs/**)"], defaultMode="dontAsk"))
+    await workspace.run("mkdir docs; ln -s ../README.md docs/link", timeout=10)
+    assert "dontAsk" in await bench.refusal(call("Write", file_path="docs/link", content=""))
+    assert "dontAsk" in await bench.refusal(call("Bash", command="docs/touch a"))
+
+
+def test_a_rule_about_an_essential_tool_does_not_lift_one_about_a_file(project, guards_of):
+    policy = guards_of(deny("Show", "Read(.env)")).policy
+    shown = Call("Show", {}, reads=frozenset([str(project.root / ".env")]))
+    assert policy.denial(shown, essential=True).text == "Read(.env)"
+    assert policy.denial(Call("Show", {}), essential=True) is None
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,23 @@ def test_hooks_come_from_plugins_and_can_be_turned_off(project, guards_of, home,
     assert commands(disableAllHooks=True) == ["own", "managed"]
 
 
+def test_a_hook_is_left_out_only_if_the_very_same_one_runs(guards_of, home):
+    installed = {}
+    for name in ("a", "b"):
+        plugin = home / ".claude/plugins" / name
+        (plugin / "hooks").mkdir(parents=True)
+        (plugin / "hooks/hooks.json").write_text(json.dumps(stop_hook("$CLAUDE_PLUGIN_ROOT/check")))
+        installed[name] = [{"installPath": str(plugin)}]
+    (plugin.parent / "installed_plugins.json").write_text(json.dumps({"plugins": installed}))
+    own = [{"command": "check", "async": True}, {"command": "check"}, {"command": "check"}]
+    guards = guards_of({"hooks": {"Stop": own}, "enabledPlugins": {"a": True, "b": True}})
+
+    found = guards.hooks.matching("Stop")
+
+    assert [hook.is_async for hook in found] == [True, False, False, False]
+    assert [hook.source.name for hook in found[2:]] == ["plugin a", "plugin b"]
+
+
 def sandboxed(**settings):
     return {"sandbox": {"enabled": True, **settings}}
 

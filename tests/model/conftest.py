@@ -1,14 +1,6 @@
 import pytest
 
 from gitteam.model import client
-from tests.support.agent_bench import Bench
-
-
-@pytest.fixture
-async def bench(project, model):
-    bench = Bench(project, model)
-    yield bench
-    await bench.close()
 
 
 @pytest.fixture

@@ -89,11 +89,7 @@ class CallGuards:
         return await describe_call(tool, arguments, files, current.policy.checkout)
 
     def _check_denials(self, call: Call, essential: bool) -> None:
-        rule = self.agent.current.policy.restriction(call)
-        # A tool that the work cannot end without is bound only by rules about files.
-        if essential and not (rule and rule.hides_files):
-            return
-        if rule and (rule.kind == "deny" or essential):
+        if rule := self.agent.current.policy.denial(call, essential=essential):
             problem = f"The rule `{rule.text}` in {rule.source.name} forbids this call."
             raise GitteamError(problem, _NO_WAY_ROUND)
 

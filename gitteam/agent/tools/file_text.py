@@ -1,10 +1,10 @@
 """Converts between a file's bytes and the text that the model sees, keeping what it cannot see."""
 
-import codecs
 import re
 from collections import Counter, defaultdict, deque
 
 from gitteam.errors import GitteamError
+from gitteam.workspace.files.content import is_binary, is_utf16
 
 BYTE_ORDER_MARK = "\ufeff"
 UNDECODABLE = "[\udc80-\udcff]"
@@ -32,12 +32,12 @@ def file_text(path: str, data: bytes) -> str:
 
 
 def check_is_text(path: str, data: bytes) -> None:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if is_utf16(data):
         raise GitteamError(
             f"{path} is UTF-16, and the file tools work in UTF-8.",
             "Read and change it with Bash, for example through `iconv`, and keep it in UTF-16.",
         )
-    if b"\0" in data[:8000]:
+    if is_binary(data):
         raise GitteamError(
             f"{path} is a binary file of {len(data):,} bytes.", "Use Bash to work on it."
         )
@@ -46,10 +46,9 @@ def check_is_text(path: str, data: bytes) -> None:
 def usual_line_end(text: str) -> str:
     """Return the line end that most of the text's lines have."""
     crlf = text.count("\r\n")
-    counts = Counter({"\n": text.count("\n") - crlf, "\r\n": crlf})
-    if "\r" in text and not counts.total():
+    if "\r" in text and "\n" not in text:
         return "\r"
-    return counts.most_common(1)[0][0]
+    return "\r\n" if crlf > text.count("\n") - crlf else "\n"
 
 
 def in_format_of(stored: str, content: str) -> str:

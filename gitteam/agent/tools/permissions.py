@@ -9,18 +9,12 @@ from typing import Any
 
 from gitteam.agent.base import Assignment
 from gitteam.errors import GitteamError
+from gitteam.guards.rules import names_tool
 from gitteam.guards.shell import command_matches, everything_run, parse_line, spellings
 from gitteam.path_patterns import path_patterns
 from gitteam.roles.role import Role
 
 _ENTRY = re.compile(r"([^(]*)(?:\((.*)\))?", re.DOTALL)
-_PATH_ARGUMENTS = {
-    "Read": "file_path",
-    "Write": "file_path",
-    "Edit": "file_path",
-    "Grep": "path",
-    "Glob": "path",
-}
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,10 @@ class Permissions:
         for role in self.roles:
             if tool == "Bash":
                 _check_command(role, arguments["command"])
-            elif key := _PATH_ARGUMENTS.get(tool):
-                _check_path(role, tool, relative_path(arguments.get(key, "."), root))
+            elif tool in ("Read", "Write", "Edit"):
+                _check_path(role, tool, relative_path(arguments["file_path"], root))
+            elif tool in ("Grep", "Glob"):
+                _check_path(role, tool, relative_path(arguments.get("path", "."), root))
 
 
 def relative_path(path: str, root: str) -> str:
@@ -59,11 +55,7 @@ def relative_path(path: str, root: str) -> str:
 def patterns_for(entries: tuple[str, ...], tool: str) -> list[str]:
     """Return the text in the brackets of each entry that names `tool`, or `*` if it has none."""
     parsed = [match.groups() for entry in entries if (match := _ENTRY.fullmatch(entry))]
-    return [
-        pattern or "*"
-        for name, pattern in parsed
-        if fnmatchcase(tool, name) or (name.startswith("mcp__") and tool.startswith(f"{name}__"))
-    ]
+    return [pattern or "*" for name, pattern in parsed if names_tool(name, tool)]
 
 
 def _allowed(role: Role, tool: str) -> list[str]:

@@ -20,10 +20,8 @@ def web_definitions(permissions: Permissions, policy: Policy) -> list[dict[str, 
         return []
     definitions = []
     for tool, definition in _SERVER_TOOLS.items():
-        if (
-            permissions.grants(tool)
-            and (domains := _domains(permissions, policy, tool)) is not None
-        ):
+        domains = _domains(permissions, policy, tool)
+        if permissions.grants(tool) and domains is not None:
             definitions.append({**definition, "max_uses": MOST_USES_PER_CALL, **domains})
     return definitions
 

@@ -31,10 +31,12 @@ class Hooks:
 
     def matching(self, event: str, name: str = "", call: Call | None = None) -> list[Hook]:
         """List the hooks of `event` for the tool or subagent `name`. A repeated one runs once."""
-        found: dict[tuple[str, str], Hook] = {}
+        found: dict[tuple[object, ...], Hook] = {}
         for hook in self.hooks:
             if hook.event == event and hook.matches(name) and (not call or hook.applies_to(call)):
-                found.setdefault((hook.command, hook.source.folder), hook)
+                # In another folder or plugin, the same command runs another script.
+                script = (hook.command, hook.source.folder, hook.source.plugin)
+                found.setdefault((script, hook.is_async, hook.blocks_on_failure), hook)
         return list(found.values())
 
     async def run(self, hooks: list[Hook], workspace: Workspace, payload: dict[str, Any]) -> Answer:

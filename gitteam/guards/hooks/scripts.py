@@ -182,6 +182,7 @@ class _Finder:
 
 def _is_in_script_folder(name: str) -> bool:
     folders = PurePosixPath(name).parent.parts
-    # In a home folder, `.claude` and `bin` also hold private files.
-    wanted = {"hooks", "scripts"} if posixpath.isabs(name) else _SCRIPT_FOLDERS
-    return bool(wanted & set(folders[-3:] if posixpath.isabs(name) else folders[:1] + folders[-1:]))
+    if posixpath.isabs(name):
+        # In a home folder, `.claude` and `bin` also hold private files.
+        return bool({"hooks", "scripts"}.intersection(folders[-3:]))
+    return bool(_SCRIPT_FOLDERS.intersection(folders[:1] + folders[-1:]))

@@ -13,6 +13,7 @@ import regex
 from gitteam.clock import awake_time
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused, Search
+from gitteam.workspace.files.content import is_binary, is_utf16
 from gitteam.workspace.files.globs import glob_matcher, split_globs
 from gitteam.workspace.files.search_lines import file_results, text_pieces
 
@@ -122,9 +123,9 @@ def _searchable(search: Search, name: str, data: bytes | None) -> tuple[bytes, s
         return b"", "since a rule forbids reading it"
     if data is None:
         return b"", "as a link, a submodule or too large"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if is_utf16(data):
         data = data.decode("utf-16", "replace").encode()
-    if b"\0" in data[:8000]:
+    if is_binary(data):
         return b"", "binary"
     if not search.pattern.isascii():
         replaced = sum(piece.count("\ufffd") for piece in text_pieces(data))

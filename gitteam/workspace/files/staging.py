@@ -107,10 +107,7 @@ class Staging:
         removed = [name for name in ours - theirs if self._is_file(name)]
         index.remove_from_index(self.git, removed)
         added = {name for name in theirs - ours if self._is_file(name)}
-        return {name for name in added if not self._is_excluded(name)}, bool(removed)
-
-    def _is_excluded(self, name: str) -> bool:
-        return any(is_within(name, path.rstrip("/")) for path in self.excluded)
+        return {name for name in added if not is_within(name, *self.excluded)}, bool(removed)
 
     def _smudge_restored_files(self, names: Iterable[str]) -> None:
         """`git restore` in the sandbox writes a file as stored. It must not be encrypted twice."""

@@ -1,6 +1,5 @@
 """Finds what a teammate may not expect of its change: files that stay out, and files that land."""
 
-import codecs
 import os
 import re
 import stat
@@ -11,6 +10,7 @@ from itertools import islice
 from gitteam.git.index import ignored_paths
 from gitteam.git.objects import object_ids, read_path
 from gitteam.text import clipped, one_line
+from gitteam.workspace.files.content import BYTES_THAT_GIT_TESTS, is_binary
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
@@ -29,7 +29,6 @@ _CONFLICTED = (
 )
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 _MAX_FOLDERS_SEARCHED = 1000
-_BYTES_THAT_GIT_TESTS = 8000
 _SOURCE_FILE = re.compile(
     r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|rb|php|c|cc|cpp|h|hpp|cs|swift|dart"
     r"|exs?|erl|hs|lua|pl|r|jl|zig|sh|sql|proto|tf|scss)$",
@@ -91,11 +90,11 @@ class Surprises:
     def _ignored_source(self) -> set[str]:
         """List the new source files that git ignores, and that therefore do not land."""
         found: set[str] = set()
-        excluded = [path.rstrip("/") for path in self.slot.excluded_paths()]
+        excluded = list(self.slot.excluded_paths())
         for name in ignored_paths(self.worktree.timed_git, ()):
-            if any(is_within(name, path) for path in excluded):
+            if is_within(name, *excluded):
                 continue
-            found.update(path for path in self._written if is_within(path, name.rstrip("/")))
+            found.update(path for path in self._written if is_within(path, name))
             if not self._tool_folder_of(name):
                 files = self._files_under(name) if name.endswith("/") else [name]
                 found.update(filter(_SOURCE_FILE.search, files))
@@ -145,17 +144,15 @@ class Surprises:
         status, state = self.worktree.files.lstat(name), self.slot.state
         if not status or in_cache or _SCRATCH_FILE.search(name):
             return False
-        from_setup = any(is_within(name, path.rstrip("/")) for path in state.setup_outputs)
+        from_setup = is_within(name, *state.setup_outputs)
         return not (from_setup and status.st_ctime_ns <= state.setup_ended_ns)
 
     def _is_binary(self, name: str) -> bool:
-        """Use git's test, a NUL near the start, but take UTF-16 for text."""
         status = self.worktree.files.lstat(name)
         if not status or not stat.S_ISREG(status.st_mode):
             return False
         with (self.worktree.folder / name).open("rb") as file:
-            start = file.read(_BYTES_THAT_GIT_TESTS)
-        return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            return is_binary(file.read(BYTES_THAT_GIT_TESTS))
 
 
 def _count_markers(data: bytes) -> int:

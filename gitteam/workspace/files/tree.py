@@ -77,7 +77,7 @@ class Tree:
     def read_each(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         """Yield each file that exists. Its content is None unless it is a small, regular file."""
         for folder, group in groupby(names, posixpath.dirname):
-            with suppress(OSError), self._open_folder(list(PurePosixPath(folder).parts)) as parent:
+            with suppress(OSError), self._open_folder(PurePosixPath(folder).parts) as parent:
                 for name in group:
                     with suppress(FileNotFoundError):
                         yield name, _regular_content(posixpath.basename(name), parent)
@@ -114,10 +114,7 @@ class Tree:
                 os.unlink(last, dir_fd=parent)
 
     def make_folder(self, name: str) -> None:
-        with (
-            _as_path_refused(name),
-            self._open_folder(list(PurePosixPath(name).parts), create=True),
-        ):
+        with _as_path_refused(name), self._open_folder(PurePosixPath(name).parts, create=True):
             pass
 
     def link(self, name: str, target: Path) -> None:
@@ -152,7 +149,7 @@ class Tree:
         return None
 
     @contextmanager
-    def _open_folder(self, folders: list[str], *, create: bool = False) -> Iterator[int]:
+    def _open_folder(self, folders: Iterable[str], *, create: bool = False) -> Iterator[int]:
         with ExitStack() as opened:
             descriptor = os.open(self._folder, _FOLDER_FLAGS)
             opened.callback(os.close, descriptor)
@@ -176,8 +173,9 @@ class Tree:
             yield file
 
 
-def is_within(name: str, folder: str) -> bool:
-    return f"{name}/".startswith(f"{folder}/")
+def is_within(name: str, *folders: str) -> bool:
+    """Tell whether `name` is one of the folders or inside one. A folder may end with a slash."""
+    return any(f"{name}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
 def _regular_content(name: str, parent: int) -> bytes | None:

@@ -44,9 +44,10 @@ class WorkspaceFiles:
         names = files_to_search(search, self._names(folder), folder, str(self._root))
 
         def ignored() -> list[str]:
-            paths = ignored_paths(self._worktree.timed_git, ())
-            wholly_ignored = not unignored_files(self._worktree.timed_git, folder)
-            return [] if wholly_ignored else [name for name in paths if _is_under(name, folder)]
+            git = self._worktree.timed_git
+            if not unignored_files(git, folder):
+                return []  # Its ignored files were searched.
+            return [name for name in ignored_paths(git, ()) if _is_under(name, folder)]
 
         return search_files(search, self._tree.read_each(names), ignored)
 
