@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -26,6 +27,11 @@ def clipped(text: str, limit: int) -> str:
     half = limit // 2
     omitted = len(text) - 2 * half
     return f"{text[:half]}\n[{omitted:,} characters left out]\n{text[half + omitted :]}"
+
+
+def without_url_logins(text: str) -> str:
+    """Remove the user name and password from each URL in `text`."""
+    return _LOGIN_IN_URL.sub("", text)
 
 
 def plural(count: int, noun: str) -> str:

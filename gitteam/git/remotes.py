@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from gitteam.git.command import Git, GitError
 from gitteam.git.process import attempt, optional, run
+from gitteam.text import without_url_logins
 
 FULL_DEPTH = 2**31 - 1
 """The depth that git takes to mean the whole history, as with `--unshallow`."""
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
 def remote_names(git: Git) -> list[str]:
@@ -80,4 +80,4 @@ def _transfer(git: Git, *args: str) -> str:
     verdicts = re.findall(r"^!\t\S+\t(.*)", os.fsdecode(result.stdout), re.MULTILINE)
     lines = [line.strip() for line in os.fsdecode(result.stderr).splitlines()]
     said = [line for line in lines if line and not line.startswith(("hint:", "error: failed"))]
-    return _CREDENTIALS.sub("", "\n".join(verdicts + said[-20:])) or "git gave no reason"
+    return without_url_logins("\n".join(verdicts + said[-20:])) or "git gave no reason"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from gitteam.sandbox.hosts.policy import HostPolicy
+from gitteam.sandbox.hosts.upstream import Upstream
 
 Stdio = tuple[int, int, int]
 
@@ -34,6 +35,7 @@ class Spec:
     """This gives the sandbox the machine's own network, with no proxy."""
     hosts: HostPolicy | None = field(default=None, compare=False)
     """This decides what the sandbox's proxy lets through. With None, there is no proxy."""
+    upstream: Upstream = field(default_factory=Upstream)
     ports: tuple[int, ...] = ()
     """These ports on the host's loopback can be reached from the sandbox's loopback."""
 
@@ -60,6 +62,9 @@ class Sandbox(Protocol):
 
     def paused(self) -> AbstractAsyncContextManager[None]:
         """Suspend all processes, so that none swaps a folder for a link while host git reads it."""
+
+    def use_hosts(self, hosts: HostPolicy | None) -> bool:
+        """Give the proxy another policy. Return False if that takes a new sandbox."""
 
     async def reset(self) -> bool:
         """Kill every process, and return whether the sandbox is clean enough to be reused."""

@@ -11,6 +11,7 @@ from typing import Self
 
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Mount, Sandbox, Spec
+from gitteam.sandbox.network.gateway import Gateway
 from gitteam.sandbox.network.namespaces import NOBODY
 from gitteam.sandbox.supervised import PYTHON, SUPERVISOR, SupervisedSandbox
 
@@ -51,8 +52,8 @@ class Bubblewrap:
 
     async def start(self, spec: Spec) -> Sandbox:
         argv = [self.program, *_arguments(spec), "--", *PYTHON, _SUPERVISOR_INSIDE]
-        ports = () if spec.network else spec.ports
-        return await SupervisedSandbox.start(argv, Path("/"), env={}, ports=ports)
+        gateway = Gateway() if spec.network else Gateway(spec.ports, spec.hosts, spec.upstream)
+        return await SupervisedSandbox.start(argv, Path("/"), {}, gateway)
 
 
 def _startup_error(program: str, *options: str) -> str:

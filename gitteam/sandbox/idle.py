@@ -17,7 +17,7 @@ class IdleSandboxes:
         A sandbox keeps the folders that it mounted, so `key` must change when they are recreated.
         """
         idle_spec, sandbox = self._idle.pop(key, (None, None))
-        if sandbox and not (idle_spec == spec and sandbox.alive):
+        if sandbox and not (idle_spec == spec and sandbox.alive and sandbox.use_hosts(spec.hosts)):
             await sandbox.stop()
             sandbox = None
         if sandbox is None:

@@ -14,7 +14,8 @@ from typing import Self
 
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Stdio
-from gitteam.sandbox.network.ports import forward
+from gitteam.sandbox.hosts.policy import HostPolicy
+from gitteam.sandbox.network.gateway import Gateway
 from gitteam.waiting import in_thread, run_to_completion
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-B")
@@ -53,33 +54,40 @@ class _Request:
 
 class SupervisedSandbox:
     def __init__(
-        self, process: asyncio.subprocess.Process, control: socket.socket, env: Mapping[str, str]
+        self,
+        process: asyncio.subprocess.Process,
+        control: socket.socket,
+        env: Mapping[str, str],
+        gateway: Gateway,
     ) -> None:
         self.shell = shutil.which("bash", path=os.defpath) or "/bin/sh"
         self._process = process
         self._control = control
         self._env = env
         self._unresponsive = False
-        self._port_forwarders: list[asyncio.Server] = []
+        self._gateway = gateway
 
     @classmethod
     async def start(
-        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], ports: Sequence[int]
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], gateway: Gateway
     ) -> Self:
         """Run `argv`, which must start a supervisor. Every command also gets `env`."""
-        starting = asyncio.create_task(cls._launch(argv, cwd, env))
+        starting = asyncio.create_task(cls._launch(argv, cwd, env, gateway))
         try:
             sandbox = await run_to_completion(starting)
             await sandbox._wait_until_ready()
-            await sandbox._forward_ports(ports)
+            await sandbox._listen_inside()
         except BaseException:
+            gateway.close()
             if not starting.cancelled() and not starting.exception():
                 await starting.result().stop()
             raise
         return sandbox
 
     @classmethod
-    async def _launch(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Self:
+    async def _launch(
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], gateway: Gateway
+    ) -> Self:
         control, supervisor_end = socket.socketpair()
         control.setblocking(False)
         with supervisor_end:
@@ -92,7 +100,7 @@ class SupervisedSandbox:
                 stderr=asyncio.subprocess.PIPE,
                 start_new_session=True,
             )
-        return cls(process, control, env)
+        return cls(process, control, env, gateway)
 
     @property
     def alive(self) -> bool:
@@ -105,7 +113,8 @@ class SupervisedSandbox:
         return False
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> _Request:
-        request = _Request(await self._send(["spawn", list(argv), {**env, **self._env}], stdio))
+        env = self._gateway.with_variables({**env, **self._env})
+        request = _Request(await self._send(["spawn", list(argv), env], stdio))
         request.reply.add_done_callback(self._check_reply)
         return request
 
@@ -117,12 +126,14 @@ class SupervisedSandbox:
         finally:
             (await self._send(["resume"])).close()
 
+    def use_hosts(self, hosts: HostPolicy | None) -> bool:
+        return self._gateway.use_hosts(hosts)
+
     async def reset(self) -> bool:
         return bool(await self._call("reset"))
 
     async def stop(self) -> None:
-        for server in self._port_forwarders:
-            server.close()
+        self._gateway.close()
         self._control.close()
         await run_to_completion(self._reap())
 
@@ -142,13 +153,12 @@ class SupervisedSandbox:
             last_line = os.fsdecode(stderr).strip().rpartition("\n")[2]
             raise SandboxNotStarted(f"The sandbox did not start: {last_line}")
 
-    async def _forward_ports(self, ports: Sequence[int]) -> None:
-        for port in ports:
+    async def _listen_inside(self) -> None:
+        for port in self._gateway.ports_inside:
             with await self._send(["listen", port]) as channel:
                 channel.settimeout(_TIMEOUT_SECONDS)
                 while descriptors := (await in_thread(socket.recv_fds, channel, 1, 1))[1]:
-                    listener = socket.socket(fileno=descriptors[0])
-                    self._port_forwarders.append(await forward(listener, port))
+                    self._gateway.serve(socket.socket(fileno=descriptors[0]))
 
     async def _call(self, action: str) -> int | None:
         request = _Request(await self._send([action]))

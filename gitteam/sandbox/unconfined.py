@@ -1,6 +1,7 @@
 """With `sandbox = "none"`, commands are not confined, but their processes are still cleaned up."""
 
 from gitteam.sandbox.base import Sandbox, Spec
+from gitteam.sandbox.network.gateway import Gateway
 from gitteam.sandbox.supervised import PYTHON, SUPERVISOR, SupervisedSandbox
 
 
@@ -11,4 +12,4 @@ class Unconfined:
     uses_host_tools = True
 
     async def start(self, spec: Spec) -> Sandbox:
-        return await SupervisedSandbox.start([*PYTHON, str(SUPERVISOR)], spec.cwd, env={}, ports=())
+        return await SupervisedSandbox.start([*PYTHON, str(SUPERVISOR)], spec.cwd, {}, Gateway())

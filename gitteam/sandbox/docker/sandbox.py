@@ -18,7 +18,8 @@ from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, tran
 from gitteam.sandbox.docker.execution import Execution
 from gitteam.sandbox.docker.image.choice import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
-from gitteam.sandbox.network.ports import forward
+from gitteam.sandbox.hosts.policy import HostPolicy
+from gitteam.sandbox.network.gateway import Gateway
 from gitteam.storage import write_atomically
 from gitteam.waiting import in_thread, run_to_completion
 
@@ -57,9 +58,10 @@ class Docker:
         mounts = [Mount("/etc/passwd", str(self.passwd), "bind", read_only=True), *_mounts(spec)]
         network = "default" if spec.network else "none"
         container = Container(self.engine, self.image, mounts, network, self.unset)
-        sandbox = DockerSandbox(container, spec.cwd, self.shell)
+        gateway = Gateway(spec.ports, None if spec.network else spec.hosts, spec.upstream)
+        sandbox = DockerSandbox(container, spec.cwd, self.shell, gateway)
         try:
-            await run_to_completion(sandbox.start(spec.ports))
+            await run_to_completion(sandbox.start())
         except BaseException:
             await sandbox.stop()
             raise
@@ -67,22 +69,20 @@ class Docker:
 
 
 class DockerSandbox:
-    def __init__(self, container: Container, cwd: Path, shell: str) -> None:
+    def __init__(self, container: Container, cwd: Path, shell: str, gateway: Gateway) -> None:
         self.shell = shell
         self._container = container
         self._cwd = cwd
-        self._port_forwarders: list[asyncio.Server] = []
+        self._gateway = gateway
         self._pause_lock = asyncio.Lock()
         """Commands wait for this, because the engine cannot run them in a paused container."""
 
-    async def start(self, ports: Sequence[int]) -> None:
+    async def start(self) -> None:
         with translate_errors("The container did not start"):
             await asyncio.to_thread(self._container.start)
-        if ports:
-            listeners = await asyncio.to_thread(listen_inside, self._container, ports)
-            self._port_forwarders = [
-                await forward(each, each.getsockname()[1]) for each in listeners
-            ]
+        if ports := self._gateway.ports_inside:
+            for listener in await asyncio.to_thread(listen_inside, self._container, ports):
+                self._gateway.serve(listener)
 
     @property
     def alive(self) -> bool:
@@ -91,7 +91,7 @@ class DockerSandbox:
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:
         execution = Execution(self._container, self._pause_lock)
         try:
-            await execution.start(argv, env, stdio, self._cwd)
+            await execution.start(argv, self._gateway.with_variables(env), stdio, self._cwd)
         except asyncio.CancelledError:
             await execution.kill()
             raise
@@ -106,13 +106,15 @@ class DockerSandbox:
             finally:
                 await self._call_or_stop(self._container.unpause)
 
+    def use_hosts(self, hosts: HostPolicy | None) -> bool:
+        return self._gateway.use_hosts(hosts)
+
     async def reset(self) -> bool:
         await self.stop()
         return False
 
     async def stop(self) -> None:
-        for server in self._port_forwarders:
-            server.close()
+        self._gateway.close()
         await in_thread(self._container.remove)
 
     async def _call_or_stop(self, call: Callable[[], None]) -> None:

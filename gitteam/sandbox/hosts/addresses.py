@@ -39,9 +39,9 @@ def parse_address(host: str) -> Address | None:
 def normal_host(text: str) -> str:
     """Return the usual spelling of a name or address. Raise ValueError if it is neither."""
     host = text.lower().removesuffix(".")
-    if "%" not in host and (address := parse_address(host)):
-        return str(address)
     name = host.encode("idna").decode()
+    if "%" not in name and (address := parse_address(name)):
+        return str(address)
     if len(name) > _LONGEST_NAME or not _NAME.fullmatch(name):
         raise ValueError(f"{text!r} is not a host name or address")
     return name

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from gitteam.sandbox.hosts.addresses import is_loopback, normal_host, parse_address
 
-_WEB_PORTS = (80, 443)
+WEB_PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ class HostPattern:
             raise ValueError(f"{entry!r} is not a host with an optional port")
         return cls(normal_host(parts.hostname or ""), parts.port, subdomains=text != entry)
 
+    @property
+    def entry(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return ("*." if self.subdomains else "") + host + (f":{self.port}" if self.port else "")
+
     def matches(self, destination: Destination) -> bool:
         host, port = destination.host, destination.port
         if self.port not in (None, port):
@@ -59,7 +64,8 @@ class HostPattern:
             return False
         if self.port or not destination.private:
             return True
-        return port in _WEB_PORTS and (is_loopback(host) or parse_address(host) is not None)
+        is_address = is_loopback(host) or parse_address(host) is not None
+        return is_address and port in WEB_PORTS.values()
 
 
 class HostPolicy:

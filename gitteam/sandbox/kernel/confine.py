@@ -19,7 +19,7 @@ from gitteam.sandbox import supervisor
 from gitteam.sandbox.kernel.broker import Broker
 from gitteam.sandbox.kernel.metadata import MetadataCalls
 from gitteam.sandbox.kernel.seccomp import install_filter
-from gitteam.sandbox.kernel.sockets import SocketCalls
+from gitteam.sandbox.kernel.sockets import ProxyRoute, SocketCalls
 from gitteam.sandbox.kernel.syscalls import check_result, libc
 from gitteam.sandbox.network import namespaces
 
@@ -100,7 +100,8 @@ def _monitor(rules: dict[str, Any], connection: socket.socket) -> None:
         return
     listener = descriptors[0]
     readable = [*rules["read"], *rules["write"]]
-    sockets = SocketCalls(rules["network"], rules["ports"], rules["sockets"])
+    proxy = ProxyRoute(*rules["proxy"])
+    sockets = SocketCalls(rules["network"], rules["ports"], rules["sockets"], proxy)
     broker = Broker(listener, sockets, MetadataCalls(rules["own"]), readable)
     poller = select.poll()
     poller.register(0, select.POLLHUP)  # Standard input is gitteam's control socket.

@@ -15,6 +15,7 @@ from gitteam.errors import GitteamError
 from gitteam.paths import data_home
 from gitteam.sandbox.base import Sandbox, Spec
 from gitteam.sandbox.network import namespaces
+from gitteam.sandbox.network.gateway import Gateway
 from gitteam.sandbox.supervised import PYTHON, SupervisedSandbox
 
 _READABLE = ("/proc", "/dev/random", "/dev/urandom")
@@ -78,6 +79,9 @@ class Kernel:
         )
         write = [scratch, *(str(m.source) for m in spec.mounts if m.mode == "write")]
         private_shm = self._has_private_shm(mount.source for mount in spec.mounts)
+        gateway = Gateway() if spec.network else Gateway(spec.ports, spec.hosts, spec.upstream)
+        if not self.has_namespaces:
+            gateway.listen_on_host()
         rules = {
             "read": [*_READABLE, *_visible_paths(spec.host_tools, spec.hidden), *read],
             "write": [*_WRITABLE, *write],
@@ -87,15 +91,15 @@ class Kernel:
             "scratch": scratch,
             "namespaces": self.has_namespaces,
             "network": spec.network,
-            "ports": spec.ports,
+            "ports": [*spec.ports, *gateway.host_ports],
+            "proxy": (gateway.address.port, gateway.address.authorization, gateway.proxied_ports),
         }
         # The rules go in a file, because an agent's `pkill -f` could match them on a command line.
         rules_file = Path(scratch, "rules.json")
         rules_file.write_text(json.dumps(rules))
         import_path = (str(Path(__file__).parents[3]), str(Path(nono_py.__file__).parent))
         argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *import_path]
-        ports = spec.ports if self.has_namespaces and not spec.network else ()
-        return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch}, ports)
+        return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch}, gateway)
 
 
 def _visible_paths(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:

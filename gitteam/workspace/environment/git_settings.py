@@ -1,15 +1,14 @@
 """Picks the user's git settings that a sandbox may see: those that affect files, and their name."""
 
 import os
-import re
 from collections.abc import Iterable
 
 from gitteam.git.config import identity, matching_settings
 from gitteam.git.repo import Repo
+from gitteam.text import without_url_logins
 from gitteam.workspace.files.conversion import filters_for_agents
 
 _SHARED = r"^core\.(autocrlf|eol|whitespace|precomposeunicode)$"
-_USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 
 
 class GitSettings:
@@ -20,7 +19,7 @@ class GitSettings:
         name, _, address = self.committer.removesuffix(">").rpartition(" <")
         self.identity = {"user.name": name, "user.email": address}
         origin = matching_settings(repo.git, r"^remote\.origin\.url$")
-        self.origin = _USER_IN_URL.sub("", origin.get("remote.origin.url", ""))
+        self.origin = without_url_logins(origin.get("remote.origin.url", ""))
         sources = {
             "info/attributes": repo.common_dir / "info/attributes",
             "info/exclude": repo.common_dir / "info/exclude",

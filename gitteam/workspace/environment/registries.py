@@ -1,54 +1,141 @@
-"""Reads the user's proxy, certificate and registry settings, and removes their credentials."""
+"""Reads the user's proxy, certificate and registry settings. A sandbox gets them without logins."""
 
 import os
 import re
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from urllib.request import getproxies_environment
 
+from gitteam.sandbox.hosts.upstream import STAND_IN_TOKEN, Certificates, Upstream
 from gitteam.secrets import Secrets
+from gitteam.text import without_url_logins
+from gitteam.workspace.environment.registry_logins import (
+    cargo_logins,
+    npm_logins,
+    read_settings,
+    registry_urls,
+    url_logins,
+)
 
-_PROXIES = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
+CERTIFICATES_FILE = ".config/gitteam/certificates.pem"
+"""Set-up's home holds the certificate authorities here, if the proxy adds a login over TLS."""
+_CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"),
+    *("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "npm_config_cafile", "CARGO_HTTP_CAINFO"),
+)
 _VARIABLES = re.compile(
     r"(SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CAINFO"
     r"|PIP_(CERT|(EXTRA_)?INDEX_URL|NO_INDEX|TRUSTED_HOST|FIND_LINKS|DEFAULT_TIMEOUT)"
     r"|UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL|NO_INDEX|FIND_LINKS|NATIVE_TLS|SYSTEM_CERTS)"
-    r"|NPM_CONFIG_(REGISTRY|CAFILE)|COREPACK_NPM_REGISTRY|YARN_NPM_REGISTRY_SERVER"
+    r"|NPM_CONFIG_(REGISTRY|CAFILE)|COREPACK_NPM_REGISTRY"
+    r"|YARN_(REGISTRY|NPM_REGISTRY_SERVER|UNSAFE_HTTP_WHITELIST)"
     r"|GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|FLAGS|TOOLCHAIN)"
     r"|CARGO_(HTTP_CAINFO|REGISTRIES_\w+_INDEX))",
     re.IGNORECASE,
 )
+_NPMRC, _CARGO_CONFIG = ".npmrc", ".cargo/config.toml"
 _FILES = (
     *(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
-    *(".npmrc", ".cargo/config.toml", ".config/go/env"),
+    *(_NPMRC, _CARGO_CONFIG, ".config/go/env"),
+)
+# A sandbox sees these as they are. They are read only for the hosts that they name.
+_SYSTEM_FILES = (
+    *("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml"),
+    *("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"),
 )
 # pnpm would put its store in the project, because the home is on a different mount.
 _PNPM_STORE = {".config/pnpm/rc": "store-dir=~/.local/share/pnpm/store\n"}
-_USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
-# These lines hold credentials, or name folders of the user's that a sandbox cannot write to.
-_DROPPED = re.compile(
-    r"[^=\n]*(auth|token|passw|secret|credential|key|user|client-cert|cache|prefix|[-_]dir|gopath)"
-    r"[^=\n]*=.*|\s*[#;].*",
+# These hold credentials, or name folders of the user's that a sandbox cannot write to.
+_PRIVATE_KEY = re.compile(
+    r"auth|token|passw|secret|credential|key|user|client-cert|cache|prefix|[-_]dir|gopath",
     re.IGNORECASE,
 )
+# In a sandbox, these would override the variables that lead to gitteam's proxy.
+_PROXY_KEY = re.compile(r"(?:(https?|no)[-_.]?)?proxy", re.IGNORECASE)
 _PATH_SETTING = re.compile(r"""(?:cert|cafile|cainfo|find-links)\s*=\s*["'\[]*(/[^"'\n]+)""")
 
 
 class Registries:
-    def __init__(self) -> None:
-        self.env = _matching_variables(_VARIABLES)
-        self.proxies = _matching_variables(_PROXIES)
+    def __init__(self, granted: Collection[str] = ()) -> None:
+        """`granted` names the variables and files that set-up gets whole, logins included."""
+        variables = {key: value for key, value in os.environ.items() if _VARIABLES.fullmatch(key)}
         found = [name for name in _FILES if os.path.isfile(Path.home() / name)]
-        files = {name: _without_credentials(Path.home() / name) for name in found}
-        self.home_files = {name: text.encode() for name, text in (files | _PNPM_STORE).items()}
-        named = [*self.env.values(), *_PATH_SETTING.findall("".join(files.values()))]
+        files = {name: read_settings(Path.home() / name) for name in found}
+        public = {name: _public_lines(text) for name, text in files.items()}
+
+        self.env = {name: without_url_logins(value) for name, value in variables.items()}
+        copies = {name: Secrets().redact(without_url_logins(public[name])) for name in public}
+        self.home_files = {name: text.encode() for name, text in (copies | _PNPM_STORE).items()}
+        named = [*self.env.values(), *_PATH_SETTING.findall("".join(copies.values()))]
         self.paths = [Path(each) for each in named if os.path.isabs(each) and os.path.exists(each)]
         """These are the certificates and local package folders that the settings name."""
 
+        proxies = getproxies_environment() or dict(_proxies_in("\n".join(files.values())))
+        self.proxies = _proxy_variables(proxies)
+        """These are for a sandbox that has the machine's own network."""
 
-def _matching_variables(pattern: re.Pattern[str]) -> dict[str, str]:
-    names = filter(pattern.fullmatch, os.environ)
-    return {name: _USER_IN_URL.sub("", os.environ[name]) for name in names}
+        sources = variables | {str(Path.home() / name): text for name, text in public.items()}
+        urls = [url for source, text in sources.items() for url in registry_urls(text, source)]
+        cargo = cargo_logins(files.get(_CARGO_CONFIG, ""))
+        logins = [*npm_logins(Path.home() / _NPMRC, urls), *cargo.values(), *url_logins(urls)]
+        system = "".join(read_settings(Path(name)) + "\n" for name in _SYSTEM_FILES)
+        servers = {url.server for url in urls} | {login.server for login in logins}
+        self.hosts = sorted({server.entry for server in servers}.union(registry_hosts(system)))
+        """These are the user's registries, each as `host:port`."""
+
+        certificates = Certificates(filter(Path.is_file, self.paths))
+        kept_outside = tuple(each for each in logins if each.source not in granted)
+        self.upstream = Upstream(proxies, (), certificates)
+        self.setup_upstream = Upstream(proxies, kept_outside, certificates)
+        self._cargo_tokens = [name for name, login in cargo.items() if login in kept_outside]
+
+    @property
+    def adds_login_over_tls(self) -> bool:
+        return any(login.tls for login in self.setup_upstream.logins)
+
+    def login_variables(self, home: Path) -> dict[str, str]:
+        """Return the variables that set-up needs, so that its proxy can add the logins."""
+        env = dict.fromkeys(self._cargo_tokens, STAND_IN_TOKEN)
+        if env:
+            env["CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS"] = "cargo:token"
+        if self.adds_login_over_tls:
+            env |= dict.fromkeys(_CERTIFICATE_VARIABLES, str(home / CERTIFICATES_FILE))
+        return env
 
 
-def _without_credentials(path: Path) -> str:
-    lines = _USER_IN_URL.sub("", path.read_text("utf-8-sig", "replace")).splitlines()
-    return Secrets().redact("".join(f"{line}\n" for line in lines if not _DROPPED.fullmatch(line)))
+def registry_hosts(settings: str) -> list[str]:
+    """List `host:port` for each URL in a package manager's settings."""
+    return [url.server.entry for url in registry_urls(_public_lines(settings), "")]
+
+
+def _public_lines(settings: str) -> str:
+    return "".join(f"{line}\n" for line in settings.splitlines() if _is_public(line))
+
+
+def _is_public(line: str) -> bool:
+    if line.lstrip().startswith(("#", ";")):
+        return False
+    # A line of TOML can set several keys. An npm scope may have any name.
+    keys = (part.split()[-1] for part in line.split("=")[:-1] if part.strip())
+    return not any(
+        _PROXY_KEY.fullmatch(key) or (_PRIVATE_KEY.search(key) and not key.endswith(":registry"))
+        for key in keys
+    )
+
+
+def _proxies_in(settings: str) -> Iterator[tuple[str, str]]:
+    for line in settings.splitlines():
+        key, _, value = line.partition("=")
+        url = value.strip(" \t\"'")
+        if (match := _PROXY_KEY.fullmatch(key.strip())) and url not in ("", "null", "false"):
+            for scheme in [match[1].lower()] if match[1] else ["http", "https"]:
+                yield scheme, url
+
+
+def _proxy_variables(proxies: Mapping[str, str]) -> dict[str, str]:
+    env = {}
+    for scheme in proxies.keys() & {"http", "https", "all", "no"}:
+        prefix, separator, rest = proxies[scheme].rpartition("://")
+        value = prefix + separator + rest.rpartition("@")[2]
+        env[f"{scheme}_proxy"] = env[f"{scheme.upper()}_PROXY"] = value
+    return env

@@ -29,7 +29,7 @@ def explain_withheld(output: str, config: Config, stage: str = "ci") -> str | No
     granted = {*config.env, *(config.setup_env if stage == "setup" else ())}
     registries = Registries()
     if _PROXY_WANTS_LOGIN.search(output):
-        with_login = {name for name in registries.proxies if "@" in os.environ[name]}
+        with_login = {name for name in registries.proxies if "@" in os.environ.get(name, "")}
         if proxies := sorted(with_login - granted):
             return (
                 f"The proxy wants a login, and the sandbox withheld the one in ${proxies[0]}. "
