@@ -8,7 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Self
 
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Stdio
+from gitteam.sandbox.visible import visible_paths
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _READ_FILE, _REFER = 1, 1 << 2, 1 << 13
@@ -59,10 +60,11 @@ class Launcher:
 
 def _seatbelt_profile(hidden: Sequence[Path], kept: Sequence[Path]) -> str:
     rules = ["(version 1)", "(allow default)"]
-    for verdict, folders in (("deny", hidden), ("allow", kept)):
-        for folder in folders:
-            name = json.dumps(str(folder), ensure_ascii=False)
-            rules.append(f"({verdict} file-read-data process-exec (subpath {name}))")
+    # The last rule that matches decides, so parents go first.
+    for folder in sorted([*hidden, *kept]):
+        verdict = "deny" if folder in hidden else "allow"
+        name = json.dumps(str(folder), ensure_ascii=False)
+        rules.append(f"({verdict} file-read-data process-exec (subpath {name}))")
     return "\n".join(rules)
 
 
@@ -72,10 +74,10 @@ def _bubblewrap_prefix(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str
     if not program:
         return None
     prefix = [program, "--unshare-user", "--dev-bind", "/", "/"]
-    for folder in hidden:
-        prefix += ["--tmpfs", str(folder)]
-    for folder in kept:
-        prefix += ["--bind", str(folder), str(folder)]
+    # Parents go first, or they would cover what is mounted below them.
+    for folder in sorted([*hidden, *kept]):
+        option = ["--tmpfs"] if folder in hidden else ["--bind", str(folder)]
+        prefix += [*option, str(folder)]
     trial = subprocess.run([*prefix, "/bin/sh", "-c", ":"], input=b"", capture_output=True)
     return prefix if trial.returncode == 0 else None
 
@@ -90,22 +92,13 @@ def _landlock_ruleset(hidden: Sequence[Path], kept: Sequence[Path]) -> int:
             "Neither bubblewrap nor Landlock (Linux 5.19 or newer) works here.",
             'Install bubblewrap, or set sandbox = "none" in .gitteam/config.toml.',
         )
-    _allow(ruleset, Path("/"), _REFER)
-    for path in (*_paths_around(Path("/"), hidden), *kept):
+    _allow(ruleset, "/", _REFER)
+    for path in visible_paths([Path("/"), *kept], hidden):
         _allow(ruleset, path, _EXECUTE | _READ_FILE)
     return ruleset
 
 
-def _paths_around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
-    """Yield the largest parts of `path` that hold nothing hidden: a rule can only allow."""
-    if not any(path in folder.parents or path == folder for folder in hidden):
-        yield path
-    elif path not in hidden:
-        for child in path.glob("*"):
-            yield from _paths_around(child, hidden)
-
-
-def _allow(ruleset: int, path: Path, access: int) -> None:
+def _allow(ruleset: int, path: str, access: int) -> None:
     """A path that cannot be opened, or that takes no rule, stays unreadable."""
     try:
         descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)

@@ -46,7 +46,8 @@ def test_what_an_agent_wrote_does_not_run(project, tmp_path, way):
         folder = TeamPaths(project.repo).workspaces
         folder.mkdir()
     elif way == "worktree":
-        folder = tmp_path / "linked"
+        # A bare clone's worktrees are often inside its git folder, which stays visible.
+        folder = project.root / ".git/linked"
         project.git("worktree", "add", "--detach", str(folder))
     (folder / "landed.py").write_text(f"open('{tmp_path}/ran', 'w')")
     step = f"{sys.executable} {folder}/landed.py"
