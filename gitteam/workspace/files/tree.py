@@ -174,8 +174,9 @@ class Tree:
 
 
 def is_within(name: str, *folders: str) -> bool:
-    """Tell whether `name` is one of the folders or inside one. A folder may end with a slash."""
-    return any(f"{name}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
+    """Tell whether `name` is one of the folders or inside one. "" and "." stand for the root."""
+    stems = (folder.rstrip("/") for folder in folders)
+    return any(stem in ("", ".") or f"{name}/".startswith(f"{stem}/") for stem in stems)
 
 
 def _regular_content(name: str, parent: int) -> bytes | None:

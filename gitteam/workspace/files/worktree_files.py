@@ -47,7 +47,7 @@ class WorkspaceFiles:
             git = self._worktree.timed_git
             if not unignored_files(git, folder):
                 return []  # Its ignored files were searched.
-            return [name for name in ignored_paths(git, ()) if _is_under(name, folder)]
+            return [name for name in ignored_paths(git, ()) if is_within(name, folder)]
 
         return search_files(search, self._tree.read_each(names), ignored)
 
@@ -57,7 +57,7 @@ class WorkspaceFiles:
         names = set(unignored_files(git, folder))
         for prefix, module in self._worktree.submodules():
             inner = (f"{prefix}/{name}" for name in unignored_files(module.timed_git, "."))
-            names = (names - {prefix}) | {name for name in inner if _is_under(name, folder)}
+            names = (names - {prefix}) | {name for name in inner if is_within(name, folder)}
         listed = names or untracked_files(git, [folder], with_ignored=True)
         return sorted(name.removesuffix("/") for name in listed)
 
@@ -71,7 +71,3 @@ class WorkspaceFiles:
         if not self._tree.lstat(resolved):
             raise PathRefused(f"{path} does not exist.")
         return resolved
-
-
-def _is_under(name: str, folder: str) -> bool:
-    return folder == "." or is_within(name, folder)

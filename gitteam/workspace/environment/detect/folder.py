@@ -120,7 +120,3 @@ def joined(folder: str, path: str) -> str:
     """Join two relative paths. The repository's root is ""."""
     result = posixpath.normpath(posixpath.join(folder, path))
     return "" if result == "." else result
-
-
-def is_inside(folder: str, outer: str) -> bool:
-    return not outer or f"{folder}/".startswith(f"{outer}/")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from gitteam.workspace.environment.detect import github, gitlab
-from gitteam.workspace.environment.detect.folder import Folder, is_inside, joined
+from gitteam.workspace.environment.detect.folder import Folder, joined
 from gitteam.workspace.environment.detect.layout import (
     make_test_targets,
     project_folders,
@@ -18,6 +18,7 @@ from gitteam.workspace.environment.detect.reader import read_job, read_parts
 from gitteam.workspace.environment.detect.runners import nox, pre_commit, pyproject_tasks, tox
 from gitteam.workspace.environment.detect.runners.scripts import make_rules
 from gitteam.workspace.environment.detect.steps import Step
+from gitteam.workspace.files.tree import is_within
 
 Guess = list[Step]
 """These steps together run one project's tests."""
@@ -114,7 +115,7 @@ class _Finder:
         guesses.insert(0, [step for step in in_ci if self._tests(step, project)])
         if any(guesses):
             # The last guess is a Makefile's test target that seems to be about another project.
-            around = (each for each in by_make if is_inside(project.folder.name, each.folder))
+            around = (each for each in by_make if is_within(project.folder.name, each.folder))
             guesses += [[step] for step in around if not self._tests(step, project)]
         return [guess for guess in guesses if guess]
 
@@ -123,7 +124,7 @@ class _Finder:
         if step.kind != "test":
             return False
         if "*" in step.tests_of:
-            return bool(project.tests) and is_inside(project.folder.name, step.folder)
+            return bool(project.tests) and is_within(project.folder.name, step.folder)
         owner = project_of(step, project.language, self.projects)
         return project.language in step.tests_of and owner is project
 

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from gitteam.workspace.environment.detect.folder import Folder, is_inside
+from gitteam.workspace.environment.detect.folder import Folder
 from gitteam.workspace.environment.detect.steps import Needs, Step
+from gitteam.workspace.files.tree import is_within
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,6 @@ def project_of(step: Step, language: str, projects: Iterable[Project]) -> Projec
     around = [
         project
         for project in projects
-        if project.language == language and is_inside(step.folder, project.folder.name)
+        if project.language == language and is_within(step.folder, project.folder.name)
     ]
     return max(around, key=lambda project: len(project.folder.name), default=None)
