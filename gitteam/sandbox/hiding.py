@@ -16,13 +16,13 @@ from typing import Self
 
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Stdio
+from gitteam.sandbox.kernel.syscalls import check_result, libc
 from gitteam.sandbox.visible import visible_paths
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _READ_FILE, _REFER = 1, 1 << 2, 1 << 13
 _PATH_BENEATH = 1
 _SET_NO_NEW_PRIVS = 38
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _landlock_ruleset(hidden: Sequence[Path], kept: Sequence[Path]) -> int:
     """nono-py is not used, because it also restricts writing, listing, signals and sockets."""
     # Unless a rule allows _REFER, Landlock keeps a program from moving a file to another folder.
     handled = struct.pack("Q", _EXECUTE | _READ_FILE | _REFER)
-    ruleset: int = _libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0)
+    ruleset: int = libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0)
     if ruleset < 0:
         raise GitteamError(
             "Neither bubblewrap nor Landlock (Linux 5.19 or newer) works here.",
@@ -104,10 +104,10 @@ def _allow(ruleset: int, path: str, access: int) -> None:
         descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError:
         return
-    _libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", access, descriptor), 0)
+    libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", access, descriptor), 0)
     os.close(descriptor)
 
 
 def _restrict(ruleset: int) -> None:
-    if _libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or _libc.syscall(_RESTRICT_SELF, ruleset, 0):
-        raise OSError(ctypes.get_errno(), "Landlock refused the rules")
+    check_result(libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    check_result(libc.syscall(_RESTRICT_SELF, ruleset, 0))

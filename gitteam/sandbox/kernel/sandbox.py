@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ from gitteam.sandbox.base import Sandbox, Spec
 from gitteam.sandbox.network import namespaces
 from gitteam.sandbox.network.gateway import Gateway
 from gitteam.sandbox.supervised import PYTHON, SupervisedSandbox
+from gitteam.sandbox.visible import visible_paths
 
 _READABLE = ("/proc", "/dev/random", "/dev/urandom")
 # Python's multiprocessing and PostgreSQL need /dev/shm.
@@ -74,16 +75,14 @@ class Kernel:
 
         # Servers put sockets here, and a socket's path is limited to about 100 bytes.
         scratch = os.path.realpath(tempfile.mkdtemp(prefix="gitteam-", dir="/tmp"))
-        read = list(
-            _visible_paths((m.source for m in spec.mounts if m.mode == "read"), spec.hidden)
-        )
+        read = list(visible_paths((m.source for m in spec.mounts if m.mode == "read"), spec.hidden))
         write = [scratch, *(str(m.source) for m in spec.mounts if m.mode == "write")]
         private_shm = self._has_private_shm(mount.source for mount in spec.mounts)
         gateway = Gateway() if spec.network else Gateway(spec.ports, spec.hosts, spec.upstream)
         if not self.has_namespaces:
             gateway.listen_on_host()
         rules = {
-            "read": [*_READABLE, *_visible_paths(spec.host_tools, spec.hidden), *read],
+            "read": [*_READABLE, *visible_paths(spec.host_tools, spec.hidden), *read],
             "write": [*_WRITABLE, *write],
             "sockets": [*read, *write],
             "own": [*write, "/dev/shm"] if private_shm else write,
@@ -100,16 +99,3 @@ class Kernel:
         import_path = (str(Path(__file__).parents[3]), str(Path(nono_py.__file__).parent))
         argv = [*PYTHON, "-c", _LAUNCH, str(rules_file), *import_path]
         return await SupervisedSandbox.start(argv, spec.cwd, {"TMPDIR": scratch}, gateway)
-
-
-def _visible_paths(paths: Iterable[Path], hidden: Sequence[Path]) -> Iterator[str]:
-    """Split `paths` into the parts that hold nothing hidden, because a rule cannot deny a path."""
-    for path in paths:
-        real = path.resolve()
-        if real in hidden:
-            continue
-        if any(secret.is_relative_to(real) for secret in hidden):
-            children = [child for child in real.glob("*") if not child.is_symlink()]
-            yield from _visible_paths(children, hidden)
-        else:
-            yield str(real)
