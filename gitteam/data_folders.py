@@ -18,12 +18,13 @@ _LIST_FILE = "gitteam/.shared/data-folders.json"
 _OWNER_FILE = "owner.json"
 
 
-def data_folders(git_dir: Path, data_home: Path) -> list[Path]:
+def data_folders(git_dir: Path, data_home: Path, former_home: Path | None = None) -> list[Path]:
     """Return the clone's folder in `data_home`, and then those in its earlier data homes."""
     with file_lock((git_dir / _LIST_FILE).with_suffix(".lock")):
         listed = listed_folders(git_dir)
-        current = data_home / (listed[0].name if listed else _first_name(git_dir, data_home))
-        folders = list(dict.fromkeys([current, *listed]))
+        known = listed or _folder_in(former_home, git_dir)
+        current = data_home / (known[0].name if known else _first_name(git_dir, data_home))
+        folders = list(dict.fromkeys([current, *known]))
         if any(_is_another_clones(folder, git_dir) for folder in folders):
             folders = [data_home / _new_name()]
         if set(folders) != set(listed):
@@ -32,6 +33,11 @@ def data_folders(git_dir: Path, data_home: Path) -> list[Path]:
             if _owner(folder) != git_dir:
                 write_json(folder / _OWNER_FILE, {"version": VERSION, "git_dir": str(git_dir)})
     return folders
+
+
+def _folder_in(former_home: Path | None, git_dir: Path) -> list[Path]:
+    folder = former_home and former_home / _first_name(git_dir, former_home)
+    return [folder] if folder and folder.is_dir() else []
 
 
 def _first_name(git_dir: Path, data_home: Path) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,9 +24,17 @@ def template(name: str) -> Path:
 def data_home() -> Path:
     if override := os.environ.get("GITTEAM_HOME"):
         return Path(override).expanduser().resolve()
-    from platformdirs import user_data_path
+    from platformdirs.unix import Unix
 
-    return user_data_path("gitteam").resolve()
+    # macOS has "Application Support" for this, but many scripts break on a space in their path.
+    return Unix("gitteam").user_data_path.resolve()
+
+
+def _former_data_home() -> Path | None:
+    """Return where version 0.1 kept workspaces, if that was somewhere else."""
+    if sys.platform != "darwin" or os.environ.get("GITTEAM_HOME"):
+        return None
+    return (Path.home() / "Library/Application Support/gitteam").resolve()
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,8 @@ class TeamPaths:
     @cached_property
     def workspace_folders(self) -> list[Path]:
         """Return `workspaces`, and then where that was under earlier values of GITTEAM_HOME."""
-        return [folder / self.team for folder in data_folders(self.repo.common_dir, data_home())]
+        folders = data_folders(self.repo.common_dir, data_home(), _former_data_home())
+        return [folder / self.team for folder in folders]
 
     @property
     def board_ref(self) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.project import Project
+from tests.support.project import Project, linux_only
 
 pytest_plugins = [
     f"tests.support.{path.stem}"
@@ -22,11 +22,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that start a Docker engine or an outside agent belong to `make test-slow`."""
+    """Tests that start a Docker engine or an outside agent belong to `make test-slow`.
+
+    bubblewrap and the tests' own Docker engine run only on Linux.
+    """
     for item in items:
         sandbox = item.callspec.params.get("sandbox") if hasattr(item, "callspec") else None
         if sandbox == "docker" or {"docker_engine", "real_agents"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+        if sandbox in ("bubblewrap", "docker") or "docker_engine" in item.fixturenames:
+            item.add_marker(linux_only)
 
 
 @pytest.fixture(autouse=True)

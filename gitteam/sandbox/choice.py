@@ -1,5 +1,6 @@
 """Picks the sandbox that the config asks for. If that one does not work, it is an error."""
 
+import sys
 from collections.abc import Sequence
 
 from gitteam.config import Config
@@ -8,6 +9,7 @@ from gitteam.paths import TeamPaths
 from gitteam.sandbox.base import SandboxKind
 from gitteam.sandbox.bubblewrap import Bubblewrap
 from gitteam.sandbox.kernel.sandbox import Kernel
+from gitteam.sandbox.seatbelt.sandbox import Seatbelt
 from gitteam.sandbox.unconfined import Unconfined
 
 
@@ -16,6 +18,8 @@ def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -
     match config.sandbox:
         case "none":
             return Unconfined()
+        case "auto" | "kernel" if sys.platform == "darwin":
+            return Seatbelt.find()
         case "bubblewrap":
             return Bubblewrap.find()
         case "kernel":

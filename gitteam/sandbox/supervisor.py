@@ -16,6 +16,7 @@ import time
 
 _TEMP_MOUNTS = ("/tmp", "/run", "/dev")
 _PR_SET_CHILD_SUBREAPER = 36
+_MOST_PIDS = 100_000
 
 
 def become_subreaper() -> None:
@@ -29,7 +30,7 @@ def become_subreaper() -> None:
 def descendants(session: int | None = None) -> set[int]:
     """Return the ids of this process's descendants, or of a session's processes and theirs."""
     if sys.platform != "linux":
-        return set()
+        return _in_this_seatbelt(session)
     children: dict[int, list[int]] = {}
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
@@ -46,6 +47,26 @@ def descendants(session: int | None = None) -> set[int]:
     for pid in found:  # The list grows during the loop, until it holds the whole tree.
         found += children.pop(pid, ())
     return set(found)
+
+
+def _in_this_seatbelt(session: int | None) -> set[int]:
+    """macOS loses track of orphans. But Seatbelt lets a signal reach only this sandbox."""
+    if "--seatbelt" not in sys.argv or _can_signal(os.getppid()):
+        return set()
+    import ctypes
+
+    pids = (ctypes.c_int * _MOST_PIDS)()
+    count = ctypes.CDLL(None).proc_listallpids(pids, ctypes.sizeof(pids))
+    others = {pid for pid in pids[:count] if pid > 1} - {os.getpid()}
+    return {pid for pid in others if _can_signal(pid, session)}
+
+
+def _can_signal(pid: int, session: int | None = None) -> bool:
+    try:
+        os.kill(pid, 0)
+        return os.getsid(pid) == session or session is None  # This fails for a zombie.
+    except OSError:
+        return False
 
 
 def send_signal(targets: set[int], number: int) -> None:
@@ -98,7 +119,7 @@ class Supervisor:
         self._running: dict[socket.socket, int] = {}
         self._killed: set[socket.socket] = set()
         self._groups: set[int] = set()
-        """macOS has no /proc, so commands are tracked by process group. The ids are negated."""
+        """On macOS, commands are also tracked by process group. The ids are negated."""
         self._stopped: set[int] = set()
         self._temp_folders = temp_folders
         self._clean_state = _temp_file_state(temp_folders)
@@ -186,7 +207,7 @@ class Supervisor:
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG)
             except ChildProcessError:
-                return bool(self._live_groups())
+                return sys.platform != "linux" and bool(self._live_groups() or descendants())
             if pid == 0:
                 return True
             for channel in [each for each in self._running if self._running[each] == pid]:

@@ -12,10 +12,12 @@ from gitteam.workspace.commands import Command
 
 _TIMEOUT_SECONDS = 60
 _WARM_UP_SECONDS = 1
-# This prints the sockets of the sandbox's processes, and then every listening socket.
-_LIST_SOCKETS = (
-    "ls -l /proc/[0-9]*/fd 2>&- | grep -o 'socket:.*'; grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6"
-)
+# This prints the sockets of the sandbox's processes, and then every listening socket. On macOS,
+# lsof prints the address of each listening socket of theirs, after an `n`.
+_LIST_SOCKETS = """
+[ -d /proc/net ] || { PATH=$PATH:/usr/sbin; exec lsof -nP -w -iTCP -sTCP:LISTEN -Fn; }
+ls -l /proc/[0-9]*/fd 2>&- | grep -o 'socket:.*'; grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6
+"""
 
 StartCommand = Callable[[str], Awaitable[Command]]
 
@@ -51,4 +53,5 @@ async def _listening_sockets(start: StartCommand) -> set[str]:
     command = await start(_LIST_SOCKETS)
     output = (await command.finish(_TIMEOUT_SECONDS)).output
     listening = {row[9] for row in map(str.split, output.splitlines()) if len(row) > 9}
-    return listening & set(re.findall(r"socket:\[(\d+)\]", output))
+    from_lsof = re.findall(r"^n\S+:\d+$", output, re.MULTILINE)
+    return listening.intersection(re.findall(r"socket:\[(\d+)\]", output)).union(from_lsof)

@@ -14,7 +14,7 @@ import pytest
 from gitteam.api import Team
 from gitteam.demo.script import lead, say, ship
 from tests.release.state_files import report_file, restore
-from tests.support.project import Project, need
+from tests.support.project import Project, linux_only, need
 from tests.support.team import coder_of, landed_files, requests_of, reviewer_of, submit, write
 
 RECORDINGS = sorted(Path(__file__).parent.glob("format_*"))
@@ -189,6 +189,7 @@ def test_earlier_spend_counts_against_the_budget(project, recording, model):
     assert saved == "written before the kill"
 
 
+@linux_only
 def test_a_tree_that_passed_is_not_tested_again(project, recording, model):
     """A green record holds for the sandbox that it was made in."""
     need(shutil.which("bwrap"), "bubblewrap")

@@ -14,6 +14,7 @@ from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 GITTEAM = [sys.executable, "-m", "gitteam"]
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def need(available, what):

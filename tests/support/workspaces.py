@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from pathlib import Path
 
+import psutil
 import pytest
 
 from gitteam.workspace.base import Lease
@@ -42,14 +42,7 @@ def sleeper():
 
 
 def is_running(command):
-    wanted = command.replace(" ", "\0").encode() + b"\0"
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            if path.read_bytes() == wanted:
-                return True
-        except OSError:
-            continue
-    return False
+    return any(each.info["cmdline"] == command.split() for each in psutil.process_iter(["cmdline"]))
 
 
 async def until(condition):

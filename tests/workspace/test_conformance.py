@@ -7,6 +7,7 @@ import pytest
 
 from gitteam.workspace.base import Grants, PathRefused
 from gitteam.workspace.commands import OUTPUT_LIMIT
+from tests.support.project import linux_only
 from tests.support.workspaces import (
     attempt,
     ci,
@@ -147,6 +148,7 @@ async def test_commands_cannot_read_or_write_the_users_files(open_pool, project,
 
 
 @confined
+@linux_only
 async def test_commands_have_no_capabilities_and_cannot_see_into_gitteam(workspace):
     assert await sh(workspace, "grep CapEff /proc/self/status") == "CapEff:\t0000000000000000"
     assert not (await attempt(workspace, f"cat /proc/{os.getpid()}/environ")).ok

@@ -20,6 +20,8 @@ from gitteam.roles.user_folder import user_path
 from gitteam.workspace.base import CommandResult, PathRefused, Workspace
 
 NOT_EXECUTABLE = 126
+# Without a template, the mktemp of macOS ignores $TMPDIR.
+_MAKE_FOLDER = 'command -p mktemp -d "${TMPDIR:-/tmp}/tmp.XXXXXXXXXX"'
 _SECONDS_TO_UNPACK = 60
 
 
@@ -47,7 +49,7 @@ async def run_hook(
         result = await run(hook.command)
         if result.exit_code != NOT_EXECUTABLE or not hook.scripts.files:
             return result
-    made = await workspace.run("command -p mktemp -d", timeout=_SECONDS_TO_UNPACK)
+    made = await workspace.run(_MAKE_FOLDER, timeout=_SECONDS_TO_UNPACK)
     if not made.ok:
         return _failure(f"Its scripts could not be copied: {made.output}")
     copies = made.output.strip()

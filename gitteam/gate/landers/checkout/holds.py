@@ -23,7 +23,7 @@ from gitteam.git.worktrees import status
 _COMMAND_SECONDS = 5
 # A large switch takes long, but unlike a commit with an open editor it ends by itself.
 _SWITCH_SECONDS = 30
-# Not every command can be seen: an editor may use a git library, and macOS has no /proc.
+# Not every command can be seen: an editor may use a git library.
 _LOCK_SECONDS = 10
 _MAX_FILES_WATCHED = 100
 _OPERATION_MARKERS = {

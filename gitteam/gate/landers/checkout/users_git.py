@@ -1,15 +1,16 @@
 """Notices the git commands that the user is running, so that a landing keeps out of their way.
 
 git's lock files are not enough: a command reads HEAD before it locks the index, and moves HEAD
-after it has unlocked it. So on Linux the running processes are looked at too.
+after it has unlocked it. So the running processes are looked at too.
 """
 
-import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 SWITCHING = frozenset({"switch", "checkout", "rebase", "worktree"})
 """These can put a worktree on another branch."""
@@ -26,15 +27,15 @@ def running_commands(folders: Iterable[Path], names: Collection[str]) -> dict[in
     """Describe, by process id, each git with one of these subcommands in one of these worktrees."""
     worktrees = [folder for folder in folders if folder.is_dir()]
     found = {}
-    for pid in _git_processes():
-        with suppress(OSError):  # It has ended, or is another user's.
-            words = _subcommand(pid)
+    for process in _git_processes():
+        with suppress(psutil.Error, OSError):  # It has ended, or is another user's.
+            words = _subcommand(process)
             if not words or words[0] not in names or words[:2] in _ONLY_READING:
                 continue
             for folder in worktrees:
                 # git goes to the top of its worktree. One that runs gitteam is waiting for it.
-                if folder.samefile(f"/proc/{pid}/cwd") and pid not in _ancestors():
-                    found[pid] = f"`git {words[0]}` is running in {folder}"
+                if folder.samefile(process.cwd()) and process not in psutil.Process().parents():
+                    found[process.pid] = f"`git {words[0]}` is running in {folder}"
     return found
 
 
@@ -54,29 +55,23 @@ def wait_while(condition: Callable[[], _T], seconds: float) -> _T:
     return value
 
 
-def _git_processes() -> Iterator[int]:
-    with suppress(FileNotFoundError):
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with suppress(OSError):
-                if os.path.basename(os.readlink(f"/proc/{name}/exe")) == "git":
-                    yield int(name)
+def _git_processes() -> Iterator[psutil.Process]:
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if (process := psutil.Process(pid)).name() == "git":
+                yield process
 
 
-def _subcommand(pid: int) -> list[str]:
+def _subcommand(process: psutil.Process) -> list[str]:
     """Return git's arguments from the subcommand on."""
-    words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[1:]
+    words = process.cmdline()[1:]
     while words and words[0].startswith("-"):
         words = words[2 if words[0] in _OPTIONS_WITH_A_VALUE else 1 :]
     return words
 
 
 def _is_running(pid: int) -> bool:
-    # A process that has ended has no folder, even before its parent has collected it.
-    return os.path.exists(f"/proc/{pid}/cwd")
-
-
-def _ancestors() -> Iterator[int]:
-    pid = os.getppid()
-    while pid > 1:
-        yield pid
-        pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
