@@ -53,6 +53,30 @@ def measure(scratch: Path) -> Iterator[Figure]:
             f"at most {TARGET}",
             max(ratios.values()) <= TARGET,
         )
+    merges = [_merge_cost(scratch / f"merge-{size}", size) for size in (3000, SIZE)]
+    ratio = (merges[1].peak_bytes - merges[0].peak_bytes) / SIZE
+    yield Figure(
+        f"Memory to merge two edits of {SIZE // 10**6} MB of short lines, in times its size",
+        f"`submit` {ratio:.1f}",
+        f"at most {TARGET}",
+        ratio <= TARGET,
+    )
+
+
+def _merge_cost(root: Path, size: int) -> Cost:
+    """Submit a branch that edits the file in two places, after the target edited two others."""
+    lines = [f"{n:07}\n" for n in range(size // 8)]
+    workload = Workload(root, {"data": "".join(lines)}, [], ci="true")
+    workload.git("branch", "-M", "main")
+    workload.git("branch", "work")
+    for branch, tenths in (("work", (1, 6)), ("main", (3, 9))):
+        workload.git("switch", "-q", branch)
+        edits = {len(lines) * tenth // 10: "edited\n" for tenth in tenths}
+        (root / "data").write_text("".join(edits.get(n, line) for n, line in enumerate(lines)))
+        workload.git("commit", "-qam", "Edit the data")
+    with ScriptedModel() as model:
+        model.on(reviewer(), ship(), repeat=True)
+        return _cost(workload, model, "submit", "work")
 
 
 def _costs(root: Path, command: str, size: int) -> dict[str, Cost]:

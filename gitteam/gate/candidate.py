@@ -11,7 +11,7 @@ from gitteam.git.command import GitError
 from gitteam.git.config import identity, signs_commits
 from gitteam.git.history import is_ancestor, merge_base
 from gitteam.git.integrity import is_whole
-from gitteam.git.merges import merge_tree
+from gitteam.git.merges import merge_tree, needs_merge_in_parts
 from gitteam.git.objects import commit_tree, empty_tree
 from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
@@ -114,8 +114,9 @@ class Candidates:
             return self.tree_of(change.submission.commit)
         # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
         sides = (self._with_parents(onto, change.fork), change.submission.commit)
-        with merging_git(self._repo, onto) as git:
-            merged = merge_tree(git, *sides)
+        in_parts = needs_merge_in_parts(self._repo, *sides)
+        with merging_git(self._repo, onto, in_parts=in_parts) as git:
+            merged = merge_tree(git, *sides, in_parts=in_parts)
         if merged.is_clean:
             return merged.tree
         return MergeProblem(onto, tuple(merged.conflicts) or ("a renamed folder",))

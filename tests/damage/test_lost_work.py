@@ -18,7 +18,7 @@ from gitteam.workspace.cleanup import remove_idle_workspaces
 from gitteam.workspace.history import WorktreeHistory
 from tests.release import state_files
 from tests.support.damage import damage, every_way, object_file
-from tests.support.project import Project
+from tests.support.project import Project, use_newer_git
 from tests.support.team import (
     add_task,
     coder_of,
@@ -256,3 +256,13 @@ async def test_a_damaged_branch_parks_only_its_task(project, model, interrupt, p
     project.git("reset", "-q", "--hard", "HEAD^")
     team.board.apply("a", "retry", by="user")
     assert bool(await finish(project)) == (part != "ref")
+
+
+async def test_the_users_setting_does_not_make_an_index_look_damaged(
+    project, interrupt, monkeypatch
+):
+    use_newer_git(monkeypatch)
+    project.git("config", "index.skipHash", "true")
+    await interrupt()
+
+    check_for_damage(project.paths)

@@ -26,9 +26,13 @@ def need(available, what):
 def use_git_for(options, monkeypatch):
     """reftable needs a newer git than many systems have. `.ci/run` installs one."""
     if "--ref-format=reftable" in options:
-        newer = Path(__file__).parents[2] / ".tools/git/bin"
-        monkeypatch.setenv("PATH", str(newer), prepend=os.pathsep)
-        need(git.Git().version_info >= (2, 45), "git 2.45")
+        use_newer_git(monkeypatch)
+
+
+def use_newer_git(monkeypatch):
+    newer = Path(__file__).parents[2] / ".tools/git/bin"
+    monkeypatch.setenv("PATH", str(newer), prepend=os.pathsep)
+    need(git.Git().version_info >= (2, 45), "git 2.45")
 
 
 @dataclass

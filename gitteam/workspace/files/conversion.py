@@ -55,10 +55,10 @@ def may_change_untouched_files(repo: Repo, commit: str) -> bool:
 
 
 @contextmanager
-def merging_git(repo: Repo, commit: str) -> Iterator[Git]:
+def merging_git(repo: Repo, commit: str, *, in_parts: bool) -> Iterator[Git]:
     """Yield a git that picks merge drivers by `commit`'s attributes, whatever is checked out."""
     git = repo.tree_git_for(commit)
-    if not any(driver.section == "merge" for driver in repo.drivers):
+    if not in_parts and not any(driver.section == "merge" for driver in repo.drivers):
         yield git
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -36,7 +36,7 @@ def with_plain_conflicts(git: Git, merged: MergedTree, ours: str, theirs: str) -
             versions = [(commit, _plain_text(git, commit, name)) for commit in commits]
             if not any(b"\0" in text for _, text in versions):
                 mode = objects.tree_entries(git, merged.tree, name)[name].mode
-                index.add_content(git, name, mode, merge_texts(git, versions))
+                index.add_content(git, name, mode, merge_texts(git, versions).text)
         return merged._replace(tree=index.write_tree(git))
 
 

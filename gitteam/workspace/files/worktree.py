@@ -34,6 +34,7 @@ _TIMEOUT_SECONDS = 900
 _SETTINGS = (
     *("core.sparseCheckout=false", "core.splitIndex=false", "core.untrackedCache=false"),
     *("core.ignoreStat=false", "core.trustctime=true", "core.safecrlf=false", "index.sparse=false"),
+    "index.skipHash=false",  # The checksum is how a damaged index is noticed.
     # An agent can write .lfsconfig, so git-lfs may use only what the user has already fetched.
     *("lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true"),
 )
@@ -145,7 +146,8 @@ class Worktree:
         """Make a merge commit, which may contain conflict markers. No file or ref changes."""
         # The markers show these names, which git resolves as it does the output of `git describe`.
         git, names = self._git_for(theirs), (f"yours-0-g{ours}", f"target-0-g{theirs}")
-        merged = merges.merge_tree(git, *names)
+        in_parts = merges.needs_merge_in_parts(self.repo, ours, theirs)
+        merged = merges.merge_tree(git, *names, in_parts=in_parts)
         if merged.conflicts and self.repo.drivers:
             merged = with_plain_conflicts(git, merged, *names)
         return self.commit(merged.tree, message, ours, theirs), merged
