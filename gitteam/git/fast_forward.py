@@ -86,5 +86,14 @@ def reset_index_entries(git: Git, paths: Collection[str]) -> None:
         raw(git.with_env(GIT_LITERAL_PATHSPECS="1"), "reset", *options, "HEAD", stdin=listing)
 
 
+def has_staged_changes(git: Git) -> bool:
+    return bool(raw(git, "diff-index", "--cached", "--name-only", "HEAD", "--"))
+
+
+def forget_merge(git: Git) -> None:
+    """Forget the merge that is in progress. The index and the files stay as they are."""
+    raw(git, "merge", "--quit")
+
+
 def _entry(mode: str, object_id: str) -> str:
     return "" if mode == _ABSENT_MODE else f"{mode} {object_id}"

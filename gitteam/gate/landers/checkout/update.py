@@ -17,6 +17,7 @@ from pathlib import Path
 
 from gitteam.errors import GitteamError
 from gitteam.gate.landers.checkout import plan
+from gitteam.gate.landers.checkout.failed_merge import forget_failed_merge
 from gitteam.gate.landers.checkout.index_lock import index_lock_is_ours, lock_index, unlock_index
 from gitteam.gate.landers.checkout.swap import (
     Swap,
@@ -105,6 +106,8 @@ class CheckoutUpdate:
             sync_path(self.scratch)
             # A command that has read the old state must find the index still locked.
             wait_for_commands([self.root], CHANGING, _BRIEF_SECONDS)
+        if index_lock_is_ours(self.git_dir):
+            forget_failed_merge(self.repo.git.at(self.root), self.git_dir)
         unlock_index(self.git_dir)
         sync_path(self.git_dir)
         shutil.rmtree(self.scratch, ignore_errors=True)
