@@ -30,6 +30,7 @@ soak: $(VENV)/.installed
 
 fuzz: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.fuzz
+	$(BIN)/python -m benchmarks.fuzz.patterns
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_commands.py

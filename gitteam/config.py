@@ -11,6 +11,7 @@ from gitteam.errors import GitteamError
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.paths import template
 from gitteam.text import did_you_mean, one_line
+from gitteam.toml import parse_toml
 
 CONFIG_FILE = ".gitteam/config.toml"
 _TEMPLATE_FOLDER = ".gitteam/teams"
@@ -165,8 +166,6 @@ def load_template(root: Path | None, name: str) -> Config:
 
 def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
     """Parse a TOML file, and return `base` with the file's settings applied."""
-    import tomllib  # Importing it here keeps `gitteam send` quick to start.
-
     if len(data) > MAX_FILE_BYTES:
         raise GitteamError(
             f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes.",
@@ -174,7 +173,7 @@ def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
         )
     try:
         text = data.decode("utf-8-sig")
-        values = tomllib.loads(text)
+        values = parse_toml(text)
     except UnicodeDecodeError:
         raise GitteamError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
     except RecursionError:

@@ -11,15 +11,22 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 _STAR_TO_STAR = re.compile(
     r"\[\^/\]\*((?:\\.|\[\^?+\]?+[^\]]*+\](?![*+])|[^\\\[/(])*+)(?=\[\^/\]\*)"
 )
+_ANY_FOLDERS = "(?:/.+)?"
+"""This is what pathspec makes of a `/**` in the middle of a pattern."""
 
 
 class _Pattern(GitIgnoreSpecPattern):
-    """Never tries a `*` again once the next is reached. Many would take exponential time."""
+    """Never tries a `*` or `**` again once the next is reached. That takes exponential time."""
 
     @classmethod
     def pattern_to_regex(cls, pattern: Any) -> tuple[Any, bool | None]:
         source, includes = super().pattern_to_regex(pattern)
-        return source and _STAR_TO_STAR.sub(r"(?>[^/]*?\1)", source), includes
+        if not source:
+            return source, includes
+        first, *rest = _STAR_TO_STAR.sub(r"(?>[^/]*?\1)", source).split(_ANY_FOLDERS)
+        middle = (f"(?>(?:/.+?)??{part}(?=/))" for part in rest[:-1])
+        last = (_ANY_FOLDERS + part for part in rest[-1:])
+        return "".join([first, *middle, *last]), includes
 
 
 def path_patterns(patterns: Iterable[str]) -> GitIgnoreSpec:

@@ -11,7 +11,7 @@ from gitteam.errors import MACHINE_ERRNOS, GitteamError
 MINIMUM_VERSION = (2, 38)
 
 _SIGNS_OF_DAMAGE = re.compile(
-    r"is corrupt|object file .* is empty|reference broken|bad (tree )?object|invalid object"
+    r"is corrupt|object file .{1,500} is empty|reference broken|bad (tree )?object|invalid object"
     r"|(unable to|could not) (read|parse|unpack) (\w+ )?\(?[0-9a-f]{40}",
     re.IGNORECASE,
 )

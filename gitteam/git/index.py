@@ -136,7 +136,7 @@ def unsafe_line_endings(git: Git, names: Collection[str]) -> list[str]:
     """Stage these files, and list those that `core.safecrlf = true` would refuse."""
     git = git.with_settings("core.safecrlf=warn")
     stderr = attempt(git, "update-index", "-z", "--add", "--stdin", stdin=_listing(names)).stderr
-    return re.findall(r"of ('.*', \w+ will be replaced by \w+)", os.fsdecode(stderr))
+    return re.findall(r"(?m)^(?>.*?of )('.*', \w+ will be replaced by \w+)", os.fsdecode(stderr))
 
 
 def unstage_since(git: Git, commit: str) -> None:

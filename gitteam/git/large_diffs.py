@@ -15,7 +15,7 @@ _MAX_COMPARED_BYTES = 10_000_000
 _MAX_COMPARED_LINES = 250_000
 _CONTEXT_LINES = 3
 _BYTES_CHECKED_FOR_NUL = 8000
-_LINE_NUMBERS = re.compile(rb"^@@ -(\d+)(\S*) \+(\d+)", re.MULTILINE)
+_LINE_NUMBERS = re.compile(rb"^@@ -(\d++)(\S*) \+(\d+)", re.MULTILINE)
 
 
 def large_hunks(

@@ -3,10 +3,11 @@
 import configparser
 import json
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
+
+from gitteam.toml import parse_toml
 
 _TOOLS = re.compile(
     r"(pytest|tox|nox|conftest|hatch|coverage|codecov|coveralls|mypy|(based)?pyright|pyre|pyrefly"
@@ -67,7 +68,7 @@ def _tables(path: str, data: bytes) -> Iterator[tuple[str, Any]]:
         parser.read_string(text)
         yield from ((name, dict(parser[name])) for name in parser.sections())
         return
-    document = json.loads(text or "{}") if path.endswith(".json") else tomllib.loads(text)
+    document = json.loads(text or "{}") if path.endswith(".json") else parse_toml(text)
     for name, value in document.items():
         if name in ("tool", "workspace"):
             yield from ((f"{name}.{inner}", table) for inner, table in value.items())

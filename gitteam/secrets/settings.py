@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
+from gitteam.toml import parse_toml
+
 Setting = tuple[str, str]
 """A name and its value."""
 
@@ -63,14 +65,11 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _parse(path: PurePath, text: str) -> Any:
     """Parse the formats that have lists and nesting. Return None for any other file."""
-    # These are imported here to keep `gitteam send` quick to start.
-    import tomllib
-
-    import yaml
+    import yaml  # Importing it here keeps `gitteam send` quick to start.
 
     with suppress(ValueError, OverflowError, RecursionError, yaml.YAMLError):
         if path.suffix == ".toml":
-            return tomllib.loads(text)
+            return parse_toml(text)
         if path.suffix in (".yaml", ".yml") and len(text) <= _LONGEST_YAML:
             return list(yaml.load_all(text, yaml.BaseLoader))
         if text.lstrip().startswith(("{", "[")):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.fuzz.cases import run_case
+from benchmarks.fuzz.patterns import Use, slow_input, uses
 from benchmarks.fuzz.targets import TARGETS
 
 
@@ -36,3 +37,9 @@ def test_a_quadratic_pattern_is_reported():
     planted = replace(TARGETS["config"], parse=re.compile(rb".*\0\0\0").search)
 
     assert "too much CPU" in first_failure("config", planted, range(2000), timed=True)
+
+
+@pytest.mark.slow
+def test_the_check_of_patterns_finds_them_and_tells_a_quadratic_one():
+    assert any(use.place.startswith("gitteam/gate/message.py") for use in uses())
+    assert slow_input(Use("planted", re.compile(r"key .* is empty"), "search"))

@@ -21,7 +21,7 @@ from gitteam.workspace.environment.detect.installs import Setup
 from gitteam.workspace.environment.detect.plan import Failure, Plan
 from gitteam.workspace.environment.detect.steps import Step
 
-_FAILED_INSTALL = re.compile(r"^failed install (\d+):\n(.*?)^end of install", re.M | re.S)
+_FAILED_INSTALL = re.compile(r"^failed install (\d+):\n((?:.*\n){0,50}?)end of install", re.M)
 
 
 @dataclass
