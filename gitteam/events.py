@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, dataclass_transform
 
 from gitteam.records import Record, from_record, parse_record, read_lines
-from gitteam.storage import append_record, complete_lines
+from gitteam.storage import append_record, lines_of
 
 VERSION = 1
 
@@ -199,8 +199,8 @@ def read_events(path: Path, offset: int = 0) -> tuple[list[Event], int]:
 def events_of_type(path: Path, event_type: type[_E]) -> list[_E]:
     """Return all events of one type, without parsing the others."""
     mark = f'"type": "{event_type.__name__}"'.encode()
-    lines, _ = complete_lines(path)
-    records = (parse_record(line, VERSION, path) for line in lines if mark in line)
+    lines = (line for line, _ in lines_of(path) if mark in line and line.endswith(b"\n"))
+    records = (parse_record(line, VERSION, path) for line in lines)
     return [event for event in map(parse_event, records) if isinstance(event, event_type)]
 
 

@@ -12,7 +12,7 @@ from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from gitteam.errors import Damaged
-from gitteam.storage import check_version, complete_lines
+from gitteam.storage import MAX_RECORD_BYTES, check_version, lines_of
 
 Record = dict[str, Any]
 Shape = Mapping[str, Any]
@@ -43,6 +43,8 @@ def has_shape(record: object, shape: Shape) -> bool:
 def read_record(path: Path, version: int, shape: Shape) -> Record | None:
     """Return the record in a file, or None if there is no such file. Raise if it is damaged."""
     try:
+        if path.stat().st_size > MAX_RECORD_BYTES:
+            raise Damaged(f"{path} is larger than the limit of {MAX_RECORD_BYTES:,} bytes.")
         record = parse_record(path.read_bytes(), version, path)
     except FileNotFoundError:
         return None
@@ -53,8 +55,13 @@ def read_record(path: Path, version: int, shape: Shape) -> Record | None:
 
 def read_lines(path: Path, version: int, offset: int = 0) -> tuple[list[Record | None], int]:
     """Return a record, or None, for each complete line after byte `offset`, and the next offset."""
-    lines, offset = complete_lines(path, offset)
-    return [parse_record(line, version, path) for line in lines if line], offset
+    records, next_offset = [], offset
+    for line, end in lines_of(path, offset):
+        if line.endswith(b"\n"):
+            next_offset = end
+            if not line.isspace():
+                records.append(parse_record(line, version, path))
+    return records, next_offset
 
 
 def from_record(kind: Callable[..., _T], record: Record | None) -> _T | None:

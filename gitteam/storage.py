@@ -6,11 +6,14 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from gitteam.errors import GitteamError
+
+MAX_RECORD_BYTES = 100_000_000
+_CHUNK_BYTES = 1 << 16
 
 
 def sync_path(path: Path) -> None:
@@ -86,16 +89,23 @@ def append_record(path: Path, record: dict[str, Any], *, durable: bool = True) -
         sync_path(path.parent)
 
 
-def complete_lines(path: Path, offset: int = 0) -> tuple[list[bytes], int]:
-    """Return the complete lines after byte `offset`, and the offset for the next call."""
-    try:
-        with path.open("rb") as log:
-            log.seek(offset)
-            data = log.read()
-    except FileNotFoundError:
-        return [], offset
-    complete = data[: data.rfind(b"\n") + 1]
-    return complete.splitlines(), offset + len(complete)
+def lines_of(path: Path, offset: int = 0) -> Iterator[tuple[bytes, int]]:
+    """Yield each line after byte `offset` with its line end, if it has one, and the next offset.
+
+    Of a line that is longer than any record, only the start and the line end are kept.
+    """
+    with suppress(FileNotFoundError), path.open("rb", buffering=_CHUNK_BYTES) as log:
+        log.seek(offset)
+        while line := log.readline(MAX_RECORD_BYTES):
+            offset += len(line)
+            if len(line) == MAX_RECORD_BYTES:
+                rest, line = line[-1:], line[:100]
+                while rest and not rest.endswith(b"\n"):
+                    rest = log.readline(_CHUNK_BYTES)
+                line, offset = line + rest[-1:], log.tell()
+            yield line, offset
+            if not line.endswith(b"\n"):  # What is appended next is the rest of this line.
+                return
 
 
 def check_version(found: object, supported: int, what: str) -> None:

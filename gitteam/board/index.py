@@ -8,7 +8,7 @@ from gitteam.board.approval import Sealer
 from gitteam.board.draft import NOTES_FOLDER, Draft, parse_task_file
 from gitteam.board.task import Task
 from gitteam.errors import Damaged, GitteamError
-from gitteam.git.branch import Branch, FileChanges
+from gitteam.git.branch import MAX_FILE_BYTES, Branch, FileChanges
 
 _sort_key = attrgetter("created", "id")
 
@@ -82,7 +82,7 @@ class Index:
             if folder == taskfile.FOLDER and (task := self._reload_task(path, data)):
                 changed.append(task)
             elif folder == NOTES_FOLDER:
-                self._notes[name] = data
+                self._reload_note(path, name, data)
         # New tasks are nearly always the newest, so the whole board rarely needs sorting.
         changed.sort(key=_sort_key)
         first_new = next((task for task in changed if task.id not in self._tasks), None)
@@ -91,6 +91,16 @@ class Index:
         if first_new and last and _sort_key(first_new) < _sort_key(last):
             self._tasks = {task.id: task for task in sorted(self._tasks.values(), key=_sort_key)}
         self._commit = commit
+
+    def _reload_note(self, path: str, name: str, data: bytes | None) -> None:
+        self._notes[name] = data
+        self._error_by_path.pop(path, None)
+        if data and len(data) > MAX_FILE_BYTES:
+            self._notes[name] = None
+            self._error_by_path[path] = (
+                f"The note {path} is larger than the limit of {MAX_FILE_BYTES:,} bytes. "
+                "Write a shorter note of that name."
+            )
 
     def _reload_task(self, path: str, data: bytes | None) -> Task | None:
         """Return the file's task, and forget its old one unless that has the same sort key."""

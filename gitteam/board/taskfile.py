@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
+from gitteam.git.branch import MAX_FILE_BYTES
 from gitteam.storage import check_version
 from gitteam.text import did_you_mean, one_line
 
@@ -20,7 +21,6 @@ VERSION = 1
 FOLDER = "tasks"
 MAX_TITLE = 1000
 MAX_TEXT = 256_000
-MAX_FILE_BYTES = 4_000_000
 _MAX_DEPTH = 10
 _MAX_YAML_ITEMS = 20_000
 
@@ -64,7 +64,7 @@ def load(data: bytes) -> Task:
 def read_fields(data: bytes) -> dict[str, Any]:
     """Return the Task fields that the file sets, each converted to its type."""
     if len(data) > MAX_FILE_BYTES:
-        raise GitteamError(f"It has {len(data):,} bytes; the limit is {MAX_FILE_BYTES:,}.")
+        raise GitteamError(f"It is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
     text = decode(data)
     if not (found := _FRONT_MATTER.match(text)):
         raise GitteamError("It does not start with front matter between two `---` lines.")

@@ -1,6 +1,5 @@
 """Reads and commits the files of a branch without an index, worktree, identity or signer."""
 
-import io
 import os
 import re
 import time
@@ -11,10 +10,13 @@ from functools import lru_cache
 from gitteam.errors import Damaged
 from gitteam.git.command import Git, GitError, GitFailed
 from gitteam.git.durability import sync_new_objects, sync_ref
-from gitteam.git.object_reader import ObjectReader, StoredObject, next_object, tree_children
+from gitteam.git.object_reader import ObjectReader, StoredObject, read_objects, tree_children
 from gitteam.git.objects import tree_entries
-from gitteam.git.process import fields, raw, run
+from gitteam.git.process import fields, run
 from gitteam.git.refs import move_ref
+
+MAX_FILE_BYTES = 4_000_000
+"""Reading stops one byte past this, so a longer content is only the start of its file."""
 
 FileChanges = Mapping[str, bytes | None]
 """Maps each changed path to its new content, or to None if the file is deleted."""
@@ -24,7 +26,7 @@ class Branch:
     def __init__(self, git: Git, ref: str) -> None:
         self._git = git
         self.ref = ref
-        self._reader = ObjectReader(git)
+        self._reader = ObjectReader(git, MAX_FILE_BYTES)
         self._names_in = lru_cache(maxsize=512)(self._list_folder)
 
     def tip(self) -> str | None:
@@ -52,7 +54,8 @@ class Branch:
         """Return the changes that git can read, and the paths of those that it cannot."""
         ids = self._changed_ids(old, new, folder)
         stored = {path: blob for path, blob in ids.items() if blob.strip("0")}
-        found = dict(zip(stored, self._read_blobs(list(stored.values())), strict=True))
+        blobs = read_objects(self._git, list(stored.values()), MAX_FILE_BYTES)
+        found = dict(zip(stored, blobs, strict=True))
         files: dict[str, bytes | None] = dict.fromkeys(ids.keys() - stored.keys())
         files.update((path, blob.content) for path, blob in found.items() if blob)
         return files, [path for path in stored if path not in files]
@@ -133,18 +136,6 @@ class Branch:
         except GitFailed as error:
             raise Damaged(f"The board is damaged: {error.problem}") from None
         return {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
-
-    def _read_blobs(self, ids: list[str]) -> list[StoredObject | None]:
-        if not ids:
-            return []
-        try:
-            output = raw(
-                self._git, "cat-file", "--batch", "--buffer", stdin="\n".join(ids).encode()
-            )
-        except GitFailed:  # One corrupt object ends the whole batch.
-            return [self._read_unless_corrupt(blob) for blob in ids]
-        answers = io.BytesIO(output)
-        return [next_object(answers) for _ in ids]
 
     def _read_unless_corrupt(self, name: str) -> StoredObject | None:
         with suppress(Damaged):

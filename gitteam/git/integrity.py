@@ -1,7 +1,6 @@
 """Finding damaged refs, objects and indexes. Where git cannot list them, this reads the files."""
 
 import hashlib
-import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -76,6 +75,6 @@ def _unpacks(file: Path) -> bool:
 
 def is_whole_index(file: Path) -> bool:
     """Check an index file against the checksum at its end, which git itself does not read."""
-    data = file.read_bytes() if os.path.isfile(file) else b""
+    data = file.read_bytes() if file.is_file() else b""
     sums = (hashlib.sha1(data[:-20]).digest(), hashlib.sha256(data[:-32]).digest())
     return data.startswith(b"DIRC") and data.endswith(sums)

@@ -4,28 +4,57 @@ import os
 import subprocess
 import threading
 import weakref
+from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 from gitteam.errors import Damaged
-from gitteam.git.command import Git
-from gitteam.git.process import start
+from gitteam.git.command import Git, GitKilled
+from gitteam.git.process import feed, start
 
 
 class StoredObject(NamedTuple):
     id: str
     kind: str
     content: bytes
+    is_cut_off: bool
 
 
-def next_object(stream: IO[bytes]) -> StoredObject | None:
-    """Read one answer of `git cat-file --batch`. Return None if the object is missing."""
+def read_objects(git: Git, names: Sequence[str], most_bytes: int) -> list[StoredObject | None]:
+    """Read objects in one process, if all is well. One that is missing or corrupt is None."""
+    found: list[StoredObject | None] = []
+    while len(found) < len(names):
+        process = start(git, "cat-file", "--batch", "--buffer", stderr=subprocess.DEVNULL)
+        assert process.stdout
+        try:
+            feed(process, "\n".join(names[len(found) :]).encode())
+            while len(found) < len(names):
+                found.append(each := _next_object(process.stdout, most_bytes))
+                if each and each.is_cut_off:
+                    break
+        except Damaged:
+            if process.wait() < 0:
+                raise GitKilled(f"`git cat-file` was killed by signal {-process.wait()}.") from None
+            found.append(None)
+        finally:
+            _kill(process)
+    return found
+
+
+def _next_object(stream: IO[bytes], most_bytes: int | None) -> StoredObject | None:
+    """Read one answer of `git cat-file --batch`. Return None if the object is missing.
+
+    A blob of more than `most_bytes` is cut off one byte later, and the rest stays in the stream.
+    """
     header = stream.readline().split()
     if header and not header[-1].isdigit():
         return None
-    content = stream.read(int(header[-1]) + 1) if header else b""
-    if not header or len(content) <= int(header[-1]):  # git exits at a corrupt object.
+    size = wanted = int(header[-1]) if header else 0
+    if most_bytes is not None and header[1:2] == [b"blob"]:
+        wanted = min(size, most_bytes + 1)
+    content = stream.read(wanted + 1)
+    if len(content) <= wanted:  # git exits at a corrupt object.
         raise Damaged("git could not read the board, which may be damaged.")
-    return StoredObject(header[0].decode(), header[1].decode(), content[:-1])
+    return StoredObject(header[0].decode(), header[1].decode(), content[:-1], wanted < size)
 
 
 def tree_children(tree: StoredObject) -> dict[str, str]:
@@ -42,8 +71,9 @@ def tree_children(tree: StoredObject) -> dict[str, str]:
 class ObjectReader:
     """Keeps one `git cat-file` running for all look-ups. It exits when its input is closed."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, most_bytes: int | None = None) -> None:
         self._git = git
+        self._most_bytes = most_bytes
         self._lock = threading.Lock()
         self._idle: subprocess.Popen[bytes] | None = None
 
@@ -56,8 +86,11 @@ class ObjectReader:
             assert process.stdin and process.stdout
             process.stdin.write(os.fsencode(name) + b"\n")
             process.stdin.flush()
-            found = next_object(process.stdout)
-            self._idle = process
+            found = _next_object(process.stdout, self._most_bytes)
+            if found and found.is_cut_off:
+                _kill(process)
+            else:
+                self._idle = process
             return found
 
     def _start(self) -> subprocess.Popen[bytes]:

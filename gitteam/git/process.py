@@ -86,14 +86,19 @@ def _communicate(
         return process.communicate(stdin)
     deadline = awake_time() + seconds
     # When it is called again, `communicate` does not write the rest of its input.
-    pipe, process.stdin = process.stdin, None
-    threading.Thread(target=_write_all, args=(pipe, stdin), daemon=True).start()
+    feed(process, stdin)
     while True:
         try:
             return process.communicate(timeout=deadline - awake_time())
         except subprocess.TimeoutExpired:
             if awake_time() >= deadline:
                 raise
+
+
+def feed(process: subprocess.Popen[bytes], data: bytes) -> None:
+    """Write all of git's input on another thread, so that its output can be read meanwhile."""
+    pipe, process.stdin = process.stdin, None
+    threading.Thread(target=_write_all, args=(pipe, data), daemon=True).start()
 
 
 def _write_all(pipe: IO[bytes], data: bytes) -> None:

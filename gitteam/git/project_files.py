@@ -7,9 +7,10 @@ from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from gitteam.errors import GitteamError
+from gitteam.errors import Damaged, GitteamError
 from gitteam.git.command import Git
 from gitteam.git.index import tracked_files
+from gitteam.git.object_reader import read_objects
 from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob, tree_entries
 from gitteam.git.process import fields
 
@@ -45,14 +46,7 @@ class CheckoutFiles:
     def read(self, path: str) -> bytes | None:
         if not (file := self.on_disk(path)):
             return self._left_out.read(self._followed(path)) if self._is_sparse else None
-        try:
-            if file.stat().st_size > _MAX_FILE_BYTES:
-                problem = f"{path} is larger than the limit of {_MAX_FILE_BYTES:,} bytes."
-                raise GitteamError(problem, "Shorten or remove it.")
-            return file.read_bytes()
-        except OSError as error:
-            problem = f"{path} cannot be read: {error.strerror}."
-            raise GitteamError(problem, "Repair or remove it.") from None
+        return read_file(file, path)
 
     def files_under(self, folder: str) -> list[str]:
         names = _names_on_disk(self.root / folder)
@@ -119,8 +113,13 @@ class _StoredFiles:
 
     def read(self, path: str) -> bytes | None:
         entry = self.entry(path)
-        is_file = entry and entry.mode.startswith("100")
-        return read_blob(self._git, entry.id) if entry and is_file else None
+        if not entry or not entry.mode.startswith("100"):
+            return None
+        (blob,) = read_objects(self._git, [entry.id], _MAX_FILE_BYTES)
+        if not blob:
+            raise Damaged(f"git cannot read the object {entry.id}, which is {path}.")
+        _check_size(path, len(blob.content))
+        return blob.content
 
     def names_under(self, folder: str) -> list[str]:
         prefix = f"{self._followed(folder)}/"
@@ -140,6 +139,22 @@ class _StoredFiles:
             target = os.fsdecode(read_blob(self._git, entries[links[0]].id))
             path = posixpath.join(posixpath.dirname(links[0]), target) + path[len(links[0]) :]
         return path
+
+
+def read_file(file: Path, name: object) -> bytes:
+    """Read a file of settings or instructions. An error calls it `name`."""
+    try:
+        _check_size(name, file.stat().st_size)
+        return file.read_bytes()
+    except OSError as error:
+        problem = f"{name} cannot be read: {error.strerror}."
+        raise GitteamError(problem, "Repair or remove it.") from None
+
+
+def _check_size(name: object, size: int) -> None:
+    if size > _MAX_FILE_BYTES:
+        problem = f"{name} is larger than the limit of {_MAX_FILE_BYTES:,} bytes."
+        raise GitteamError(problem, "Shorten or remove it.")
 
 
 def _sparse_entries(git: Git, path: str) -> dict[str, TreeEntry]:

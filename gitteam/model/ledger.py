@@ -6,7 +6,7 @@ from pathlib import Path
 from gitteam.events import ModelCalled, events_of_type
 from gitteam.paths import TeamPaths
 from gitteam.records import NUMBER, Record, Shape, from_record, has_shape, parse_record
-from gitteam.storage import append_record
+from gitteam.storage import append_record, lines_of
 
 VERSION = 1
 _SHAPE: Shape = {
@@ -39,8 +39,7 @@ def is_entry(record: Record) -> bool:
 
 def read_entries(ledger: Path) -> list[Record]:
     """A last line that lacks only its line end counts, since the next append completes it."""
-    lines = ledger.read_bytes().splitlines() if ledger.exists() else []
-    records = (parse_record(line, VERSION, ledger) for line in lines)
+    records = (parse_record(line, VERSION, ledger) for line, _ in lines_of(ledger))
     return [record for record in records if record and is_entry(record)]
 
 

@@ -4,6 +4,7 @@ import json
 import mmap
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,18 +33,20 @@ class EventFilter:
 
 def latest_run_offset(log: Path) -> int:
     """Find the byte at which the latest run begins, so that earlier runs need not be parsed."""
-    if not log.is_file() or not log.stat().st_size:
-        return 0
-    with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        start = data.rfind(b"\n", 0, max(data.rfind(b'"type": "RunStarted"'), 0)) + 1
-        data.seek(start)
-        try:
-            run = json.loads(data.readline())["run"]
-        except (ValueError, LookupError, TypeError):
+    # The log may be missing, empty, damaged or too large to map.
+    with (
+        suppress(OSError, ValueError, LookupError, TypeError),
+        log.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        if (started := data.rfind(b'"type": "RunStarted"')) < 0:
             return 0
+        data.seek(data.rfind(b"\n", 0, started) + 1)
+        run = json.loads(data.readline())["run"]
         # A run that was resumed after a crash has started more than once.
         first = data.find(f'"run": {json.dumps(run)}'.encode(), 0)
         return data.rfind(b"\n", 0, max(first, 0)) + 1
+    return 0
 
 
 def read_log(log: Path, *, last: bool = False, follow: bool = False) -> Iterator[ev.Event]:

@@ -152,7 +152,7 @@ def test_depth_is_the_longest_chain_that_waits_even_beside_a_cycle():
         ([task("new", title=" \n")], "needs a title"),
         ([task("new", title="x" * 1001)], "limit is 1,000"),
         ([task("new", body="x" * 256_001)], "limit is 256,000"),
-        ([task("new", feedback="x" * 4_000_000)], "limit is 4,000,000"),
+        ([task("new", feedback="x" * 4_000_000)], "limit of 4,000,000"),
     ],
 )
 def test_a_bad_addition_is_named_and_adds_nothing(project, board, tasks, message):

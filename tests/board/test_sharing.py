@@ -268,3 +268,19 @@ def test_a_write_does_not_wait_for_a_sync_and_is_not_lost_to_it(boards, monkeypa
         sync(here)
     sync(here, there)
     assert [task.status for task in there.tasks().values()] == ["parked", "parked"]
+
+
+def test_a_file_past_the_limit_is_not_merged_cut_off(boards):
+    board, other = boards
+    other.add(Task(id="c", title="C"))
+    sync(other)
+    branch = Branch(board.paths.repo.git, board.paths.board_ref)
+    tip = branch.commit(branch.tip(), {"notes/big.md": b"x" * 5_000_000}, "By hand", "ada")
+
+    with pytest.raises(GitteamError, match=r"notes/big\.md on the board is larger than the limit"):
+        sync(board)
+    assert branch.tip() == tip
+
+    board.write_note("big", "Short.", by="ada")
+    sync(board, other)
+    assert other.notes() == {"big": "Short."} and board.problems == []

@@ -3,13 +3,17 @@
 import os
 import resource
 import subprocess
+import tracemalloc
 
 import pytest
 
 from gitteam.board import taskfile
+from gitteam.board.board import Board
 from gitteam.config import parse_config
 from gitteam.demo.script import call, lead, say
 from gitteam.errors import GitteamError
+from gitteam.git import project_files
+from gitteam.git.branch import Branch
 from gitteam.roles.parse import parse_role
 from tests.support.project import GITTEAM
 from tests.support.team import add_easy_task, add_task, coder_of, landed_files, make_team
@@ -109,3 +113,54 @@ def test_odd_yaml_in_a_role_is_read_as_text():
 
     assert role.description == '"\\U99999999"'
     assert not any(role.mcp_servers.values())
+
+
+def test_a_huge_file_on_the_board_is_named_and_the_other_tasks_are_read(project):
+    team = make_team(project)
+    add_task(team, "a")
+    add_task(team, "b")
+    add_task(team, "c")
+    huge = b"x" * 100_000_000
+    files = {taskfile.path_of("b"): huge, "notes/big.md": huge[:5_000_000]}
+    branch = Branch(project.paths.repo.git, project.paths.board_ref)
+    branch.commit(branch.tip(), files, "By hand", "user")
+
+    tracemalloc.start()
+    board = Board(project.paths)
+    tasks, problems = board.tasks(), board.problems
+    with pytest.raises(GitteamError, match="limit of 4,000,000 bytes"):
+        board.get("b")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < len(huge) / 2
+    assert list(tasks) == ["a", "c"] and board.get("c") == tasks["c"] and board.notes() == {}
+    assert len(problems) == 2 and all("limit of 4,000,000 bytes" in each for each in problems)
+
+
+def test_a_huge_committed_file_is_refused(project, monkeypatch):
+    monkeypatch.setattr(project_files, "_MAX_FILE_BYTES", 10)
+    commit = project.commit({"AGENTS.md": "x" * 11, "CLAUDE.md": "x" * 10})
+    files = project_files.CommittedFiles(project.paths.repo.git, commit)
+
+    assert files.read("CLAUDE.md") == b"x" * 10
+    with pytest.raises(GitteamError, match=r"AGENTS\.md is larger than the limit of 10 bytes"):
+        files.read("AGENTS.md")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["events.jsonl", "run.json"])
+def test_a_huge_file_of_the_state_is_named(project, name):
+    make_huge(project.paths.state / name)
+
+    assert "emory" not in output_with_little_memory(project, "status")
+    assert name in output_with_little_memory(project, "doctor", "--skip-ci")
+
+
+@pytest.mark.parametrize("form", ["{} = 1", "[{}]", "x = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", ' "a.\\"" ', "'a'"])
+def test_a_toml_key_of_many_parts_is_refused(form, part):
+    text = "\n" + form.format(".".join([part] * 100))
+
+    with pytest.raises(GitteamError, match=r"more than 50 dotted parts \(at line 2\)"):
+        parse_config(text.encode(), "config.toml")

@@ -41,3 +41,14 @@ def test_terminal_control_characters_are_escaped():
         == "red\\x1b]0;title\\x07\nnext\tline"
     )
     assert one_line("a\n b" + "c" * 20, limit=6) == "a bcc…"
+
+
+def test_a_line_past_the_limit_is_one_damaged_record(tmp_path, monkeypatch):
+    monkeypatch.setattr("gitteam.storage.MAX_RECORD_BYTES", 200)
+    log = tmp_path / "log"
+    log.write_bytes(bytes(200_000))
+    assert read_lines(log, 1) == ([], 0)
+
+    append_record(log, {"version": 1})
+
+    assert read_lines(log, 1) == ([None, {"version": 1}], log.stat().st_size)

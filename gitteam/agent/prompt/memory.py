@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from gitteam.agent.base import Assignment, Tool, ToolResult
 from gitteam.agent.prompt.project_text import ProjectText, as_text
 from gitteam.board.board import Board
+from gitteam.git.project_files import read_file
 from gitteam.roles.role import Role
 from gitteam.roles.user_folder import user_path
 from gitteam.secrets import Secrets
@@ -72,7 +73,7 @@ class Memory:
         if role.memory != "user":
             return self.project.read(path) or ""
         file = user_path(path)
-        return as_text(file.read_bytes()) if file.is_file() else ""
+        return as_text(read_file(file, file)) if file.is_file() else ""
 
 
 def _note_name(role: Role) -> str:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.agent.prompt.project_text import ProjectText, as_text
 from gitteam.errors import GitteamError
+from gitteam.git.project_files import read_file
 from gitteam.roles.front_matter import split_front_matter
 from gitteam.roles.parse import tool_entries
 from gitteam.roles.user_folder import user_path
@@ -88,7 +89,7 @@ async def _load(skills: Mapping[str, Skill], arguments: SkillArguments) -> ToolR
     path = (skill.folder / arguments.file).resolve()
     if not (path.is_relative_to(skill.folder.resolve()) and path.is_file()):
         raise GitteamError(f"The skill `{skill.name}` has no file {arguments.file}.")
-    return ToolResult(as_text(path.read_bytes()))
+    return ToolResult(as_text(read_file(path, path)))
 
 
 def _skill_files(project: ProjectText) -> Iterator[tuple[Path | str, str]]:
@@ -98,4 +99,4 @@ def _skill_files(project: ProjectText) -> Iterator[tuple[Path | str, str]]:
                 yield f"{parent}/{name}", text
     for parent in SKILL_FOLDERS:
         for path in sorted(filter(Path.is_file, user_path(parent).glob("*/SKILL.md"))):
-            yield path.parent, as_text(path.read_bytes())
+            yield path.parent, as_text(read_file(path, path))

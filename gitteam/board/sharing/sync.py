@@ -11,8 +11,8 @@ from gitteam.board.approval import Sealer
 from gitteam.board.draft import Draft
 from gitteam.board.sharing.merge import Merge
 from gitteam.board.sharing.remote import Remote, RemoteError
-from gitteam.errors import Refused
-from gitteam.git.branch import Branch
+from gitteam.errors import GitteamError, Refused
+from gitteam.git.branch import MAX_FILE_BYTES, Branch, FileChanges
 from gitteam.git.history import merge_base
 from gitteam.paths import TeamPaths
 from gitteam.records import read_record
@@ -113,8 +113,19 @@ class Sharing:
             our_changes = branch.changes(base, ours)
             merge = Merge(partial(branch.read, base), our_changes, received, self._sealer)
             files = merge.run()
+            _refuse_cut_off_files(files)
             message = "\n\n".join(["Merge the shared board", *merge.warnings])
             merged = branch.commit_detached([theirs, ours], files, message, "gitteam")
             result.remarks.extend(merge.warnings)
         branch.move(ours, merged)
         result.received.update(received)
+
+
+def _refuse_cut_off_files(files: FileChanges) -> None:
+    """Only the start of such a file was read, and committing that would lose the rest."""
+    for path, data in files.items():
+        if data and len(data) > MAX_FILE_BYTES:
+            raise GitteamError(
+                f"{path} on the board is larger than the limit of {MAX_FILE_BYTES:,} bytes.",
+                "Shorten it, and sync again.",
+            )
