@@ -13,10 +13,18 @@ from gitteam.events import EventLog, MemberChanged
 from gitteam.paths import TeamPaths
 from gitteam.roles.role import Role
 from gitteam.team.members.parking import Parking
-from gitteam.team.members.prompts import board_line, conversation_of, describe, note, working
+from gitteam.team.members.prompts import (
+    board_line,
+    conversation_of,
+    describe,
+    lead_conversation,
+    note,
+    working,
+)
 from gitteam.team.members.tools.board import BoardTools, Caller
 from gitteam.team.members.tools.mail import MailTool
 from gitteam.team.members.tools.update import UpdateTool
+from gitteam.team.state.lost_conversations import describe_loss, lost_at
 from gitteam.team.state.mail_router import MailInbox, MailRouter
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.run_info import RunInfo
@@ -123,6 +131,8 @@ class Lead:
         needs_approval: Callable[[], bool] = lambda: False,
     ) -> Outcome:
         conversation = self._conversation(task)
+        if await asyncio.to_thread(lost_at, self.paths, conversation):
+            prompts = [self._start_again(member, task, conversation), *prompts]
         self.events.emit(working(member, role.name, task, conversation, doing))
         caller = Caller(member, task, is_lead=True, needs_approval=needs_approval)
         return await self.agents.run(
@@ -144,12 +154,20 @@ class Lead:
             )
         )
 
+    def _start_again(self, member: str, task: Task | None, conversation: str) -> Note:
+        """Warn that a transcript is lost, and return what the new conversation has to know."""
+        loss = f"{describe_loss(self.paths, conversation)}, so that conversation starts again."
+        self.events.warn(loss, task.id if task else None, member)
+        text = "Your earlier conversation is lost. The board shows what has been done."
+        goal = "" if task or not self.run.goal else f"\n\nThe goal:\n{self.run.goal}"
+        return note(text + goal)
+
     async def _children(self, task: Task) -> list[Task]:
         tasks = await self.board.tasks()
         return [tasks[child] for child in tasks[task.id].children if child in tasks]
 
     def _conversation(self, task: Task | None) -> str:
-        return conversation_of(task) if task else f"lead-{self.run.id}"
+        return conversation_of(task) if task else lead_conversation(self.run.id)
 
 
 def _result(task: Task) -> str:

@@ -33,6 +33,10 @@ def conversation_of(task: Task) -> str:
     return f"task-{task.id}-{task.conversation}"
 
 
+def lead_conversation(run_id: str) -> str:
+    return f"lead-{run_id}"
+
+
 def working(
     member: str, role: str, task: Task | None, conversation: str, detail: str
 ) -> MemberChanged:

@@ -1,15 +1,15 @@
 """The workspaces that claimed tasks hold, from the first turn until the task lands or parks."""
 
 import asyncio
-import math
 from dataclasses import dataclass, field
 
 from gitteam.agent.transcript import Transcript, transcript_path
 from gitteam.board.task import Task
-from gitteam.events import EventLog, MemberChanged, ModelCalled, events_of_type
+from gitteam.events import EventLog
 from gitteam.gate.base import Lander
 from gitteam.git import history, refs, worktrees
 from gitteam.paths import TeamPaths
+from gitteam.team.state.lost_conversations import describe_loss, lost_at
 from gitteam.team.state.run_board import RunBoard
 from gitteam.workspace.base import Grants, Lease, Workspace, Workspaces
 from gitteam.workspace.files.commit_files import CommitFiles
@@ -97,7 +97,7 @@ class TaskWorkspaces:
         return await asyncio.to_thread(history.merge_base, self.paths.repo.git, tip, ref) or tip
 
     def _why_work_is_lost(self, task: Task, conversation: str, lease: Lease) -> str:
-        transcript, size = Transcript.read(transcript_path(self.paths.transcripts, conversation))
+        transcript, _ = Transcript.read(transcript_path(self.paths.transcripts, conversation))
         loss = why_work_is_lost(
             self.paths,
             lease,
@@ -105,17 +105,11 @@ class TaskWorkspaces:
             expected_files=transcript.expected_files,
             submission=task.submission,
         )
-        if not (loss or size) and self._had_replies(task, conversation):
-            return f"{transcript.path} is empty or gone, but the task's files are kept."
+        # A task that has had no workspace is spared reading the event log.
+        had_workspace = StateCopies(self.paths).read(self.paths.task_branch(task.id))
+        if not loss and had_workspace and lost_at(self.paths, conversation):
+            return f"{describe_loss(self.paths, conversation)}, but the task's files are kept."
         return loss
-
-    def _had_replies(self, task: Task, conversation: str) -> bool:
-        if not StateCopies(self.paths).read(self.paths.task_branch(task.id)):
-            return False  # A task that has had no workspace is spared reading the event log.
-        turns = events_of_type(self.paths.events, MemberChanged)
-        began = next((turn.time for turn in turns if turn.conversation == conversation), math.inf)
-        calls = events_of_type(self.paths.events, ModelCalled)
-        return any(call.task_id == task.id and call.time > began for call in calls)
 
     def _delete_unless_checked_out(self, ref: str, commit: str) -> None:
         git = self.paths.repo.git

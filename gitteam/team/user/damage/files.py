@@ -1,37 +1,37 @@
-"""Damage to the files in which a team keeps its settings, mail, logs, transcripts and results."""
+"""Damage to the files in which a team keeps its settings, mail, logs and results."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from gitteam.agent.outside import session
-from gitteam.agent.transcript import Transcript
-from gitteam.agent.transcript_records import LIMIT, is_over_limit
 from gitteam.board.sharing.sync import SETTINGS_FILE, shared_with
-from gitteam.errors import Damaged
 from gitteam.events import EventLog, MailSent, ModelCalled, events_of_type, parse_event
 from gitteam.gate import verdicts
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
 from gitteam.model import ledger
-from gitteam.model.messages import PromptPrefix
 from gitteam.paths import TeamPaths
 from gitteam.records import Record, read_lines, read_record
 from gitteam.storage import write_atomically
-from gitteam.team.state.run_info import active_run, last_run
-from gitteam.team.user.damage.finding import Backup, Finding, set_aside
+from gitteam.team.state.run_info import last_run
+from gitteam.team.user.damage.finding import (
+    Backup,
+    Finding,
+    is_being_written,
+    is_damaged,
+    set_aside,
+)
 from gitteam.text import plural
 
 _VERSION = 1
 
 
 def damaged_settings(paths: TeamPaths) -> Iterator[Finding]:
-    if _is_damaged(partial(last_run, paths)):
+    if is_damaged(partial(last_run, paths)):
         consequence = "The next run starts with a new budget. Give it the goal again."
         yield set_aside(paths.state / "run.json", "is damaged", consequence)
-    if _is_damaged(partial(shared_with, paths)):
+    if is_damaged(partial(shared_with, paths)):
         consequence = "`gitteam sync REMOTE` shares the board again."
         yield set_aside(paths.state / SETTINGS_FILE, "is damaged", consequence)
 
@@ -56,7 +56,7 @@ def damaged_mail(paths: TeamPaths) -> Iterator[Finding]:
 
 def missing_spending(paths: TeamPaths) -> Iterator[Finding]:
     run = last_run(paths)
-    if not run or _is_being_written(paths):
+    if not run or is_being_written(paths):
         return
     if entries := ledger.missing_entries(paths, run.id):
         problem = f"{paths.ledger} lacks {plural(len(entries), 'model call')}."
@@ -75,48 +75,19 @@ def damaged_logs(paths: TeamPaths) -> Iterator[Finding]:
         is_good = checks.get(log, bool)
         lines, size = read_lines(log, _VERSION)
         good = [line for line in lines if line and is_good(line)]
-        cut_short = size < log.stat().st_size and not _is_being_written(paths)
+        cut_short = size < log.stat().st_size and not is_being_written(paths)
         if count := len(lines) - len(good) + cut_short:
             problem = f"{log} has {plural(count, 'damaged line')}."
             yield Finding(problem, partial(_keep_only, log, good))
 
 
-def damaged_transcripts(paths: TeamPaths) -> Iterator[Finding]:
-    for file in sorted(paths.transcripts.glob("*.jsonl")):
-        if is_over_limit(file):
-            yield set_aside(file, f"is over {LIMIT}", "The conversation starts again.")
-            continue
-        transcript, size = Transcript.read(file)
-        if transcript.damaged:
-            yield Finding(f"{file} is damaged.", partial(_start_from_recap, file))
-        elif not size and not _is_being_written(paths):
-            yield set_aside(file, "holds no record", "The conversation starts again.")
-    for file in sorted(paths.transcripts.glob("*.session.json")):
-        if _is_damaged(partial(read_record, file, session.VERSION, session.SHAPE)):
-            yield set_aside(file, "is damaged", "The agent goes on from a recap.")
-
-
 def damaged_results(paths: TeamPaths) -> Iterator[Finding]:
     for file in sorted(paths.state.glob("verdicts/*.json")):
-        if _is_damaged(partial(verdicts.read_verdict, file)):
+        if is_damaged(partial(verdicts.read_verdict, file)):
             yield set_aside(file, "is damaged", "The review is done again if it is needed.")
     for file in sorted(paths.shared.glob("green/*.json")):
-        if _is_damaged(partial(read_record, file, _VERSION, {"log": str})):
+        if is_damaged(partial(read_record, file, _VERSION, {"log": str})):
             yield set_aside(file, "is damaged", "CI runs on that tree again if it is needed.")
-
-
-def _is_being_written(paths: TeamPaths) -> bool:
-    """A repair holds the run's lock too, and writes nothing meanwhile."""
-    run = active_run(paths)
-    return run is not None and run.pid != os.getpid()
-
-
-def _is_damaged(read: Callable[[], object]) -> bool:
-    try:
-        read()
-    except Damaged:
-        return True
-    return False
 
 
 def _restore_message(mailbox: Mailbox, event: MailSent, file: Path, backup: Backup) -> str:
@@ -140,10 +111,3 @@ def _keep_only(log: Path, records: list[Record], backup: Backup) -> str:
     backup.copy(log)
     write_atomically(log, "".join(f"{json.dumps(record)}\n" for record in records).encode())
     return "They are taken out."
-
-
-def _start_from_recap(file: Path, _: Backup) -> str:
-    transcript = Transcript.load(file.parent, file.stem)
-    # A context for no model is never sent, so the next turn replaces it with a recap.
-    transcript.start(PromptPrefix(model="", system="", tools=[]), transcript.messages)
-    return "The conversation goes on from a recap of what can be read."

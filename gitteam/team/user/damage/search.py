@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gitteam.errors import Damaged, GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.team.state.run_info import only_run
-from gitteam.team.user.damage import board, files, repository, work
+from gitteam.team.user.damage import board, conversations, files, repository, work
 from gitteam.team.user.damage.finding import Backup, Finding
 
 # Each may need what those before it repair.
@@ -26,7 +26,9 @@ _SEARCHES: tuple[Callable[[TeamPaths], Iterator[Finding]], ...] = (
     files.damaged_mail,
     files.damaged_logs,
     files.missing_spending,
-    files.damaged_transcripts,
+    conversations.damaged_transcripts,
+    conversations.lost_transcripts,
+    conversations.damaged_sessions,
     files.damaged_results,
 )
 
@@ -55,9 +57,10 @@ def repair_damage(paths: TeamPaths) -> tuple[list[Repair], Backup]:
             try:
                 repairs += [_attempt(finding, backup) for finding in list(search(paths))]
             except Damaged as error:
-                repairs.append(
-                    Repair(error.problem, False, "Check the repository with `git fsck`.")
-                )
+                advice = "Check the repository with `git fsck`."
+                repairs.append(Repair(error.problem, False, advice))
+            except (GitteamError, OSError) as error:
+                repairs.append(Repair("A search for damage failed.", False, str(error)))
     return repairs, backup
 
 
