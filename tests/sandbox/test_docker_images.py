@@ -59,7 +59,7 @@ def test_ci_tests_the_teammates_code_in_the_stage_that_has_the_tools(
 async def test_copied_source_leads_to_the_workspace_and_no_copy_is_left(workspace_of, project):
     dockerfile = f"""FROM {IMAGE}
         USER 0
-        ARG HOME_OF_APP=/app
+        ARG HOME_OF_APP=/app TARGETOS
         WORKDIR $HOME_OF_APP
         COPY requirements.txt main.py ./
         COPY tool.sh /usr/local/bin/tool
@@ -68,10 +68,11 @@ async def test_copied_source_leads_to_the_workspace_and_no_copy_is_left(workspac
         COPY . .
         COPY .env dist /app/
         RUN sh scripts/install.sh && chmod +x /usr/local/bin/tool && cp -r src main.py /opt
+        RUN cp /usr/local/bin/tool /tool-$TARGETOS.sh
         COPY . /
     """
     project.write({".env": "TOKEN=stale", ".git/info/exclude": ".env\n"})
-    files = dict.fromkeys(("main.py", "src/a.sh", "bin/run", "tool.sh"), "echo stale\n")
+    files = {name: f"echo stale {name}" for name in ("main.py", "src/a.sh", "bin/run", "tool.sh")}
     files |= {"scripts/install.sh": "echo ran > /ran", "requirements.txt": "pinned\n"}
     workspace = await workspace_of(
         {"Dockerfile": dockerfile, "etc/tool/settings": "set\n", **files}
@@ -79,8 +80,10 @@ async def test_copied_source_leads_to_the_workspace_and_no_copy_is_left(workspac
     await sh(workspace, "for f in main.py src/a.sh src/new tool.sh; do echo echo fresh > $f; done")
     built = await sh(workspace, "cat /installed /configured /ran")
     assert built.split() == ["pinned", "set", "ran"]
-    seen = await sh(workspace, "sh /app/main.py; sh /app/src/new; sh /src/a.sh; tool")
-    assert seen.split() == ["fresh"] * 4
+    seen = await sh(
+        workspace, "sh /app/main.py; sh /app/src/new; sh /src/a.sh; tool; /tool-linux.sh"
+    )
+    assert seen.split() == ["fresh"] * 5
     copies = "find / -xdev -type f -size -9 | xargs grep -ls stale || :"
     assert await sh(workspace, copies) == ""
 
@@ -101,6 +104,7 @@ async def test_only_the_targets_committed_files_are_built(open_pool, project):
         (f"FROM {IMAGE}", "sh test.sh", "first"),
         (f"FROM {IMAGE}\nUSER 0\nRUN ln -s busybox /bin/pytest", "X=1 pytest -q", "last"),
         (f"FROM {IMAGE} AS dev", "true", "last"),
+        ("FROM first\nRUN false", "cc", "first"),
         ("FROM first", "cc", "last"),
     ],
 )

@@ -36,8 +36,7 @@ def find_image(engine: Engine, repo: Repo, config: Config, manifests: Sequence[s
     commit = _users_commit(repo, config)
     recipe = _find_recipe(CommittedFiles(repo.git, commit, untracked_too=True))
     instructions = list(parse(recipe.dockerfile, recipe.path))
-    runs = [" ".join(x.json_form or [x.rest]) for x in instructions if x.name == "RUN"]
-    context = Context(repo, tree_entries(repo.git, commit, "."), manifests, runs)
+    context = Context(repo, tree_entries(repo.git, commit, "."), manifests, instructions)
     stages = Stages(recipe, instructions, context)
     commands = [config.setup or "", config.ci or "", *config.services]
     image = build_best_stage(engine, recipe, stages, context, commands)

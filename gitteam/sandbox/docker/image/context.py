@@ -4,22 +4,25 @@ An image that held the source, or a program compiled from it, would let CI pass 
 """
 
 import io
+import json
 import os
 import posixpath
 import re
 import shlex
 import tarfile
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from pathlib import PurePosixPath
 
 from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob
 from gitteam.git.repo import Repo
+from gitteam.sandbox.docker.image.dockerfile import Instruction
 
 _CODE = re.compile(
     r".*\.(pyi?|pyx|[cm]?[jt]sx?|vue|go|rs|rb|php|java|kt|scala|cs|swift|exs?|erl|hs|lua|pl|pm"
     r"|c|cc|cpp|h|hpp|zig|dart)"
 )
+_SHELL = re.compile(r"\b(ba|da|z|k|a)?sh\b")
 _SETTINGS_FOLDERS = (".devcontainer/", ".gitteam/")
 # A link in the place of one of these would hide the image's own files.
 _SYSTEM_FOLDER = re.compile(
@@ -41,15 +44,21 @@ class Context:
         repo: Repo,
         committed: Mapping[str, TreeEntry],
         manifests: Sequence[str],
-        commands: Sequence[str],
+        instructions: Sequence[Instruction],
     ) -> None:
-        """`commands` are the Dockerfile's `RUN` lines."""
         self._repo = repo
         self._files = {path: entry for path, entry in committed.items() if entry.kind == "blob"}
-        self._manifest_patterns = manifests
+        is_manifest = re.compile(
+            "|".join(translate(f"*/{each}") for each in manifests) or "$"
+        ).match
+        self._manifests = {path for path in self._files if is_manifest(f"/{path}")}
+        commands = [" ".join(x.json_form or [x.rest]) for x in instructions if x.name == "RUN"]
+        self._uses_chmod = any("chmod" in x.flags or "chmod" in x.rest for x in instructions)
         self._scripts = {posixpath.basename(x) for each in commands for x in _SCRIPT.findall(each)}
         self._entries: list[tuple[tarfile.TarInfo, bytes]] = []
         self._folders = 0
+        self.given_scripts: dict[bytes, str] = {}
+        """This maps the content of each of the project's scripts that the build got to its path."""
 
     def matching(self, pattern: str) -> list[str]:
         """List the committed files and folders that one source of a `COPY` names."""
@@ -71,7 +80,7 @@ class Context:
         """Tell whether the build gets this file. It is `named` if a `COPY` asks for just it."""
         if self._files[path].mode == LINK_MODE:
             return False
-        if self._is_manifest(path) or path.startswith(_SETTINGS_FOLDERS):
+        if path in self._manifests or path.startswith(_SETTINGS_FOLDERS):
             return True
         return posixpath.basename(path) in self._scripts or (named and not _CODE.fullmatch(path))
 
@@ -82,26 +91,27 @@ class Context:
             entry = self._files[path]
             content = read_blob(self._repo.git, entry.id)
             self._add_file(f"{folder}/{name}", content, mode or int(entry.mode[3:], 8))
+            is_script = content.startswith(b"#!") or (content and path.endswith(".sh"))
+            if is_script and not path.startswith(_SETTINGS_FOLDERS):
+                self.given_scripts[content] = path
         return folder
 
     def add_links(self, links: Mapping[str, str], destination: str) -> str:
-        """Add a folder of links to these paths in the workspace, and return its name."""
+        """Add links to these paths in the workspace, and return the `COPY` that places them."""
         folder = self._new_folder()
         for name, path in links.items():
             target = str(self._repo.root / path)
-            if interpreter := destination.endswith("bin") and self._interpreter(path):
-                # The Dockerfile made its copy executable, which the workspace's file is not.
-                script = f'#!/bin/sh\nexec {interpreter} {shlex.quote(target)} "$@"\n'
+            if script := self._executable_stand_in(path, destination):
                 self._add_file(f"{folder}/{name}", os.fsencode(script), 0o755)
             else:
                 self._add_link(f"{folder}/{name}", target)
-        return folder
+        return f"COPY {json.dumps([f'{folder}/', f'{destination}/'])}"
 
     def links_for(self, source: str, destination: str) -> tuple[str, dict[str, str]]:
         """Return the folder of the image and the links in it that stand for a copied folder."""
         files = self.files_in(source)
         # A folder with a manifest stays, because the build may have installed packages in it.
-        manifests = (name for name, path in files.items() if self._is_manifest(path))
+        manifests = (name for name, path in files.items() if path in self._manifests)
         kept = {str(parent) for name in manifests for parent in PurePosixPath(name).parents}
         parent, last = posixpath.split(destination)
         if not kept and last == posixpath.basename(source) and not is_system_folder(destination):
@@ -122,16 +132,18 @@ class Context:
         data.seek(0)
         return data
 
-    def _is_manifest(self, path: str) -> bool:
-        return any(map(PurePosixPath(path).match, self._manifest_patterns))
-
-    def _interpreter(self, path: str) -> str | None:
-        """Return the `#!` command of a script that is not executable."""
+    def _executable_stand_in(self, path: str, destination: str) -> str | None:
+        """A link would not do for a script that only the Dockerfile makes executable."""
         entry = self._files.get(path)
-        if not entry or entry.mode != "100644":
+        is_program = destination.endswith("bin") or (self._uses_chmod and path.endswith(".sh"))
+        if not (is_program and entry and entry.mode == "100644"):
             return None
-        first_line = read_blob(self._repo.git, entry.id).partition(b"\n")[0]
-        return os.fsdecode(first_line[2:]).strip() if first_line.startswith(b"#!") else "/bin/sh"
+        first_line = os.fsdecode(read_blob(self._repo.git, entry.id).partition(b"\n")[0]).strip()
+        interpreter = first_line[2:] if first_line.startswith("#!") else "/bin/sh"
+        target = shlex.quote(str(self._repo.root / path))
+        if _SHELL.search(interpreter):
+            return f"#!{interpreter}\n. {target}\n"
+        return f'#!/bin/sh\nexec {interpreter} {target} "$@"\n'
 
     def _new_folder(self) -> str:
         self._folders += 1

@@ -154,8 +154,7 @@ class Stages:
 
     def _link(self, stage: Stage, destination: str, links: dict[str, str]) -> None:
         if links:
-            folder = self._context.add_links(links, destination)
-            stage.links.append(f"COPY {json.dumps([f'{folder}/', f'{destination}/'])}")
+            stage.links.append(self._context.add_links(links, destination))
 
 
 def _quoted(value: str) -> str:
