@@ -21,6 +21,9 @@ def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+            with suppress(OSError):  # Not every file system can empty that cache.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     except OSError as error:
         if error.errno != errno.EINVAL:  # Some network file systems cannot sync a folder.
             raise
@@ -32,6 +35,7 @@ def sync_file_system(folder: Path) -> None:
     """Force to disk all that was written on `folder`'s file system, by whichever program."""
     if sys.platform != "linux":
         os.sync()
+        sync_path(folder)
         return
     import ctypes  # Board commands never need it.
 
