@@ -1,10 +1,9 @@
-"""The kernel sandbox limits file access with Landlock (Linux) or Seatbelt (macOS), not mounts."""
+"""The kernel sandbox limits file access with Landlock, not mounts."""
 
 import json
 import os
 import platform
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,10 +38,14 @@ class Kernel:
 
     @classmethod
     def find(cls) -> Self:
-        import nono_py
-
-        if sys.platform == "darwin":
-            return cls()
+        try:
+            import nono_py
+        except ImportError:
+            raise GitteamError(
+                "The kernel sandbox needs nono-py, which is installed only with Python up to 3.14, "
+                "on x86-64 or Arm.",
+                'Reinstall with such a Python, or install bubblewrap and set sandbox = "auto".',
+            ) from None
         # Before Linux 6.2, Landlock lets a process truncate any file of its user's.
         usable = nono_py.is_supported() and nono_py.detect_abi().has_truncate
         if not usable or platform.machine() not in ("x86_64", "aarch64"):
