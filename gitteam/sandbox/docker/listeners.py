@@ -1,4 +1,4 @@
-"""Opens listening sockets on a container's loopback, so that gitteam can forward `ports`.
+"""Opens listening sockets on a container's loopback, for `ports` and the proxy.
 
 The image may have no program that can listen. So the host's Python runs briefly in a second
 container on the same network, and passes the sockets to gitteam. They stay in that network.
@@ -9,11 +9,12 @@ import socket
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from docker.types import Mount
 
-from gitteam.sandbox.docker.engine import Container, translate_errors
+from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container
 from gitteam.sandbox.supervised import PYTHON
 
 _NEEDED_BY_PYTHON = ("/usr", "/bin", "/lib", "/lib64", "/nix", os.path.realpath(sys.base_prefix))
@@ -31,12 +32,11 @@ socket.send_fds(sender, [b"!"], [each.fileno() for each in servers])
 
 
 def listen_inside(container: Container, ports: Sequence[int]) -> list[socket.socket]:
+    """Return no socket if the engine does not run on this kernel."""
+    if sys.platform != "linux":
+        return []
     with (
-        translate_errors(
-            "`ports` cannot be granted to a container here",
-            "That takes an engine on this Linux kernel. With Docker Desktop, "
-            "set network = true and use host.docker.internal.",
-        ),
+        suppress(*ENGINE_ERRORS),
         tempfile.TemporaryDirectory(prefix="gitteam-", dir="/tmp") as folder,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver,
     ):
@@ -49,3 +49,4 @@ def listen_inside(container: Container, ports: Sequence[int]) -> list[socket.soc
         helper.run_once('exec "$@"', *PYTHON, "-c", _SEND_LISTENERS, *map(str, set(ports)))
         _, descriptors, _, _ = socket.recv_fds(receiver, 1, _SCM_MAX_FD)
         return [socket.socket(fileno=descriptor) for descriptor in descriptors]
+    return []

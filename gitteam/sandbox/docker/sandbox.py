@@ -12,12 +12,14 @@ from typing import Self
 from docker.types import Mount
 
 from gitteam.config import Config
+from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import Child, Sandbox, Spec, Stdio
 from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, translate_errors
 from gitteam.sandbox.docker.execution import Execution
 from gitteam.sandbox.docker.image.choice import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
+from gitteam.sandbox.docker.relay import Relay
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.network.gateway import Gateway
 from gitteam.storage import write_atomically
@@ -62,6 +64,13 @@ class Docker:
         sandbox = DockerSandbox(container, spec.cwd, self.shell, gateway)
         try:
             await run_to_completion(sandbox.start())
+            has_grants = spec.ports or (spec.hosts and spec.hosts.grants_anything)
+            if not await run_to_completion(sandbox.listen()) and has_grants:
+                raise GitteamError(
+                    "This container cannot be given `ports` or hosts, as nothing in it can listen.",
+                    "Add Perl or BusyBox to the image. With network = true, leave out `ports` and "
+                    "use host.docker.internal.",
+                )
         except BaseException:
             await sandbox.stop()
             raise
@@ -80,9 +89,20 @@ class DockerSandbox:
     async def start(self) -> None:
         with translate_errors("The container did not start"):
             await asyncio.to_thread(self._container.start)
-        if ports := self._gateway.ports_inside:
-            for listener in await asyncio.to_thread(listen_inside, self._container, ports):
+
+    async def listen(self) -> bool:
+        """Open the gateway's ports in the container. Return False if there is no way to."""
+        ports = self._gateway.ports_inside
+        if not ports:
+            return True
+        if listeners := await asyncio.to_thread(listen_inside, self._container, ports):
+            for listener in listeners:
                 self._gateway.serve(listener)
+            return True
+        if self._container.network != "none":
+            return False  # BusyBox would also serve the other containers on that network.
+        with translate_errors("The container did not start"):
+            return await Relay(self._container, self._gateway).start(ports)
 
     @property
     def alive(self) -> bool:

@@ -85,6 +85,10 @@ class HostPolicy:
         return any(pattern.matches(destination) for pattern in self.patterns)
 
     @property
+    def grants_anything(self) -> bool:
+        return bool(self.patterns) or self.any_public
+
+    @property
     def loopback_ports(self) -> tuple[int, ...]:
         """List the granted ports of `localhost`, which programs reach without asking a proxy."""
         local = (each for each in self.patterns if is_loopback(each.host) and not each.subdomains)

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 
 import anyio
@@ -18,7 +18,7 @@ from gitteam.sandbox.network.variables import ProxyAddress
 
 # Servers rarely use this port, and Linux does not hand it out.
 _FIRST_PROXY_PORT = 61128
-_MOST_CONNECTIONS = 128
+MOST_CONNECTIONS = 128
 """Further connections to a port wait, so that a command cannot use up gitteam's descriptors."""
 _RETRY_SECONDS = 0.1
 
@@ -61,12 +61,28 @@ class Gateway:
         acceptor.add_done_callback(lambda _: listener.close())
         self._acceptors.append(acceptor)
 
+    async def carry(self, stream: ByteStream, port: int) -> None:
+        """Serve a connection that a command made to `port`."""
+        if port == self.address.port:
+            await self._proxy.serve(stream)
+        elif port in self.proxied_ports:
+            await self._proxy.serve_local_port(stream, port)
+        else:
+            async with await anyio.connect_tcp("localhost", port) as server:
+                await splice(stream, server)
+
+    def run(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """Start work that ends when the gateway closes or gets another policy."""
+        task = asyncio.create_task(work)
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+        return task
+
     def with_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         if not self._hosts:
             return dict(env)
         # The further variables change how programs behave, so only a grant brings them.
-        has_grant = self._hosts.patterns or self._hosts.any_public
-        more = self.address.more_variables(env) if has_grant else {}
+        more = self.address.more_variables(env) if self._hosts.grants_anything else {}
         return {**env, **self.address.variables(), **more}
 
     def use_hosts(self, hosts: HostPolicy | None) -> bool:
@@ -89,7 +105,7 @@ class Gateway:
         return Proxy(self._hosts or HostPolicy(), self._upstream, self.address.authorization)
 
     async def _accept(self, listener: socket.socket) -> None:
-        port, free = listener.getsockname()[1], asyncio.Semaphore(_MOST_CONNECTIONS)
+        port, free = listener.getsockname()[1], asyncio.Semaphore(MOST_CONNECTIONS)
         while await free.acquire():
             try:
                 accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
@@ -97,21 +113,10 @@ class Gateway:
                 free.release()
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            connection = asyncio.create_task(self._serve_connection(accepted, port))
-            self._connections.add(connection)
-            connection.add_done_callback(self._connections.discard)
+            connection = self.run(self._serve_connection(accepted, port))
             connection.add_done_callback(lambda _: free.release())
 
     async def _serve_connection(self, accepted: socket.socket, port: int) -> None:
         with accepted, suppress(*STREAM_ERRORS, ValueError):  # anyio: "socket must be connected"
             async with await SocketStream.from_socket(accepted) as stream:
-                await self._dispatch(stream, port)
-
-    async def _dispatch(self, stream: ByteStream, port: int) -> None:
-        if port == self.address.port:
-            await self._proxy.serve(stream)
-        elif port in self.proxied_ports:
-            await self._proxy.serve_local_port(stream, port)
-        else:
-            async with await anyio.connect_tcp("localhost", port) as server:
-                await splice(stream, server)
+                await self.carry(stream, port)

@@ -1,0 +1,89 @@
+"""The proxy's place in each sandbox. Every address is that of a server which the test started."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from gitteam.config import Config
+from gitteam.sandbox.base import Spec
+from gitteam.sandbox.choice import choose_sandbox
+from gitteam.sandbox.docker import sandbox as docker_sandbox
+from gitteam.sandbox.hosts.policy import HostPattern, HostPolicy
+from gitteam.sandbox.hosts.upstream import Login, Upstream
+from gitteam.sandbox.idle import IdleSandboxes
+from gitteam.sandbox.kernel.sandbox import Kernel
+from gitteam.secrets import Secrets
+from gitteam.workspace.commands import Command
+from gitteam.workspace.environment.toolchains import find_toolchains
+
+# BusyBox's wget ignores NO_PROXY, and is all that the test image has.
+FETCH = (
+    'fetch() { if [ -e /usr/bin/curl ]; then curl -fsS "$1"; '
+    'else case $1 in *.test:*) y=on;; *) y=off;; esac; wget -Y $y -qO- "$1"; fi; }; '
+)
+DOCKER = [
+    pytest.param(f"docker{how}", marks=pytest.mark.slow)
+    for how in ("", " in a VM", " in a VM with Perl")
+]
+
+
+@pytest.fixture(params=["bubblewrap", "kernel", "kernel without namespaces", *DOCKER])
+def sandbox(request, monkeypatch):
+    if request.param == "kernel without namespaces":
+        find = Kernel.find
+        monkeypatch.setattr(Kernel, "find", lambda: replace(find(), has_namespaces=False))
+    if "VM" in request.param:
+        monkeypatch.setattr(docker_sandbox, "listen_inside", lambda *_: [])
+    return request.param.split()[0]
+
+
+@pytest.fixture
+async def sandboxes(request, project, sandbox_settings):
+    kind = choose_sandbox(project.paths, Config(**sandbox_settings), ())
+    idle, started = IdleSandboxes(kind), []
+    tools = find_toolchains(()).folders if kind.uses_host_tools else ()
+    if "Perl" in request.node.name:
+        tools = tuple(filter(Path.exists, map(Path, ("/usr", "/lib", "/lib64"))))
+
+    async def get(hosts, **fields):
+        spec = Spec(cwd=Path("/"), mounts=(), host_tools=tuple(tools), **fields)
+        started.append(await idle.get("key", replace(spec, hosts=hosts)))
+        return started[-1]
+
+    get.release = idle.release
+    yield get
+    await asyncio.gather(*(each.stop() for each in set(started)))
+
+
+async def output_of(sandbox, script):
+    argv, env = [sandbox.shell, "-c", FETCH + script], {"PATH": "/usr/bin:/bin"}
+    return (await (await Command.start(sandbox, argv, env, Secrets())).finish(30)).output
+
+
+async def test_only_granted_hosts_are_reached_and_logins_stay_outside(sandboxes, serve):
+    named, other = serve({"/": bytes(1 << 20)}, "a.test"), serve(name="b.test")
+    local, other_local = serve(), serve()
+    local.login = "Bearer secret"
+    upstream = Upstream({}, (Login(HostPattern.parse(local.host), False, "/", local.login, ""),))
+    sandbox = await sandboxes(HostPolicy([named.host, local.host]), upstream=upstream)
+    assert await output_of(sandbox, f"fetch {named.url}/ | wc -c") == f"{1 << 20}\n"
+    assert await output_of(sandbox, f"fetch {local.url}/ & fetch {local.url}/; wait") == "hello" * 2
+    assert "403" in await output_of(sandbox, f"fetch {other.url}/")
+    await output_of(sandbox, f"fetch {other_local.url}/; http_proxy= fetch {other_local.url}/")
+    assert (other.seen, other_local.seen) == ([], [])
+    assert "secret" not in await output_of(sandbox, "env")
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
+async def test_a_reused_sandbox_keeps_nothing_of_its_last_policy(sandboxes, serve):
+    named, local = serve(name="a.test"), serve()
+    first = await sandboxes(HostPolicy([named.host]))
+    await sandboxes.release(first)
+    assert await sandboxes(HostPolicy()) is first
+    assert "403" in await output_of(first, f"fetch {named.url}/")
+    await sandboxes.release(first)
+    assert (
+        await output_of(await sandboxes(HostPolicy([local.host])), f"fetch {local.url}") == "hello"
+    )
