@@ -85,7 +85,7 @@ def _rank(engine: Engine, image: str, stage: Stage, programs: Sequence[str]) -> 
 
 
 def _build(engine: Engine, recipe: Recipe, steps: Sequence[Step], context: Context) -> str:
-    """Each step is first tried as written, so that the engine never caches a passing fault."""
+    """Each step is first tried as written, so that the engine never caches a failure."""
     architecture = engine.client.version()["Arch"]
     # BuildKit sets these itself.
     platform = {"OS": "linux", "ARCH": architecture, "PLATFORM": f"linux/{architecture}"}
