@@ -200,8 +200,9 @@ async def test_a_login_is_added_only_to_read_from_its_registry(connect, serve, t
         await client.get(server.url + path, follow_redirects=True)
     await client.put(f"{server.url}/npm/a", content=b"new")
     await client.get(f"{server.url}/npm/a", headers={"X-HTTP-Method-Override": "DELETE"})
+    await client.request("GET", f"{server.url}/npm/a", content=b"PUT /npm/a")
     sent = [each.headers.get("authorization") for each in (*server.seen, *other.seen)]
-    assert sent == ["Bearer secret"] * 3 + [None] * 5
+    assert sent == ["Bearer secret"] * 3 + [None] * 6
 
 
 async def test_a_login_goes_to_no_server_whose_certificate_is_wrong(connect, serve):

@@ -61,8 +61,11 @@ class Handler(BaseHTTPRequestHandler):
         return None
 
     def tunnel(self):
-        """Every name leads to loopback."""
+        """Every name leads to loopback, and only to the test's own servers."""
         port = int(self.path.rpartition(":")[2])
+        if port not in [each.port for each in self.server.neighbours]:
+            self.answer(502)
+            return
         with socket.create_connection(("127.0.0.1", port)) as far:
             self.answer(200)
             copy_both_ways(self.connection, far)
@@ -117,7 +120,7 @@ def lookups(monkeypatch):
 
     async def look_up(name):
         asked.append(name)
-        if name == "localhost" or name.endswith(".test"):
+        if name.endswith(".test"):
             return [ipaddress.ip_address("127.0.0.1")]
         raise socket.gaierror("no such name")
 
@@ -132,6 +135,7 @@ def serve(authority, lookups):
 
     def start(files=None, name="127.0.0.1", tls=False):
         server = Server({"/": b"hello"} if files is None else files, name, tls and authority)
+        server.neighbours = servers
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         servers.append(server)
         return server

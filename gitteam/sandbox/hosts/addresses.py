@@ -49,7 +49,7 @@ def normal_host(text: str) -> str:
 
 def is_loopback(host: str) -> bool:
     """Return whether `host` is one of the spellings that reach a server on `localhost`."""
-    return host in ("localhost", "127.0.0.1", "::1")
+    return host in ("localhost", "127.0.0.1", "::1", "0.0.0.0") or host.endswith(".localhost")
 
 
 def is_private(address: Address) -> bool:

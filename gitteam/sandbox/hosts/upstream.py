@@ -2,6 +2,7 @@
 
 import re
 import ssl
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,10 +45,12 @@ class Certificates:
         """`trusted` names the files with the user's own certificate authorities."""
         self._trusted = tuple(trusted)
         self._server_contexts: dict[str, ssl.SSLContext] = {}
+        self._only_one_authority = threading.Lock()
 
     @cached_property
     def bundle(self) -> bytes:
-        return self._authority.cert_pem.bytes() + self._trusted_by_user
+        with self._only_one_authority:
+            return self._authority.cert_pem.bytes() + self._trusted_by_user
 
     @cached_property
     def client_context(self) -> ssl.SSLContext:

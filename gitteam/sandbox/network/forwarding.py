@@ -54,7 +54,8 @@ class Forwarder:
             h11.Response(status_code=response.status_code, reason=response.reason, headers=headers)
         )
         await server.pass_body_to(self._client)
-        if not server.start_next_request():
+        # A server that ignores a body would take it for the start of the next request.
+        if not (_only_reads(request) and server.start_next_request()):
             await self.close()
 
     async def close(self) -> None:
@@ -65,19 +66,16 @@ class Forwarder:
     def _with_login(self, request: h11.Request, origin: Origin, path: bytes) -> Headers:
         headers = forwarded(request.headers.raw_items())
         headers = [(name, value) for name, value in headers if STAND_IN_TOKEN.encode() not in value]
-        names = {name.lower() for name, _ in headers}
-        only_reads = request.method in _READING_METHODS and names.isdisjoint(_METHOD_OVERRIDES)
+        has_own = any(name.lower() == b"authorization" for name, _ in headers)
         login = self._upstream.login_for(origin.route.destination, origin.tls, path.decode())
-        if login and only_reads and b"authorization" not in names:
+        if login and _only_reads(request) and not has_own:
             headers.append((b"Authorization", login.header.encode()))
         return headers
 
     async def _exchange(
         self, request: h11.Request, origin: Origin
     ) -> tuple[HttpPeer, h11.Response]:
-        has_body = any(n in (b"content-length", b"transfer-encoding") for n, _ in request.headers)
-        can_repeat = request.method in _READING_METHODS and not has_body
-        if self._server and origin == self._origin and can_repeat:
+        if self._server and origin == self._origin and _only_reads(request):
             try:
                 await self._server.send(request, h11.EndOfMessage())
                 response = await self._server.receive_response()
@@ -101,3 +99,10 @@ class Forwarder:
             host = origin.route.destination.host
             stream = await start_tls(stream, host, self._upstream.certificates)
         return HttpPeer(stream, h11.CLIENT)
+
+
+def _only_reads(request: h11.Request) -> bool:
+    headers = dict(request.headers)
+    has_body = b"transfer-encoding" in headers or headers.get(b"content-length", b"0") != b"0"
+    is_overridden = any(name in headers for name in _METHOD_OVERRIDES)
+    return request.method in _READING_METHODS and not (has_body or is_overridden)

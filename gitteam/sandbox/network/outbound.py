@@ -5,16 +5,18 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from ipaddress import ip_address
 
 import anyio
 from anyio.abc import ByteStream
 
-from gitteam.sandbox.hosts.addresses import Address, is_private, parse_address
+from gitteam.sandbox.hosts.addresses import Address, is_loopback, is_private, parse_address
 from gitteam.sandbox.hosts.policy import Destination, HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
 from gitteam.sandbox.network.company_proxy import CompanyProxy, company_proxy_for
 from gitteam.sandbox.network.streams import STREAM_ERRORS, HttpError
 
+_LOCALHOST = (ip_address("127.0.0.1"), ip_address("::1"))
 _CONNECT_SECONDS = 15
 _LOOKUP_SECONDS_BEHIND_PROXY = 3
 
@@ -60,7 +62,7 @@ class Router:
     async def route(self, destination: Destination, scheme: str) -> Route:
         """Raise HttpError if the destination is refused. `scheme` picks the company's proxy."""
         via = company_proxy_for(destination, scheme, self._upstream)
-        is_name = destination.host != "localhost" and not parse_address(destination.host)
+        is_name = not (is_loopback(destination.host) or parse_address(destination.host))
         if is_name:
             await self._require(destination)
         addresses = await self._addresses(destination.host, behind_proxy=bool(via))
@@ -81,6 +83,8 @@ class Router:
         """Look a host up. The list is empty if only the company's proxy can do that."""
         if address := parse_address(host):
             return [address]
+        if is_loopback(host):
+            return list(_LOCALHOST)
         if behind_proxy and host in self._known_only_to_proxy:
             return []
         try:
@@ -110,4 +114,4 @@ def is_own_address(address: Address) -> bool:
 
 
 def _looks_public(name: str) -> bool:
-    return "." in name and not name.endswith((".localhost", ".local", ".internal"))
+    return "." in name and not name.endswith((".local", ".internal"))

@@ -2,6 +2,7 @@
 
 import hmac
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import h11
@@ -71,7 +72,10 @@ class Proxy:
     async def _tunnel(self, stream: ByteStream, route: Route, asker: HttpPeer | None) -> None:
         """Carry a connection along `route`. `asker` is the client, if it sent a CONNECT."""
         if logins := self._upstream.logins_at(route.destination):
-            await self._serve_registry(await _accept(stream, asker), Origin(route, logins[0].tls))
+            # Of the spellings of `localhost`, the certificate and lock files have the user's.
+            destination = replace(route.destination, host=logins[0].server.host)
+            registry = Origin(replace(route, destination=destination), logins[0].tls)
+            await self._serve_registry(await _accept(stream, asker), registry)
             return
         with route.failures_as_502():
             server = await route.connect()

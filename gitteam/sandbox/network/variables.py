@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _USER = "gitteam"
-_OWN_SERVERS = "localhost,.localhost,127.0.0.1,127.0.0.0/8,::1,0.0.0.0"
+_OWN_SERVERS = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
 # This is ssh's ProxyCommand. It needs only bash, so it also works in a container.
 _SSH_TUNNEL = r"""exec 3<>/dev/tcp/127.0.0.1/{port} || exit
 case $1 in *:*) set -- "[$1]" "$2" ;; esac
