@@ -80,6 +80,7 @@ class Config:
     cluster: str | None = None
 
     network: bool = False
+    hosts: tuple[str, ...] = ()
     ports: tuple[int, ...] | dict[str, int] = ()
     share_ports: bool = False
     env: tuple[str, ...] = ()
@@ -102,6 +103,8 @@ class Config:
     source: Path | None = field(default=None, compare=False)
     started_in: Path | None = field(default=None, compare=False)
     """gitteam was started in this folder."""
+    asks_person: bool = field(default=False, compare=False)
+    """A person is there to decide on what a command was refused."""
     detected: Detected | None = field(default=None, compare=False)
 
     @property

@@ -20,6 +20,7 @@ from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.waiting import leave_out_suspended_time
+from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.base import Workspaces
 from gitteam.workspace.pool import open_pool
 
@@ -64,7 +65,7 @@ async def open_agents(
     async with AsyncExitStack() as opened:
         workspaces = None
         if with_workspaces:
-            workspaces = await open_workspaces(paths, config, secrets)
+            workspaces = await open_workspaces(paths, config, secrets, events)
             opened.push_async_callback(workspaces.close)
         agents = Agents(
             repo=paths.repo,
@@ -88,13 +89,16 @@ async def open_agents(
         yield AgentParts(agents, budget, secrets, guards, workspaces)
 
 
-async def open_workspaces(paths: TeamPaths, config: Config, secrets: Secrets) -> Workspaces:
+async def open_workspaces(
+    paths: TeamPaths, config: Config, secrets: Secrets, events: EventLog | None = None
+) -> Workspaces:
     """Open the pool of workspaces: on the cluster if the config names one, else on this machine."""
     leave_out_suspended_time()
+    approvals = Approvals.of(paths, config, events)
     if not config.cluster:
-        return await open_pool(paths, config, secrets)
+        return await open_pool(paths, config, secrets, approvals)
     if not find_spec("ray"):
         raise GitteamError("A cluster needs Ray.", "Install gitteam with its `ray` extra.")
     from gitteam.cluster.pool import ClusterPool
 
-    return await ClusterPool.join(paths, config, secrets, config.cluster)
+    return await ClusterPool.join(paths, config, secrets, approvals, config.cluster)

@@ -20,6 +20,7 @@ from gitteam.git.objects import object_format, pack
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.waiting import run_to_completion
+from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.base import Lease, WorkspaceLost
 from gitteam.workspace.cleanup import save_abandoned_work
 from gitteam.workspace.pool import close_all
@@ -37,10 +38,12 @@ async def _retrying(place: Callable[[], Awaitable[_T]]) -> _T:
 
 
 class ClusterPool:
-    def __init__(self, paths: TeamPaths, config: Config, secrets: Secrets, address: str) -> None:
+    def __init__(
+        self, paths: TeamPaths, config: Config, secrets: Secrets, approvals: Approvals, address: str
+    ) -> None:
         """Connect to the cluster. This blocks."""
         self._repo = repo = paths.repo
-        self._secrets = secrets
+        self._secrets, self._approvals = secrets, approvals
         self._checkout = CheckoutCopy.of(repo, config)
         granted = (*config.env, *config.setup_env)
         self._project = Project(
@@ -62,9 +65,11 @@ class ClusterPool:
         save_abandoned_work(paths)
 
     @classmethod
-    async def join(cls, paths: TeamPaths, config: Config, secrets: Secrets, address: str) -> Self:
+    async def join(
+        cls, paths: TeamPaths, config: Config, secrets: Secrets, approvals: Approvals, address: str
+    ) -> Self:
         """Connect and try one node, so that a cluster which cannot do the work fails at once."""
-        pool = await asyncio.to_thread(cls, paths, config, secrets, address)
+        pool = await asyncio.to_thread(cls, paths, config, secrets, approvals, address)
         try:
             pool.sandbox = await _retrying(pool._find_sandbox)
         except (WorkspaceLost, ImportError) as error:
@@ -103,6 +108,7 @@ class ClusterPool:
                 actor=actor,
                 repo=self._repo,
                 secrets=self._secrets,
+                approvals=self._approvals,
                 branch=branch,
                 common_commits=list(refs.values()),
                 send_commit=lambda commit: self._send(actor, node, {"refs/gitteam/latest": commit}),

@@ -15,6 +15,8 @@ from gitteam.git.objects import unpack
 from gitteam.git.repo import Repo
 from gitteam.secrets import Secrets
 from gitteam.waiting import run_to_completion
+from gitteam.workspace.approvals.asking import Approvals
+from gitteam.workspace.approvals.record import Approved
 from gitteam.workspace.base import CommandResult, Process, Snapshot, WorkspaceLost
 from gitteam.workspace.commands import MAX_LINE_BYTES, write_log
 from gitteam.workspace.local import LocalWorkspace
@@ -41,11 +43,13 @@ class RemoteWorkspace:
     actor: Actor
     repo: Repo
     secrets: Secrets
+    approvals: Approvals
     branch: LeaseBranch | None
     common_commits: list[str]
     """Both the node and the user have these commits."""
     send_commit: Callable[[str], Awaitable[None]]
     closed: bool = False
+    _sent: Approved = field(default_factory=Approved)
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     resolve = _on_node(LocalWorkspace.resolve)
@@ -54,23 +58,36 @@ class RemoteWorkspace:
     grep = _on_node(LocalWorkspace.grep)
     new_surprises = _on_node(LocalWorkspace.new_surprises)
     write = _on_node(LocalWorkspace.write, save=True)
-    prepare = _on_node(LocalWorkspace.prepare, save=True)
+    _prepare = _on_node(LocalWorkspace.prepare, save=True)
     run_commit_hooks = _on_node(LocalWorkspace.run_commit_hooks, save=True)
     _run = _on_node(LocalWorkspace.run, save=True)
     _merge = _on_node(LocalWorkspace.merge, save=True)
     _snapshot = _on_node(LocalWorkspace.snapshot)
 
     async def run(self, command: str, *, log: Path | None = None, **options: Any) -> CommandResult:
-        if not log:
-            return await self._run(command, **options)
-        result, text = await self._then_save(self.actor.call(Worker.run_logged, command, **options))
-        await asyncio.to_thread(write_log, log, text, self.secrets)
-        return result
+        await self._send_approved()
+        if log:
+            logged = self.actor.call(Worker.run_logged, command, **options)
+            result, text = await self._then_save(logged)
+            await asyncio.to_thread(write_log, log, text, self.secrets)
+        else:
+            result = await self._run(command, **options)
+        return await self.approvals.after_command(result)
+
+    async def prepare(self, *, refresh: bool = False) -> CommandResult:
+        async def attempt() -> CommandResult:
+            await self._send_approved()
+            result = await self._prepare(refresh=refresh)
+            await self.approvals.remember(await self.actor.call(Worker.approved))
+            return result
+
+        return await self.approvals.set_up(attempt)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         return await RemoteProcess.start(self.actor, await self.actor.call(Worker.spawn, argv, env))
 
     async def merge(self, commit: str) -> list[str]:
+        await self._send_approved()
         await self.send_commit(commit)
         self.common_commits.append(commit)
         return await self._merge(commit)
@@ -89,6 +106,11 @@ class RemoteWorkspace:
                 await self._save(Worker.close)
         finally:
             await self._end()
+
+    async def _send_approved(self) -> None:
+        if (approved := await self.approvals.read()) != self._sent:
+            await self.actor.call(Worker.set_approved, approved)
+            self._sent = approved
 
     async def _then_save(self, step: Awaitable[_T]) -> _T:
         result = await step

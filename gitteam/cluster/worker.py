@@ -19,6 +19,8 @@ from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.secrets import Secrets
 from gitteam.waiting import leave_out_suspended_time
+from gitteam.workspace.approvals.asking import Approvals
+from gitteam.workspace.approvals.record import ApprovalsFile, Approved
 from gitteam.workspace.base import CommandResult, Lease, Process
 from gitteam.workspace.cleanup import save_abandoned_work
 from gitteam.workspace.files.worktree import Worktree
@@ -73,7 +75,12 @@ class Worker:
         project = self._project
         os.environ.update(project.granted)
         self._paths = TeamPaths(self._repo, project.team)
-        self._pool = await open_pool(self._paths, project.config, project.secrets, project.root)
+        # Each workspace gets its own copy of the user's file, and only the user's machine asks.
+        self._folder = tempfile.TemporaryDirectory()
+        self._approvals = Approvals(ApprovalsFile(Path(self._folder.name, "approvals.json")))
+        self._pool = await open_pool(
+            self._paths, project.config, project.secrets, self._approvals, project.root
+        )
         return self._pool.sandbox
 
     async def open(self, lease: Lease) -> str:
@@ -85,6 +92,12 @@ class Worker:
         self._lease = lease
         self._processes: list[Process] = []
         return self._workspace.root
+
+    async def set_approved(self, approved: Approved) -> None:
+        await asyncio.to_thread(self._approvals.file.write, approved)
+
+    async def approved(self) -> Approved:
+        return await self._approvals.read()
 
     async def run_logged(self, command: str, /, **options: Any) -> tuple[CommandResult, str]:
         with tempfile.TemporaryDirectory() as folder:
@@ -100,6 +113,7 @@ class Worker:
 
     async def close(self, known: Sequence[str]) -> Checkpoint:
         await self._pool.close()
+        self._folder.cleanup()
         branch = self._lease.branch
         tip = await asyncio.to_thread(self._repo.branch_tip, branch) if branch else None
         return await self._pack(tip or self._lease.commit, known)

@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 from weakref import WeakValueDictionary
@@ -20,7 +21,7 @@ from gitteam.gate.candidate import Candidate
 from gitteam.gate.runner_output import ran_tests
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir, write_json
-from gitteam.workspace.base import Lease, WorkspaceLost, Workspaces
+from gitteam.workspace.base import Lease, Refusal, WorkspaceLost, Workspaces
 
 VERSION = 1
 RERUNS_AFTER_A_KILL = 2
@@ -43,6 +44,7 @@ class CIRun:
     sandbox: str = ""
     ran_tests: bool | None = None
     """This is None if the output does not show whether any test ran."""
+    refusals: tuple[Refusal, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -102,7 +104,9 @@ class WorkspaceRunner:
         try:
             result = await workspace.prepare()
             if result.ok:
-                result = await workspace.run(run.command, timeout=config.ci_timeout, log=run.log)
+                test = partial(workspace.run, run.command, timeout=config.ci_timeout, log=run.log)
+                while (result := await test()).may_retry:
+                    pass  # The person has allowed a host that it was refused.
             else:
                 setup = config.setup or "; ".join(config.services)
                 run = replace(run, stage="setup", command=setup)
@@ -111,9 +115,8 @@ class WorkspaceRunner:
                 outcome = "timeout"
             elif result.killed:
                 outcome = "killed"
-            yield replace(
-                run, outcome=outcome, output=result.output, sandbox=self.workspaces.sandbox
-            )
+            run = replace(run, output=result.output, refusals=result.refusals)
+            yield replace(run, outcome=outcome, sandbox=self.workspaces.sandbox)
         finally:
             await workspace.close()
 

@@ -150,6 +150,8 @@ class Gate:
         target, run, base = self._lander.target, failure.run, failure.base
         if run.outcome == "killed":
             return Failed(f"CI was killed each time it ran; is memory short? See {run.log}")
+        if withheld := [each.text for each in run.refusals if each.scope == "setups"]:
+            return Failed(f"The change could not be tested: {withheld[0]} See {run.log}")
         if not self._base_may_be_red and not (base_run := await self._test(base)).ok:
             denial = await asyncio.to_thread(self._explain_denial, base_run)
             guess = guess_note(self._config, base_run)
@@ -160,8 +162,8 @@ class Gate:
             )
         merge = await asyncio.to_thread(self._candidates.commit_to_merge, change, base)
         where = f"The change was tested on a clean checkout, on top of {target}."
-        withheld = explain_withheld(run.output, self._config, run.stage) or ""
-        return Returned("ci", f"{where} {run.report}\n\n{withheld}".rstrip(), merge)
+        hint = "" if run.refusals else explain_withheld(run.output, self._config, run.stage)
+        return Returned("ci", f"{where} {run.report}\n\n{hint or ''}".rstrip(), merge)
 
     def _explain_denial(self, run: CIRun) -> str | None:
         return explain_denial(

@@ -3,9 +3,8 @@
 import re
 
 from gitteam.gate.base import Submission
+from gitteam.git.history import TASK_TRAILER
 from gitteam.text import printable
-
-TASK_TRAILER = "Gitteam-Task"
 
 # git looks for trailers above a `---` or scissors line, so those would hide the real ones.
 _RESERVED_LINE = re.compile(r"(gitteam-[\w-]+[ \t]*:|---(\s|$)|\S+ -+ >8 -+)", re.I)

@@ -1,4 +1,4 @@
-"""Asks which of some texts the files of a commit hold."""
+"""Searches the files of a commit."""
 
 from collections.abc import Iterable
 
@@ -19,3 +19,13 @@ def texts_in_commit(git: Git, commit: str, texts: Iterable[str]) -> set[str]:
         raise failure(result)
     found = result.stdout.decode(errors="replace")
     return {text for text in wanted if text in found}
+
+
+def matching_lines(git: Git, commit: str, pattern: str, named: Iterable[str]) -> list[str]:
+    """Return the lines that match, from the files whose name matches a glob in `named`."""
+    options = ("-E", "-h", "--text", "--no-line-number", "--no-column", "--no-color")
+    globs = (f":(glob)**/{name}" for name in named)
+    result = attempt(git, "grep", *options, "-e", pattern, commit, "--", *globs)
+    if result.returncode > 1:
+        raise failure(result)
+    return [line.decode("utf-8-sig", "replace") for line in result.stdout.splitlines()]

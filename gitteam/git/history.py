@@ -5,6 +5,9 @@ from typing import NamedTuple
 from gitteam.git.command import Git
 from gitteam.git.process import fields, optional, raw, run
 
+TASK_TRAILER = "Gitteam-Task"
+"""Each commit that gitteam lands names its task in this trailer."""
+
 
 class Commit(NamedTuple):
     id: str

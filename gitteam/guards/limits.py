@@ -13,6 +13,9 @@ from gitteam.git.index import tracked_files
 from gitteam.guards.rules import parse_rule
 from gitteam.guards.settings import Settings, Source, last_value, managed_among
 
+_ALLOWED_DOMAINS = "sandbox.network.allowedDomains"
+_DENIED_DOMAINS = "sandbox.network.deniedDomains"
+
 
 @dataclass(frozen=True)
 class Conflict:
@@ -62,13 +65,37 @@ class Limits:
         if config.sandbox == "none":
             problem, fix = 'the config has sandbox = "none"', "Choose a sandbox"
             yield Conflict("sandbox.enabled", source, problem, fix)
+        yield from self._network_conflicts(config)
         for each in self.settings:
             yield from _sandbox_conflicts(each, config, checkout)
+
+    def _network_conflicts(self, config: Config) -> Iterator[Conflict]:
+        granted = [_domain(entry) for entry in config.hosts]
+        for key in (_ALLOWED_DOMAINS, _DENIED_DOMAINS):
+            files = self._with_list(key) if key == _ALLOWED_DOMAINS else self.settings
+            files = [each for each in files if each.texts(key)]
+            domains = [_domain(name) for each in files for name in each.texts(key)]
+            if key == _ALLOWED_DOMAINS:
+                extra = [h for h in granted if not any(fnmatchcase(h, d) for d in domains)]
+            else:
+                extra = [h for h in granted if any(_overlap(h, d) for d in domains)]
+            if files and (config.network or extra):
+                grant = "`network = true` opens every host"
+                problem = grant if config.network else f"`hosts` grants {extra[0]}"
+                yield Conflict(key, files[-1].source, problem, "Remove that grant")
 
     def _with_list(self, key: str) -> list[Settings]:
         """Return the files whose list of allowed things counts. A managed list shuts out others."""
         having = [each for each in self.settings if each.get(key) is not None]
         return managed_among(having) or having
+
+
+def _domain(entry: str) -> str:
+    return entry.lower().rsplit(":", 1)[0].rstrip(".")
+
+
+def _overlap(one: str, other: str) -> bool:
+    return fnmatchcase(one, other) or fnmatchcase(other, one)
 
 
 def _lists_server(entries: Any, server: dict[str, Any]) -> bool:
@@ -82,10 +109,6 @@ def _lists_server(entries: Any, server: dict[str, Any]) -> bool:
 
 def _sandbox_conflicts(settings: Settings, config: Config, checkout: Path) -> Iterator[Conflict]:
     """Find what Claude Code's sandbox would keep from commands, and gitteam's would not."""
-    for key in ("sandbox.network.allowedDomains", "sandbox.network.deniedDomains"):
-        if config.network and settings.texts(key):
-            problem = "`network = true` opens every host"
-            yield Conflict(key, settings.source, problem, "Remove that grant")
     for entry in settings.objects("sandbox.credentials.envVars"):
         if entry.get("name") in config.env:
             problem, fix = f"`env` grants {entry['name']}", "Remove that grant"

@@ -72,6 +72,8 @@ async def review_change(
     else:
         config, roles = await asyncio.to_thread(_unedited_settings, repo, request, overrides)
     config = config.override(**overrides.settings)
+    # The branch under review may be a stranger's, so its set-up is not the user's own.
+    config = replace(config, target=config.target or repo.default_branch())
     panel = panel_roles(roles, config.lenses)
     for problem in roles.problems:
         events.warn(problem)

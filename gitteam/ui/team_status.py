@@ -1,6 +1,6 @@
 """Combines the run, the board and the mail into the team's status."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -9,6 +9,7 @@ from gitteam.board.board import Board
 from gitteam.board.graph import blockers
 from gitteam.board.task import Task
 from gitteam.config import USER
+from gitteam.errors import Damaged
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import QUIET
 from gitteam.paths import TeamPaths
@@ -16,6 +17,7 @@ from gitteam.team.lifecycle.schedule import open_here
 from gitteam.team.state.run_info import RunInfo, active_run
 from gitteam.ui.log import latest_run_offset
 from gitteam.ui.run_view import RunView
+from gitteam.workspace.approvals.record import ApprovalsFile, Request
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
 STAGES = (
@@ -28,8 +30,9 @@ STAGES = (
 class ActionItem:
     """Describes something that waits for the user: a plan, a decision or a parked task."""
 
-    kind: Literal["proposal", "question", "plan", "change", "parked"]
+    kind: Literal["proposal", "question", "plan", "change", "parked", "access"]
     task_id: str | None
+    """For access, this is the name of the request."""
     text: str
 
     @property
@@ -40,6 +43,7 @@ class ActionItem:
             "plan": f"{self.task_id} proposes a plan",
             "change": f"{self.task_id} waits for approval to land",
             "parked": f"{self.task_id} is parked",
+            "access": f"{self.task_id} waits for approval",
         }[self.kind]
 
     @property
@@ -48,6 +52,8 @@ class ActionItem:
             return [f"gitteam answer {self.task_id} TEXT"]
         if self.kind == "parked":
             return [f"gitteam task retry {self.task_id}", f"gitteam task cancel {self.task_id}"]
+        if self.kind == "access":
+            return [f"gitteam {verb} {self.task_id}" for verb in ("approve", "reject")]
         task = f" {self.task_id}" if self.task_id else ""
         return [f"gitteam approve{task}", f"gitteam reject{task} -m WHY"]
 
@@ -61,6 +67,7 @@ class TeamStatus:
     """These are the tasks that can start once the plan is approved."""
     unread: dict[str, int]
     problems: list[str]
+    requests: dict[str, Request] = field(default_factory=dict)
 
     @property
     def state(self) -> RunState:
@@ -85,6 +92,7 @@ class TeamStatus:
                 items.append(ActionItem(task.decision.kind, task.id, task.decision.text))
             elif task.status == "parked":
                 items.append(ActionItem("parked", task.id, task.reason))
+        items += [ActionItem("access", name, each.text) for name, each in self.requests.items()]
         return {item.task_id: item for item in items}
 
     def waits_for(self, task: Task) -> list[str]:
@@ -171,4 +179,8 @@ class StatusReader:
             for name in sorted({USER, *self._view.members} & set(self._mailbox.members()))
         }
         problems = self._board.problems + self._mailbox.problems
-        return TeamStatus(self._view, run, tasks, planned, unread, problems), events
+        try:
+            requests = ApprovalsFile.of(self._paths).read().requests
+        except Damaged as error:
+            requests, problems = {}, [*problems, str(error)]
+        return TeamStatus(self._view, run, tasks, planned, unread, problems, requests), events

@@ -14,6 +14,7 @@ from gitteam.paths import TeamPaths
 from gitteam.team.user.steering import Steering
 from gitteam.ui.formatting import dollars
 from gitteam.ui.team_status import StatusReader
+from gitteam.workspace.approvals.record import is_request_name
 
 _TIMEOUT_SECONDS = 30.0
 _BUSY = "The run is busy. It has your order, and carries it out when it is free."
@@ -134,12 +135,20 @@ class UserCommands:
         return self._confirm(f"{member} is stopped. Its work is kept for the next teammate.")
 
     def _decide(self, task_id: str, granted: bool, reply: str) -> str:
+        if is_request_name(task_id):
+            return self._decide_access(task_id, granted, reply)
         task = self._steering.decide(task_id, granted, reply)
         kind = task.decision.kind if task.decision else "change"
         reminder = " It still needs green CI and SHIP." if granted and kind == "change" else ""
         verb = "Approved" if granted else "Rejected"
         hint = "" if task.claimed_by == "person" else self._hint_to_run()
         return f"{verb} the {kind} of {task.id}.{reminder}{hint}"
+
+    def _decide_access(self, name: str, granted: bool, note: str) -> str:
+        if note:
+            raise GitteamError(f"`{name}` takes no note.", "Say yes or no, and mail the teammate.")
+        self._steering.decide_access(name, granted)
+        return f"Approved {name}.{self._hint_to_run()}" if granted else f"Rejected {name}."
 
     def _waiting_plan(self) -> list[Task]:
         status, _ = StatusReader(self._paths).read()

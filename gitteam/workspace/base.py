@@ -34,6 +34,19 @@ class Search:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Refusal:
+    """Describes a host, or set-up's credentials, that a command was refused."""
+
+    name: str
+    """`gitteam approve` takes this."""
+    scope: str
+    """This names the list that an approval adds `subject` to. If it is empty, nobody is asked."""
+    subject: str
+    text: str
+    private: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommandResult:
     exit_code: int
     output: str
@@ -43,6 +56,9 @@ class CommandResult:
     timed_out: bool = False
     killed: bool = False
     """A signal from outside ended the command, so the result says nothing about the code."""
+    refusals: tuple[Refusal, ...] = ()
+    may_retry: bool = False
+    """The person has since allowed something that the command was refused."""
 
     @property
     def ok(self) -> bool:
@@ -63,6 +79,7 @@ class Grants:
     """Gives one workspace more access than the config does. Outside agents need this."""
 
     network: bool = False
+    hosts: tuple[str, ...] = ()
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     home_files: tuple[Path, ...] = ()

@@ -1,7 +1,7 @@
 """Checks out a slot's worktree, commits its changes and merges into it. All calls block."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -115,6 +115,25 @@ class WorktreeHistory:
                 if theirs := read_blob(self._repo.git, f"{commit}:{name}"):
                     self._slot.files.write(name, theirs)
         return [name for name in merged.conflicts if name not in locks]
+
+    def replace_files(self, tree: str | None, keep: Iterable[str]) -> None:
+        """Save the work, delete all but `keep`, and check out `head` anew, or else `tree`.
+
+        After a `tree`, nothing can be saved until `restore_files` is called.
+        """
+        if self._branch:
+            self.save("Save work before set-up")
+        self._slot.update(unsaved=False, spoiled=True)
+        self._slot.index.unlink(missing_ok=True)
+        clean(self._worktree.timed_git, keep)
+        if tree:
+            self._worktree.check_out(tree)
+        else:
+            self.restore_files()
+
+    def restore_files(self) -> None:
+        with self._checking_out_new_head():
+            pass
 
     def end(self, *, touched: bool = True) -> None:
         """Save any unsaved work, so that the slot can be reused."""

@@ -1,7 +1,7 @@
 """Implements `Workspace` on this machine, with a sandbox that starts at the first command."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +11,13 @@ from gitteam.sandbox.base import Child, Sandbox, Stdio
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.storage import sync_file_system
 from gitteam.waiting import async_file_lock, in_thread, run_to_completion
+from gitteam.workspace.approvals.refusals import with_refusals
 from gitteam.workspace.base import (
     CommandResult,
     Lease,
     PathRefused,
     Process,
+    Refusal,
     Search,
     Snapshot,
     WorkspaceLost,
@@ -34,20 +36,31 @@ from gitteam.workspace.history import WorktreeHistory
 from gitteam.workspace.hook_runner import HookRunner, signed_off
 from gitteam.workspace.services import start_services
 from gitteam.workspace.setup import Setup
+from gitteam.workspace.setup_trust import SetupTrust
 
 _T = TypeVar("_T")
 _SUCCESS = CommandResult(exit_code=0, output="")
 
 
 class LocalWorkspace:
-    def __init__(self, host: Host, slot: Slot, lease: Lease, idle_sandboxes: IdleSandboxes) -> None:
+    def __init__(
+        self,
+        host: Host,
+        slot: Slot,
+        lease: Lease,
+        idle_sandboxes: IdleSandboxes,
+        learns_any: Callable[[Sequence[Refusal]], Awaitable[bool]],
+    ) -> None:
+        """`learns_any` tells whether the user's own set-up uses a host that was refused."""
         self._host, self._slot, self._lease = host, slot, lease
-        self._idle_sandboxes = idle_sandboxes
+        self._idle_sandboxes, self._learns_any = idle_sandboxes, learns_any
         self._access = Access(host, slot, lease)
         self._worktree = Worktree(host.repo, slot.tree, slot.index)
         self._history = WorktreeHistory(host.repo, slot)
         self._git_folder = GitFolder(host, slot, self._access, self._worktree)
-        self._setup = Setup(host, slot, lease, self._access, self._worktree, self._git_folder)
+        parts = (self._access, self._worktree, self._git_folder)
+        self._trust = SetupTrust(host, slot, *parts, self._history)
+        self._setup = Setup(host, slot, lease, *parts, self._trust)
         self._surprises = Surprises(self._worktree, slot)
         self._sandbox: Sandbox | None = None
         self._sandbox_with_services: Sandbox | None = None
@@ -100,7 +113,10 @@ class LocalWorkspace:
             started = await self._start(command, env, stdin, separate_stderr)
             result = await started.finish(timeout, log)
         await self._sync_work()
-        return result
+        if separate_stderr:  # A program reads this output.
+            await self._host.approvals.report(self._access.hosts.take_refusals())
+            return result
+        return await self._host.approvals.after_command(self._with_refusals(result))
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         async with self._running_sandbox() as sandbox:
@@ -117,9 +133,13 @@ class LocalWorkspace:
             return result
         if not self._sandbox_with_services or not self._sandbox_with_services.alive:
             if failure := await start_services(self._host.config.services, self._start):
-                return failure
+                return await self._host.approvals.after_command(self._with_refusals(failure))
             self._sandbox_with_services = self._sandbox
         return result
+
+    async def learn_hosts(self) -> None:
+        async with self._locked():
+            await self._setup.learn_hosts()
 
     async def run_commit_hooks(self, message: str) -> tuple[CommandResult, str]:
         if self._host.commit_hooks.sign_off:
@@ -170,6 +190,10 @@ class LocalWorkspace:
                 if self._sandbox:
                     await self._idle_sandboxes.release(self._sandbox)
                 await in_thread(self._history.end, touched=self._written or bool(self._sandbox))
+        await self._host.approvals.report(self._access.hosts.take_refusals())
+
+    def _with_refusals(self, result: CommandResult) -> CommandResult:
+        return with_refusals(result, self._access.hosts.take_refusals())
 
     async def _sync_work(self) -> None:
         """Force the files to disk before a transcript can say that they were written."""
@@ -244,15 +268,28 @@ class LocalWorkspace:
     async def _set_up(self, refresh: bool) -> CommandResult:
         if not self._setup.has_work(refresh):
             return _SUCCESS
+
+        async def attempt() -> CommandResult:
+            result = await self._set_up_once(refresh, may_reuse=True)
+            if await self._learns_any(result.refusals):
+                result = await self._set_up_once(refresh, may_reuse=False)
+            return result
+
+        return await self._host.approvals.set_up(attempt)
+
+    async def _set_up_once(self, refresh: bool, *, may_reuse: bool) -> CommandResult:
         async with self._locked():
             untouched = not self._sandbox and not self._written
-            must_run = refresh and self._setup.script(refresh)
+            must_run = not may_reuse or (refresh and self._setup.script(refresh))
             async with self._paused():
                 if not must_run and await in_thread(self._setup.try_reuse, untouched=untouched):
                     return _SUCCESS
                 await in_thread(self._git_folder.update)
             self._written = True
-            result = await self._setup.run(refresh=refresh)
+            # A command in the background could change a script after it has been trusted.
+            async with self._paused() if self._trust.has_credentials else nullcontext():
+                result = await self._setup.run(refresh=refresh, untouched=untouched)
+                await in_thread(self._git_folder.update)
         if refresh and result.ok:
             self._slot.update(relock=[])
         return result

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -13,7 +13,9 @@ from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.secrets import Secrets
 from gitteam.waiting import in_thread, run_to_completion
-from gitteam.workspace.base import Lease, Workspace
+from gitteam.workspace.approvals.asking import Approvals
+from gitteam.workspace.approvals.users_files import users_files
+from gitteam.workspace.base import Lease, Refusal, Workspace
 from gitteam.workspace.environment.dependencies import SETUP_INPUTS
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slots
@@ -23,11 +25,15 @@ from gitteam.workspace.recovery import restore_slot
 
 
 async def open_pool(
-    paths: TeamPaths, config: Config, secrets: Secrets, mount_path: Path | None = None
+    paths: TeamPaths,
+    config: Config,
+    secrets: Secrets,
+    approvals: Approvals | None = None,
+    mount_path: Path | None = None,
 ) -> "Pool":
     """Open a pool that mounts worktrees at `mount_path`, by default the path of the checkout."""
     kind = await asyncio.to_thread(choose_sandbox, paths, config, SETUP_INPUTS)
-    host = await asyncio.to_thread(Host, paths, config, secrets, kind, mount_path)
+    host = await asyncio.to_thread(Host, paths, config, secrets, kind, mount_path, approvals)
     return Pool(host, Slots(paths))
 
 
@@ -48,6 +54,8 @@ class Pool:
         self._idle_sandboxes = IdleSandboxes(host.kind)
         self._open: list[LocalWorkspace] = []
         self._making_spare: asyncio.Task[None] | None = None
+        self._learning = asyncio.Lock()
+        self._has_learned = False
 
     async def open(self, lease: Lease) -> LocalWorkspace:
         if lease.purpose == "task" and self._making_spare:
@@ -75,10 +83,34 @@ class Pool:
                 await self._making_spare
             await self._idle_sandboxes.close()
 
+    async def _learns_any(self, refusals: Sequence[Refusal]) -> bool:
+        """Tell whether the user's own set-up or package managers use one of the refused hosts.
+
+        A set-up that was lent or remembered has contacted nothing, and one with no dependency
+        has not used its registry. This waits for a refusal, so that an offline start works.
+        """
+        host = self._host
+        hosts = [r.subject for r in refusals if r.scope == "setup_hosts" and not r.private]
+        if not hosts:
+            return False
+        hosts = (await host.approvals.read()).without_rejected(*hosts)
+        async with self._learning:
+            if hosts and not self._has_learned:
+                if own := await in_thread(users_files, host.repo, host.target):
+                    workspace = await self.open(Lease(purpose="scratch", commit=own.commit))
+                    try:
+                        await workspace.learn_hosts()
+                    finally:
+                        await workspace.close()
+                self._has_learned = True
+        return not set(hosts).isdisjoint((await host.approvals.read()).setup_hosts)
+
     def _begin(self, lease: Lease, opened: list[LocalWorkspace]) -> None:
         """Add the new workspace to `opened`, where even a cancelled caller can find it."""
         slot = self._slots.take(lease.purpose, lease.branch)
-        opened.append(LocalWorkspace(self._host, slot, lease, self._idle_sandboxes))
+        opened.append(
+            LocalWorkspace(self._host, slot, lease, self._idle_sandboxes, self._learns_any)
+        )
         restore_slot(self._host.repo, slot)
         opened[0].begin()
 

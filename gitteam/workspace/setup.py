@@ -1,25 +1,33 @@
-"""Gives a workspace its dependencies. Set-up runs in a sandbox of its own, with the network."""
+"""Gives a workspace its dependencies. Set-up runs in a sandbox of its own."""
 
 import os
 import stat
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.git.index import ignored_paths, tracked_files, untracked_files
 from gitteam.git.worktrees import reset_files
 from gitteam.waiting import in_thread, run_to_completion
+from gitteam.workspace.approvals.project_registries import probe_script
+from gitteam.workspace.approvals.refusals import with_refusals
 from gitteam.workspace.base import CommandResult, Lease
 from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.copies import CACHE_NAME, Copies
-from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS, digest_of_inputs
+from gitteam.workspace.environment.dependencies import (
+    DEPENDENCY_FOLDERS,
+    digest_of_inputs,
+    setup_inputs,
+)
 from gitteam.workspace.environment.extra_files import setup_credentials
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import INSTALLED_FOLDER, Slot
 from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
+from gitteam.workspace.setup_trust import SetupTrust, Trust
 
 
 @dataclass
@@ -30,6 +38,7 @@ class Setup:
     _access: Access
     _worktree: Worktree
     _git_folder: GitFolder
+    _trust: SetupTrust
 
     def __post_init__(self) -> None:
         self._dependencies = self._host.dependencies
@@ -73,21 +82,52 @@ class Setup:
                 self._copies.make(folders, source)
         return True
 
-    async def run(self, *, refresh: bool) -> CommandResult:
-        untracked_before = await in_thread(self._begin)
-        host, access, succeeded = self._host, self._access, False
-        with setup_credentials(host, self._slot, access):
-            sandbox = await host.kind.start(access.spec({}, setup=True))
+    async def run(self, *, refresh: bool, untouched: bool) -> CommandResult:
+        trust = await in_thread(self._trust.decide, refresh=refresh, untouched=untouched)
+        result = await self._run(self.script(refresh), trust, refresh)
+        refusals = trust.hosts.take_refusals()
+        if trust.withheld and not result.ok:
+            refusals.append(trust.withheld)
+        return with_refusals(result, refusals)
+
+    async def learn_hosts(self) -> None:
+        """Find the hosts that the user's own set-up and package managers use."""
+        trust = await in_thread(self._trust.for_learning)
+        await self._run(await in_thread(self._learning_script), trust, refresh=False)
+
+    def _learning_script(self) -> str:
+        setup, files = self._dependencies.setup, self._slot.files
+        inputs = setup_inputs(self._worktree.git, files, setup)
+        scripts = (
+            files.read_if_there(name).decode(errors="replace") for name in inputs if name in setup
+        )
+        probes = probe_script(" ".join([setup, *inputs, *scripts]))
+        own_setup = self.script(refresh=False) if self._trust.is_users_command() else ""
+        # It always fails, so that no workspace takes its result for a finished set-up.
+        return f"{own_setup}\n{probes}\nexit 1"
+
+    async def _run(self, script: str, trust: Trust, refresh: bool) -> CommandResult:
+        untracked_before, succeeded = await in_thread(self._begin, trust), False
+        try:
+            result = await self._run_in_sandbox(script, trust)
+            succeeded = result.ok
+        finally:
+            await in_thread(self._record_output, trust, untracked_before, refresh, succeeded)
+        learned = await in_thread(self._trust.learned, trust, succeeded=succeeded, refresh=refresh)
+        await self._host.approvals.remember(learned)
+        return result
+
+    async def _run_in_sandbox(self, script: str, trust: Trust) -> CommandResult:
+        host, access, credentials = self._host, self._access, bool(trust.tree)
+        with setup_credentials(host, self._slot, access) if credentials else nullcontext():
+            sandbox = await host.kind.start(access.setup_spec(trust.hosts, credentials=credentials))
             try:
-                argv = [sandbox.shell, "-c", self.script(refresh)]
-                env = access.environment(setup=True)
+                argv = [sandbox.shell, "-c", script]
+                env = access.environment(setup=True, credentials=credentials)
                 command = await Command.start(sandbox, argv, env, host.secrets)
-                result = await command.finish(host.config.setup_timeout)
-                succeeded = result.ok
+                return await command.finish(host.config.setup_timeout)
             finally:
                 await run_to_completion(sandbox.stop())
-                await in_thread(self._record_output, untracked_before, refresh, succeeded)
-        return result
 
     def _can_lend(self, inputs: str, untouched: bool) -> bool:
         if not self._dependencies.setup:
@@ -113,9 +153,11 @@ class Setup:
                 self._slot.files.remove(name)
             self._slot.update(setup_outputs=[])
 
-    def _begin(self) -> set[str]:
-        if self._dependencies.setup:
+    def _begin(self, trust: Trust) -> set[str]:
+        if self._dependencies.setup or trust.tree:
             self._copies.remove()
+        if trust.tree:
+            self._trust.start_clean(trust)
         # A file that the last set-up made, and that was edited since, now counts as work.
         unedited = set(self._slot.excluded_paths())
         outputs = [n for n in self._slot.state.setup_outputs if n.endswith("/") or n in unedited]
@@ -129,8 +171,11 @@ class Setup:
             self.overlays = {}
         return {name for name in self._untracked() if not INSTALLED_FOLDER.fullmatch(name)}
 
-    def _record_output(self, untracked_before: set[str], refresh: bool, succeeded: bool) -> None:
+    def _record_output(
+        self, trust: Trust, untracked_before: set[str], refresh: bool, succeeded: bool
+    ) -> None:
         slot = self._slot
+        self._trust.restore_files(trust)
         if self._lease.purpose == "ci":
             # CI must test the commit, even if set-up changed its files.
             reset_files(self._worktree.timed_git, slot.state.head)

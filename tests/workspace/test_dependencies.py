@@ -212,8 +212,10 @@ async def test_toolchains_in_the_home_folder_work_without_the_credentials_beside
     monkeypatch.setenv("HTTPS_PROXY", "http://me:hunter2@proxy.invalid")
     pool = await open_pool(setup="echo $HTTPS_PROXY; cat ~/.npmrc")
     workspace, output = await prepared(pool, task(project))
-    assert output == "http://proxy.invalid\nregistry=https://r.invalid/"
-    assert await sh(workspace, "tool-a; tool-b; tool-c; tool-d; echo $HTTPS_PROXY") == "abcd"
+    proxy, settings = output.splitlines()
+    assert "hunter2" not in proxy
+    assert settings == "registry=https://r.invalid/"
+    assert await sh(workspace, "tool-a; tool-b; tool-c; tool-d") == "abcd"
     paths = " ".join(str(home / name) for name in (*secrets, ".npmrc"))
     assert "hunter2" not in (await attempt(workspace, f"cat {paths}")).output
 

@@ -40,6 +40,6 @@ async def _bash(workspace: Workspace, config: Config, arguments: BashArguments) 
         status = f"Timed out after {seconds:g} s, and was stopped."
     else:
         status = "Killed by a signal." if result.killed else f"Exit code {result.exit_code}."
-    if withheld := explain_withheld(output, config):
+    if not result.refusals and (withheld := explain_withheld(output, config)):
         status += f"\n{withheld} Only the person can do that."
     return ToolResult(f"{output}\n{status}".lstrip("\n"), is_error=True)

@@ -13,7 +13,9 @@ from gitteam.paths import DEFAULT_TEAM
 from gitteam.ui.user_commands import UserCommands
 
 TeammateArgument = Annotated[str, member_argument("A teammate, such as coder-1.")]
-WaitingTaskArgument = Annotated[str, task_argument("The waiting task; omit for the lead's plan.")]
+WaitingTaskArgument = Annotated[
+    str, task_argument("The waiting task, host:NAME or setup:ID; omit for the lead's plan.")
+]
 
 
 def _steer(command: Callable[[UserCommands], str], team: str, as_json: bool) -> None:
@@ -39,7 +41,7 @@ def approve(
     team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
-    """Approve the lead's plan, a teammate's plan or a held change.
+    """Approve the lead's plan, a teammate's plan, a held change, a host or a set-up.
 
     A change still needs green CI and the reviewer's SHIP.
 
@@ -54,7 +56,7 @@ def reject(
     team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
-    """Reject the lead's plan, a teammate's plan or a held change.
+    """Reject the lead's plan, a teammate's plan, a held change, a host or a set-up.
 
     With a message, its author tries again. Without one, the lead's plan is dropped and a change
     is parked.

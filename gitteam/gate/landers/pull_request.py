@@ -13,8 +13,7 @@ from gitteam.gate.candidate import Candidates
 from gitteam.gate.landers.forge import Forge, PullRequest
 from gitteam.gate.landers.pull_text import describe
 from gitteam.gate.landers.push import PushLander
-from gitteam.gate.message import TASK_TRAILER
-from gitteam.git.history import is_ancestor, log, read_commit
+from gitteam.git.history import TASK_TRAILER, is_ancestor, log, read_commit
 from gitteam.git.refs import commit_of
 from gitteam.records import has_shape, read_lines
 from gitteam.storage import append_record

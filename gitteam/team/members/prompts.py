@@ -7,8 +7,7 @@ from gitteam.agent.base import Note
 from gitteam.board.task import Task
 from gitteam.config import Config
 from gitteam.events import MemberChanged
-from gitteam.gate.message import TASK_TRAILER
-from gitteam.git.history import subject_list
+from gitteam.git.history import TASK_TRAILER, subject_list
 from gitteam.git.repo import Repo
 from gitteam.roles.library import Roles
 
@@ -55,6 +54,8 @@ def teammate_briefing(repo: Repo, config: Config, tip: str) -> str:
     """Write the rules for teammates. They name no task, so that all share one cached prefix."""
     subjects = subject_list(repo.git, tip, _SUBJECTS_SHOWN, without_trailer=TASK_TRAILER)
     network = "" if config.network else " Commands have no network."
+    if config.hosts and not config.network:
+        network = f" Commands reach only these hosts: {', '.join(config.hosts)}."
     return "\n".join(
         [
             f"You work in your own worktree; gitteam makes the commits.{network}",

@@ -41,7 +41,7 @@ async def settle_commands(
     if before_trial:
         await before_trial()
     tree = await asyncio.to_thread(tree_of, paths.repo.git, tip)
-    trial = Trial(paths, detection, tip, tree, failures)
+    trial = Trial(paths, detection, tip, tree, failures, events)
     if earlier and earlier != best and await trial.passes(earlier):
         return earlier
     if tried and tried.tree == tree:

@@ -30,6 +30,7 @@ from gitteam.team.run.wiring import (
 )
 from gitteam.team.state.run_info import RunInfo, only_run, resumed_or_new
 from gitteam.text import plural
+from gitteam.workspace.approvals.record import ApprovalsFile
 from gitteam.workspace.files.commit_hooks import find_hooks
 
 
@@ -39,6 +40,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
             f"The goal has {len(goal):,} characters; the limit is {MAX_TEXT:,}.",
             "Commit the long text as a file and name it in the goal.",
         )
+    team = replace(team, config=replace(team.config, asks_person=options.attended))
     needed = await asyncio.to_thread(needed_roles, team)
     with only_run(team.paths), recording_end(team.events) as end:
         await asyncio.to_thread(try_to_repair_landings, team.paths.repo)
@@ -48,6 +50,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         restore_spending(team, run)
         await restore_unread_mail(team)
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
+        await asyncio.to_thread(ApprovalsFile.of(team.paths).drop_requests)
         team = await asyncio.to_thread(_with_earlier_target, team, run)
         has_work = await asyncio.to_thread(_has_work, team, run, options)
         if has_work:
@@ -60,7 +63,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
             await _warn_of_problems(team, parts)
             red_base = await _check_base(team, parts, options) if has_work else ""
             run.begin(team.paths)
-            settings = describe_settings(team, parts, needed)
+            settings = await asyncio.to_thread(describe_settings, team, parts, needed)
             return await _work(team, parts, run, options, settings, red_base, end)
 
 

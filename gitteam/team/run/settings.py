@@ -7,6 +7,7 @@ from gitteam.config import Config, Detected
 from gitteam.guards.policy import Policy
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
+from gitteam.team.run.hosts import describe_hosts
 from gitteam.team.run.wiring import GateParts, TeamParts
 
 _LANDING = {
@@ -17,7 +18,7 @@ _LANDING = {
 
 
 def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> dict[str, str]:
-    """Describe the run's settings by label, leaving out those that are empty."""
+    """Describe the run's settings by label, leaving out those that are empty. It blocks."""
     config, sandbox, opened = parts.config, parts.pool.sandbox, parts.agent_parts
     roles = [*roles, *panel_roles(team.roles, config.lenses)]
     outside = filter(None, map(opened.agents.describe, roles))
@@ -33,6 +34,7 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
         "Sandbox": "none: agents' commands run unconfined" if sandbox == "none" else sandbox,
         "Cluster": config.cluster,
         "Grants": _grants(config),
+        "Hosts": describe_hosts(team.paths, config, parts.lander.target),
         "Agents": "\n".join(dict.fromkeys(outside)),
         "MCP": ", ".join(dict.fromkeys(servers)),
         "Rules": _rules(opened.guards.policy),

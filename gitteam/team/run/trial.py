@@ -31,6 +31,7 @@ class Trial:
     tip: str
     tree: str
     failures: dict[str, Failure]
+    events: EventLog
     _passed: set[str] = field(default_factory=set)
 
     @property
@@ -118,7 +119,7 @@ class Trial:
         replaceable = set(self.detection.replaceable(self.failures))
         if replaceable.isdisjoint(setup.commands):
             return False
-        # Only set-up has the network, so the parts are tried in a set-up of their own.
+        # Only set-up reaches the registries, so the parts are tried in a set-up of their own.
         config = self.detection.config_with_setup(_reporting_script(setup))
         async with self._workspace(config) as (workspace, sandbox):
             printed = (await workspace.prepare()).output
@@ -136,7 +137,7 @@ class Trial:
     async def _workspaces(self, config: Config) -> AsyncIterator[Workspaces]:
         """Open a pool for one set-up command, which a pool cannot change."""
         secrets = await asyncio.to_thread(Secrets.from_config, config, self.paths.repo.root)
-        workspaces = await open_workspaces(self.paths, config, secrets)
+        workspaces = await open_workspaces(self.paths, config, secrets, self.events)
         try:
             yield workspaces
         finally:

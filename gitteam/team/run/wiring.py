@@ -35,6 +35,7 @@ from gitteam.team.run.commands import settle_commands
 from gitteam.team.run.control import Control
 from gitteam.team.run.dispatch import Dispatcher
 from gitteam.team.run.gate_jobs import GateJobs
+from gitteam.team.run.hosts import remember_users_command
 from gitteam.team.run.jobs import Jobs
 from gitteam.team.run.loop import RunLoop, RunOptions
 from gitteam.team.run.progress import ProgressReporter
@@ -170,6 +171,7 @@ async def open_gate(
             events.warn(warning)
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
+        await asyncio.to_thread(remember_users_command, paths, config)
         reviewer = AgentReviewer(
             repo=repo,
             config=config,

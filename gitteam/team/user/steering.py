@@ -1,4 +1,4 @@
-"""Steering a team from any process. It only writes to the board and the mailbox."""
+"""Steering a team from any process. It only writes to the board, the mailbox and the approvals."""
 
 import math
 from functools import cached_property
@@ -15,6 +15,7 @@ from gitteam.roles.library import load_roles
 from gitteam.team.lifecycle import decisions, tasks
 from gitteam.team.lifecycle.schedule import open_here, role_of
 from gitteam.team.state.run_info import RunInfo, active_run, last_run
+from gitteam.workspace.approvals.record import ApprovalsFile
 
 
 class Steering:
@@ -55,6 +56,10 @@ class Steering:
     def decide(self, task_id: str, granted: bool, reply: str = "") -> Task:
         """Approve or reject a held change, or a teammate's plan."""
         return decisions.decide(self.board, task_id, ("change", "plan"), granted, reply, by=USER)
+
+    def decide_access(self, name: str, granted: bool) -> None:
+        """Allow or reject `host:NAME`, or the set-up `setup:ID`. A run sees the answer at once."""
+        ApprovalsFile.of(self.paths).decide(name, granted)
 
     def answer(self, task_id: str, text: str) -> Task:
         return decisions.decide(self.board, task_id, ("question",), True, text, by=USER)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from gitteam.board.board import Board
 from gitteam.board.task import Landing
 from gitteam.errors import GitteamError
-from gitteam.gate.message import TASK_TRAILER
 from gitteam.git import history, refs
 from gitteam.git.command import GitFailed
+from gitteam.git.history import TASK_TRAILER
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 

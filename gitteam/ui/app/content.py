@@ -8,6 +8,7 @@ from gitteam.text import plural
 from gitteam.ui.app.commands import AppCommands
 from gitteam.ui.app.pages import Pages
 from gitteam.ui.app.paragraphs import Paragraph
+from gitteam.ui.app.prompt import with_slash_commands
 from gitteam.ui.app.rows import HOME, Row, SelectedRow, header_row, sidebar_rows
 from gitteam.ui.formatting import duration
 from gitteam.ui.history import History
@@ -66,6 +67,9 @@ class ContentReader:
                     title += f" · {plural(unread, 'unread message')}"
                 title += f" · {member.step} ({duration(time.time() - member.since)})"
                 return title, pages.transcript(member.conversation, "It has said nothing yet.")
+            case "access":
+                item = status.action_items[selection.name]
+                return item.title, [Paragraph(with_slash_commands(item.text))]
             case "plan":
                 title = f"{plural(len(status.planned), 'task')} for your approval"
                 return title, list(pages.plan())

@@ -93,11 +93,13 @@ class InputTarget:
 
 def input_target(selection: SelectedRow, status: TeamStatus, running: bool) -> InputTarget:
     name = selection.name
-    item = status.action_items.get(name) if selection.kind == "task" else None
+    item = status.action_items.get(name) if selection.kind in ("task", "access") else None
     if selection == PLAN:
         return InputTarget("plan", _DECIDE, item=status.action_items.get(None))
     if item and item.kind == "question":
         return InputTarget(f"answer {name}", "Type your answer", item=item)
+    if item and item.kind == "access":
+        return InputTarget(f"allow {name}", "Type yes or no", item=item)
     if item and item.kind != "parked":
         return InputTarget(f"decide {name}", _DECIDE, item=item)
     if selection.kind == "member":

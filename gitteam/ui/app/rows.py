@@ -22,7 +22,7 @@ _ITEM_VERBS = {"question": "asks", "plan": "has a plan", "change": "is held", "p
 
 
 class SelectedRow(NamedTuple):
-    kind: Literal["home", "plan", "member", "task"]
+    kind: Literal["home", "plan", "member", "task", "access"]
     name: str = ""
 
 
@@ -90,6 +90,10 @@ def _action_items(status: TeamStatus) -> Iterator[Row]:
         if task_id is None:
             tasks = plural(len(status.planned), "task")
             yield Row(Text("! Approve the plan", "yellow"), Text(tasks, "dim"), PLAN)
+        elif item.kind == "access":
+            yield Row(
+                Text(f"! Allow {task_id}?", "yellow"), selection=SelectedRow("access", task_id)
+            )
         else:
             text = Text(f"! {task_id} {_ITEM_VERBS[item.kind]}", "yellow")
             text.append(f" {one_line(item.text)}", "dim")

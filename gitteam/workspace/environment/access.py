@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from gitteam.sandbox.base import Mount, Spec
+from gitteam.workspace.approvals.policy import SandboxHosts
 from gitteam.workspace.base import Lease
 from gitteam.workspace.environment.host import PYTHON_SITE, Host
 from gitteam.workspace.files.slots import Slot
@@ -27,6 +29,9 @@ class Access:
     def __init__(self, host: Host, slot: Slot, lease: Lease) -> None:
         self._host, self._slot, self._lease = host, slot, lease
         self._has_network = host.config.network or lease.grants.network
+        self.hosts = SandboxHosts(
+            host.approvals, (*host.config.hosts, *lease.grants.hosts), setup=False
+        )
         self._home_files = [Path.home() / name for name in lease.grants.home_files]
         self.root = self._path_in_sandbox(slot.tree, host.mount_path)
         self.home = self._path_in_sandbox(slot.home, "/gitteam/home")
@@ -47,11 +52,27 @@ class Access:
         in_checkout = self.granted_in_checkout.values()
         return _by_name_under(Path.home(), [path for path in paths if path not in in_checkout])
 
-    def spec(self, overlays: Mapping[str, Path], *, setup: bool = False) -> Spec:
-        host, config, grants = self._host, self._host.config, self._lease.grants
-        read = host.existing((*config.read, *(config.setup_read if setup else grants.read)))
-        write = [] if setup else host.existing((*grants.write, *self._home_files))
-        read_only = self._lease.read_only and not setup
+    def spec(self, overlays: Mapping[str, Path]) -> Spec:
+        grants = self._lease.grants
+        write = self._host.existing((*grants.write, *self._home_files))
+        spec = self._spec(grants.read, write, overlays, read_only=self._lease.read_only)
+        return replace(spec, network=self._has_network, hosts=self.hosts)
+
+    def setup_spec(self, hosts: SandboxHosts, *, credentials: bool) -> Spec:
+        config = self._host.config
+        spec = self._spec(config.setup_read if credentials else (), [], {}, read_only=False)
+        return replace(spec, network=config.network, hosts=hosts)
+
+    def _spec(
+        self,
+        also_read: Iterable[str | Path],
+        write: list[Path],
+        overlays: Mapping[str, Path],
+        *,
+        read_only: bool,
+    ) -> Spec:
+        host, config = self._host, self._host.config
+        read = host.existing((*config.read, *also_read))
         mounts = [
             *(Mount(path, path) for path in read),
             *(Mount(path, path, "write") for path in write),
@@ -69,12 +90,15 @@ class Access:
             mounts=tuple(mounts),
             host_tools=host.tools,
             hidden=host.paths_to_hide(read + write),
-            network=setup or self._has_network,
             ports=config.host_ports,
         )
 
     def environment(
-        self, extra: Mapping[str, str] | None = None, *, setup: bool = False
+        self,
+        extra: Mapping[str, str] | None = None,
+        *,
+        setup: bool = False,
+        credentials: bool = False,
     ) -> dict[str, str]:
         host, config = self._host, self._host.config
         env = self._host_tool_variables() if host.kind.uses_host_tools else {}
@@ -83,7 +107,10 @@ class Access:
             env["GITTEAM_CHECKOUT"] = str(host.checkout)
             env["GITTEAM_WORKSPACE"] = str(self.root)
         env |= host.registries.env
-        env |= host.registries.proxies if setup or self._has_network else _OFFLINE_ENV
+        if self._has_network or (setup and not host.filters_hosts):
+            env |= host.registries.proxies
+        elif not setup:
+            env |= _OFFLINE_ENV
         if setup or self._lease.purpose == "ci":
             env["CI"] = "true"
         if isinstance(config.ports, dict):
@@ -93,7 +120,7 @@ class Access:
         env["HOME"] = str(self.home)
         env["GIT_CONFIG_SYSTEM"] = str(self.home / SYSTEM_GIT_CONFIG)
         env["GIT_TERMINAL_PROMPT"] = "0"
-        granted = (*config.env, *config.setup_env) if setup else config.env
+        granted = (*config.env, *config.setup_env) if credentials else config.env
         env |= {name: os.environ[name] for name in granted if name in os.environ}
         if not setup:
             env |= self._lease.grants.env

@@ -12,6 +12,7 @@ from gitteam.config import CONFIG_FILE, Config
 from gitteam.git.command import Git, GitFailed
 from gitteam.git.index import tracked_files
 from gitteam.sandbox.network.sockets import listening_sockets
+from gitteam.workspace.approvals.refusals import refusals_in
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import absolute_path
 from gitteam.workspace.environment.toolchains import find_toolchains
@@ -57,10 +58,11 @@ def explain_denial(
 ) -> str | None:
     """Say what would fix the failure, or return None if it seems to be the project's own."""
     reasons = chain(
+        filter(None, [" ".join(refusals_in(output))]),
         _missing_programs(output, confined=sandbox != "none"),
         filter(None, [explain_withheld(output, config, stage)]),
         _download_failures(output) if stage == "setup" else (),
-        _network_denials(output, config) if stage != "setup" and sandbox != "none" else (),
+        _network_denials(output, config) if sandbox != "none" else (),
         *(
             _file_denials(line[:1000], config, root, confined=sandbox != "none")
             for line in output.splitlines()
@@ -92,7 +94,10 @@ def _download_failures(output: str) -> Iterator[str]:
             "in $SSL_CERT_FILE, or for Node in $NODE_EXTRA_CA_CERTS."
         )
     if _NO_NETWORK.search(output):
-        yield "Set-up could not reach a server. Check this machine's connection, or $HTTPS_PROXY."
+        yield (
+            "Set-up could not reach a server. Check this machine's connection. A program that "
+            f"ignores $HTTPS_PROXY needs `network = true` in {CONFIG_FILE}."
+        )
 
 
 def _network_denials(output: str, config: Config) -> Iterator[str]:
@@ -108,7 +113,8 @@ def _network_denials(output: str, config: Config) -> Iterator[str]:
             )
     if _NO_NETWORK.search(output):
         yield (
-            "Only set-up has the network. Move the download into `setup`, "
+            "The sandbox reaches other hosts only through the proxy in $HTTPS_PROXY. Make the "
+            "download use that proxy and run in `setup`, "
             f"or set `network = true` in {CONFIG_FILE}."
         )
 

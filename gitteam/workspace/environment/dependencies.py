@@ -38,7 +38,7 @@ _INSTALL_MARKERS = (
 class Dependencies:
     def __init__(self, paths: TeamPaths, config: Config, *, can_lend: bool) -> None:
         git, root = paths.repo.git, paths.repo.root
-        config = with_detected(config, paths)
+        self.config = config = with_detected(config, paths)
         detected = config.detected or Detected()
         self.setup, self.relock = config.setup or "", detected.relock
         self.lendable = dict(_untracked_dependency_folders(git, root)) if can_lend else {}
@@ -62,14 +62,17 @@ class Dependencies:
         return fingerprint(self.lendable.values())
 
 
-def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
-    """Hash the manifests, the lock files, and any script that the command names."""
+def setup_inputs(git: Git, files: Tree, setup: str) -> list[str]:
+    """List the manifests, the lock files, and any script that the command names."""
     words = {*re.findall(r"\w[\w./-]*|\.\w[\w./-]*", setup.replace("make ", "Makefile "))}
     existing = (word for word in words if ".." not in word and files.lstat(word))
     scripts = [name for name in existing if not files.is_folder(name)]
-    names = tracked_files(git, scripts, named=SETUP_INPUTS)
+    return tracked_files(git, scripts, named=SETUP_INPUTS)
+
+
+def digest_of_inputs(git: Git, files: Tree, setup: str) -> str:
     digest = hashlib.sha256(setup.encode())
-    for name in names:
+    for name in setup_inputs(git, files, setup):
         digest.update(os.fsencode(name) + hashlib.sha256(files.read_if_there(name)).digest())
     return digest.hexdigest()
 

@@ -12,6 +12,8 @@ from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
 from gitteam.secrets import Secrets
+from gitteam.workspace.approvals.asking import Approvals
+from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.environment.dependencies import Dependencies
 from gitteam.workspace.environment.git_settings import GitSettings
 from gitteam.workspace.environment.registries import Registries
@@ -29,10 +31,13 @@ class Host:
         secrets: Secrets,
         kind: SandboxKind,
         mount_path: Path | None,
+        approvals: Approvals | None = None,
     ) -> None:
         """Check the config's grants and inspect the machine. This blocks."""
         _check_grants(paths.repo, config)
         self.repo, self.config, self.secrets, self.kind = paths.repo, config, secrets, kind
+        self.approvals = approvals or Approvals.of(paths, config)
+        self.filters_hosts = not config.network and kind.name != "none"
         self.checkout = self.repo.root
         self.mount_path = mount_path or self.checkout
         self.dependencies = Dependencies(paths, config, can_lend=kind.uses_host_tools)
@@ -105,6 +110,7 @@ def absolute_path(root: Path, name: str | Path) -> Path:
 
 
 def _check_grants(repo: Repo, config: Config) -> None:
+    granted_hosts(config)
     for port in config.host_ports:
         if not (1024 <= port < 65536 or config.network):
             raise GitteamError(

@@ -12,6 +12,8 @@ from gitteam.agent.prompt.project_text import ProjectText
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
+from gitteam.sandbox.hosts.policy import Destination
+from gitteam.workspace.approvals.policy import granted_hosts
 
 MCP_FILE = ".mcp.json"
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]{0,4000}))?\}")
@@ -46,7 +48,8 @@ def server_settings(name: str, role: Role, project: ProjectText, config: Config)
         raise GitteamError("It has neither a `command` nor a `url`.")
     if not (settings.command or _is_granted(settings.url, config)):
         raise GitteamError(
-            "Its address is out of reach.", "Grant `network`, or its local port under `ports`."
+            "Its address is out of reach.",
+            "Grant its host under `hosts`, or its local port under `ports`.",
         )
     return settings
 
@@ -83,4 +86,6 @@ def _expanded(value: Any, config: Config) -> Any:
 def _is_granted(url: str, config: Config) -> bool:
     address = urlsplit(url)
     is_local = address.hostname in ("localhost", "127.0.0.1", "::1")
-    return config.network or (is_local and address.port in config.host_ports)
+    port = address.port or (443 if address.scheme == "https" else 80)
+    is_listed = granted_hosts(config).lists(Destination(address.hostname or "", port, is_local))
+    return config.network or is_listed or (is_local and address.port in config.host_ports)

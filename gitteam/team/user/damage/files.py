@@ -23,6 +23,7 @@ from gitteam.team.user.damage.finding import (
     set_aside,
 )
 from gitteam.text import plural
+from gitteam.workspace.approvals.record import ApprovalsFile
 
 _VERSION = 1
 
@@ -34,6 +35,8 @@ def damaged_settings(paths: TeamPaths) -> Iterator[Finding]:
     if is_damaged(partial(shared_with, paths)):
         consequence = "`gitteam sync REMOTE` shares the board again."
         yield set_aside(paths.state / SETTINGS_FILE, "is damaged", consequence)
+    if is_damaged((approvals := ApprovalsFile.of(paths)).read):
+        yield set_aside(approvals.path, "is damaged", "Hosts are learned and asked for again.")
 
 
 def damaged_mail(paths: TeamPaths) -> Iterator[Finding]:

@@ -20,8 +20,8 @@ from gitteam.workspace.environment.detect.plan import Failure, Failures, Plan, m
 VERSION = 1
 # A guess that failed may work once one of these has changed.
 _SETTINGS = (
-    *("ci", "setup", "services", "sandbox", "image", "cluster", "network", "ports", "env"),
-    *("read", "copy", "setup_env", "setup_read", "ci_timeout", "setup_timeout"),
+    *("ci", "setup", "services", "sandbox", "image", "cluster", "network", "hosts", "ports"),
+    *("env", "read", "copy", "setup_env", "setup_read", "ci_timeout", "setup_timeout"),
 )
 
 
