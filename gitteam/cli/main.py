@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from gitteam.cli.free_text import FreeTextCommand
+from gitteam.cli.help_groups import GroupedCommands
 from gitteam.cli.output import warn
 from gitteam.errors import ExitCode, GitteamError
 
@@ -56,6 +57,7 @@ def build_app(only: str | None = None) -> typer.Typer:
     """Build the command line. If `only` names a command, leave out all the others."""
     app = typer.Typer(
         name="gitteam",
+        cls=GroupedCommands,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},

@@ -49,6 +49,14 @@ def test_every_command_has_an_example_that_parses(generator):
         command.make_context(context.command_path, args)
 
 
+def test_the_help_lists_every_command_once_in_a_group(generator):
+    text = generator["help_texts"]()["gitteam"]
+    listed = re.findall(r"^  (\w+) ", text.partition("Start here:")[2], re.MULTILINE)
+    assert listed[:5] == ["demo", "run", "watch", "status", "review"]
+    assert sorted(listed) == sorted(typer.main.get_command(build_app()).commands)
+    assert "Other commands" not in text, "Add the command to `GROUPS`."
+
+
 def test_the_readmes_picture_needs_nothing_from_outside():
     svg = (DOCS / "app.svg").read_text("utf-8")
     assert re.findall(r"\w+://[^\"]*", svg) == ["http://www.w3.org/2000/svg"]
@@ -56,7 +64,7 @@ def test_the_readmes_picture_needs_nothing_from_outside():
 
 
 def test_with_no_terminal_gitteam_prints_help_and_watch_names_the_alternative(project):
-    assert "Commands:" in project.gitteam().stdout
+    assert "Start here:" in project.gitteam().stdout
     assert "gitteam log --follow" in project.gitteam("watch", expect=2).stderr
 
 
