@@ -135,14 +135,14 @@ async def test_a_finding_on_a_whole_file_shows_no_line_and_no_empty_fix(project,
 
 async def test_a_line_goes_to_the_lead_and_an_at_sign_picks_a_teammate(project, board):
     async with open_app(project) as driver:
-        await driver.enter("first line\nsecond line")
+        await driver.enter("first line\r\tsecond line\r\n\r\n  third")
         await driver.sees("you → lead")
         await driver.type("@coder-2")
         await driver.press("tab")
         await driver.enter("don't stop")
         await driver.sees("you → coder-2")
     mailbox = Mailbox(project.paths)
-    assert [m.text for m in mailbox.unread("lead")] == ["first line second line"]
+    assert [m.text for m in mailbox.unread("lead")] == ["first line\n\tsecond line\n\n  third"]
     assert [m.text for m in mailbox.unread("coder-2")] == ["don't stop"]
 
 

@@ -17,6 +17,8 @@ from textual.widgets import Input, Static
 from gitteam.text import printable
 from gitteam.ui.app.rows import Row, SelectedRow
 
+_TO_SYMBOLS = str.maketrans("\n\t", "␤␉")
+_FROM_SYMBOLS = str.maketrans("␤␉", "\n\t")
 # The eight ANSI colours, light enough to read on the app's dark background.
 PALETTE = TerminalTheme(
     background=(18, 18, 18),
@@ -84,9 +86,17 @@ class TabBar(Static):
 
 
 class InputLine(Input):
+    """Holds text of many lines on one, with a symbol for each line break and tab."""
+
+    def validate_value(self, value: str) -> str:
+        return value.translate(_TO_SYMBOLS)
+
     def _on_paste(self, event: events.Paste) -> None:
-        # Input itself would keep only the first line of a pasted stack trace.
-        event.text = " ".join(printable(event.text).splitlines())
+        # Input itself would keep only the first line. Terminals paste a line break as CR.
+        event.text = printable("\n".join(event.text.splitlines())).translate(_TO_SYMBOLS)
+
+    async def action_submit(self) -> None:
+        self.post_message(self.Submitted(self, self.value.translate(_FROM_SYMBOLS)))
 
 
 class LeaveDialog(ModalScreen[str]):
