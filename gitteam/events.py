@@ -107,6 +107,8 @@ class ModelCalled(Event):
 
 class AgentSaid(Event):
     text: str
+    subagent: str = ""
+    """If a subagent of the member said it, this is the subagent's role."""
 
 
 class ToolStarted(Event):

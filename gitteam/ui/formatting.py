@@ -81,6 +81,10 @@ def is_important(event: ev.Event) -> bool:
     return not isinstance(event, _VERBOSE_EVENTS)
 
 
+def is_leads_reply(event: ev.AgentSaid) -> bool:
+    return event.member == LEAD and not event.subagent
+
+
 def describe(event: ev.Event, limit: int = 200) -> tuple[str, Highlight]:
     """Describe an event in one printable line. A notice is kept whole, since it holds the fix."""
     text, highlight = _describe(event)
@@ -115,6 +119,8 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
         case ev.ModelCalled():
             cost = "price unknown" if event.cost_usd is None else dollars(event.cost_usd)
             return f"{who} called {event.model}: {cost}, {duration(event.seconds)}", "quiet"
+        case ev.AgentSaid() if event.subagent:
+            return f"{who}'s subagent {event.subagent}: {event.text}", "quiet"
         case ev.AgentSaid():
             return f"{who}: {event.text}", "plain"
         case ev.ToolStarted():

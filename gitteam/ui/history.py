@@ -17,7 +17,7 @@ from gitteam.git.repo import Repo
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.text import plural
-from gitteam.ui.formatting import is_important
+from gitteam.ui.formatting import is_important, is_leads_reply
 from gitteam.workspace.files.commit_files import objects_git
 
 _E = TypeVar("_E", bound=ev.Event)
@@ -58,7 +58,7 @@ class History:
             case ev.MailSent():
                 return event.member == USER and event.recipient != RUN and event.kind != "plan"
             case ev.AgentSaid():
-                return event.member == LEAD
+                return is_leads_reply(event)
             case ev.TaskChanged():
                 return event.status in ("parked", "completed") and not event.landed
         return isinstance(event, _CHAT_EVENTS)

@@ -10,6 +10,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.demo.script import fix_first, reviewer, ship
 from gitteam.ui.report.graph import NODE_HEIGHT, lay_out
+from gitteam.ui.report.markdown import render_markdown
 from gitteam.ui.report.page import render_report
 from gitteam.ui.report.timeline import CI, timelines
 from tests.support.project import need
@@ -88,6 +89,30 @@ def test_the_report_holds_no_secret(project, monkeypatch):
     page = render_report(project.paths)
     assert "second-line" not in page
     assert "a-key-of" not in page
+
+
+def test_the_leads_closing_words_are_shown_as_markdown_and_a_subagents_are_not(project):
+    write_log(
+        project.paths.events,
+        started(),
+        ev.AgentSaid(member="lead", text="# Done\n\n- **CSV** is in `export.py`"),
+        ev.AgentSaid(member="lead", text="I searched everywhere.", subagent="explore"),
+    )
+    page = render_report(project.paths)
+    assert "<h4>Done</h4>" in page
+    assert "<li><strong>CSV</strong> is in <code>export.py</code></li>" in page
+    assert "I searched" not in page
+
+
+def test_markdown_runs_and_loads_nothing():
+    page = render_markdown(
+        "<img src=x onerror=alert(1)> ![a](https://example.invalid/a.png) [b](javascript:alert(1))"
+        " [c](JaVaScRiPt&colon;x) [d](data:text/html,x) <file:///x> [e](//example.invalid) &#x202e;"
+    )
+    assert re.findall(r"<\w[^>]*>", page) == [
+        *('<div class="markdown">', "<p>", '<a href="https://example.invalid/a.png">')
+    ]
+    assert "\u202e" not in page
 
 
 def test_a_report_before_any_run_leaves_the_checkout_clean(project):

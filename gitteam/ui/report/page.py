@@ -16,6 +16,7 @@ from gitteam.ui import cost, formatting
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.log import read_log
 from gitteam.ui.report import graph
+from gitteam.ui.report.markdown import render_markdown
 from gitteam.ui.report.timeline import timelines
 from gitteam.ui.team_status import StatusReader
 
@@ -65,6 +66,7 @@ def _environment(paths: TeamPaths) -> Environment:
     environment.globals.update(ev=ev, formatting=formatting, cost=cost, graph=graph, plural=plural)
     environment.filters.update(
         short=lambda text, limit: one_line(secrets.redact(text), limit),
+        markdown=lambda text: render_markdown(secrets.redact(printable(text))),
         date=partial(formatting.clock, pattern="%Y-%m-%d %H:%M"),
         line_kind=diff_line_kind,
         place=lambda finding: Finding(**finding).place,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from gitteam import events as ev
-from gitteam.ui.formatting import duration, highlight_of, member_sort_key
+from gitteam.ui.formatting import duration, highlight_of, is_leads_reply, member_sort_key
 
 CI, REVIEW, LANDED = "gate: CI", "gate: review", "landed"
 _GATE_LANES = (CI, REVIEW, LANDED)
@@ -35,6 +35,8 @@ class Timeline:
 
     started: ev.RunStarted
     finished: ev.RunFinished | None = None
+    lead_says: str = ""
+    """These are the last words of the lead in this run."""
     _bars: dict[str, list[Bar]] = field(default_factory=lambda: defaultdict(list))
     _open: dict[tuple[str, str | None], Bar] = field(default_factory=dict)
 
@@ -75,6 +77,8 @@ class Timeline:
                 commit = event.commit[:8]
                 mark = Bar(event.time, event.time, event.task_id, "landed as", "mark", commit)
                 self._bars[LANDED].append(mark)
+            case ev.AgentSaid() if is_leads_reply(event):
+                self.lead_says = event.text
             case ev.RunFinished():
                 self.finished = event
         if isinstance(event, ev.ChangeReturned | ev.ChangeLanded):
