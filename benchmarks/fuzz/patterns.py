@@ -28,6 +28,8 @@ _CHARACTERS = "a0A \n.-_/x"
 _SHORT_INPUT = {
     "gitteam/git/driver_commands.py": "a command in the user's git config",
     "gitteam/workspace/drivers/sandbox.py": "a key of the user's git config",
+    "gitteam/sandbox/docker/image/build.py:_PROGRAM": "the commands in the config",
+    "gitteam/sandbox/docker/image/context.py:_SCRIPT": "the commands in the config",
     "gitteam/secrets/values.py:_UNPRONOUNCEABLE": "at most 100 letters",
 }
 """The modules and the patterns that are not tried, with the only thing that they read."""

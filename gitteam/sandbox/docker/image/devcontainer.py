@@ -21,7 +21,7 @@ _NEEDLESS_FEATURE = re.compile(
     r"(.*/)?(common-utils|git|git-lfs|github-cli|sshd|desktop-lite|claude-code"
     r"|docker-in-docker|docker-outside-of-docker)([:@].*)?"
 )
-_VARIABLE = re.compile(r"\$\{(\w+)(?::(\w+)(?::([^}]*))?)?\}")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::(\w+)(?::([^}]{0,1000}))?)?\}")
 
 
 def find_devcontainer(files: ProjectFiles) -> str | None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from gitteam.errors import GitteamError
 
-_FLAGS = re.compile(r"(?:--\S+\s+)*")
+_FLAGS = re.compile(r"^(?:--\S+\s+)*")
 _HEREDOC = re.compile(r"(?:^|\s)<<-?[\"']?(\w+)[\"']?(?=\s|$)")
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\})")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]{0,1000})|:?\?[^}]{0,1000})?\})")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import configparser
 import json
 import posixpath
-import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.git.project_files import CheckoutFiles
+from gitteam.toml import parse_toml
 
 Table = dict[str, Any]
 
@@ -59,7 +59,7 @@ class Folder:
 
     def toml(self, name: str, *keys: str) -> Table:
         with suppress(ValueError, RecursionError):
-            return table(tomllib.loads(self.text(name)), *keys)
+            return table(parse_toml(self.text(name)), *keys)
         return {}
 
     def pyproject(self, *keys: str) -> Table:

@@ -11,7 +11,7 @@ from gitteam.workspace.environment.detect.steps import Needs
 PYTHON_LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=$|[\s\[<>=!~;])")
 _PROJECT_ITSELF = re.compile(r"\./?(?:\[(.*)\])?")
-_REQUIREMENTS_FILE = re.compile(r"[^/]*requirements[^/]*\.txt|requirements/[^/]*\.txt")
+_REQUIREMENTS_FILE = re.compile(r"(?>[^/]*?requirements)[^/]*\.txt|requirements/[^/]*\.txt")
 # The gate runs the commands of these itself, or has no use for them.
 _NOT_NEEDED = re.compile(
     r"pip|wheel|tox.*|nox|hatch|poetry|pdm|uv|pipx|flit|pre-commit.*|prek|twine|codecov|coveralls"

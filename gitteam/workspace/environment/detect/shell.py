@@ -124,7 +124,7 @@ def _program_name(word: str) -> str:
     name = posixpath.basename(word)
     if _PYTHON.fullmatch(name):
         return "python"
-    return name if re.search(r"(^/|venv.*/|\.bin/)", word) else word
+    return name if re.search(r"^/|venv[^/]{0,255}/|\.bin/", word) else word
 
 
 def _after(prefixes: Sequence[str], words: list[str]) -> list[str]:
