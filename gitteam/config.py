@@ -21,6 +21,8 @@ MAX_FILE_BYTES = 1024 * 1024
 _MAX_TEAMMATES = 10_000
 
 SandboxName = Literal["auto", "bubblewrap", "kernel", "docker", "none"]
+_SIZES = frozenset({"max_memory", "max_disk", "container_memory"})
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", re.IGNORECASE)
 _MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
 
 
@@ -74,9 +76,9 @@ class Config:
 
     sandbox: SandboxName = "auto"
     image: str | None = None
-    container_memory: str = "4g"
+    container_memory: str | None = None
     container_cpus: float = 2
-    container_pids: int = 2048
+    container_pids: int | None = None
     cluster: str | None = None
 
     network: bool = False
@@ -96,6 +98,9 @@ class Config:
     max_messages: int = 30
     max_tasks: int = 50
     max_depth: int = 2
+    max_memory: str | None = None
+    max_processes: int | None = None
+    max_disk: str | None = None
     command_timeout: float = 600
     model_timeout: float = 90
     agent_timeout: float = 3600
@@ -190,6 +195,15 @@ def parse_config(data: bytes, name: str, base: Config | None = None) -> Config:
     return replace(base or Config(), **_validate(values, name, text))
 
 
+def parse_size(text: str) -> int:
+    """Return the bytes in a size such as "512m" or "4 GiB". Units are powers of 1,024."""
+    found = _SIZE.fullmatch(text)
+    size = float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()) if found else 0
+    if not 2**20 <= size < 2**60:
+        raise ValueError('It should be a size of at least "1m", such as "512m" or "4g"')
+    return int(size)
+
+
 def _validate(values: dict[str, Any], name: str, text: str) -> dict[str, Any]:
     """Check and convert settings. `name` and `text` are their file's, for error messages."""
     checked = {}
@@ -217,6 +231,8 @@ def _convert(key: str, value: Any) -> Any:
     # Imported here, because importing pydantic takes longer than running a board command.
     from pydantic import TypeAdapter, ValidationError
 
+    if key in _SIZES:
+        parse_size(str(value))
     adapter: TypeAdapter[Any] = TypeAdapter(Config.__annotations__[key])
     try:
         typed = adapter.validate_json(json.dumps(value, default=str), strict=True)

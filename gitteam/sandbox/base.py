@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+from gitteam.sandbox.caps.limits import Caps, Usage
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
 
@@ -57,6 +58,9 @@ class Sandbox(Protocol):
     @property
     def alive(self) -> bool: ...
 
+    async def limit(self, caps: Caps) -> Usage:
+        """Set the limits that the system enforces, and return what measures the rest."""
+
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:
         """Start a program in `Spec.cwd`. The caller closes the descriptors once this returns."""
 
@@ -82,5 +86,13 @@ class SandboxKind(Protocol):
     """This is true if a folder can be mounted copy-on-write."""
     uses_host_tools: bool
     """This is false if programs and `PATH` come from an image."""
+
+    @property
+    def caps(self) -> Caps | None:
+        """This is set if the caps follow another machine's size, such as Docker's."""
+
+    @property
+    def not_enforced(self) -> tuple[str, ...]:
+        """Say, in sentences, what this kind cannot prevent on this machine."""
 
     async def start(self, spec: Spec) -> Sandbox: ...

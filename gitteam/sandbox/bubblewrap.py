@@ -31,6 +31,8 @@ class Bubblewrap:
     name = "bubblewrap"
     can_mount = True
     uses_host_tools = True
+    caps = None
+    not_enforced = ()
 
     @classmethod
     def find(cls) -> Self:

@@ -14,6 +14,9 @@ from typing import Self
 
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Stdio
+from gitteam.sandbox.caps.limits import Caps
+from gitteam.sandbox.caps.process_table import child_of
+from gitteam.sandbox.caps.process_usage import ProcessUsage, hard_limits
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.network.gateway import Gateway
 from gitteam.waiting import in_thread, run_to_completion
@@ -65,6 +68,7 @@ class SupervisedSandbox:
         self._control = control
         self._env = env
         self._unresponsive = False
+        self._usage: ProcessUsage | None = None
         self._gateway = gateway
 
     @classmethod
@@ -112,6 +116,15 @@ class SupervisedSandbox:
             return isinstance(error, BlockingIOError)
         return False
 
+    async def limit(self, caps: Caps) -> ProcessUsage:
+        if not self._usage:
+            supervisor = await self._call("limit", hard_limits(caps)) or self._process.pid
+            if supervisor == 1:  # That is its id in bubblewrap's namespace.
+                supervisor = await in_thread(child_of, self._process.pid)
+            temp = Path(self._env["TMPDIR"]) if "TMPDIR" in self._env else None
+            self._usage = await in_thread(ProcessUsage, caps, supervisor, temp, self._is_busy)
+        return self._usage
+
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> _Request:
         env = self._gateway.with_variables({**env, **self._env})
         request = _Request(await self._send(["spawn", list(argv), env], stdio))
@@ -137,6 +150,9 @@ class SupervisedSandbox:
         self._control.close()
         await run_to_completion(self._reap())
 
+    async def _is_busy(self) -> bool:
+        return bool(await self._call("is_busy"))
+
     def _check_reply(self, reply: "asyncio.Task[int | None]") -> None:
         if not reply.cancelled() and reply.result() is None:
             self._unresponsive = True
@@ -160,8 +176,8 @@ class SupervisedSandbox:
                 while descriptors := (await in_thread(socket.recv_fds, channel, 1, 1))[1]:
                     self._gateway.serve(socket.socket(fileno=descriptors[0]))
 
-    async def _call(self, action: str) -> int | None:
-        request = _Request(await self._send([action]))
+    async def _call(self, action: str, *arguments: object) -> int | None:
+        request = _Request(await self._send([action, *arguments]))
         try:
             return await asyncio.wait_for(request.reply, _TIMEOUT_SECONDS)
         except TimeoutError:

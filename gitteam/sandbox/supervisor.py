@@ -8,6 +8,7 @@ one line of JSON each on the channel. Shutting down a command's channel kills th
 
 import json
 import os
+import resource
 import select
 import signal
 import socket
@@ -161,6 +162,11 @@ class Supervisor:
                 self._spawn(channel, argv, env, stdio)
             case ["listen", port]:
                 _send_listeners(channel, port)
+            case ["limit", limits]:
+                _lower_limits(limits)
+                _reply(channel, os.getpid())
+            case ["is_busy"]:
+                _reply(channel, self._reap())
             case ["pause"]:
                 self._stopped = (
                     (stop_descendants() | self._live_groups()) if self._reap() else set()
@@ -227,6 +233,13 @@ def _reply(channel: socket.socket, value: object) -> None:
         channel.sendall(json.dumps(value).encode() + b"\n")
     except OSError:
         pass
+
+
+def _lower_limits(limits: dict[str, int]) -> None:
+    for name, limit in limits.items():
+        kind = getattr(resource, name)
+        soft, hard = (min(old, limit) if old >= 0 else limit for old in resource.getrlimit(kind))
+        resource.setrlimit(kind, (soft, hard))
 
 
 def _send_listeners(channel: socket.socket, port: int) -> None:

@@ -10,6 +10,8 @@ class Unconfined:
     can_mount = False
     can_overlay = False
     uses_host_tools = True
+    caps = None
+    not_enforced = ("Commands can reach all your files, your processes and the network.",)
 
     async def start(self, spec: Spec) -> Sandbox:
         return await SupervisedSandbox.start([*PYTHON, str(SUPERVISOR)], spec.cwd, {}, Gateway())

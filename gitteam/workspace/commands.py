@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gitteam.sandbox.base import Child, Sandbox
 from gitteam.secrets import Secrets
 from gitteam.storage import write_atomically
 from gitteam.workspace.base import CommandResult
+from gitteam.workspace.watch import Watch, WatchedChild
 
 OUTPUT_LIMIT = 30_000
 MAX_LINE_BYTES = 64 << 20
@@ -64,7 +64,7 @@ class _OutputPipe:
 
 @dataclass
 class Command:
-    child: Child
+    child: WatchedChild
     secrets: Secrets
     output: _OutputPipe
     errors: _OutputPipe | None = None
@@ -72,7 +72,7 @@ class Command:
     @classmethod
     async def start(
         cls,
-        sandbox: Sandbox,
+        watch: Watch,
         argv: Sequence[str],
         env: Mapping[str, str],
         secrets: Secrets,
@@ -83,7 +83,7 @@ class Command:
             output = _OutputPipe(cleanup)
             errors = _OutputPipe(cleanup) if separate_stderr else None
             stdio = (_input_descriptor(stdin, cleanup), output.writer, (errors or output).writer)
-            child = await sandbox.spawn(argv, env, stdio)
+            child = await watch.spawn(argv, env, stdio)
         return cls(child, secrets, output, errors)
 
     async def finish(self, timeout: float | None, log: Path | None = None) -> CommandResult:
@@ -95,17 +95,23 @@ class Command:
         finally:
             if code is None:
                 await self.child.kill()
+        exit_code = _TIMEOUT_EXIT_CODE if code is None else shell_exit_code(code)
+        # With a separate stderr, a program reads the output.
+        caps = await self.child.report(exit_code, is_shown=not self.errors)
         output = self.output.text()
         errors = self.errors.text() if self.errors else ""
+        if caps.text and self.errors:
+            errors = f"{errors}\n{caps.text}".lstrip("\n")
+        elif caps.text:
+            output = f"{output.rstrip()}\n{caps.text}".lstrip("\n")
         if log:
             await asyncio.to_thread(write_log, log, output + errors, self.secrets)
-        exit_code = _TIMEOUT_EXIT_CODE if code is None else shell_exit_code(code)
         return CommandResult(
-            exit_code=exit_code,
+            exit_code=exit_code or int(caps.fails),
             output=_clipped(self.secrets.redact_known(output)),
             stderr=_clipped(self.secrets.redact_known(errors)),
             timed_out=code is None,
-            killed=exit_code - 128 in _EXTERNAL_SIGNALS,
+            killed=exit_code - 128 in _EXTERNAL_SIGNALS and not caps.text,
         )
 
 
@@ -114,18 +120,18 @@ class LocalProcess:
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
     _stdout_writer: asyncio.StreamWriter
-    _child: Child
+    _child: WatchedChild
     _command: Command
 
     @classmethod
     async def start(
-        cls, sandbox: Sandbox, argv: Sequence[str], env: Mapping[str, str], secrets: Secrets
+        cls, watch: Watch, argv: Sequence[str], env: Mapping[str, str], secrets: Secrets
     ) -> "LocalProcess":
         (our_in, their_in), (our_out, their_out) = socket.socketpair(), socket.socketpair()
         with ExitStack() as cleanup, their_in, their_out:
             errors = _OutputPipe(cleanup)
             stdio = (their_in.fileno(), their_out.fileno(), errors.writer)
-            child = await sandbox.spawn(argv, env, stdio)
+            child = await watch.spawn(argv, env, stdio)
         _, stdin = await asyncio.open_connection(sock=our_in)
         stdout, stdout_writer = await asyncio.open_connection(sock=our_out, limit=MAX_LINE_BYTES)
         return cls(stdin, stdout, stdout_writer, child, Command(child, secrets, errors))

@@ -16,6 +16,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktrees import is_checked_out
 from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
 from gitteam.workspace.environment.detect import LOCK_FILES
+from gitteam.workspace.files.disk_cap import why_not_saved
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.worktree import Worktree
 
@@ -48,7 +49,7 @@ class WorktreeHistory:
         self._branch_exists = bool(tip)
         if slot.state.unsaved and slot.tree.is_dir():
             slot.make_folders()
-            if tip and tip != slot.state.head:
+            if tip and tip != slot.state.head and not why_not_saved(slot):
                 self.save(_UNFINISHED_MESSAGE)
                 self._advance_head(slot.state.head)
             return
@@ -68,6 +69,8 @@ class WorktreeHistory:
         state = self._slot.state
         if self._branch and not state.unsaved:
             raise WorkspaceLost(f"A merge was cut short. The work is saved on {self._branch}.")
+        if problem := why_not_saved(self._slot):
+            return [problem]
         known_tree, self._head_tree = self._head_tree, ""
         staged, unstorable = self._worktree.stage(self._slot.excluded_paths(), state.base)
         tree = write_tree(self._worktree.git) if staged or not known_tree else known_tree
@@ -97,6 +100,8 @@ class WorktreeHistory:
 
     def merge(self, commit: str, can_relock: bool) -> list[str]:
         self.save("Save work before a merge")
+        if self._is_over_cap:
+            return []  # A checkout would overwrite the work. The gate asks for the merge again.
         head = self._slot.state.head
         if is_ancestor(self._repo.git, commit, head):
             return self._worktree.with_conflict_markers(self._changed())
@@ -122,7 +127,9 @@ class WorktreeHistory:
         After a `tree`, nothing can be saved until `restore_files` is called.
         """
         if self._branch:
-            self.save("Save work before set-up")
+            problems = self.save("Save work before set-up")
+            if self._is_over_cap:
+                raise GitteamError("Set-up cannot run.", " ".join(problems))
         self._slot.update(unsaved=False, spoiled=True)
         self._slot.index.unlink(missing_ok=True)
         clean(self._worktree.timed_git, keep)
@@ -140,8 +147,16 @@ class WorktreeHistory:
         if self._slot.state.unsaved:
             if touched or not self._head_tree:
                 self.save(_UNFINISHED_MESSAGE)
+            if self._is_over_cap:
+                return  # The work stays in the worktree until the task is resumed.
             has_nested = bool(self._worktree.nested_repositories(self._changed()))
             self._slot.update(unsaved=False, spoiled=self._slot.state.spoiled or has_nested)
+        elif self._is_over_cap:
+            self._slot.wipe()
+
+    @property
+    def _is_over_cap(self) -> bool:
+        return bool(self._slot.state.over_cap_since_ns)
 
     def _changed(self) -> tuple[str, ...]:
         return self._changed_between(self._slot.state.base, self._slot.state.head)
@@ -150,7 +165,7 @@ class WorktreeHistory:
         slot = self._slot
         untouched_at = slot.state.untouched_at if slot.state.made_by == os.getpid() else ""
         slot.update(head="", left_out=[], untouched_at="")
-        if slot.state.spoiled:
+        if slot.state.spoiled or self._is_over_cap:
             slot.wipe()
         slot.make_folders()
         try:

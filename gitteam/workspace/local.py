@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from gitteam.sandbox.base import Child, Sandbox, Stdio
+from gitteam.git.refs import tree_of
+from gitteam.sandbox.base import Sandbox, Stdio
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.storage import sync_file_system
 from gitteam.waiting import async_file_lock, in_thread, run_to_completion
@@ -27,6 +28,7 @@ from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
+from gitteam.workspace.files.disk_cap import why_not_saved
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.surprises import Surprises
 from gitteam.workspace.files.tree import Tree
@@ -37,6 +39,7 @@ from gitteam.workspace.hook_runner import HookRunner, signed_off
 from gitteam.workspace.services import start_services
 from gitteam.workspace.setup import Setup
 from gitteam.workspace.setup_trust import SetupTrust
+from gitteam.workspace.watch import Watch, WatchedChild
 
 _T = TypeVar("_T")
 _SUCCESS = CommandResult(exit_code=0, output="")
@@ -62,6 +65,7 @@ class LocalWorkspace:
         self._trust = SetupTrust(host, slot, *parts, self._history)
         self._setup = Setup(host, slot, lease, *parts, self._trust)
         self._surprises = Surprises(self._worktree, slot)
+        self._watch = Watch(slot, host.caps, is_strict=lease.purpose == "ci")
         self._sandbox: Sandbox | None = None
         self._sandbox_with_services: Sandbox | None = None
         self._lock = asyncio.Lock()
@@ -119,13 +123,17 @@ class LocalWorkspace:
         return await self._host.approvals.after_command(self._with_refusals(result))
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
-        async with self._running_sandbox() as sandbox:
+        async with self._running_sandbox():
             variables = self._access.environment(env)
-            return await LocalProcess.start(sandbox, argv, variables, self._host.secrets)
+            return await LocalProcess.start(self._watch, argv, variables, self._host.secrets)
 
-    async def open_shell(self, args: Sequence[str], stdio: Stdio, env: Mapping[str, str]) -> Child:
+    async def open_shell(
+        self, args: Sequence[str], stdio: Stdio, env: Mapping[str, str]
+    ) -> WatchedChild:
         async with self._running_sandbox() as sandbox:
-            return await sandbox.spawn([sandbox.shell, *args], self._access.environment(env), stdio)
+            return await self._watch.spawn(
+                [sandbox.shell, *args], self._access.environment(env), stdio
+            )
 
     async def prepare(self, *, refresh: bool = False) -> CommandResult:
         result = await self._set_up(refresh or bool(self._slot.state.relock))
@@ -174,9 +182,13 @@ class LocalWorkspace:
 
     async def head_and_current_tree(self) -> tuple[str, str]:
         slot, worktree = self._slot, self._worktree
-        return await self._run_git(
-            lambda: (slot.state.head, worktree.current_tree(slot.excluded_paths()))
-        )
+
+        def current_tree() -> str:
+            if why_not_saved(slot):
+                return tree_of(self._host.repo.git, slot.state.head)
+            return worktree.current_tree(slot.excluded_paths())
+
+        return await self._run_git(lambda: (slot.state.head, current_tree()))
 
     async def close(self) -> None:
         await run_to_completion(self._close())
@@ -189,6 +201,7 @@ class LocalWorkspace:
             with closing(self._slot):
                 if self._sandbox:
                     await self._idle_sandboxes.release(self._sandbox)
+                await self._watch.close()
                 await in_thread(self._history.end, touched=self._written or bool(self._sandbox))
         await self._host.approvals.report(self._access.hosts.take_refusals())
 
@@ -221,6 +234,7 @@ class LocalWorkspace:
     async def _run_git(self, call: Callable[[], _T]) -> _T:
         """Run a call that uses the host's git on the worktree, with the sandbox paused."""
         async with self._locked(), self._paused():
+            await self._watch.check_disk()
             return await in_thread(call)
 
     async def _commit(self, call: Callable[[], _T]) -> _T:
@@ -245,7 +259,7 @@ class LocalWorkspace:
         async with self._running_sandbox() as sandbox:
             argv, env = [sandbox.shell, "-c", command], self._access.environment(env)
             return await Command.start(
-                sandbox, argv, env, self._host.secrets, stdin, separate_stderr
+                self._watch, argv, env, self._host.secrets, stdin, separate_stderr
             )
 
     @asynccontextmanager
@@ -258,6 +272,7 @@ class LocalWorkspace:
                 await in_thread(self._prepare_mounts)
                 spec = self._access.spec(self._setup.overlays)
                 self._sandbox = await self._idle_sandboxes.get(self._slot.state.generation, spec)
+                await run_to_completion(self._watch.follow(self._sandbox))
             yield self._sandbox
 
     def _prepare_mounts(self) -> None:

@@ -57,6 +57,12 @@ class Pool:
         self._learning = asyncio.Lock()
         self._has_learned = False
 
+    def describe_sandbox(self) -> str:
+        """Name the sandbox, its caps, and what it cannot enforce on this machine."""
+        kind, caps = self._host.kind, self._host.caps
+        gaps = (f"Not enforced: {gap}" for gap in kind.not_enforced)
+        return "\n".join([kind.name, f"Caps for each workspace: {caps.summary}", *gaps])
+
     async def open(self, lease: Lease) -> LocalWorkspace:
         if lease.purpose == "task" and self._making_spare:
             await asyncio.wait([self._making_spare])

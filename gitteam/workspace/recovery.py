@@ -11,6 +11,7 @@ from gitteam.git.history import is_ancestor
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 from gitteam.workspace.base import Lease
+from gitteam.workspace.files.disk_cap import why_not_saved
 from gitteam.workspace.files.slot_state import SlotState, StateCopies
 from gitteam.workspace.files.slots import Slot, Slots
 from gitteam.workspace.files.worktree import Worktree
@@ -38,6 +39,8 @@ def save_slot(repo: Repo, slot: Slot) -> None:
         restore_slot(repo, slot)
         if _was_emptied(repo, slot):
             raise GitteamError("Its files were deleted.", "The task's next run restores them.")
+        if problem := why_not_saved(slot):
+            raise GitteamError(f"{slot.tree} went over its disk cap.", problem)
         history = WorktreeHistory(repo, slot)
         history.begin(Lease(purpose="task", commit=state.base, branch=state.branch))
         history.end()

@@ -24,10 +24,12 @@ from gitteam.workspace.environment.dependencies import (
 from gitteam.workspace.environment.extra_files import setup_credentials
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
+from gitteam.workspace.files.disk_cap import why_not_saved
 from gitteam.workspace.files.slots import INSTALLED_FOLDER, Slot
 from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.setup_trust import SetupTrust, Trust
+from gitteam.workspace.watch import Watch
 
 
 @dataclass
@@ -83,6 +85,8 @@ class Setup:
         return True
 
     async def run(self, *, refresh: bool, untouched: bool) -> CommandResult:
+        if problem := await in_thread(why_not_saved, self._slot):
+            return CommandResult(exit_code=1, output=problem)
         trust = await in_thread(self._trust.decide, refresh=refresh, untouched=untouched)
         result = await self._run(self.script(refresh), trust, refresh)
         refusals = trust.hosts.take_refusals()
@@ -121,13 +125,16 @@ class Setup:
         host, access, credentials = self._host, self._access, bool(trust.tree)
         with setup_credentials(host, self._slot, access) if credentials else nullcontext():
             sandbox = await host.kind.start(access.setup_spec(trust.hosts, credentials=credentials))
+            watch = Watch(self._slot, host.caps, is_strict=True)
             try:
+                await watch.follow(sandbox)
                 argv = [sandbox.shell, "-c", script]
                 env = access.environment(setup=True, credentials=credentials)
-                command = await Command.start(sandbox, argv, env, host.secrets)
+                command = await Command.start(watch, argv, env, host.secrets)
                 return await command.finish(host.config.setup_timeout)
             finally:
                 await run_to_completion(sandbox.stop())
+                await run_to_completion(watch.close())
 
     def _can_lend(self, inputs: str, untouched: bool) -> bool:
         if not self._dependencies.setup:

@@ -18,6 +18,7 @@ from gitteam.workspace.base import Lease
 from gitteam.workspace.commands import shell_exit_code
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.pool import Pool, open_pool
+from gitteam.workspace.watch import Report, WatchedChild
 
 
 async def run_shell(
@@ -32,8 +33,12 @@ async def run_shell(
             warn(f"{prepared.output}\nSet-up failed. The shell opens all the same.")
         if command is None and os.isatty(0):
             warn(f"Sandbox: {pool.sandbox}. Leave with `exit`.")
-            return await _run_on_terminal(workspace)
-        return await _run_on_pipes(workspace, command)
+            exit_code, caps = await _run_on_terminal(workspace)
+        else:
+            exit_code, caps = await _run_on_pipes(workspace, command)
+        if caps.text:
+            warn(caps.text)
+        return exit_code or int(caps.fails)
     finally:
         await pool.close()
 
@@ -51,17 +56,17 @@ async def _open(
     return workspace
 
 
-async def _run_on_pipes(workspace: LocalWorkspace, command: str | None) -> int:
+async def _run_on_pipes(workspace: LocalWorkspace, command: str | None) -> tuple[int, Report]:
     arguments = [] if command is None else ["-c", command]
     with ExitStack() as cleanup:
         # The person's own terminal is never passed in, since a command could go on reading it.
         stdin = cleanup.enter_context(open(os.devnull)).fileno() if os.isatty(0) else 0
         stdout, stderr = (_pipe_to(each, cleanup) if os.isatty(each) else each for each in (1, 2))
         child = await workspace.open_shell(arguments, (stdin, stdout, stderr), {})
-        return shell_exit_code(await child.wait())
+        return await _finish(child)
 
 
-async def _run_on_terminal(workspace: LocalWorkspace) -> int:
+async def _run_on_terminal(workspace: LocalWorkspace) -> tuple[int, Report]:
     our_end, shell_end = pty.openpty()
 
     def copy_window_size() -> None:
@@ -78,7 +83,12 @@ async def _run_on_terminal(workspace: LocalWorkspace) -> int:
         cleanup.enter_context(_relay(our_end, 1, drain=True))
         env = {"TERM": os.environ.get("TERM", "dumb")}
         child = await workspace.open_shell([], (shell_end, shell_end, shell_end), env)
-        return shell_exit_code(await child.wait())
+        return await _finish(child)
+
+
+async def _finish(child: WatchedChild) -> tuple[int, Report]:
+    exit_code = shell_exit_code(await child.wait())
+    return exit_code, await child.report(exit_code, is_shown=True)
 
 
 def _pipe_to(target: int, cleanup: ExitStack) -> int:

@@ -17,8 +17,6 @@ from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Mount, Spec
 from gitteam.sandbox.docker.execution import ReportParser
 from gitteam.sandbox.docker.sandbox import Docker
-from gitteam.secrets import Secrets
-from gitteam.workspace.commands import Command
 from tests.support.docker_fixtures import IMAGE, busybox_root
 from tests.support.project import GITTEAM
 from tests.support.team import (
@@ -104,7 +102,7 @@ async def test_a_container_is_limited_and_has_the_network_only_during_set_up(
     assert await sh(workspace, "echo ${CARGO_HOME-under home}") == "under home"
     given = only_container()
     assert given["NetworkMode"] == "none"
-    assert (given["Memory"], given["NanoCpus"], given["PidsLimit"]) == (64 << 20, 5e8, 99)
+    assert (given["Memory"], given["NanoCpus"], given["PidsLimit"]) == (64 << 20, 5e8, 99 + 128)
     for place in ("/bin", "/gitteam/objects/0"):
         assert "Read-only" in (await attempt(workspace, f"touch {place}/new")).output
 
@@ -120,8 +118,9 @@ async def test_files_belong_to_the_user_who_has_a_name_there(
         kind = Docker.find(project.paths, Config(**docker_settings), ())
     sandbox = await kind.start(Spec(cwd=folder, mounts=(Mount(folder, folder, "write"),)))
     try:
-        command = await Command.start(sandbox, ["sh", "-c", "whoami > made"], {}, Secrets())
-        assert (await command.finish(120)).ok
+        with open(os.devnull, "r+b") as null:
+            child = await sandbox.spawn(["sh", "-c", "whoami > made"], {}, (null.fileno(),) * 3)
+        assert await child.wait() == 0
     finally:
         await sandbox.stop()
     assert (folder / "made").read_text() == "gitteam\n"
@@ -163,14 +162,14 @@ async def test_a_granted_home_shows_neither_credentials_nor_other_worktrees(
     assert await sh(workspace, f"cd {home}; cat notes .netrc; ls .ssh") == "notes"
 
 
-async def test_a_deadline_holds_when_the_limit_on_processes_is_used_up(open_pool, project):
+async def test_a_command_that_can_fork_no_more_is_killed(open_pool, project):
     child = sleeper()
-    workspace = await (await open_pool(container_pids=40)).open(task(project))
+    workspace = await (await open_pool(max_processes=40)).open(task(project))
     await sh(workspace, "true")
     result = await workspace.run(
-        f"(for n in $(seq 60); do {child} & done); exec {child}", timeout=3
+        f"(for n in $(seq 200); do {child} & done); exec {child}", timeout=60
     )
-    assert result.timed_out
+    assert "`max_processes`" in result.output
     await until(lambda: not is_running(child))
     assert await sh(workspace, "echo still usable") == "still usable"
 
@@ -246,7 +245,6 @@ async def test_a_paused_container_does_not_outlive_its_run(project, containers, 
         ({"image": "absent:1"}, "no image `absent:1`.\nRun `docker pull absent:1`"),
         ({}, "needs an image, and the project has no Dockerfile"),
         ({"image": "no-shell"}, "(?s)No container starts from no-shell.*needs `sh`"),
-        ({"image": IMAGE, "container_memory": "lots"}, "`container_memory` is no size"),
     ],
 )
 def test_what_keeps_containers_from_starting_is_named(

@@ -6,22 +6,24 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import docker
 from docker.errors import APIError, DockerException
 from docker.types import LogConfig, Mount
-from docker.utils import parse_bytes
 from docker.utils.socket import frames_iter
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.sandbox.caps.limits import Caps, find_caps
 
 # The SDK also raises the errors of `requests`, which are OSErrors.
 ENGINE_ERRORS = (DockerException, OSError)
 _OWNER_LABEL, _PID_LABEL = "gitteam.owner", "gitteam.pid"
 _CONNECTIONS = 64
+# Forks fail only this far above the cap, so that gitteam can see that it was exceeded.
+_SPARE_PROCESSES = 128
 _REMOVAL_SECONDS = 30
 # The container's first process exits when gitteam closes its input. It reads in a subshell because
 # a shell reaps orphans while it waits for a child, and in a loop so that it survives `pkill sh`.
@@ -55,12 +57,11 @@ class Engine:
     api: docker.APIClient
     uid: int
     gid: int
+    caps: Caps
     limits: Mapping[str, Any]
 
     @classmethod
     def connect(cls, config: Config) -> Self:
-        with translate_errors("`container_memory` is no size", 'Write it as "4g" or "512m".'):
-            memory = parse_bytes(config.container_memory)
         with translate_errors(
             "No Docker engine answers",
             'Start it, and check that `docker info` works for you. Or set sandbox = "auto".',
@@ -72,16 +73,23 @@ class Engine:
                 "The Docker engine is reached over the network, so it cannot mount a worktree.",
                 "Point DOCKER_HOST, or the Docker context, at the unix socket of a local engine.",
             )
+        # The engine may run in a virtual machine, so the defaults follow its size.
+        config = replace(
+            config,
+            max_memory=config.max_memory or config.container_memory,
+            max_processes=config.max_processes or config.container_pids,
+        )
+        caps = find_caps(config, machine_memory=info["MemTotal"])
         limits = {
-            "mem_limit": memory,
-            "memswap_limit": memory,
+            "mem_limit": caps.memory,
+            "memswap_limit": caps.memory,
             "nano_cpus": int(min(config.container_cpus, info["NCPU"]) * 1e9),
-            "pids_limit": config.container_pids,
+            "pids_limit": caps.processes + _SPARE_PROCESSES,
         }
         # A rootless engine maps the container's root to the user.
         rootless = "name=rootless" in (info["SecurityOptions"] or ())
         uid, gid = (0, 0) if rootless else (os.getuid(), os.getgid())
-        return cls(client, client.api, uid, gid, limits)
+        return cls(client, client.api, uid, gid, caps, limits)
 
     def remove_abandoned(self) -> None:
         """Remove this user's containers whose gitteam process no longer exists."""
@@ -114,6 +122,7 @@ class Container:
         self._api = self.engine.api
         self.name = f"gitteam-{os.urandom(6).hex()}"
         self._cleanup = ExitStack()
+        self._preamble = ""
 
     def start(self) -> None:
         self._cleanup.enter_context(_removed_if_gitteam_dies(self.name))
@@ -125,6 +134,9 @@ class Container:
 
     def remove(self) -> None:
         self._cleanup.close()
+
+    def limit_file_size(self, size: int) -> None:
+        self._preamble = f"ulimit -f {size // 512} 2>&-"
 
     def pause(self) -> None:
         self._api.pause(self.name)
@@ -152,7 +164,7 @@ class Container:
     ) -> tuple[str, socket.socket]:
         """Start a shell script. Return its exec id and the socket for its input and output."""
         # It first waits for a line, as the SDK loses output that arrives with the HTTP headers.
-        argv = ["sh", "-c", f"read -r _ || exit\n{script}", "sh", *args]
+        argv = ["sh", "-c", f"read -r _ || exit\n{self._preamble}\n{script}", "sh", *args]
         exec_id = self._api.exec_create(self.name, argv, stdin=True, tty=tty, **options)["Id"]
         stream = _raw_socket(self._api.exec_start(exec_id, tty=tty, socket=True))
         with suppress(OSError):

@@ -15,11 +15,13 @@ from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import Child, Sandbox, Spec, Stdio
+from gitteam.sandbox.caps.limits import Caps
 from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, translate_errors
 from gitteam.sandbox.docker.execution import Execution
 from gitteam.sandbox.docker.image.choice import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
 from gitteam.sandbox.docker.relay import Relay
+from gitteam.sandbox.docker.usage import ContainerUsage
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.network.gateway import Gateway
 from gitteam.storage import write_atomically
@@ -41,6 +43,7 @@ class Docker:
     can_mount = True
     can_overlay = False
     uses_host_tools = False
+    not_enforced = ()
 
     @classmethod
     def find(cls, paths: TeamPaths, config: Config, manifests: Sequence[str]) -> Self:
@@ -50,11 +53,15 @@ class Docker:
             image = find_image(engine, paths.repo, config, manifests)
         with translate_errors(
             f"No container starts from {config.image or 'the Dockerfile'}",
-            "The image needs `sh` and `cat`, and the engine must accept the container_* limits.",
+            "The image needs `sh` and `cat`, and the engine must accept the limits.",
         ):
             shell, *users = Container(engine, image).run_once(_PROBE).splitlines()
         unset = () if config.setup == "" else _CACHE_VARIABLES
         return cls(engine, image, shell, _write_passwd(engine, users, shell), unset)
+
+    @property
+    def caps(self) -> Caps:
+        return self.engine.caps
 
     async def start(self, spec: Spec) -> Sandbox:
         mounts = [Mount("/etc/passwd", str(self.passwd), "bind", read_only=True), *_mounts(spec)]
@@ -107,6 +114,10 @@ class DockerSandbox:
     @property
     def alive(self) -> bool:
         return self._container.alive
+
+    async def limit(self, caps: Caps) -> ContainerUsage:
+        self._container.limit_file_size(caps.largest_file)
+        return ContainerUsage(self._container, caps)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:
         execution = Execution(self._container, self._pause_lock)

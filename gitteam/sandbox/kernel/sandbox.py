@@ -35,6 +35,7 @@ class Kernel:
     can_mount = False
     can_overlay = False
     uses_host_tools = True
+    caps = None
 
     @classmethod
     def find(cls) -> Self:

@@ -32,6 +32,7 @@ class Seatbelt:
     can_mount = False
     can_overlay = False
     uses_host_tools = True
+    caps = None
     not_enforced = (
         "Commands can reach a server that starts on your localhost after their sandbox did.",
         "Servers in a workspace share your ports.",

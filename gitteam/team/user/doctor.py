@@ -27,6 +27,7 @@ from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
 from gitteam.workspace.environment.detect.choice import with_detected
 from gitteam.workspace.files.commit_hooks import find_hooks
+from gitteam.workspace.pool import Pool
 
 _LEAST_FREE_BYTES = 500 * 2**20
 
@@ -116,7 +117,7 @@ async def _credentials(team: TeamParts) -> str:
 async def _sandbox(team: TeamParts, config: Config) -> str:
     workspaces = await open_workspaces(team.paths, config, Secrets())
     await workspaces.close()
-    return workspaces.sandbox
+    return workspaces.describe_sandbox() if isinstance(workspaces, Pool) else workspaces.sandbox
 
 
 async def _ci(team: TeamParts, config: Config, run_ci: bool) -> str:

@@ -19,7 +19,8 @@ from gitteam.git.objects import object_format
 from gitteam.git.repo import Repo, init_repository
 from gitteam.git.worktrees import reset_files
 from gitteam.paths import TeamPaths
-from gitteam.sandbox.base import Mount, Sandbox, SandboxKind, Spec, Stdio
+from gitteam.sandbox.base import Child, Mount, Sandbox, SandboxKind, Spec, Stdio
+from gitteam.sandbox.caps.limits import Usage
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.unconfined import Unconfined
 from gitteam.secrets import Secrets
@@ -28,12 +29,14 @@ from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.tree import Tree
 
+_CHECK_SECONDS = 0.25
 _COMMAND_OR_KEY = re.compile(r"\.(clean|smudge|process|required)$|(key|pass\w*|salt|secret|token)$")
 
 
 @dataclass(frozen=True)
 class DriverSandbox:
     sandbox: Sandbox
+    usage: Usage
     checkout: Path
     files: Path
     env: dict[str, str]
@@ -47,9 +50,16 @@ class DriverSandbox:
         # With -u, a key in a variable that the sandbox withheld is an error and not an empty key.
         child = await self.sandbox.spawn(["/bin/sh", "-uc", command], self.env, stdio)
         try:
-            return await asyncio.wait_for(child.wait(), self.timeout if timed else None)
+            return await asyncio.wait_for(self._wait(child), self.timeout if timed else None)
         except TimeoutError:
             raise GitteamError(f"It did not finish in {self.timeout:g} s.") from None
+
+    async def _wait(self, child: Child) -> int:
+        exited = asyncio.ensure_future(child.wait())
+        while not (await asyncio.wait([exited], timeout=_CHECK_SECONDS))[0]:
+            if breach := await self.usage.check(None):
+                raise GitteamError(breach.explain(self.usage.caps))
+        return exited.result()
 
     def names_a_withheld_file(self, errors: str) -> bool:
         home = self.env["HOME"]
@@ -77,7 +87,8 @@ async def open_sandbox(checkout: Path, commands: Iterable[str]) -> AsyncIterator
         sandbox = await host.kind.start(spec)
         try:
             env = _environment(host, home, files)
-            yield DriverSandbox(sandbox, checkout, files, env, host.config.command_timeout)
+            usage = await sandbox.limit(host.caps)
+            yield DriverSandbox(sandbox, usage, checkout, files, env, host.config.command_timeout)
         finally:
             await sandbox.stop()
 

@@ -11,6 +11,7 @@ from gitteam.git.index import tracked_files
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
+from gitteam.sandbox.caps.limits import find_caps
 from gitteam.secrets import Secrets
 from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.approvals.policy import granted_hosts
@@ -38,6 +39,7 @@ class Host:
         self.repo, self.config, self.secrets, self.kind = paths.repo, config, secrets, kind
         self.approvals = approvals or Approvals.of(paths, config)
         self.filters_hosts = not config.network and kind.name != "none"
+        self.caps = kind.caps or find_caps(config)
         self.checkout = self.repo.root
         self.mount_path = mount_path or self.checkout
         self.dependencies = Dependencies(paths, config, can_lend=kind.uses_host_tools)
