@@ -13,6 +13,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Decision, Landing, Task
 from gitteam.board.transitions import TRANSITIONS, advance
 from gitteam.errors import GitteamError, Refused
+from gitteam.team.user.damage.search import repair_damage
 from tests.support.project import Project, use_git_for
 
 LANDING = Landing(
@@ -385,3 +386,13 @@ def test_notes_are_kept_beside_the_tasks(board):
     for name in ("../tasks/x", "a/b/c", ".git/config", "", "decisions.md/x"):
         with pytest.raises(GitteamError, match="cannot name a note"):
             board.write_note(name, "text", by="lead")
+
+
+def test_repair_names_a_file_that_only_a_person_can_mend(project, board, commit_by_hand):
+    board.add(task("a"))
+    commit_by_hand(project, {taskfile.path_of("a"): b"---\ntitle: [\n"})
+
+    [repair], _ = repair_damage(project.paths)
+
+    assert not repair.ok
+    assert taskfile.path_of("a") in repair.problem

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from gitteam.board.board import Board
 from gitteam.errors import Damaged, GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.team.state.run_info import only_run
@@ -61,6 +62,9 @@ def repair_damage(paths: TeamPaths) -> tuple[list[Repair], Backup]:
                 repairs.append(Repair(error.problem, False, advice))
             except (GitteamError, OSError) as error:
                 repairs.append(Repair("A search for damage failed.", False, str(error)))
+    with suppress(Damaged):  # A repair above has failed, and says so.
+        advice = "Only you can tell what was meant: `gitteam task edit ID` repairs a task."
+        repairs += [Repair(problem, False, advice) for problem in Board(paths).problems]
     return repairs, backup
 
 
