@@ -4,9 +4,11 @@ import asyncio
 
 import pytest
 
+from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
-from gitteam.events import Notice, RunStarted, events_of_type
+from gitteam.events import EventLog, Notice, RunStarted, events_of_type
+from gitteam.team.run.commands import settle_commands
 from gitteam.ui.user_commands import UserCommands
 from gitteam.workspace.approvals.record import ApprovalsFile
 from tests.support.app_driver import open_app
@@ -99,6 +101,19 @@ async def test_a_refusal_on_the_target_is_not_blamed_on_the_project(project, mod
     assert not internet.requests
 
 
+async def test_a_guess_that_was_refused_a_host_is_tried_again_once_approved(project, internet):
+    makefile = f"test:\n\ttrue\nlint:\n\t{get('lint.test')}\n"
+    project.commit({"Makefile": makefile})
+
+    async def settled():
+        tip = project.repo.head
+        return await settle_commands(project.paths, Config(asks_person=True), EventLog(), tip)
+
+    assert "lint" not in (await settled()).ci
+    UserCommands(project.paths).approve("host:lint.test")
+    assert "lint" in (await settled()).ci
+
+
 async def test_a_change_whose_set_up_needs_credentials_parks_until_approved(
     project, model, monkeypatch
 ):
@@ -111,6 +126,7 @@ async def test_a_change_whose_set_up_needs_credentials_parks_until_approved(
     (remaining,) = (await team.run()).remaining
     assert remaining.task.status == "parked"
 
+    await team.run()
     name = remaining.why.split("`gitteam approve ")[1].split("`")[0]
     UserCommands(team.paths).approve(name)
     team.steering.retry("a")

@@ -8,6 +8,7 @@ from gitteam.config import Config, Detected
 from gitteam.events import EventLog, Notice
 from gitteam.git.refs import tree_of
 from gitteam.paths import TeamPaths
+from gitteam.team.run.hosts import names_approved_host
 from gitteam.team.run.trial import Trial
 from gitteam.team.state.run_info import RunInfo
 from gitteam.workspace.environment.detect.choice import Detection
@@ -30,6 +31,9 @@ async def settle_commands(
     """
     detection = await asyncio.to_thread(Detection, config, paths)
     tried = None if afresh else detection.tried
+    reasons = " ".join(each.reason for each in tried.failures.values()) if tried else ""
+    if reasons and await asyncio.to_thread(names_approved_host, paths, reasons):
+        tried = None
     failures = dict(tried.failures) if tried else {}
     best = detection.config_without(failures)
     earlier = _as_in(run, best) if run else None

@@ -15,6 +15,7 @@ from gitteam.team.run import preflight
 from gitteam.team.run.commands import with_commands
 from gitteam.team.run.control import stoppable
 from gitteam.team.run.ending import RunEnd, recording_end
+from gitteam.team.run.hosts import drop_old_requests
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.restoring import restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
@@ -30,7 +31,6 @@ from gitteam.team.run.wiring import (
 )
 from gitteam.team.state.run_info import RunInfo, only_run, resumed_or_new
 from gitteam.text import plural
-from gitteam.workspace.approvals.record import ApprovalsFile
 from gitteam.workspace.files.commit_hooks import find_hooks
 
 
@@ -50,7 +50,7 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
         restore_spending(team, run)
         await restore_unread_mail(team)
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
-        await asyncio.to_thread(ApprovalsFile.of(team.paths).drop_requests)
+        await asyncio.to_thread(drop_old_requests, team.paths, team.board)
         team = await asyncio.to_thread(_with_earlier_target, team, run)
         has_work = await asyncio.to_thread(_has_work, team, run, options)
         if has_work:

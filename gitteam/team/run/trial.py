@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gitteam.agent.wiring import open_workspaces
 from gitteam.config import Config
@@ -137,6 +137,7 @@ class Trial:
     async def _workspaces(self, config: Config) -> AsyncIterator[Workspaces]:
         """Open a pool for one set-up command, which a pool cannot change."""
         secrets = await asyncio.to_thread(Secrets.from_config, config, self.paths.repo.root)
+        config = replace(config, asks_person=False)  # A start does not wait for a mere guess.
         workspaces = await open_workspaces(self.paths, config, secrets, self.events)
         try:
             yield workspaces

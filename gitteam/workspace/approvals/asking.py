@@ -67,7 +67,10 @@ class Approvals:
         asked = [each for each in result.refusals if each.scope and each not in self._waited_for]
         if result.ok or not asked or not self.patience:
             return []
-        names = {each.name for each in asked}
+        names = {each.name for each in asked} & (await self.read()).requests.keys()
+        for name in sorted(names):
+            answers = f"`gitteam approve {name}` or `gitteam reject {name}`"
+            self.events.warn(f"Waiting up to {self.patience:g} s for {answers}.")
         with suppress(TimeoutError):
             async with asyncio.timeout(self.patience):
                 while not names.isdisjoint((await self.read()).requests):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from gitteam.git.held_text import matching_lines
 from gitteam.git.repo import Repo
@@ -44,6 +45,7 @@ _PROBES = {
 }
 
 
+@lru_cache(maxsize=1)
 def named_hosts(repo: Repo, commit: str) -> list[str]:
     """List the hosts in a commit's lock files and package managers' settings. This blocks.
 

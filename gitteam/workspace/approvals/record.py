@@ -86,10 +86,11 @@ class ApprovalsFile:
             if asdict(approved) != before:
                 self.write(approved)
 
-    def drop_requests(self) -> None:
+    def drop_requests(self, unless_named_in: str) -> None:
         """Forget what earlier runs asked. What still matters will be asked again."""
         with self.editing() as approved:
-            approved.requests.clear()
+            requests = approved.requests.items()
+            approved.requests = {name: each for name, each in requests if name in unless_named_in}
 
     def decide(self, name: str, granted: bool) -> None:
         """Answer a request, or take back an earlier answer. Any host can be rejected."""
@@ -102,7 +103,7 @@ class ApprovalsFile:
             elif not granted and name.startswith(HOST_PREFIX):
                 approved.rejected[name] = Request("setup_hosts", name.removeprefix(HOST_PREFIX), "")
             else:
-                fix = "`gitteam status` shows what does."
+                fix = "`gitteam status` shows what does. `hosts` in the config grants any host."
                 raise Refused(f"`{name}` waits for no decision.", fix)
 
 

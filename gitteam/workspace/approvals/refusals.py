@@ -46,3 +46,8 @@ def with_refusals(result: CommandResult, refusals: Sequence[Refusal]) -> Command
 def refusals_in(output: str) -> list[str]:
     """Find the lines that `with_refusals` added."""
     return _LINE.findall(output)
+
+
+def refused_hosts_in(text: str) -> list[tuple[str, str]]:
+    """Find who was refused which host, also where those lines have been joined."""
+    return re.findall(r"gitteam refused (set-up|a command) the host (\S+)[.,] ", text)
