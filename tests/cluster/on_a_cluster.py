@@ -15,6 +15,7 @@ from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
 from gitteam.events import ChangeReturned, CIFinished, read_events
 from gitteam.secrets import Secrets
+from gitteam.workspace.approvals.record import ApprovalsFile
 from gitteam.workspace.base import PathRefused, Search, WorkspaceLost
 from tests.support.project import GITTEAM, Project
 from tests.support.team import (
@@ -290,3 +291,24 @@ async def test_losing_the_head_ends_the_run_with_its_work_saved(cluster, project
     await run
     assert "The cluster does not answer" in team.board.get("a").reason
     assert landed_files(project, BRANCH) == {"a.txt"}
+
+
+async def test_a_node_reports_refusals_and_follows_the_users_approvals(
+    open_pool, project, web_server, monkeypatch
+):
+    monkeypatch.setenv("LOGIN", "me")
+    project.commit({"setup.sh": 'test "$LOGIN" = me\n'})
+    pool = await open_pool(setup="sh setup.sh", setup_env=("LOGIN",))
+    workspace, approvals = await pool.open(task(project)), ApprovalsFile.of(project.paths)
+    assert (await workspace.prepare()).ok
+    address = f"127.0.0.1:{web_server.server_port}"
+    script = f'test "$LOGIN" = me && no_proxy= NO_PROXY= curl -fsS http://{address}/'
+    await workspace.write("setup.sh", script.encode())
+    for expected in ("setup:", f"host:{address}"):
+        assert not (await workspace.prepare(refresh=True)).ok
+        (name,) = approvals.read().requests
+        assert name.startswith(expected)
+        assert not web_server.requests
+        approvals.decide(name, True)
+    assert (await workspace.prepare(refresh=True)).ok
+    assert web_server.requests
