@@ -83,7 +83,7 @@ def test_a_task_lands_from_an_image_without_python_or_git(project, model, contai
     assert containers() == []
 
 
-async def test_a_container_is_limited_and_has_the_network_only_during_set_up(
+async def test_a_container_is_limited_and_has_no_network_even_during_set_up(
     open_pool, project, docker_engine, containers
 ):
     def only_container():
@@ -95,7 +95,7 @@ async def test_a_container_is_limited_and_has_the_network_only_during_set_up(
     workspace = await (await open_pool(setup=wait, **limits)).open(task(project))
     preparing = asyncio.create_task(workspace.prepare())
     await until(lambda: is_running(wait))
-    assert only_container()["NetworkMode"] == "default"
+    assert only_container()["NetworkMode"] == "none"
     preparing.cancel()
     await asyncio.wait([preparing])
 

@@ -32,7 +32,7 @@ async def settle_commands(
     detection = await asyncio.to_thread(Detection, config, paths)
     tried = None if afresh else detection.tried
     reasons = " ".join(each.reason for each in tried.failures.values()) if tried else ""
-    if reasons and await asyncio.to_thread(names_approved_host, paths, reasons):
+    if await asyncio.to_thread(names_approved_host, paths, reasons):
         tried = None
     failures = dict(tried.failures) if tried else {}
     best = detection.config_without(failures)
