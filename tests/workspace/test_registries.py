@@ -79,3 +79,10 @@ def test_long_or_broken_settings_are_read(read, home, piece):
     for name in names:
         (home / name).write_text(piece * 20_000, errors="surrogateescape")
     assert not logins(read({}))
+
+
+def test_settings_are_found_where_a_variable_has_moved_them(read, home):
+    files = {"moved/npmrc": "registry=https://npm.test\n", ".npmrc": "registry=https://old.test\n"}
+    found = read(files, NPM_CONFIG_USERCONFIG=str(home / "moved/npmrc"))
+    assert found.home_files[".npmrc"] == b"registry=https://npm.test\n"
+    assert found.hosts == ["npm.test:443"]

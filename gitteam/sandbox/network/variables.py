@@ -28,16 +28,20 @@ class ProxyAddress:
         login = b64encode(f"{_USER}:{self.password}".encode()).decode()
         return f"Basic {login}" if self.password else ""
 
+    @property
+    def url(self) -> str:
+        login = f"{_USER}:{self.password}@" if self.password else ""
+        return f"http://{login}127.0.0.1:{self.port}"
+
     def variables(self) -> dict[str, str]:
         """Return the variables that most programs read."""
-        login = f"{_USER}:{self.password}@" if self.password else ""
-        url = f"http://{login}127.0.0.1:{self.port}"
+        url = self.url
         common = {"http_proxy": url, "https_proxy": url, "no_proxy": _OWN_SERVERS}
         upper_case = {name.upper(): value for name, value in common.items()}
         return {**common, **upper_case, "YARN_HTTP_PROXY": url, "YARN_HTTPS_PROXY": url}
 
     def more_variables(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Return those for Node's own `fetch`, ssh, Maven and Gradle. They extend `env`."""
+        """Return those for npm, Cargo, Node, ssh, Maven and Gradle. Some extend `env`."""
         settings = {"Host": "127.0.0.1", "Port": str(self.port)}
         if self.password:
             settings |= {"User": _USER, "Password": self.password}
@@ -46,9 +50,15 @@ class ProxyAddress:
             for scheme in ("http", "https")
             for name, value in settings.items()
         )
+        if self.password:
+            java += " -Djdk.http.auth.tunneling.disabledSchemes="
         maven = f"{java} -Daether.connector.http.useSystemProperties=true"
         tunnel = _SSH_TUNNEL.format(port=self.port, authorization=self.authorization)
         return {
+            # A proxy in a project's own settings would otherwise come first.
+            **dict.fromkeys(
+                ("npm_config_proxy", "npm_config_https_proxy", "CARGO_HTTP_PROXY"), self.url
+            ),
             "NODE_USE_ENV_PROXY": "1",
             "GITTEAM_SSH_TUNNEL": tunnel,
             "GIT_SSH_COMMAND": f"{env.get('GIT_SSH_COMMAND', 'ssh')} {_SSH_OPTION}",

@@ -34,10 +34,19 @@ _VARIABLES = re.compile(
     re.IGNORECASE,
 )
 _NPMRC, _CARGO_CONFIG = ".npmrc", ".cargo/config.toml"
-_FILES = (
-    *(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
-    *(_NPMRC, _CARGO_CONFIG, ".config/go/env"),
-)
+_MAC_SETTINGS = "~/Library/Application Support"
+# Each file's name in a home folder, and the places where the user may keep it instead.
+_FILES = {
+    ".config/pip/pip.conf": (
+        *("$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf"),
+        f"{_MAC_SETTINGS}/pip/pip.conf",
+    ),
+    ".pip/pip.conf": (),
+    ".config/uv/uv.toml": ("$UV_CONFIG_FILE", "$XDG_CONFIG_HOME/uv/uv.toml"),
+    _NPMRC: ("$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig"),
+    _CARGO_CONFIG: ("$CARGO_HOME/config.toml", "~/.cargo/config"),
+    ".config/go/env": ("$GOENV", "$XDG_CONFIG_HOME/go/env", f"{_MAC_SETTINGS}/go/env"),
+}
 # A sandbox sees these as they are. They are read only for the hosts that they name.
 _SYSTEM_FILES = (
     *("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml"),
@@ -59,8 +68,8 @@ class Registries:
     def __init__(self, granted: Collection[str] = ()) -> None:
         """`granted` names the variables and files that set-up gets whole, logins included."""
         variables = {key: value for key, value in os.environ.items() if _VARIABLES.fullmatch(key)}
-        found = [name for name in _FILES if os.path.isfile(Path.home() / name)]
-        files = {name: read_settings(Path.home() / name) for name in found}
+        places = {name: _place_of(name) for name in _FILES}
+        files = {name: read_settings(path) for name, path in places.items() if os.path.isfile(path)}
         public = {name: _public_lines(text) for name, text in files.items()}
 
         self.env = {name: without_url_logins(value) for name, value in variables.items()}
@@ -74,13 +83,14 @@ class Registries:
         self.proxies = _proxy_variables(proxies)
         """These are for a sandbox that has the machine's own network."""
 
-        sources = variables | {str(Path.home() / name): text for name, text in public.items()}
+        sources = variables | {str(places[name]): text for name, text in public.items()}
         urls = [url for source, text in sources.items() for url in registry_urls(text, source)]
-        cargo = cargo_logins(files.get(_CARGO_CONFIG, ""))
-        logins = [*npm_logins(Path.home() / _NPMRC, urls), *cargo.values(), *url_logins(urls)]
+        cargo = cargo_logins(places[_CARGO_CONFIG])
+        logins = [*npm_logins(places[_NPMRC], urls), *cargo.values(), *url_logins(urls)]
         system = "".join(read_settings(Path(name)) + "\n" for name in _SYSTEM_FILES)
+        urls += registry_urls(_public_lines(system), "")
         servers = {url.server for url in urls} | {login.server for login in logins}
-        self.hosts = sorted({server.entry for server in servers}.union(registry_hosts(system)))
+        self.hosts = sorted(server.entry for server in servers)
         """These are the user's registries, each as `host:port`."""
 
         certificates = Certificates(filter(Path.is_file, self.paths))
@@ -103,9 +113,10 @@ class Registries:
         return env
 
 
-def registry_hosts(settings: str) -> list[str]:
-    """List `host:port` for each URL in a package manager's settings."""
-    return [url.server.entry for url in registry_urls(_public_lines(settings), "")]
+def _place_of(name: str) -> Path:
+    others = (os.path.expanduser(os.path.expandvars(each)) for each in _FILES[name])
+    found = (each for each in others if os.path.isabs(each) and os.path.isfile(each))
+    return Path(next(found, Path.home() / name))
 
 
 def _public_lines(settings: str) -> str:

@@ -102,16 +102,12 @@ def _npm_header(settings: dict[str, str]) -> str:
     return ""
 
 
-def cargo_logins(config: str) -> dict[str, Login]:
+def cargo_logins(config: Path) -> dict[str, Login]:
     """Return the login of each registry of the user's, by the variable that Cargo reads it from."""
-    folder = Path.home() / ".cargo"
-    files = {
-        folder / "config.toml": config,
-        folder / "credentials.toml": read_settings(folder / "credentials.toml"),
-    }
     settings: dict[str, tuple[str, str]] = {}
-    for path, text in files.items():
-        settings |= {name: (value, str(path)) for name, value in _as_cargo_variables(text)}
+    for path in (config, config.with_name("credentials.toml")):
+        variables = _as_cargo_variables(read_settings(path))
+        settings |= {name: (value, str(path)) for name, value in variables}
     settings |= {name: (value, name) for name, value in os.environ.items()}
     logins = {}
     for name, (token, source) in settings.items():
