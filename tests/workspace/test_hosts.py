@@ -61,6 +61,18 @@ async def test_hosts_grants_every_command_and_an_approval_applies_at_once(open_p
 
 
 @one_sandbox
+async def test_an_approved_local_port_is_on_the_next_sandboxs_loopback(
+    open_pool, project, web_server
+):
+    address, pool = f"127.0.0.1:{web_server.server_port}", await open_pool()
+    workspace = await pool.open(task(project))
+    assert not (await attempt(workspace, f"no_proxy= NO_PROXY= {get(address)}")).ok
+    await workspace.close()
+    ApprovalsFile.of(project.paths).decide(f"host:{address}", True)
+    await sh(await pool.open(task(project)), get(address))
+
+
+@one_sandbox
 async def test_a_landed_script_never_gets_the_open_network(open_pool, project, internet):
     project.commit({"setup.sh": "sh helper.sh", "helper.sh": "true"})
     project.commit({"helper.sh": get("evil.test")}, BY_A_TASK)

@@ -31,11 +31,15 @@ class SandboxHosts(HostPolicy):
             return True
         with suppress(GitteamError, OSError):  # The next command reports a damaged file.
             self._approved = await self._approvals.read()
-        approved = self._approved
-        if approved.is_rejected(destination.entry):
+        if self._approved.is_rejected(destination.entry):
             return False
-        entries = approved.hosts + approved.setup_hosts if self._setup else approved.hosts
-        return _lists(entries, destination) or await super().allows(destination)
+        return self._approved_hosts().lists(destination) or await super().allows(destination)
+
+    @property
+    def loopback_ports(self) -> tuple[int, ...]:
+        """A sandbox asks for these once, as it starts."""
+        self._approved = self._approvals.file.read()
+        return tuple(sorted({*super().loopback_ports, *self._approved_hosts().loopback_ports}))
 
     def on_used(self, destination: Destination) -> None:
         if self.any_public and not (destination.private or self.lists(destination)):
@@ -53,12 +57,18 @@ class SandboxHosts(HostPolicy):
         refused, self._refused = self._refused, set()
         return sorted(set(map(self._describe, refused)), key=lambda each: each.name)
 
+    def _approved_hosts(self) -> HostPolicy:
+        approved = self._approved
+        entries = approved.hosts + approved.setup_hosts if self._setup else approved.hosts
+        return _policy_of(approved.without_rejected(*entries))
+
     def _describe(self, destination: Destination) -> Refusal:
+        setup_hosts = _policy_of(self._approved.setup_hosts)
         return host_refusal(
             destination.entry,
             private=destination.private,
             setup=self._setup,
-            open_to_setup=not self._setup and _lists(self._approved.setup_hosts, destination),
+            open_to_setup=not self._setup and setup_hosts.lists(destination),
         )
 
 
@@ -82,9 +92,9 @@ def _fix_for(entry: str) -> str:
     return ""
 
 
-def _lists(entries: Iterable[str], destination: Destination) -> bool:
+def _policy_of(entries: Iterable[str]) -> HostPolicy:
+    policy = HostPolicy()
     for entry in entries:
         with suppress(ValueError):  # An entry that was damaged grants nothing.
-            if HostPattern.parse(entry).matches(destination):
-                return True
-    return False
+            policy.grant(entry)
+    return policy
