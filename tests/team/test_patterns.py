@@ -200,6 +200,20 @@ def test_a_chat_puts_the_roles_and_the_person_on_one_thread(project, model):
     assert "Files are tiny." in model.requests[2].last_message
 
 
+def test_in_a_chat_the_addressed_speak_and_the_others_may_pass(project, model):
+    model.on(anyone("You are plan-1"), call("Pass"), say("Ask @tester-1."), say("@tester again."))
+    model.on(anyone("You are coder-1"), call("Pass"))
+    model.on(anyone("You are tester-1"), say("Hm."), say("@plan, why?"), say("@plan, but why?"))
+
+    said = project.gitteam("chat", "Stream?", stdin="Tester: can a@coder test it?\n")
+
+    assert said.stdout.strip().split("\n\n") == [
+        *("tester-1: Hm.", "tester-1: @plan, why?", "plan-1: Ask @tester-1."),
+        *("tester-1: @plan, but why?", "plan-1: @tester again."),
+    ]
+    assert len(requests_of(model, anyone("You are coder-1"))) == 1
+
+
 @pytest.mark.parametrize(("stray", "lands"), [("tests/other", True), ("src/stray", False)])
 async def test_a_roles_scope_holds_at_the_gate_and_does_not_bind_its_partner(
     project, model, stray, lands
