@@ -23,6 +23,8 @@ _MAX_TEAMMATES = 10_000
 SandboxName = Literal["auto", "bubblewrap", "kernel", "docker", "none"]
 _SIZES = frozenset({"max_memory", "max_disk", "container_memory"})
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", re.IGNORECASE)
+SIGN_IN_VARIABLES = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
+"""Only an outside agent's program gets these, even if `env` or `setup_env` lists them."""
 _MAY_BE_ZERO = frozenset({"ci_retries", "max_depth"})
 
 
@@ -69,6 +71,7 @@ class Config:
     base_url: str | None = None
     agent: str = "builtin"
     agent_command: str | None = None
+    trusted_agents: tuple[str, ...] = ()
 
     teammates: int = 3
     roles: tuple[str, ...] = ()
@@ -111,6 +114,11 @@ class Config:
     asks_person: bool = field(default=False, compare=False)
     """A person is there to decide on what a command was refused."""
     detected: Detected | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        for key in ("env", "setup_env"):
+            names = tuple(name for name in getattr(self, key) if name not in SIGN_IN_VARIABLES)
+            object.__setattr__(self, key, names)
 
     @property
     def default_role(self) -> str:

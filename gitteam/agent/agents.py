@@ -11,7 +11,8 @@ from typing import Any
 from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
-from gitteam.agent.outside.programs import program_for
+from gitteam.agent.outside.places import Places
+from gitteam.agent.outside.presets import check_teammates, program_for
 from gitteam.agent.prompt.instructions import Instructions
 from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_text import ProjectText
@@ -57,7 +58,9 @@ class Agents:
 
     def __post_init__(self) -> None:
         self._client = ModelClient(partial(connect, self.config), self.budget, self.events)
-        self._outside = OutsideAgents(self.repo, self.config, self.budget, self.workspaces)
+        self._places = Places(self.repo, self.config, self.secrets, self.events)
+        places = self._places if self.workspaces else None
+        self._outside = OutsideAgents(self.config, self.budget, places)
         self._sandboxes = Sandboxes(self.repo, self.workspaces, self.instructions_from or "HEAD")
         project = ProjectText.of(self.repo, self.instructions_from)
         self._prompt_and_tools = PromptAndTools(
@@ -93,20 +96,22 @@ class Agents:
             self._check_model(model)
 
     def grants(self, role: Role) -> Grants:
-        """Return what a workspace must allow for the role's outside agent, if it has one."""
+        """Return what a task's workspace must allow, if the role's outside agent runs in it."""
+        check_teammates([role], self.config)
         program = program_for(role, self.config)
-        return self._outside.grants(program) if program else Grants()
+        return self._places.grants(program, self.guards.for_role(role)) if program else Grants()
 
     def describe(self, role: Role) -> str:
         """Describe the role's outside agent and its grants. Return "" if it has none."""
         if not (program := program_for(role, self.config)):
             return ""
-        granted = ", ".join(["the network", *program.sign_in()])
-        return f"{role.name} runs `{' '.join(program.command)}`, which is granted {granted}"
+        granted = ", ".join([*program.sign_in(), *program.hosts(self.config)]) or "nothing"
+        tools = "; its own tools get the same" if program.keeps_own_tools else ""
+        return f"{role.name} runs `{' '.join(program.command)}`, which is granted {granted}{tools}"
 
     async def close(self) -> None:
         await self._sandboxes.close()
-        await self._outside.close()
+        self._places.close()
         await self._client.close()
 
     async def run(self, assignment: Assignment) -> Outcome:
@@ -178,7 +183,7 @@ class Agents:
         if role.model:
             self._check_model(role.model)
         if program := program_for(role, self.config):
-            program.check_guards(self.guards.for_role(role))
+            program.check_guards(self.guards.for_role(role), self.config)
 
     def _check_model(self, name: str) -> None:
         model = Model.named(name, self.config.provider).id

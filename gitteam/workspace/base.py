@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -76,21 +76,19 @@ class Snapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class Grants:
-    """Gives one workspace more access than the config does. Outside agents need this."""
+    """Gives one workspace more access than the config does. A trusted agent needs this."""
 
-    network: bool = False
     hosts: tuple[str, ...] = ()
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
-    home_files: tuple[Path, ...] = ()
-    """These paths in the user's home appear at the same place in the private home."""
-    env: Mapping[str, str] = field(default_factory=dict)
+    home_files: tuple[str, ...] = ()
+    """The holder puts these in the private home. They are removed before the next lease."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lease:
-    purpose: Literal["task", "ci", "scratch", "agent"]
-    """Each purpose has its own worktrees and homes. `agent` is for outside leads and reviewers."""
+    purpose: Literal["task", "ci", "scratch"]
+    """Each purpose has its own worktrees and homes."""
     commit: str
     """New work starts here. If `branch` already exists, its work is resumed instead."""
     branch: str | None = None

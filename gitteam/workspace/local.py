@@ -71,6 +71,9 @@ class LocalWorkspace:
         self._lock = asyncio.Lock()
         self._written = False
         self.root = str(self._access.root)
+        self.home = slot.home
+        """This is the private home's path outside the sandbox."""
+        self.grants = lease.grants
         self.closed = False
 
     def begin(self) -> None:

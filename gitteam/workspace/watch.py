@@ -4,6 +4,7 @@ import asyncio
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from gitteam.clock import awake_time
@@ -54,10 +55,10 @@ class Watch:
     _sandbox: Sandbox
     _usage: Usage
 
-    def __init__(self, slot: Slot, caps: Caps, *, is_strict: bool) -> None:
+    def __init__(self, files: Slot | Path, caps: Caps, *, is_strict: bool) -> None:
         """If it `is_strict`, a breach in the background fails the next command too."""
-        self._slot, self._caps, self._is_strict = slot, caps, is_strict
-        self._disk = DiskCap(slot, caps)
+        self._files, self._caps, self._is_strict = files, caps, is_strict
+        self._disk = DiskCap(files, caps)
         self._reasons: list[_Reason] = []
         self._reported = 0
         self._is_following = False
@@ -153,6 +154,6 @@ class Watch:
         if breach.ends_sandbox:
             self._is_following = False
             await self._sandbox.stop()
-        if breach.cap == "disk" and self._slot.state.branch:
-            reason = f"{reason} {await in_thread(why_not_saved, self._slot)}".rstrip()
+        if breach.cap == "disk" and isinstance(self._files, Slot) and self._files.state.branch:
+            reason = f"{reason} {await in_thread(why_not_saved, self._files)}".rstrip()
         self._reasons.append(_Reason(breach.cap, reason))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gitteam.agent.outside.programs import program_for
+from gitteam.agent.outside.presets import program_for
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.roles.library import load_roles
@@ -162,12 +162,14 @@ def test_models_and_mcp_servers_can_be_restricted(guards_of):
 
 def test_an_outside_agent_that_would_get_past_a_guard_is_refused(guards_of):
     codex, claude = (program_for(role(agent=name), Config()) for name in ("codex", "claude-code"))
-    codex.check_guards(guards_of(stop_hook("make test")))
+    unconfined = Config(sandbox="none")
+    codex.check_guards(guards_of(stop_hook("make test")), unconfined)
     guards = guards_of({"permissions": {"deny": ["Read(.env)"]}})
-    claude.check_guards(guards)
+    claude.check_guards(guards, unconfined)
+    codex.check_guards(guards, Config())
     with pytest.raises(GitteamError, match=r"`codex`.*deny Read\(\.env\)"):
-        codex.check_guards(guards)
-    codex.check_guards(guards_of(skip_guards=("agent codex",)))
+        codex.check_guards(guards, unconfined)
+    codex.check_guards(guards_of(skip_guards=("agent codex",)), unconfined)
 
 
 def test_no_role_stands_in_for_one_whose_guard_is_broken(project):

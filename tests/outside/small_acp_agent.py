@@ -1,4 +1,7 @@
-"""An ACP agent with no model. It says what it finds in its home and reports a cost, or hangs."""
+"""An ACP agent with no model. It says what it finds in its home and reports a cost.
+
+With `--script FILE` it runs that shell script, says its output, and submits if it made a.txt.
+"""
 
 import json
 import subprocess
@@ -19,16 +22,16 @@ def update(kind, **fields):
     )
 
 
-def give_up_and_hang(server):
+def call_tool(server, name, **arguments):
     mcp = subprocess.Popen([server["command"], *server["args"]], stdin=-1, stdout=-1, text=True)
     client = {"name": "small", "version": "1"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    give_up = {"name": "GiveUp", "arguments": {"reason": "Too hard."}}
-    for method, params in {"initialize": hello, "tools/call": give_up}.items():
+    call = {"name": name, "arguments": arguments}
+    for method, params in {"initialize": hello, "tools/call": call}.items():
         message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
         print(json.dumps(message), file=mcp.stdin, flush=True)
         mcp.stdout.readline()
-    mcp.wait()
+    return mcp
 
 
 for request in map(json.loads, sys.stdin):
@@ -44,7 +47,15 @@ for request in map(json.loads, sys.stdin):
         case "session/new":
             result, (server,) = {"sessionId": "s"}, request["params"]["mcpServers"]
         case "session/prompt" if "--ignore-cancel" in sys.argv:
-            give_up_and_hang(server)
+            call_tool(server, "GiveUp", reason="Too hard.").wait()
+        case "session/prompt" if "--script" in sys.argv:
+            output = subprocess.getoutput(f"sh {sys.argv[-1]} </dev/null")
+            update("agent_message_chunk", content={"type": "text", "text": output})
+            if Path("a.txt").exists():
+                call_tool(server, "Submit", summary="Do the task")
+            result = {"stopReason": "end_turn"}
+        case "session/cancel":
+            continue
         case "session/prompt":
             found = sorted(path.name for path in Path.home().glob(".*/*.json"))
             update("agent_message_chunk", content={"type": "text", "text": f"I see {found}."})

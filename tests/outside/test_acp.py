@@ -6,7 +6,15 @@ import pytest
 
 from gitteam.demo.script import call, fix_first, lead, say, ship
 from gitteam.events import ToolStarted, read_events
-from tests.support.team import add_task, coder_of, make_team, requests_of, reviewer_of, submit
+from tests.support.team import (
+    add_task,
+    coder_of,
+    make_team,
+    requests_of,
+    reviewer_of,
+    submit,
+    write,
+)
 
 pytestmark = pytest.mark.usefixtures("real_agents")
 
@@ -36,10 +44,10 @@ async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model,
     team = team_with("coder", disallowedTools="Bash(rm:*)")
     model.on(
         coder_of("a"),
-        call("write", filePath="a.txt", content="wrong\n"),
-        call("bash", command="rm README.md", description="Tidy"),
+        write("a.txt", "wrong\n"),
+        call("Bash", command="rm README.md"),
         submit("Add a"),
-        call("write", filePath="a.txt", content="right\n"),
+        write("a.txt", "right\n"),
         submit("Add a"),
     )
     model.on(reviewer_of("a"), fix_first("a.txt", "wrong", "It says wrong."), ship())
@@ -51,11 +59,12 @@ async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model,
     assert project.git("show", "main:README.md") == "# Sample"
     first, _, refused, sent_back, _ = requests_of(model, coder_of("a"))
     assert "opencode" in first.headers["user-agent"] and "Our coder." in first.first_message
+    assert all(tool.startswith("gitteam_") for tool in first.tools)
     assert "rm:*" in refused.last_message
     assert sent_back.turn >= 3 and "It says wrong." in sent_back.last_message
     events = read_events(team.paths.events)[0]
     steps = [e.tool for e in events if isinstance(e, ToolStarted) and e.member == "coder-1"]
-    assert steps == ["Edit", "Bash", "Submit", "Edit", "Submit"]
+    assert steps == ["Write", "Bash", "Submit", "Write", "Submit"]
 
 
 async def test_as_a_reviewer_it_has_only_gitteams_read_tools(model, team_with):

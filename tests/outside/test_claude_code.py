@@ -16,6 +16,7 @@ from gitteam.events import (
     ToolStarted,
     read_events,
 )
+from gitteam.paths import data_home
 from tests.support.script import anyone, http_error, using
 from tests.support.team import (
     add_task,
@@ -51,12 +52,11 @@ def events_of(team, kind):
     return [event for event in read_events(team.paths.events)[0] if isinstance(event, kind)]
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", "kernel"])
-async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model, kind):
-    team = team_with_claude_coder(project, sandbox=kind)
+async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model):
+    team = team_with_claude_coder(project, protect=[])
     model.on(
         coder_of("a"),
-        write("a.txt", "wrong\n") + bash("env"),
+        write("a.txt", "wrong\n") + write(".npmrc", "fund=false\n"),
         submit("Add a"),
         call("Edit", file_path="a.txt", old_string="wrong", new_string="right"),
         submit("Add a"),
@@ -67,17 +67,20 @@ async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model,
 
     assert result.exit_code == 0, result
     assert project.git("show", "main:a.txt") == "right"
-    first, second, third, _ = requests_of(model, coder_of("a"))
+    first, _, third, _ = requests_of(model, coder_of("a"))
     assert first.headers["user-agent"].startswith("claude-cli/")
     assert "You are our coder." in first.system
-    assert {"Write", "Bash", "mcp__gitteam__Submit"} <= set(first.tools)
-    assert "HOME=" in second.last_message and "ANTHROPIC_API_KEY" not in second.last_message
+    assert {first.name_of(tool) for tool in ("Bash", "Read")} == {
+        "mcp__gitteam__Bash",
+        "mcp__gitteam__Read",
+    }
+    assert project.git("show", "main:.npmrc") == "fund=false"
     assert third.turn == 2 and "It says wrong." in third.last_message
     steps = [event.tool for event in events_of(team, ToolStarted) if event.member == "coder-1"]
-    assert steps == ["Write", "Bash", "Submit", "Edit", "Submit"]
+    assert steps == ["Write", "Write", "Submit", "Edit", "Submit"]
     costs = [event.cost_usd for event in events_of(team, ModelCalled) if event.role == "coder"]
     assert len(costs) >= 4 and 0 < sum(costs) < result.cost_usd
-    assert "is granted the network" in str(events_of(team, RunStarted)[0].settings)
+    assert "api.anthropic.com" in str(events_of(team, RunStarted)[0].settings)
 
 
 async def test_a_whole_team_runs_on_a_sign_in_with_no_api_key(project, model, home, monkeypatch):
@@ -112,13 +115,13 @@ async def test_a_whole_team_runs_on_a_sign_in_with_no_api_key(project, model, ho
     }
     assert not any("private history" in r.text or "dummy-token" in r.text for r in model.requests)
     first, after_tools, reminded = requests_of(model, reviewer_of("a"))
-    assert "mcp__gitteam__Verdict" in first.tools and not {"Bash", "Write"} & set(first.tools)
+    assert "mcp__gitteam__Verdict" in first.tools and not first.offers("Bash")
     assert (first.system + first.text).count("Reviewers must ship.") == 1, "only in the diff"
     assert "No such tool" in after_tools.last_message and "see @~" in after_tools.last_message
     assert "without calling Verdict" in reminded.last_message
 
 
-async def test_the_roles_limits_and_hooks_apply_to_its_own_tools(project, model):
+async def test_the_roles_limits_and_hooks_apply_once(project, model):
     hooks = {
         "PreToolUse": [{"matcher": "Bash", "command": "! grep -q -- --force || exit 2"}],
         "PostToolUse": [{"matcher": "Write", "command": "echo mind the style >&2; exit 2"}],
@@ -136,10 +139,10 @@ async def test_the_roles_limits_and_hooks_apply_to_its_own_tools(project, model)
     assert (await team.run()).exit_code == 0
     assert landed_files(project) == {".gitteam/agents/coder.md", "docs/a.txt"}
     first, refused, objected = requests_of(model, coder_of("a"))
-    assert not {"Read", "Edit"} & set(first.tools)
+    assert not first.offers("Read") and not first.offers("Edit")
     for cause in ("Allowed: docs/", "git diff:*", "gave no reason"):
         assert cause in refused.last_message
-    assert "mind the style" in objected.last_message
+    assert objected.text.count("mind the style") == 1
 
 
 async def test_mail_is_in_its_next_request_and_a_stopped_run_resumes(project, model):
@@ -168,7 +171,7 @@ async def test_a_session_that_it_has_lost_goes_on_from_a_recap(project, model):
     model.on(coder_of("a"), write("a.txt", "wrong\n"), submit(), write("b.txt"), submit())
 
     def forget_and_object(_):
-        for session in team.paths.workspaces.glob("*/home/.claude/projects"):
+        for session in data_home().glob("agents/*/.claude/projects"):
             shutil.rmtree(session)
         return fix_first("a.txt", "wrong", "It lacks b.")
 

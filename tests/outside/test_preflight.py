@@ -1,9 +1,12 @@
 """What is said when an outside agent cannot run. No real one is started."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from gitteam.agent.outside.presets import program_for
+from gitteam.config import Config
 from gitteam.demo.script import lead, say
 from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
@@ -44,7 +47,6 @@ def role(**fields):
         ({}, {"agent": "acp", "agent_command": "absent --acp"}, "`absent`, which is not on PATH"),
         ({"agent": "gemini", "command": "absent"}, {}, "npm install --global @google/gemini-cli"),
         ({"agent": "codex"}, {}, "not signed in(.|\n)*Run `codex login`"),
-        ({"agent": "codex"}, {"sandbox": "docker"}, "cannot run in a container"),
     ],
 )
 def test_the_cause_and_the_fix_are_named(project, programs, fields, settings, complaint):
@@ -53,24 +55,47 @@ def test_the_cause_and_the_fix_are_named(project, programs, fields, settings, co
         make_agents(project, **settings).check_credentials([role(**fields)])
 
 
-async def test_it_is_granted_its_own_sign_in_and_no_more(project, programs, home):
-    install(programs, "codex-acp")
-    (home / ".codex").mkdir()
-    (home / ".codex/auth.json").touch()
-    agents, codex = make_agents(project), role(agent="codex")
-    agents.check_credentials([codex])
-    assert agents.describe(codex).endswith("is granted the network, ~/.codex/auth.json")
-    grants = agents.grants(codex)
-    assert (grants.network, grants.read) == (True, (programs / "codex-acp",))
-    assert [str(path) for path in grants.home_files] == [".codex/auth.json"]
-    assert grants.write != agents.grants(codex).write, "each workspace has a socket of its own"
-    assert agents.grants(role()).network is False
-    await agents.close()
-    assert not grants.write[0].exists()
+def test_on_macos_claude_code_needs_a_token_in_place_of_the_keychain(
+    project, programs, monkeypatch
+):
+    install(programs, "claude")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setattr("gitteam.agent.outside.programs.sys", SimpleNamespace(platform="darwin"))
+    agents, claude = make_agents(project, env=("OTHER",)), role(agent="claude-code")
+    with pytest.raises(GitteamError, match=r"keychain(.|\n)*claude setup-token"):
+        agents.check_credentials([claude])
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "a-dummy-token")
+    agents.check_credentials([claude])
+
+
+@pytest.mark.parametrize(
+    ("variables", "hosts"),
+    [
+        ({}, "api.anthropic.com platform.claude.com console.anthropic.com 127.0.0.1:9"),
+        (
+            {"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_BASE_URL": "https://me:pw@llm.test/v1"},
+            "*.googleapis.com llm.test:443",
+        ),
+        (
+            {
+                "CLAUDE_CODE_USE_BEDROCK": "1",
+                "ANTHROPIC_BASE_URL": "not a URL",
+                "ANTHROPIC_BEDROCK_BASE_URL": "http://[::1]:4000",
+            },
+            "*.amazonaws.com *.api.aws [::1]:4000",
+        ),
+    ],
+)
+def test_the_program_gets_the_hosts_that_the_user_configured(monkeypatch, variables, hosts):
+    for name, value in {**variables, "AWS_PROFILE": "work"}.items():
+        monkeypatch.setenv(name, value)
+    program = program_for(role(agent="claude-code"), Config())
+    assert program.hosts(Config()) == hosts.split()
+    assert ("AWS_PROFILE" in program.environment()) == ("CLAUDE_CODE_USE_BEDROCK" in variables)
 
 
 async def test_a_missing_program_stops_the_run_before_any_model_call(project, model):
-    team = make_team(project, agent="acp", agent_command="absent")
+    team = make_team(project, agent="acp", agent_command="absent", trusted_agents=["acp"])
     with pytest.raises(GitteamError, match="not on PATH"):
         await team.run("a goal")
     assert model.requests == []
@@ -83,7 +108,7 @@ async def test_a_program_that_dies_parks_the_task_with_its_error_output(
     install(programs, "broken", "echo licence expired >&2; exit 1")
     coder = f"---\nname: coder\ndescription: d\nagent: {agent}\ncommand: broken\n---\n"
     project.commit({".gitteam/agents/coder.md": coder})
-    team = make_team(project)
+    team = make_team(project, trusted_agents=["acp"])
     add_task(team, "a")
     model.on(lead(), say("It is for the person."), repeat=True)
     (parked,) = (await team.run()).remaining

@@ -99,7 +99,7 @@ async def test_the_hosts_unix_sockets_are_out_of_reach_unless_granted(
         await sh(workspace, f"ln -s {folder}/s link")
         for name in (f"{folder}/s", "link", f"@{folder}"):
             assert not (await attempt(workspace, f"python3 unix.py {name}")).ok
-        granted = await pool.open(task(project, "b", grants=Grants(read=(folder,), network=True)))
+        granted = await pool.open(task(project, "b", grants=Grants(read=(folder,))))
         await sh(granted, f"python3 unix.py {folder}/s")
 
 

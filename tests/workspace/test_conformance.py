@@ -173,14 +173,10 @@ async def test_a_read_only_workspace_cannot_be_changed(open_pool, project):
 
 
 @confined
-async def test_sign_in_files_go_with_the_lease_that_was_granted_them(open_pool, project, home):
-    (home / ".agent").mkdir()
-    (home / ".agent/token").write_text("signed in")
+async def test_sign_in_files_go_with_the_lease_that_was_granted_them(open_pool, project):
     pool = await open_pool()
-    grants = Grants(home_files=(home / ".agent/token",))
-    workspace = await pool.open(task(project, grants=grants))
-    refresh = "cd ~/.agent && cat token > new && mv new token && cat token"
-    assert await sh(workspace, refresh) == "signed in"
+    workspace = await pool.open(task(project, grants=Grants(home_files=(".agent/token",))))
+    await sh(workspace, "mkdir ~/.agent && echo signed in > ~/.agent/token")
     slot = await sh(workspace, "echo $GITTEAM_SLOT")
     await workspace.close()
     workspace = await pool.open(task(project, "b"))

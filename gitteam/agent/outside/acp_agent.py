@@ -50,14 +50,13 @@ class AcpAgent:
         self._cancelled = False
 
     async def open(self, session: str | None) -> str:
-        cwd = await self._working_folder()
-        self._process = process = await self._launch.spawn(cwd=cwd)
+        self._process = process = await self._launch.spawn()
         self._agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
         self._launch.cleanup.push_async_callback(self._agent.close)
         await self._request(self._agent.initialize(acp.PROTOCOL_VERSION))
         command, *arguments = self._launch.mcp_command
         server = schema.McpServerStdio(name="gitteam", command=command, args=arguments, env=[])
-        common: dict[str, Any] = {"cwd": cwd, "mcp_servers": [server]}
+        common: dict[str, Any] = {"cwd": self._launch.place.cwd, "mcp_servers": [server]}
         if session:
             load = partial(self._agent.load_session, session_id=session, **common)
             try:
@@ -177,13 +176,6 @@ class AcpAgent:
         if not self._idle.is_set():
             self._cancelled = True
             await self._agent.cancel(self._session)
-
-    async def _working_folder(self) -> str:
-        workspace = self._launch.workspace
-        if self._launch.own_tools:
-            return workspace.root
-        # Agents obey the config in their folder, so a reviewer must not start in the change.
-        return (await workspace.run("mkdir -p ~/desk && echo ~/desk", timeout=60)).output.strip()
 
     async def _with_sign_in(self, request: Callable[[], Awaitable[_T]]) -> _T:
         program = self._launch.program

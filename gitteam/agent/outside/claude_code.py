@@ -21,12 +21,11 @@ _HOOKS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 _HEADLESS = (
     *("--print", "--verbose", "--include-partial-messages"),
     *("--input-format", "stream-json", "--output-format", "stream-json"),
-    # The tree's settings, hooks and servers may be an agent's or a stranger's.
+    # Only gitteam configures it.
     *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
     # Only what gitteam's PreToolUse answer allows will run.
     *("--permission-mode", "dontAsk"),
 )
-_ENV_FILE = "~/.claude/gitteam-env.sh"
 
 
 class ClaudeCode:
@@ -39,11 +38,8 @@ class ClaudeCode:
 
     async def open(self, session: str | None) -> str:
         session_id = session or str(uuid.uuid4())
-        self._process = await self._launch.spawn(
-            *self._arguments(),
-            *("--resume" if session else "--session-id", session_id),
-            **await self._hide_keys(),
-        )
+        option = "--resume" if session else "--session-id"
+        self._process = await self._launch.spawn(*self._arguments(), option, session_id)
         timeout, system = A_DAY_IN_MS // 1000, self._launch.system
         hooks = {hook: [{"hookCallbackIds": [hook], "timeout": timeout}] for hook in _HOOKS}
         request = {"subtype": "initialize", "hooks": hooks, "appendSystemPrompt": system}
@@ -90,15 +86,6 @@ class ClaudeCode:
             *("--model", launch.model),
             *(("--effort", launch.effort) if launch.effort else ()),
         ]
-
-    async def _hide_keys(self) -> dict[str, str]:
-        """Write a file that unsets the API keys. Claude Code sources it before each command."""
-        if "Bash" not in self._launch.own_tools:
-            return {}
-        unset = f"unset {' '.join(self._launch.program.key_variables)}"
-        write = f"mkdir -p ~/.claude && echo {unset} > {_ENV_FILE} && echo {_ENV_FILE}"
-        written = await self._launch.workspace.run(write, timeout=60)
-        return {"CLAUDE_ENV_FILE": written.output.strip()}
 
     async def _send(self, message: Json) -> None:
         # If it has exited, reading from it says why.
@@ -164,13 +151,7 @@ class ClaudeCode:
 
 
 def _result(payload: Json) -> ToolResult:
-    match payload:
-        case {"error": error}:
-            return ToolResult(str(error), is_error=True)
-        case {"tool_response": {"stdout": stdout, "stderr": stderr}}:
-            return ToolResult(f"{stdout}\n{stderr}".strip())
-        case {"tool_response": {"file": {"content": content}}}:
-            return ToolResult(content)
-        case {"tool_name": "Write" | "Edit"}:
-            return ToolResult("Done.")
+    """Return the result of a web tool, the only kind of its own that it may use."""
+    if "error" in payload:
+        return ToolResult(str(payload["error"]), is_error=True)
     return ToolResult(json.dumps(payload.get("tool_response"), ensure_ascii=False))

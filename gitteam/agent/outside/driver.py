@@ -6,9 +6,10 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from gitteam.agent.outside.places import Place
 from gitteam.agent.outside.programs import Program
 from gitteam.model.errors import ModelError
-from gitteam.workspace.base import Process, Workspace
+from gitteam.workspace.base import Process
 
 Stop = Literal["end_turn", "refusal", "interrupted", "forgotten"]
 """Why a prompt ended. `forgotten` means interrupted, with its steps dropped from the session."""
@@ -23,7 +24,7 @@ class SessionLost(ModelError):
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     program: Program
-    workspace: Workspace
+    place: Place
     system: str
     model: str
     effort: str | None
@@ -33,11 +34,9 @@ class Launch:
     """The command that connects to gitteam's MCP server, which has all the other tools."""
     cleanup: AsyncExitStack
 
-    async def spawn(self, *arguments: str, cwd: str = ".", **env: str) -> Process:
-        environment = self.program.environment(own_tools=bool(self.own_tools))
-        command = [str(self.program.executable()), *self.program.command[1:], *arguments]
-        argv = ["sh", "-c", 'cd "$0" && exec "$@"', cwd, *command]
-        process = await self.workspace.spawn(argv, environment | env)
+    async def spawn(self, *arguments: str) -> Process:
+        argv = [str(self.program.executable()), *self.program.command[1:], *arguments]
+        process = await self.place.spawn(argv, self.program.environment())
         self.cleanup.push_async_callback(process.kill)
         return process
 

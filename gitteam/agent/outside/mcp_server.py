@@ -13,10 +13,13 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from gitteam.agent.base import ToolResult
+from gitteam.agent.tools.toolbox import LONGEST_RESULT
 
 CallTool = Callable[[str, dict[str, Any]], Awaitable[ToolResult]]
 
 _LONGEST_LINE = 64 * 1024 * 1024
+# Claude Code would put a longer result in a file, which it has no tool to read.
+_META = {"anthropic/maxResultSizeChars": LONGEST_RESULT}
 _RELAY = """
 import os, socket, sys, threading
 link = socket.socket(socket.AF_UNIX)
@@ -36,7 +39,9 @@ def tool_server(
     definitions: Sequence[dict[str, Any]], answer: CallTool, instructions: str | None = None
 ) -> Server[Any]:
     async def list_tools(*_: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool(**each) for each in definitions])
+        return types.ListToolsResult(
+            tools=[types.Tool(**each, _meta=_META) for each in definitions]
+        )
 
     async def call_tool(_: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
         result = await answer(call.name, call.arguments or {})

@@ -1,24 +1,27 @@
-"""The outside agents that gitteam knows: how each starts, and where it keeps its sign-in."""
+"""Describes an outside agent: how it starts, what it needs, and when it may not run."""
 
-import json
 import os
-import shlex
+import re
 import shutil
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from gitteam.agent.outside.clouds import Cloud
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.guards.load import Guards
-from gitteam.roles.role import Role
-from gitteam.text import did_you_mean
+from gitteam.sandbox.hosts.policy import HostPattern
+from gitteam.secrets.vendors import users_file
 
-BUILTIN = "builtin"
 CLAUDE_CODE = "claude-code"
 A_DAY_IN_MS = 86_400_000
 """The agent's time-out for gitteam's tools. It is long because they have their own."""
+_URL_VARIABLE = re.compile(r"\w*BASE_URL|AWS_ENDPOINT_URL\w*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,16 +31,18 @@ class Program:
     package: str = ""
     how_to_sign_in: str = ""
     sign_in_files: tuple[str, ...] = ()
-    """Relative to the home folder. gitteam checks that they exist, and never opens them."""
+    """Relative to the home folder."""
     key_variables: tuple[str, ...] = ()
     """Variables that sign it in, in place of the files."""
     auth_methods: Mapping[str, str] = field(default_factory=dict)
     """Maps a sign-in file or variable to the ACP method that makes the agent use it."""
     other_variables: tuple[str, ...] = ()
-    """Other variables that it takes from the user's environment."""
+    """Other variables that it takes from the user's environment. `*` stands for any text."""
     env: Mapping[str, str] = field(default_factory=dict)
-    env_without_tools: Mapping[str, str] = field(default_factory=dict)
-    """Variables that turn its own file and shell tools off."""
+    vendor_hosts: tuple[str, ...] = ()
+    cloud: Cloud | None = None
+    keeps_own_tools: bool = True
+    """gitteam cannot turn its file and shell tools off, so its model can reach its sign-in."""
     needs_model: bool = False
     """If no model is set, it would send the code to a provider that the user never chose."""
     forgets_when_stopped: bool = False
@@ -63,144 +68,85 @@ class Program:
             return packages[-1]
         return _virtual_environment(executable) or executable
 
-    def environment(self, *, own_tools: bool) -> dict[str, str]:
-        names = self.key_variables + self.other_variables
-        inherited = {name: os.environ[name] for name in names if name in os.environ}
-        return {**inherited, **self.env, **({} if own_tools else self.env_without_tools)}
+    def environment(self) -> dict[str, str]:
+        patterns = self.key_variables + self.other_variables
+        if self.cloud:
+            patterns += (self.cloud.switch, *self.cloud.variables)
+        names = (name for name in os.environ if any(fnmatchcase(name, each) for each in patterns))
+        return {name: os.environ[name] for name in names} | dict(self.env)
+
+    def hosts(self, config: Config) -> list[str]:
+        """List its vendor's hosts, and those of the base URLs that it is given."""
+        vendors = self.cloud.hosts if self.cloud else self.vendor_hosts
+        names = filter(_URL_VARIABLE.fullmatch, (*self.environment(), *config.env))
+        configured = (host for name in names for host in _host_of(os.environ.get(name, "")))
+        return list(dict.fromkeys((*vendors, *configured)))
 
     def sign_in(self) -> list[str]:
         """Name the sign-in files and variables that exist and will be passed to it."""
-        files = [f"~/{name}" for name in self.sign_in_files if (Path.home() / name).exists()]
-        return files + [f"${name}" for name in self.key_variables if os.environ.get(name)]
+        files = [_shown(name) for name in self.sign_in_files if os.path.exists(users_file(name))]
+        variables = (*self.key_variables, *([self.cloud.switch] if self.cloud else []))
+        return files + [f"${name}" for name in variables if os.environ.get(name)]
+
+    def copied_sign_ins(self) -> list[str]:
+        return [name for name in self.sign_in_files if name not in self.shared_sign_ins()]
+
+    def shared_sign_ins(self) -> dict[str, Path]:
+        """Map those that it uses in place to their paths: folders, and files outside the home."""
+        paths = {name: users_file(name) for name in self.sign_in_files}
+        return {name: path for name, path in paths.items() if os.path.isabs(name) or path.is_dir()}
 
     def check(self, config: Config) -> None:
-        """Raise GitteamError if it cannot run. It is not started."""
-        if config.sandbox == "docker" or config.cluster:
-            raise GitteamError(
-                f"The agent `{self.name}` cannot run in a container or on a cluster.",
-                'Set sandbox = "auto", or use the built-in agent.',
-            )
+        """Raise GitteamError if it is not installed or not signed in. It is not started."""
         self.executable()
-        in_keychain = self.name == CLAUDE_CODE and sys.platform == "darwin"
         # A granted variable may be a sign-in that only the agent knows of.
-        if self.how_to_sign_in and not (self.sign_in() or config.env or in_keychain):
+        may_have_another = config.env and self.name != CLAUDE_CODE
+        if not self.how_to_sign_in or self.sign_in() or may_have_another:
+            return
+        if self.name == CLAUDE_CODE and sys.platform == "darwin":
             raise GitteamError(
-                f"The agent `{self.name}` is not signed in: there is no ~/{self.sign_in_files[0]}.",
-                f"Run `{self.how_to_sign_in}`, or set {self.key_variables[0]}.",
+                "Claude Code keeps its sign-in in the keychain, which a sandbox cannot use without "
+                "getting all your other passwords too.",
+                "Run `claude setup-token`, and export the token as CLAUDE_CODE_OAUTH_TOKEN.",
             )
+        raise GitteamError(
+            f"The agent `{self.name}` is not signed in: "
+            f"there is no {_shown(self.sign_in_files[0])}.",
+            f"Run `{self.how_to_sign_in}`, or set {self.key_variables[0]}.",
+        )
 
-    def check_guards(self, guards: Guards) -> None:
-        """Raise GitteamError if it has tools of its own that would get past the guards."""
-        can_be_held = self.name == CLAUDE_CODE or bool(self.env_without_tools)
-        skip = f"agent {self.name}"
-        if (guard := guards.first_tool_guard) and not (can_be_held or skip in guards.skipped):
+    def unkept_guard(self, guards: Guards) -> str:
+        """Describe a guard that its own tools would get past, if they could see the project."""
+        is_skipped = f"agent {self.name}" in guards.skipped
+        return guards.first_tool_guard if self.keeps_own_tools and not is_skipped else ""
+
+    def check_guards(self, guards: Guards, config: Config) -> None:
+        """Raise GitteamError if no sandbox would keep its own tools from getting past a guard."""
+        if config.sandbox == "none" and (guard := self.unkept_guard(guards)):
             raise GitteamError(
                 f"The agent `{self.name}` reads files and runs commands without asking gitteam, "
-                f"so it cannot be held to this guard: {guard}",
-                f'Use the built-in agent, claude-code or opencode, or add "{skip}" to '
-                "`skip_guards` in the config.",
+                f"so with no sandbox it cannot be held to this guard: {guard}",
+                "Choose a sandbox, use the built-in agent, claude-code or opencode, or add "
+                f'"agent {self.name}" to `skip_guards` in the config.',
             )
+
+
+def _shown(name: str) -> str:
+    path = users_file(name)
+    return f"~/{name}" if path == Path.home() / name and not os.path.isabs(name) else str(path)
+
+
+def _host_of(url: str) -> Iterator[str]:
+    """Yield the host with its port, which grants it even at a private address."""
+    with suppress(ValueError):  # The program itself reports a URL that it cannot use.
+        parts = urlsplit(url)
+        entry = parts.netloc.rpartition("@")[2]
+        if not parts.port:
+            entry += ":80" if parts.scheme == "http" else ":443"
+        HostPattern.parse(entry)
+        yield entry
 
 
 def _virtual_environment(executable: Path) -> Path | None:
     root = executable.parent.parent
     return root if (root / "pyvenv.cfg").exists() else None
-
-
-def _opencode_config(permission: str) -> dict[str, str]:
-    own_tools = ("read", "list", "glob", "grep", "edit", "bash")
-    config = {
-        "permission": {"*": "deny", "gitteam_*": "allow", **dict.fromkeys(own_tools, permission)},
-        "experimental": {"mcp_timeout": A_DAY_IN_MS},
-        "snapshot": False,
-    }
-    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
-
-
-_PRESETS = (
-    Program(
-        name=CLAUDE_CODE,
-        command=("claude",),
-        package="@anthropic-ai/claude-code",
-        how_to_sign_in="claude auth login",
-        sign_in_files=(".claude/.credentials.json",),
-        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-        other_variables=("ANTHROPIC_BASE_URL",),
-        env={
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            # Its home is shared with whoever holds the workspace next.
-            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-            # gitteam supplies CLAUDE.md, from a commit that the change under review cannot edit.
-            "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
-            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-            "MCP_TOOL_TIMEOUT": str(A_DAY_IN_MS),
-        },
-    ),
-    Program(
-        name="codex",
-        command=("codex-acp",),
-        package="@agentclientprotocol/codex-acp",
-        how_to_sign_in="codex login",
-        sign_in_files=(".codex/auth.json",),
-        key_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
-        auth_methods={"$OPENAI_API_KEY": "api-key", "$CODEX_API_KEY": "api-key"},
-        # The mode in which it asks before it writes.
-        env={"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "read-only"},
-    ),
-    Program(
-        name="gemini",
-        command=("gemini", "--acp"),
-        package="@google/gemini-cli",
-        how_to_sign_in="gemini",
-        sign_in_files=(".gemini/oauth_creds.json", ".gemini/google_accounts.json"),
-        key_variables=("GEMINI_API_KEY",),
-        auth_methods={"~/.gemini/oauth_creds.json": "oauth-personal"},
-        other_variables=("GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL"),
-        # It starts no MCP server in a folder that it does not trust.
-        env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
-        forgets_when_stopped=True,
-    ),
-    Program(
-        name="opencode",
-        command=("opencode", "acp"),
-        package="opencode-ai",
-        how_to_sign_in="opencode auth login",
-        sign_in_files=(".local/share/opencode/auth.json",),
-        key_variables=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY"),
-        other_variables=("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
-        env={
-            "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
-            **_opencode_config("ask"),
-        },
-        env_without_tools=_opencode_config("deny"),
-        needs_model=True,
-    ),
-    Program(name="acp"),
-)
-
-
-def program_for(role: Role, config: Config) -> Program | None:
-    """Return the outside agent that runs the role, or None if the built-in loop does."""
-    name = role.agent or config.agent
-    if name == BUILTIN:
-        return None
-    presets = {preset.name: preset for preset in _PRESETS}
-    if name not in presets:
-        raise GitteamError(
-            f"The role `{role.name}` is to run on `{name}`, and there is no such agent.",
-            f"{did_you_mean(name, presets)}The agents are: {', '.join([BUILTIN, *presets])}.",
-        )
-    preset = presets[name]
-    command_line = role.command or (config.agent_command if name == "acp" else None)
-    try:
-        command = tuple(shlex.split(command_line or "")) or preset.command
-    except ValueError as error:
-        raise GitteamError(f"The agent's command `{command_line}` is broken: {error}.") from None
-    if not command:
-        raise GitteamError(
-            f"The role `{role.name}` is to run on `acp`, but no command starts that agent.",
-            "Set `command` in the role, or `agent_command` in the config.",
-        )
-    files = (*preset.sign_in_files, *(path.removeprefix("~/") for path in role.sign_in))
-    return replace(preset, command=command, sign_in_files=files)

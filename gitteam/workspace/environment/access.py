@@ -14,7 +14,7 @@ from gitteam.workspace.environment.host import PYTHON_SITE, Host
 from gitteam.workspace.files.slots import Slot
 
 SYSTEM_GIT_CONFIG = ".gitconfig-system"
-_SAFE_VARIABLE = re.compile(r"LANG|LC_\w+|TZ|USER|LOGNAME|PYENV_VERSION|RUSTUP_TOOLCHAIN")
+SAFE_VARIABLE = re.compile(r"LANG|LC_\w+|TZ|USER|LOGNAME|PYENV_VERSION|RUSTUP_TOOLCHAIN")
 # These tools would otherwise try to install before they run a script.
 _OFFLINE_ENV = {
     "UV_NO_SYNC": "1",
@@ -28,11 +28,10 @@ class Access:
 
     def __init__(self, host: Host, slot: Slot, lease: Lease) -> None:
         self._host, self._slot, self._lease = host, slot, lease
-        self._has_network = host.config.network or lease.grants.network
         self.hosts = SandboxHosts(
             host.approvals, (*host.config.hosts, *lease.grants.hosts), setup=False
         )
-        self._home_files = [Path.home() / name for name in lease.grants.home_files]
+        self.home_files = lease.grants.home_files
         self.root = self._path_in_sandbox(slot.tree, host.mount_path)
         self.home = self._path_in_sandbox(slot.home, "/gitteam/home")
 
@@ -48,15 +47,15 @@ class Access:
     def home_links(self, *, setup: bool = False) -> dict[str, Path]:
         """Return the granted files of the user's home, which tools look for in the private one."""
         host, config = self._host, self._host.config
-        paths = host.existing(config.setup_read if setup else (*config.read, *self._home_files))
+        paths = host.existing(config.setup_read if setup else config.read)
         in_checkout = self.granted_in_checkout.values()
         return _by_name_under(Path.home(), [path for path in paths if path not in in_checkout])
 
     def spec(self, overlays: Mapping[str, Path]) -> Spec:
         grants = self._lease.grants
-        write = self._host.existing((*grants.write, *self._home_files))
+        write = self._host.existing(grants.write)
         spec = self._spec(grants.read, write, overlays, read_only=self._lease.read_only)
-        return replace(spec, network=self._has_network, hosts=self.hosts)
+        return replace(spec, network=self._host.config.network, hosts=self.hosts)
 
     def setup_spec(self, hosts: SandboxHosts, *, credentials: bool) -> Spec:
         config = self._host.config
@@ -107,7 +106,7 @@ class Access:
             env["GITTEAM_CHECKOUT"] = str(host.checkout)
             env["GITTEAM_WORKSPACE"] = str(self.root)
         env |= host.registries.env
-        if self._has_network or (setup and not host.filters_hosts):
+        if config.network or (setup and not host.filters_hosts):
             env |= host.registries.proxies
         elif not setup:
             env |= _OFFLINE_ENV
@@ -122,8 +121,6 @@ class Access:
         env["GIT_TERMINAL_PROMPT"] = "0"
         granted = (*config.env, *config.setup_env) if credentials else config.env
         env |= {name: os.environ[name] for name in granted if name in os.environ}
-        if not setup:
-            env |= self._lease.grants.env
         return {**env, **(extra or {})}
 
     def _path_in_sandbox(self, on_host: Path, when_mounted: Path | str) -> Path:
@@ -131,7 +128,7 @@ class Access:
 
     def _host_tool_variables(self) -> dict[str, str]:
         checkout, toolchains = self._host.checkout, self._host.toolchains
-        env = {name: value for name, value in os.environ.items() if _SAFE_VARIABLE.fullmatch(name)}
+        env = {name: value for name, value in os.environ.items() if SAFE_VARIABLE.fullmatch(name)}
         path = [self.root / ".venv/bin", self.root / "node_modules/.bin"]
         for entry in toolchains.path:
             in_checkout = entry.is_relative_to(checkout)

@@ -50,7 +50,7 @@ def fill_home(host: Host, slot: Slot, access: Access) -> None:
     home, links = Tree(slot.home), access.home_links()
     for name in slot.state.home_links:
         home.remove(name)
-    slot.update(home_links=list(links))
+    slot.update(home_links=[*links, *access.home_files])
     for name, data in host.registries.home_files.items():
         _remove_non_folders_above(home, name)
         home.replace(name, data)

@@ -13,6 +13,7 @@ from gitteam.paths import TeamPaths, data_home
 from gitteam.sandbox.base import SandboxKind
 from gitteam.sandbox.caps.limits import find_caps
 from gitteam.secrets import Secrets
+from gitteam.secrets.vendors import SIGN_IN_FILES, users_file
 from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.environment.dependencies import Dependencies
@@ -80,6 +81,7 @@ class Host:
     @cached_property
     def _sensitive_paths(self) -> set[Path]:
         paths = (*self._private, Path.home(), *(Path.home() / each for each in CREDENTIAL_PATHS))
+        paths += tuple(users_file(name).parent for name in SIGN_IN_FILES)
         return {path.resolve() for path in paths if os.path.exists(path)}
 
     @cached_property

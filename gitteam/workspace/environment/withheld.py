@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from gitteam.config import CONFIG_FILE, Config
+from gitteam.config import CONFIG_FILE, SIGN_IN_VARIABLES, Config
 from gitteam.workspace.environment.registries import Registries
 
 # A sandbox has these, with its own value or the user's.
@@ -36,7 +36,7 @@ def explain_withheld(output: str, config: Config, stage: str = "ci") -> str | No
                 f"Grant it with {grant_line(key, *proxies)}."
             )
     passed = granted | registries.env.keys() | registries.proxies.keys()
-    if names := sorted(set(_variables_named_in(output)) - passed):
+    if names := sorted(set(_variables_named_in(output)) - passed - set(SIGN_IN_VARIABLES)):
         return (
             f"The sandbox withheld ${', $'.join(names)}, which this output names. "
             f"If that is the cause, grant it with {grant_line(key, *names)}."

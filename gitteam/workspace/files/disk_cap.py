@@ -18,8 +18,12 @@ _NAMES_SHOWN = 3
 
 
 class DiskCap:
-    def __init__(self, slot: Slot, caps: Caps) -> None:
-        self._slot, self._caps = slot, caps
+    def __init__(self, files: Slot | Path, caps: Caps) -> None:
+        """`files` is a plain folder for a sandbox that has no work to save."""
+        self._caps = caps
+        self._slot = files if isinstance(files, Slot) else None
+        self._folder = files.folder if isinstance(files, Slot) else files
+        self._counted = (files.tree, files.home) if isinstance(files, Slot) else (files,)
         self._since_ns = 0
         self._temp: Sequence[Path] = ()
         self._used: dict[Path, int] = {}
@@ -31,8 +35,8 @@ class DiskCap:
     def start(self, temp: Sequence[Path]) -> None:
         """Count from now on, or go on counting, with a sandbox's temporary folders."""
         self._temp = temp
-        self._used = {folder: used_space(folder) for folder in (self._slot.folder, *temp)}
-        over_since_ns = self._slot.state.over_cap_since_ns
+        self._used = {folder: used_space(folder) for folder in (self._folder, *temp)}
+        over_since_ns = self._slot.state.over_cap_since_ns if self._slot else 0
         self._since_ns = over_since_ns or self._since_ns or time.time_ns()
         if over_since_ns:
             self._written = self._size_of_files()
@@ -61,7 +65,8 @@ class DiskCap:
         a_little_more = self._written + self._caps.disk_step
         if self._written > self._allowed:
             cap, self._allowed = min(self._allowed, self._caps.disk), a_little_more
-            self._record_excess(cap)
+            if self._slot:
+                self._record_excess(self._slot, cap)
             return cap
         self._allowed = min(self._allowed, a_little_more)
         # When others fill the disk too, what is written may stay, but it must stop growing.
@@ -71,15 +76,13 @@ class DiskCap:
 
     def _crowds_disk(self, size: int) -> bool:
         with suppress(OSError):  # The workspace was deleted.
-            return self._caps.disk_is_default and size > free_space(self._slot.folder)
+            return self._caps.disk_is_default and size > free_space(self._folder)
         return False
 
     def _size_of_files(self) -> int:
-        folders = (self._slot.tree, self._slot.home, *self._temp)
-        return written_since(self._since_ns, folders).total()
+        return written_since(self._since_ns, (*self._counted, *self._temp)).total()
 
-    def _record_excess(self, cap: int) -> None:
-        slot = self._slot
+    def _record_excess(self, slot: Slot, cap: int) -> None:
         try:
             slot.update(over_cap_since_ns=self._since_ns, bytes_to_keep=cap // 2)
         except OSError:  # The disk is full.

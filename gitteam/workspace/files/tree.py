@@ -113,6 +113,12 @@ class Tree:
             else:
                 os.unlink(last, dir_fd=parent)
 
+    def rename(self, name: str, new_name: str) -> None:
+        """Give a file another name in the same folder, replacing what has that name."""
+        *folders, last = PurePosixPath(name).parts
+        with _as_path_refused(name), self._open_folder(folders) as parent:
+            os.replace(last, posixpath.basename(new_name), src_dir_fd=parent, dst_dir_fd=parent)
+
     def make_folder(self, name: str) -> None:
         with _as_path_refused(name), self._open_folder(PurePosixPath(name).parts, create=True):
             pass
