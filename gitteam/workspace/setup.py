@@ -21,7 +21,7 @@ from gitteam.workspace.environment.dependencies import (
     digest_of_inputs,
     setup_inputs,
 )
-from gitteam.workspace.environment.extra_files import setup_credentials
+from gitteam.workspace.environment.extra_files import setup_credentials, write_certificates
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.disk_cap import why_not_saved
@@ -123,6 +123,7 @@ class Setup:
 
     async def _run_in_sandbox(self, script: str, trust: Trust) -> CommandResult:
         host, access, credentials = self._host, self._access, bool(trust.tree)
+        await in_thread(write_certificates, host, self._slot)
         with setup_credentials(host, self._slot, access) if credentials else nullcontext():
             sandbox = await host.kind.start(access.setup_spec(trust.hosts, credentials=credentials))
             watch = Watch(self._slot, host.caps, is_strict=True)

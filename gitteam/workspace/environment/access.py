@@ -60,7 +60,8 @@ class Access:
     def setup_spec(self, hosts: SandboxHosts, *, credentials: bool) -> Spec:
         config = self._host.config
         spec = self._spec(config.setup_read if credentials else (), [], {}, read_only=False)
-        return replace(spec, network=config.network, hosts=hosts)
+        upstream = self._host.registries.setup_upstream
+        return replace(spec, network=config.network, hosts=hosts, upstream=upstream)
 
     def _spec(
         self,
@@ -90,6 +91,7 @@ class Access:
             host_tools=host.tools,
             hidden=host.paths_to_hide(read + write),
             ports=config.host_ports,
+            upstream=host.registries.upstream,
         )
 
     def environment(
@@ -121,6 +123,8 @@ class Access:
         env["GIT_TERMINAL_PROMPT"] = "0"
         granted = (*config.env, *config.setup_env) if credentials else config.env
         env |= {name: os.environ[name] for name in granted if name in os.environ}
+        if setup and host.filters_hosts:
+            env |= host.registries.login_variables(self.home)
         return {**env, **(extra or {})}
 
     def _path_in_sandbox(self, on_host: Path, when_mounted: Path | str) -> Path:

@@ -9,6 +9,7 @@ from gitteam.git.command import Git
 from gitteam.git.index import tracked_files, untracked_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.host import Host
+from gitteam.workspace.environment.registries import CERTIFICATES_FILE
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree
 
@@ -55,6 +56,14 @@ def fill_home(host: Host, slot: Slot, access: Access) -> None:
         _remove_non_folders_above(home, name)
         home.replace(name, data)
     _make_links(home, links)
+
+
+def write_certificates(host: Host, slot: Slot) -> None:
+    """Let set-up trust its proxy, if that adds a registry's login over TLS."""
+    if host.filters_hosts and host.registries.adds_login_over_tls:
+        home = Tree(slot.home)
+        _remove_non_folders_above(home, CERTIFICATES_FILE)
+        home.replace(CERTIFICATES_FILE, host.registries.upstream.certificates.bundle)
 
 
 @contextmanager

@@ -46,7 +46,9 @@ class Host:
         self.dependencies = Dependencies(paths, config, can_lend=kind.uses_host_tools)
         venvs = self.dependencies.lendable.values()
         self.toolchains = find_toolchains(venvs) if kind.uses_host_tools else Toolchains()
-        self.registries = Registries()
+        self.registries = Registries(
+            [*config.setup_env, *map(str, self.existing(config.setup_read))]
+        )
         self.commit_hooks = find_hooks(self.repo)
         self.target = config.target or self.repo.current_branch()
         # Commands that can reach the same server on the host run one at a time.

@@ -18,6 +18,7 @@ _NEEDS = re.compile(
     re.IGNORECASE,
 )
 _PROXY_WANTS_LOGIN = re.compile(r"\bE?407\b|proxy authentication|proxy auth", re.IGNORECASE)
+_BY_PROXY = "gitteam refused "
 _REGISTRY_WANTS_LOGIN = re.compile(
     r"\bE?40[13]\b|unauthorized|authentication (required|failed)", re.IGNORECASE
 )
@@ -41,10 +42,10 @@ def explain_withheld(output: str, config: Config, stage: str = "ci") -> str | No
             f"The sandbox withheld ${', $'.join(names)}, which this output names. "
             f"If that is the cause, grant it with {grant_line(key, *names)}."
         )
-    if stage == "setup" and _REGISTRY_WANTS_LOGIN.search(output):
+    if stage == "setup" and _REGISTRY_WANTS_LOGIN.search(output) and _BY_PROXY not in output:
         return (
-            "Set-up has none of your registry credentials. Grant them to it alone, as in "
-            f"{grant_line('setup_read', '~/.npmrc')}, or with `setup_env`."
+            "A server did not accept set-up's login, or got none. If yours is right, grant it to "
+            f"set-up alone, as in {grant_line('setup_read', '~/.npmrc')}, or with `setup_env`."
         )
     return None
 
