@@ -55,9 +55,11 @@ async def test_a_server_is_there_for_the_next_command_and_for_no_other_workspace
     assert "ConnectionRefusedError" in (await attempt(other, f"python3 fetch.py {port}")).output
 
 
-async def test_only_set_up_has_network_access(open_pool, project, host_port):
+async def test_set_up_reaches_a_local_server_only_as_a_registry(open_pool, project, host_port):
     fetch = f"python3 fetch.py {host_port}"
     workspace = await (await open_pool(setup=fetch)).open(task(project))
+    assert "ConnectionRefusedError" in (await workspace.prepare()).output
+    project.commit({".npmrc": f"registry=http://localhost:{host_port}/\n"})
     assert (await workspace.prepare()).output == "host\n"
     assert "ConnectionRefusedError" in (await attempt(workspace, fetch)).output
 
