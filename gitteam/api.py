@@ -35,6 +35,7 @@ from gitteam.team.user.steering import Steering
 if TYPE_CHECKING:
     import git
 
+    from gitteam.github.forge import GitHubForge
     from gitteam.team.lifecycle.landing import BranchSubmission
     from gitteam.team.patterns.debate import Debate
     from gitteam.team.run.wiring import TeamParts
@@ -106,6 +107,8 @@ class Team:
         self,
         goal: str | None = None,
         *,
+        issue: int | None = None,
+        attach: Sequence[Path | str] = (),
         approve: bool = True,
         attended: bool = False,
         stay: bool = False,
@@ -114,9 +117,11 @@ class Team:
     ) -> RunResult:
         """Plan the goal, if any, and work on the tasks until none can go further.
 
+        `issue` takes the goal from that issue instead. `attach` names files that go with the goal.
         Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
         Cancelling saves everything, and the next call resumes the run.
         """
+        from gitteam.team.run.goal import make_goal
         from gitteam.team.run.launch import launch
         from gitteam.team.run.loop import RunOptions
 
@@ -128,9 +133,15 @@ class Team:
             fix_ci=fix_ci,
             new_budget=self._settings.get("budget_usd") is not None,
         )
-        return await launch(self._parts(self.config), (goal or "").strip() or None, options)
+        if goal and issue is not None:
+            raise GitteamError("There is a goal and an issue.", "Give only one of them.")
+        found = None
+        if issue is not None:
+            found = await asyncio.to_thread(lambda: self._forge(self.config).get_issue(issue))
+        whole_goal = await asyncio.to_thread(make_goal, goal, found, [*map(Path, attach)])
+        return await launch(self._parts(self.config), whole_goal, options)
 
-    async def stream(self, goal: str | None = None, **options: bool) -> AsyncIterator[Event]:
+    async def stream(self, goal: str | None = None, **options: Any) -> AsyncIterator[Event]:
         """Do what `run` does, and yield its events. Closing the iterator stops the run."""
         loop = asyncio.get_running_loop()
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -270,12 +281,17 @@ class Team:
             return PushLander(self.paths, target, remote, self.events)
 
         from gitteam.gate.landers.pull_request import TaskPullLander, TeamPullLander
+
+        forge = self._forge(config)
+        forge.check_token()
+        lander = TaskPullLander if config.pr_per_task else TeamPullLander
+        return lander(self.paths, target, remote, self.events, self.board, forge)
+
+    def _forge(self, config: Config) -> GitHubForge:
         from gitteam.github.discovery import connect
         from gitteam.github.forge import GitHubForge
 
-        forge = GitHubForge(connect(self.paths.repo, config.remote))
-        lander = TaskPullLander if config.pr_per_task else TeamPullLander
-        return lander(self.paths, target, remote, self.events, self.board, forge)
+        return GitHubForge(connect(self.paths.repo, config.remote))
 
 
 def users_checkout(here: Repo) -> Repo:

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from gitteam.model.messages import ContentBlock
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Files, Workspace
 
@@ -54,6 +55,10 @@ class Note:
     """It is sent with the next model call, but never causes one."""
     interrupts: bool = True
     """As a new prompt it may change the plan, so no call that a crash cut off is run again."""
+    lasting: bool = False
+    """A new context gets it whole, however long it is."""
+    media: tuple[ContentBlock, ...] = ()
+    """Pictures and PDF files, which follow the text."""
 
 
 class Inbox(Protocol):

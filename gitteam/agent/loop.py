@@ -223,7 +223,7 @@ class Turn:
                 return False
             await self._new_context()
         for note in new.values():
-            transcript.add_note(self.secrets.redact_known(note.text), note.id)
+            transcript.add_note(self.secrets.redact_known(note.text), note.id, media=note.media)
         if mail:
             await self.inbox.mark_read([note.id for note in mail])
         return bool(new)
@@ -263,8 +263,19 @@ class Turn:
         if self.transcript.damaged:
             self.events.warn(f"{self.transcript.path} is damaged; part of it is lost.", **labels)
         text = sendable(recap(steps, summary, self._context_bytes()))
-        self.transcript.start(self.new_prefix, with_blocks([], "user", [text_block(text)]), summary)
+        blocks = [text_block(text), *await self._lasting_blocks(text)]
+        self.transcript.start(self.new_prefix, with_blocks([], "user", blocks), summary)
         self.events.emit(Notice(text="Going on from a recap, in a new context.", **labels))
+
+    async def _lasting_blocks(self, recap_text: str) -> list[ContentBlock]:
+        """Repeat the lasting notes that the old context had, unless the recap holds them whole."""
+        blocks = []
+        notes = (*self.assignment.prompts, *await self.inbox.unread())
+        for note in {note.id: note for note in notes if note.lasting}.values():
+            text = sendable(self.secrets.redact_known(note.text))
+            if note.id in self.transcript.note_ids and (note.media or text not in recap_text):
+                blocks += [text_block(text), *note.media]
+        return blocks
 
     def _end(self, ending: Ending, text: str = "", **call: Any) -> Outcome:
         outcome = Outcome(ending=ending, text=text, **call, **asdict(self.transcript.totals))

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -95,9 +95,17 @@ class Transcript:
         """Begin a context: the first one, or a new one that replaces the last."""
         self._add("start", setup=asdict(prefix), messages=messages, summary=summary)
 
-    def add_note(self, text: str, note_id: str | None = None, *, reminder: bool = False) -> None:
+    def add_note(
+        self,
+        text: str,
+        note_id: str | None = None,
+        *,
+        reminder: bool = False,
+        media: Sequence[ContentBlock] = (),
+    ) -> None:
         """Add text for the model. Prompts and mail have an id; gitteam's own remarks have none."""
-        self._add("note", id=note_id, text=sendable(text), reminder=reminder)
+        with_media = {"media": list(media)} if media else {}
+        self._add("note", id=note_id, text=sendable(text), reminder=reminder, **with_media)
 
     def add_reply(
         self, content: list[ContentBlock], stop_reason: str, tokens: int = 0, cost_usd: float = 0
@@ -155,7 +163,7 @@ class Transcript:
                 self.note_ids.add(record["id"])
                 if record["reminder"]:
                     self.reminders += 1
-                self._append("user", [text_block(record["text"])])
+                self._append("user", [text_block(record["text"]), *record.get("media", [])])
             case "reply":
                 self.last_reply = record
                 self._append("assistant", record["content"])

@@ -60,6 +60,9 @@ def _is_whole(record: Record) -> bool:
         case "start":
             prefix = from_record(PromptPrefix, record["setup"])
             return prefix is not None and all(map(_is_message, record["messages"]))
+        case "note":
+            media = record.get("media", [])
+            return isinstance(media, list) and all(map(_is_block, media))
         case "reply":
             return all(map(_is_block, record["content"]))
         case "end":

@@ -16,6 +16,7 @@ _SEALED = (
     *("plan_first", "land_with", "closes", "feedback", "merge", "submission", "summary"),
     *("base", "decision"),
 )
+_SEALED_IF_SET = ("answer",)
 
 
 class Sealer:
@@ -39,18 +40,23 @@ class Sealer:
             task = replace(task, decision=replace(task.decision, granted=None))
         return task if task.approved == approved else replace(task, approved=approved)
 
+    def seal_of(self, value: object) -> str:
+        return f"{self.clone_id}:{self._digest(value)}"
+
     def _task_seal(self, task: Task) -> str:
-        return f"{self.clone_id}:{self._digest(approved_fields(task))}"
+        return self.seal_of(approved_fields(task))
 
     def _grant_seal(self, task: Task) -> str:
-        return f"{self.clone_id}:{self._digest((task.id, task.decision))}"
+        return self.seal_of((task.id, task.decision))
 
     def _digest(self, value: object) -> str:
         return hashlib.blake2b(ascii(value).encode(), key=self._key, digest_size=12).hexdigest()
 
 
 def approved_fields(task: Task) -> list[object]:
-    return [getattr(task, name) for name in _SEALED]
+    # A field that is newer than the first seals counts only when it is set, so that those hold.
+    newer = [(name, getattr(task, name)) for name in _SEALED_IF_SET if getattr(task, name)]
+    return [*(getattr(task, name) for name in _SEALED), *newer]
 
 
 def _grants_a_change(task: Task) -> bool:

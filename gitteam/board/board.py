@@ -1,7 +1,7 @@
-"""Reads and writes a team's tasks and notes. Each change is one commit on the board's branch."""
+"""Reads and writes a team's tasks, notes and remarks. Each change is one commit on its branch."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -10,18 +10,21 @@ from gitteam.board.approval import Sealer, approved_fields
 from gitteam.board.clone_key import LOST_KEY_FILE, clone_key, read_key
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
+from gitteam.board.remarks import NOTES_LIST, Remark, in_force
 from gitteam.board.sharing.sync import Sharing, SyncResult
 from gitteam.board.task import Task
 from gitteam.board.tip import BoardBranch
 from gitteam.board.transitions import Action, refusal
+from gitteam.config import USER
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
-from gitteam.text import plural
+from gitteam.text import clipped, plural
 
 _T = TypeVar("_T")
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 _ID_SYMBOLS = _ID_LETTERS + "23456789"
+_LONGEST_NOTE_REMARK = 8_000
 
 
 class Board:
@@ -65,10 +68,17 @@ class Board:
         generator = random.SystemRandom()
         return generator.choice(_ID_LETTERS) + "".join(generator.choices(_ID_SYMBOLS, k=7))
 
-    def add(self, *tasks: Task, by: str = "user") -> list[Task]:
-        """Add all of these tasks or none. A task whose id is empty gets one."""
+    def add(self, *tasks: Task, by: str = "user", remarks: Sequence[Remark] = ()) -> list[Task]:
+        """Add all of these tasks, each with `remarks`, or none. An empty id is filled in."""
         named = [replace(task, id=task.id or self.new_id()) for task in tasks]
-        return self._write("add", [task.id for task in named], by, lambda draft: draft.add(named))
+
+        def change(draft: Draft) -> list[Task]:
+            added = draft.add(named)
+            for task in added:
+                draft.add_remarks(task.id, remarks)
+            return added
+
+        return self._write("add", [task.id for task in named], by, change)
 
     def apply(
         self,
@@ -78,6 +88,7 @@ class Board:
         by: str,
         attempt: int | None = None,
         check: Callable[[Task], bool] | None = None,
+        remarks: Sequence[Remark] = (),
         **changes: Any,
     ) -> Task:
         """Make one transition. Raise Refused unless the status, `attempt` and `check` allow it."""
@@ -87,18 +98,28 @@ class Board:
             changed = draft.apply(task, action, attempt, changes)
             if check and not check(task):
                 raise refusal(task, action, "it has changed in the meantime")
+            draft.add_remarks(task.id, remarks)
             return changed
 
         return self._write(action, [task_id], by, change)
 
     def apply_all(
-        self, ids: Iterable[str], action: Action, *, by: str, **changes: Any
+        self,
+        ids: Iterable[str],
+        action: Action,
+        *,
+        by: str,
+        remarks: Sequence[Remark] = (),
+        **changes: Any,
     ) -> list[Task]:
         """Make the same transition for all of these tasks or for none."""
         unique = list(dict.fromkeys(ids))
 
         def change(draft: Draft) -> list[Task]:
-            return [draft.apply(draft.get(task_id), action, None, changes) for task_id in unique]
+            tasks = [draft.apply(draft.get(task_id), action, None, changes) for task_id in unique]
+            for task in tasks:
+                draft.add_remarks(task.id, remarks)
+            return tasks
 
         return self._write(action, unique, by, change)
 
@@ -139,17 +160,48 @@ class Board:
         return found
 
     def take_over_from_lost_key(self) -> list[Task]:
-        """Renew under the present key the claims and approvals of the deleted one."""
+        """Renew under the present key the claims, approvals and remarks of the deleted one."""
         names = [task.id for task in self.of_lost_key()]
-        return self._write(
-            "repair", names, "gitteam", lambda draft: [*map(draft.put, self.of_lost_key())]
+
+        def change(draft: Draft) -> list[Task]:
+            if key := read_key(self.paths.shared / LOST_KEY_FILE):
+                old = Draft(self._branch, draft.base, Sealer(key))
+                for list_name, sealed in old.linked_remarks([*names, NOTES_LIST]).items():
+                    draft.add_remarks(list_name, sealed)
+            return [*map(draft.put, self.of_lost_key())]
+
+        return self._write("repair", names, "gitteam", change)
+
+    def remarks(self, *list_names: str) -> list[Remark]:
+        """Return what holds of these lists, and of those that they link to, oldest first."""
+        return in_force(list_names, self._draft().linked_remarks(list_names))
+
+    def unsealed_remarks(self, list_name: str) -> list[Remark]:
+        """Return the remarks that came from another clone or from plain git. No model gets them."""
+        return self._draft().stored_remarks(list_name)[1]
+
+    def add_remarks(self, list_name: str, *remarks: Remark) -> None:
+        self._write(
+            "remark on", [list_name], USER, lambda draft: draft.add_remarks(list_name, remarks)
         )
 
     def notes(self) -> dict[str, str]:
         return self._index.notes()
 
     def write_note(self, name: str, text: str, *, by: str, append: bool = False) -> None:
-        self._write("note", [name], by, lambda draft: draft.write_note(name, text, append))
+        """Write a note. The person's words are also kept as a remark, which no agent can edit."""
+
+        def change(draft: Draft) -> None:
+            draft.write_note(name, text, append)
+            if by == USER and "/" not in name:
+                said = Remark(
+                    kind="note_addition" if append else "note",
+                    text=clipped(text, _LONGEST_NOTE_REMARK),
+                    about=name.removesuffix(".md"),
+                )
+                draft.add_remarks(NOTES_LIST, [said])
+
+        self._write("note", [name], by, change)
 
     @property
     def shared_with(self) -> str | None:

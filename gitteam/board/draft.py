@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from gitteam.board import graph, taskfile
+from gitteam.board import graph, remarks, taskfile
 from gitteam.board.approval import Sealer
+from gitteam.board.remarks import Remark
 from gitteam.board.task import Task
 from gitteam.board.transitions import Action, advance, refusal
 from gitteam.errors import GitteamError
@@ -116,7 +117,7 @@ class Draft:
             if task.clone not in (None, self._sealer.clone_id):
                 # Only the board is shared, so this clone lacks the commits of the earlier attempt.
                 base = None if changed.base == task.base else changed.base
-                changed = replace(changed, base=base, merge=None, submission=None)
+                changed = replace(changed, base=base, merge=None, submission=None, summary="")
             changed = replace(changed, clone=self._sealer.clone_id)
         if (changed.after, changed.land_with) != (task.after, task.land_with):
             return self.put_with_dependencies(changed)
@@ -138,6 +139,24 @@ class Draft:
                 "Shorten it, or split it into several notes.",
             )
         self._write(path, text.encode(errors="replace"))
+
+    def add_remarks(self, list_name: str, new: Sequence[Remark]) -> None:
+        if new:
+            path = remarks.path_of(list_name)
+            self._write(path, remarks.appended(list_name, self._read(path), new, self._sealer))
+
+    def linked_remarks(self, list_names: Sequence[str]) -> dict[str, list[Remark]]:
+        """Return by name the sealed remarks of these lists, and of all that they link to."""
+        found, waiting = {}, list(list_names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found[name] = self.stored_remarks(name)[0]
+                waiting += [remark.text for remark in found[name] if remark.kind == "link"]
+        return found
+
+    def stored_remarks(self, list_name: str) -> tuple[list[Remark], list[Remark]]:
+        """Return one list as it is stored: what this clone has sealed, and what it has not."""
+        return remarks.load(list_name, self._read(remarks.path_of(list_name)), self._sealer)
 
     def _check_can_start(self, task: Task) -> None:
         others = {other.id: other for other in map(self.find, task.waits_on) if other}

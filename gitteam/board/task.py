@@ -89,6 +89,8 @@ class Task:
     """This is the commit that was last handed in for CI and review."""
     summary: str = ""
     """Holds the commit message of a change, or the report of a research task."""
+    answer: str = ""
+    """Holds what the teammate told the reviewer when it submitted the change again."""
     reason: str = ""
     """Says why the task is parked, or why its change cannot land yet."""
     decision: Decision | None = None

@@ -1,6 +1,7 @@
 """Reads text that people supply: arguments that start with a dash, files and stdin."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ def read_text(source: Path) -> str:
     from gitteam.board.taskfile import decode
 
     try:
-        with sys.stdin.buffer if str(source) == "-" else source.open("rb") as file:
+        # stdin stays open, since a run may go on to ask on it.
+        with nullcontext(sys.stdin.buffer) if str(source) == "-" else source.open("rb") as file:
             data = file.read(MAX_INPUT_BYTES + 1)
         if len(data) > MAX_INPUT_BYTES:
             raise GitteamError(f"It is larger than {MAX_INPUT_BYTES:,} bytes.", "Split it.")

@@ -1,15 +1,17 @@
 """Formats tasks for `gitteam task list` and `gitteam task show`."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from gitteam.board.graph import blockers
+from gitteam.board.remarks import Remark
 from gitteam.board.task import Task
 from gitteam.text import one_line
 
 _SUMMARY_FIELDS = ("id", "title", "status", "owner", "type", "role", "after", "approved", "reason")
+_LONGEST_REMARK = 200
 
 
 def summary(task: Task, tasks: Mapping[str, Task]) -> dict[str, Any]:
@@ -57,6 +59,7 @@ def page(task: Task, tasks: Mapping[str, Task]) -> str:
         "Waits for a decision": decision.text if decision else "",
         "Feedback": task.feedback,
         "Report" if task.type == "research" else "Summary": task.summary,
+        "Reply to the reviewer": task.answer,
     }
     parts = [
         f"{task.id}  {task.title}",
@@ -65,6 +68,19 @@ def page(task: Task, tasks: Mapping[str, Task]) -> str:
         *(f"{label}:\n{textwrap.indent(text, '  ')}" for label, text in sections.items() if text),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def remark_lists(own: Sequence[Remark], unsealed: Sequence[Remark]) -> str:
+    """List remarks in short, to follow a task's page."""
+    headings = {"Remarks": own, "Remarks from elsewhere, which no model here gets": unsealed}
+    lines = []
+    for heading, remarks in headings.items():
+        if remarks:
+            lines.append(f"\n\n{heading}:")
+        for remark in remarks:
+            text = one_line(remark.text or remark.about, _LONGEST_REMARK)
+            lines.append(f"\n  {remark.kind.replace('_', ' ')} ({one_line(remark.author)}): {text}")
+    return "".join(lines)
 
 
 def _blocked_by(task: Task, tasks: Mapping[str, Task]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from gitteam.board.remarks import Remark
 from gitteam.board.task import Landing
 
 
@@ -22,6 +23,10 @@ class Submission:
     title: str
     body: str = ""
     acceptance: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    """What the person has said that bears on the task."""
+    answer: str = ""
+    """The author's reply to what sent the change back."""
     scope: tuple[str, ...] = ()
     strict_scope: bool = False
     approved: bool = False

@@ -40,6 +40,8 @@ class Verdicts:
             body=submission.body,
             acceptance=submission.acceptance,
             author_summary=submission.message,
+            author_answer=submission.answer,
+            remarks=submission.remarks,
             notes=notes,
             ci_report=record.get("ci_report", ""),
             earlier=earlier,
@@ -104,9 +106,10 @@ def _is_review(stored: Any) -> bool:
 
 
 def _review_key(change: Change, review: Review) -> str:
-    """Hash what was reviewed. After an objection that includes the message, which may answer it."""
+    """Hash what was reviewed. After an objection that includes what the author says to it."""
     submission = change.submission
-    answer = "" if review.verdict == "SHIP" else submission.message
+    answer = "" if review.verdict == "SHIP" else submission.message + submission.answer
     task = (submission.title, submission.body, submission.acceptance)
-    subject = json.dumps([change.fork, submission.commit, task, answer])
+    said = (remark.id for remark in submission.remarks)
+    subject = json.dumps([change.fork, submission.commit, task, answer, *said])
     return hashlib.sha256(subject.encode()).hexdigest()

@@ -1,23 +1,26 @@
 """Implements the Forge protocol for GitHub."""
 
 from typing import Any
+from urllib.parse import quote
 
 from gitteam.errors import GitteamError
-from gitteam.gate.landers.forge import PullRequest
-from gitteam.github.client import GitHub
+from gitteam.gate.landers.forge import Comment, Issue, PullRequest
+from gitteam.github.client import GitHub, GitHubError
 
 
 class GitHubForge:
     name = "GitHub"
 
     def __init__(self, github: GitHub) -> None:
+        self._github = github
+
+    def check_token(self) -> None:
         """Make one request, so that a bad token is found before any model is called."""
-        if not github.token:
+        if not self._github.token:
             raise GitteamError(
                 'land = "pr" needs a GitHub token.', "Set GITHUB_TOKEN, or run `gh auth login`."
             )
-        github.get("pulls", per_page=1)
-        self._github = github
+        self._github.get("pulls", per_page=1)
 
     def find_pulls(self, branch: str) -> list[PullRequest]:
         owner = self._github.repository.partition("/")[0]
@@ -31,6 +34,36 @@ class GitHubForge:
 
     def get_pull(self, number: int) -> PullRequest:
         return _parse(self._github.get(f"pulls/{number}"))
+
+    def get_issue(self, number: int) -> Issue:
+        issue = self._github.get(f"issues/{number}")
+        if "pull_request" in issue:
+            raise GitteamError(f"#{number} is a pull request.", "Give the number of an issue.")
+        if not issue["repository_url"].lower().endswith(f"/{self._github.repository.lower()}"):
+            raise GitteamError(
+                f"#{number} has moved to {issue['html_url']}.", "Pass its text with --goal-file."
+            )
+        written = [
+            ((each["user"] or {}).get("login", "ghost"), each["body"] or "")
+            for each in self._github.items(f"issues/{number}/comments")
+        ]
+        writers = set(filter(self._has_write_access, {login for login, _ in written}))
+        comments = (Comment(login, _unix_lines(text), login in writers) for login, text in written)
+        return Issue(number, issue["title"], _unix_lines(issue["body"] or ""), tuple(comments))
+
+    def _has_write_access(self, login: str) -> bool:
+        """Ask GitHub. A comment's `author_association` would not do: a member may only read."""
+        try:
+            answer = self._github.get(f"collaborators/{quote(login, safe='')}/permission")
+        except GitHubError as error:
+            if error.status in (401, 403, 404):  # The token may not ask, or it is no account.
+                return False
+            raise
+        return answer["permission"] in ("admin", "write")
+
+
+def _unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n")
 
 
 def _parse(data: dict[str, Any]) -> PullRequest:

@@ -38,6 +38,12 @@ def text_block(text: str) -> ContentBlock:
     return {"type": "text", "text": text}
 
 
+def media_block(media_type: str, base64_data: str) -> ContentBlock:
+    """Make the block of a picture or a PDF file."""
+    source = {"type": "base64", "media_type": media_type, "data": base64_data}
+    return {"type": "image" if media_type.startswith("image/") else "document", "source": source}
+
+
 def result_block(call: ContentBlock, text: str, *, is_error: bool = False) -> ContentBlock:
     block = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
     return block | {"is_error": True} if is_error else block

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol, get_args
 
+from gitteam.board.remarks import Remark
+
 Verdict = Literal["SHIP", "FIX FIRST", "REWORK"]
 Severity = Literal["blocker", "major", "minor"]
 
@@ -64,7 +66,11 @@ class ReviewRequest:
     title: str = ""
     body: str = ""
     acceptance: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    """What the person has said that bears on the task."""
     author_summary: str = ""
+    author_answer: str = ""
+    """The author's reply to the earlier review, which may dispute a finding."""
     notes: tuple[str, ...] = ()
     """Lists what gitteam itself noticed, such as edits outside the task's scope."""
     ci_report: str = ""

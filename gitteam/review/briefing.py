@@ -39,6 +39,18 @@ and that the fixes broke nothing; Diff with since_last_review shows them. Report
 still stands again, with the same quote and words. Drop one that the author has shown to be wrong. \
 Do not move the goalposts: in code that has not changed since, raise nothing new but a blocker."""
 
+_SUMMARY = """\
+A claim, not evidence. If it is the commit message and no longer true of the change, report that."""
+
+_ANSWER = """\
+The author's reply in this round. Where it disputes a finding, check its evidence in the code, and \
+drop the finding or say why it stands."""
+
+_REMARKS = """\
+The person's own words follow this message. Going against them is a blocker. What they asked for \
+is no finding, even where the task's text or an earlier review says otherwise. Parts of their goal \
+that this task does not name belong to other tasks."""
+
 _ONE_PART = """\
 The change is too large for one reviewer. Judge the part below, and how it fits the rest. Other \
 reviewers have the other parts: look there before calling anything missing."""
@@ -60,7 +72,7 @@ def first_message(
             _bullets(request.acceptance),
             "Check each against the code. One that is not met is a blocker.",
         ),
-        _section("author_summary", request.author_summary, "A claim, not evidence."),
+        _section("author_summary", request.author_summary, _SUMMARY),
         _section(
             "noticed_by_gitteam",
             _bullets(request.notes),
@@ -68,11 +80,17 @@ def first_message(
         ),
         _section("last_ci_report", request.ci_report[-_CI_CHARS:], "It may predate this commit."),
         _section("earlier_review", _earlier_review(request.earlier, changes, own), _LATER_ROUND),
+        answer_section(request),
         _section("files", _file_list(changes, own)),
         _ONE_PART if is_split else "",
         _section("diff", "".join(change.patch for change in part)),
+        _REMARKS if any(remark.binding for remark in request.remarks) else "",
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def answer_section(request: ReviewRequest) -> str:
+    return _section("author_answer", request.author_answer, _ANSWER)
 
 
 def _section(tag: str, text: str, advice: str = "") -> str:

@@ -17,12 +17,13 @@ from gitteam.agent.base import (
     UnderReview,
     end_turn,
 )
+from gitteam.agent.brief import remark_notes
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
-from gitteam.review.briefing import RULES, first_message
+from gitteam.review.briefing import RULES, answer_section, first_message
 from gitteam.review.diff import FileChange, read_changes, split
 from gitteam.review.hidden import IsHidden, without_hidden
 from gitteam.review.history import HistoryTools
@@ -158,7 +159,7 @@ class AgentReviewer:
         role = self.roles.get(refuter.ROLE)
         if not role.agent:
             role = replace(role, agent=job.role.agent, command=job.role.command)
-        message = refuter.first_message(findings)
+        message = f"{refuter.first_message(findings)}\n\n{answer_section(job.request)}".strip()
         outcome = await self._run_agent(
             job, role, refuter.OBJECTIONS, message, findings, briefing=refuter.BRIEFING, retries=0
         )
@@ -171,11 +172,12 @@ class AgentReviewer:
         request = job.request
         # The CI report is left out, so that one that arrived since a crash does not start afresh.
         identity = repr((replace(request, ci_report=""), job.role, job.part, role.name, key))
+        said = await asyncio.to_thread(remark_notes, self.repo, request.remarks, request.task_id)
         assignment = Assignment(
             role=replace(role, disallowed_tools=(*role.disallowed_tools, "Write", "Edit")),
             member=role.name,
             conversation=f"review-{hashlib.sha256(identity.encode()).hexdigest()[:20]}",
-            prompts=[Note("change", message)],
+            prompts=[Note("change", message), *said],
             files=CommitFiles(self.repo, request.head),
             tools=[*HistoryTools(self.repo, request, self.is_hidden).tools(), tool],
             review=UnderReview(request.base, job.paths),

@@ -65,11 +65,11 @@ def stored_transcript(project, conversation):
 
 
 def script_the_rest(model):
-    """The held, the granted and the parked task have no part, so a request for one fails."""
+    """The held and the parked task have no part, so a request for one fails."""
     model.on(coder_of("killed"), submit("Add unsaved.txt"))
     for task_id in ("asked", "approved", "unapproved"):
         model.on(coder_of(task_id), write(f"{task_id}.txt") + submit())
-    for task_id in ("killed", "asked", "approved", "unapproved"):
+    for task_id in ("killed", "granted", "asked", "approved", "unapproved"):
         model.on(reviewer_of(task_id), ship())
     model.on(lead(), say("Noted."), repeat=True)
 
@@ -153,15 +153,15 @@ def test_the_killed_run_carries_on(project, recording, model):
         assert_as_released(project, recording, f"task show {task_id}")
     landing = Team(project.root).board.get("granted").landing
     assert landing.submission == released(recording, "task show granted")["submission"]
-    assert requests_of(model, reviewer_of("granted")) == []
+    assert len(requests_of(model, reviewer_of("granted"))) == 1  # It had not heard the mail.
 
     assert resumed.text.count("Unread mail for the teammate.") == 1
     (woken,) = requests_of(model, lead())
     assert woken.text.count("Unread mail for the lead.") == 1
     assert woken.text.count("the-goal") == 1
     for text, readers in {
-        "Unread mail for the teammate.": [resumed],
-        "Unread mail for the lead.": [woken],
+        "Unread mail for the teammate.": [resumed, *requests_of(model, reviewer_of("killed"))],
+        "Unread mail for the lead.": model.requests,
         "Keep it short.": [],
     }.items():
         assert [request for request in model.requests if text in request.text] == readers
@@ -209,6 +209,7 @@ def test_the_parked_task_and_the_held_change_go_on_when_the_person_says_so(proje
     model.on(reviewer_of("parked"), ship())
     project.gitteam("task", "retry", "parked")
     project.gitteam("approve", "held")
+    Team(project.root).mailbox.take_unread("lead")  # The person's mail would call for new reviews.
 
     project.gitteam("run", "--yes")
 
@@ -219,4 +220,5 @@ def test_the_parked_task_and_the_held_change_go_on_when_the_person_says_so(proje
     assert "It is sloppy." in review.first_message
     assert project.git("show", "main:parked.txt") == "still sloppy"
     assert {"tidy.txt", "protected/held.txt"} <= landed_files(project)
-    assert requests_of(model, reviewer_of("held")) == []
+    for task_id in ("held", "granted"):
+        assert requests_of(model, reviewer_of(task_id)) == []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from gitteam.board import taskfile
+from gitteam.board import remarks, taskfile
 from gitteam.board.approval import Sealer
 from gitteam.board.task import Task
 from gitteam.errors import GitteamError
@@ -13,7 +13,7 @@ from gitteam.git.branch import FileChanges
 # These fields make sense only together, so they are all taken from the same side.
 _PROGRESS = (
     *("status", "owner", "claimed_by", "clone", "attempt", "rounds", "conversation", "feedback"),
-    *("merge", "base", "submission", "summary", "reason", "decision", "landing"),
+    *("merge", "base", "submission", "summary", "answer", "reason", "decision", "landing"),
 )
 _SETS = ("after", "children", "seals")
 _ORIGIN = ("id", "created", "created_by")
@@ -36,6 +36,8 @@ class Merge:
 
     def _merge_file(self, path: str, ours: bytes | None) -> bytes | None:
         theirs = self.theirs.get(path, ours)
+        if path.startswith(f"{remarks.FOLDER}/") and ours and theirs is not None:
+            return _merge_notes(b"", ours, theirs)  # With no base, no line counts as deleted.
         if ours is None or theirs is None or ours == theirs:
             return theirs if ours is None else ours
         if not path.startswith(f"{taskfile.FOLDER}/"):
@@ -89,6 +91,10 @@ class Merge:
                 )
                 del files[path]
                 files[taskfile.path_of(renamed.id)] = taskfile.dump(self.sealer.sealed(renamed))
+        for old_id, new_id in new_ids.items():
+            said, _ = remarks.load(old_id, files.pop(remarks.path_of(old_id), None), self.sealer)
+            if said:
+                files[remarks.path_of(new_id)] = remarks.appended(new_id, None, said, self.sealer)
         return files
 
     def _warn_of_conflict(self, name: str, what: str) -> None:

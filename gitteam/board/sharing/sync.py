@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from gitteam.board import remarks
 from gitteam.board.approval import Sealer
 from gitteam.board.draft import Draft
 from gitteam.board.sharing.merge import Merge
@@ -109,8 +110,9 @@ class Sharing:
         if base == theirs:
             return
         merged, received = theirs, branch.changes(base, theirs)
-        if ours and base != ours:
-            our_changes = branch.changes(base, ours)
+        dropped = self._with_dropped_remarks(ours, received)
+        if ours and (base != ours or dropped):
+            our_changes = {**dropped, **branch.changes(base, ours)}
             merge = Merge(partial(branch.read, base), our_changes, received, self._sealer)
             files = merge.run()
             _refuse_cut_off_files(files)
@@ -119,6 +121,15 @@ class Sharing:
             result.remarks.extend(merge.warnings)
         branch.move(ours, merged)
         result.received.update(received)
+
+    def _with_dropped_remarks(self, ours: str | None, received: FileChanges) -> FileChanges:
+        """Return our lists that have lost a line on the remote. A push must not unsay a remark."""
+        dropped = {}
+        for path, theirs in received.items():
+            mine = self._branch.read(ours, path) if path.startswith(f"{remarks.FOLDER}/") else None
+            if mine and not set(mine.splitlines()) <= set((theirs or b"").splitlines()):
+                dropped[path] = mine
+        return dropped
 
 
 def _refuse_cut_off_files(files: FileChanges) -> None:

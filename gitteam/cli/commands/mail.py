@@ -1,5 +1,6 @@
 """The commands that send and read mail."""
 
+import os
 import textwrap
 import time
 from typing import Annotated
@@ -12,7 +13,7 @@ from gitteam.cli.output import show, show_json, warn, warn_about
 from gitteam.config import LEAD, USER, load_config
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.mailbox.message import RUN
+from gitteam.mailbox.message import RUN, TO_ALL
 from gitteam.paths import DEFAULT_TEAM, TeamPaths
 
 EVERYONE = "all"
@@ -37,7 +38,7 @@ def send(
         raise GitteamError("`run` takes no mail from people.", "Write to `lead` instead.")
     if to == EVERYONE and task:
         raise GitteamError("Mail about a task goes to one conversation.", "Name one member.")
-    details = {}
+    details = {"trace_id": TO_ALL + os.urandom(8).hex()} if to == EVERYONE else {}
     if task:
         from gitteam.board.board import Board
         from gitteam.team.state.task_mail import about_task

@@ -13,6 +13,7 @@ from typer import Argument, Context, Exit, Option
 from gitteam.api import RunResult, Team
 from gitteam.cli import options
 from gitteam.cli.approval import ApprovalScreen, plan_lines
+from gitteam.cli.goal_options import AttachOption, GoalFileOption, IssueOption, goal_text
 from gitteam.cli.options import option
 from gitteam.cli.output import show, show_json, show_json_or_text, warn
 from gitteam.cli.running import open_team, run_with_view
@@ -43,6 +44,9 @@ _DEMO_NEXT_COMMANDS = {
 def run(
     context: Context,
     goal: Annotated[str | None, Argument(help="What to build; the lead plans it.")] = None,
+    goal_file: GoalFileOption = None,
+    issue: IssueOption = None,
+    attach: AttachOption = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Start without asking.")] = False,
     teammates: Annotated[int | None, option("N", "How many teammates work at once.")] = None,
     budget_usd: options.BudgetOption = None,
@@ -74,7 +78,15 @@ def run(
         raise GitteamError(
             "There is no terminal on which to ask for approval.", "Pass --yes to run unattended."
         )
-    work = team.run(goal, approve=yes, attended=attended or ask, stay=stay, fix_ci=fix_ci)
+    work = team.run(
+        goal_text(goal, goal_file),
+        issue=issue,
+        attach=attach or (),
+        approve=yes,
+        attended=attended or ask,
+        stay=stay,
+        fix_ci=fix_ci,
+    )
     screen = ApprovalScreen(team, ask=ask)
     result = run_with_view(screen.events, screen.during(work))
     show_json_or_text(as_json, _result_json(result), _result_text(result, team))
@@ -83,7 +95,10 @@ def run(
 
 def plan(
     context: Context,
-    goal: Annotated[str, Argument(help="What to build.")],
+    goal: Annotated[str | None, Argument(help="What to build.")] = None,
+    goal_file: GoalFileOption = None,
+    issue: IssueOption = None,
+    attach: AttachOption = None,
     budget_usd: options.BudgetOption = None,
     ci: options.CIOption = None,
     target: options.TargetOption = None,
@@ -100,8 +115,11 @@ def plan(
     """
     from gitteam.team.user.estimate import estimate as estimate_work
 
+    if goal is None and goal_file is None and issue is None:
+        raise GitteamError("There is no goal to plan.", "Give one, or --goal-file or --issue.")
     team = open_team(context)
-    result = run_with_view(team.events, team.run(goal, plan_only=True))
+    work = team.run(goal_text(goal, goal_file), issue=issue, attach=attach or (), plan_only=True)
+    result = run_with_view(team.events, work)
     tasks = [item.task for item in result.remaining]
     estimate = estimate_work(team.paths, team.config, team.board.tasks())
     if result.exit_code:

@@ -1,11 +1,14 @@
 """The `gitteam task` commands, which read and change the board."""
 
 from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from gitteam.board.board import Board
+from gitteam.board.remarks import NOTES_LIST
 from gitteam.board.task import Status, Task, TaskType
 from gitteam.cli import options, task_view
 from gitteam.cli.free_text import FreeTextCommand, text_or_stdin
@@ -125,7 +128,10 @@ def show_task(
     board = Board(team_paths(team))
     task = board.get(task_id)
     tasks = board.tasks() if task.waits_on else {}
-    show_json_or_text(as_json, task_view.record(task, tasks), task_view.page(task, tasks))
+    remarks = board.remarks(task.id, NOTES_LIST)
+    record = task_view.record(task, tasks) | {"remarks": [*map(asdict, remarks)]}
+    said = task_view.remark_lists(remarks, board.unsealed_remarks(task.id))
+    show_json_or_text(as_json, record, task_view.page(task, tasks) + said)
 
 
 @app.command()
@@ -211,12 +217,17 @@ def cancel(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOptio
 
 
 @app.command()
-def retry(ids: IdsArgument, team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None:
+def retry(
+    ids: IdsArgument,
+    note: Annotated[str, option("TEXT", "What the teammate and the reviewer should know.")] = "",
+    team: TeamOption = DEFAULT_TEAM,
+    as_json: JsonOption = False,
+) -> None:
     """Make a parked or cancelled task pending again.
 
     Example: gitteam task retry csv
     """
-    _apply(ids, lifecycle.retry, team, as_json)
+    _apply(ids, partial(lifecycle.retry, note=note), team, as_json)
 
 
 @app.command("import")

@@ -1,4 +1,4 @@
-"""Defines what the pull-request landers ask of a code host, such as GitHub."""
+"""Defines what gitteam asks of a code host, such as GitHub."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -14,6 +14,21 @@ class PullRequest:
     state: Literal["open", "merged", "closed"]
 
 
+@dataclass(frozen=True)
+class Comment:
+    author: str
+    text: str
+    has_write_access: bool
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    title: str
+    body: str
+    comments: tuple[Comment, ...]
+
+
 class Forge(Protocol):
     """One repository on a code host. Every call blocks, and raises GitteamError if it fails."""
 
@@ -27,3 +42,6 @@ class Forge(Protocol):
     def update_pull(self, number: int, title: str, body: str) -> PullRequest: ...
 
     def get_pull(self, number: int) -> PullRequest: ...
+
+    def get_issue(self, number: int) -> Issue:
+        """Return an issue with its comments, oldest first."""

@@ -25,7 +25,7 @@ def feedback_text(review: Review) -> str:
         "The approach has to change: patching the findings will not be enough."
         if review.verdict == "REWORK"
         else "Fix each blocker and major finding; minor ones are your choice. If one is wrong, "
-        "give the evidence in your summary when you submit again."
+        "leave that code as it is and give the evidence in your summary when you submit again."
     )
     findings = map(finding_text, review.findings)
     return "\n\n".join([f"The reviewer says {review.verdict}: {review.summary}", *findings, advice])

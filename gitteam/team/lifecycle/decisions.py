@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from gitteam.board.board import Board
-from gitteam.board.task import Task
+from gitteam.board.remarks import Remark
+from gitteam.board.task import Decision, Task
 from gitteam.config import LEAD, USER
 from gitteam.errors import Refused
 from gitteam.team.lifecycle.tasks import cancel
@@ -52,6 +53,16 @@ def decide(
         "retry" if task.status == "parked" else "edit",
         by=by,
         check=lambda now: now.decision == asked,
+        remarks=_as_remarks(asked, granted, reply) if by == USER else [],
         decision=replace(asked, granted=granted, reply=reply),
         plan_first=task.plan_first and not (asked.kind == "plan" and granted),
     )
+
+
+def _as_remarks(asked: Decision, granted: bool, reply: str) -> list[Remark]:
+    if asked.kind == "question":
+        return [Remark(kind="answer", text=reply, about=asked.text)]
+    if asked.kind == "change" and not reply.strip():
+        return []  # A bare yes or no adds nothing that would call for a new review.
+    plan = asked.text if asked.kind == "plan" else ""
+    return [Remark(kind="approval" if granted else "rejection", text=reply, about=plan)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gitteam.board.board import Board
+from gitteam.board.remarks import Remark
 from gitteam.board.task import Decision, Landing, Task
 from gitteam.board.transitions import Action
 from gitteam.config import USER, Config
@@ -32,6 +33,8 @@ class BranchSubmission:
     base: str | None = None
     own_task: bool = True
     """The task exists only to carry this commit, so it is cancelled if the commit fails."""
+    order: str = ""
+    """What the person ordered, such as a revert. The reviewer gets it as their word."""
 
 
 def submit_branch(board: Board, branch: BranchSubmission) -> Task:
@@ -51,10 +54,13 @@ def submit_branch(board: Board, branch: BranchSubmission) -> Task:
         task = board.apply(task.id, "send_back", by=by)
     if task.status != "in_progress":
         task = claim_for_person(board, task.id, by)
+    # With a fixed id, the same order given again calls for no new review.
+    order = Remark(kind="order", text=branch.order, id=f"order:{branch.commit}")
     return board.apply(
         task.id,
         "submit",
         by=by,
+        remarks=[order] if branch.order else [],
         title=title if branch.own_task else task.title,
         body=body if branch.own_task else task.body,
         feedback="",
@@ -64,6 +70,7 @@ def submit_branch(board: Board, branch: BranchSubmission) -> Task:
         submission=branch.commit,
         base=branch.base or task.base,
         summary=branch.message,
+        answer="",
         rounds=rounds.one_more(task),
     )
 
@@ -132,5 +139,7 @@ def _record(board: Board, task: Task, **changes: Any) -> Task:
 
 def _changes_for(task: Task, feedback: Feedback) -> dict[str, Any]:
     changes = {"feedback": feedback.text, "merge": feedback.merge, "landing": None}
-    conversation = task.conversation + 1 if feedback.fresh_conversation else task.conversation
-    return {**changes, "decision": None, "conversation": conversation}
+    if feedback.fresh_conversation:
+        # The approach is given up, and with it the commit message that describes it.
+        return {**changes, "decision": None, "conversation": task.conversation + 1, "summary": ""}
+    return {**changes, "decision": None}

@@ -1,14 +1,18 @@
 """Adding, editing, assigning, cancelling and retrying tasks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from gitteam.board.board import Board
+from gitteam.board.remarks import Remark
 from gitteam.board.task import Task, TaskType
 from gitteam.board.transitions import Action
+from gitteam.config import USER
 from gitteam.team.lifecycle.claims import apply_to_claim
 from gitteam.team.lifecycle.schedule import role_of
+
+_WORDING = {"title": "title", "body": "body", "acceptance": "acceptance criteria"}
 
 
 class TaskEdit(TypedDict, total=False):
@@ -28,13 +32,34 @@ class TaskEdit(TypedDict, total=False):
     closes: int | None
 
 
-def add(board: Board, tasks: Iterable[Task], by: str) -> list[Task]:
-    """Add all of these tasks or none. A task whose id is empty gets one."""
-    return board.add(*tasks, by=by)
+def add(board: Board, tasks: Iterable[Task], by: str, remarks: Sequence[Remark] = ()) -> list[Task]:
+    """Add all of these tasks, each with `remarks`, or none. An empty id is filled in."""
+    return board.add(*tasks, by=by, remarks=remarks)
 
 
 def edit(board: Board, task_id: str, changes: TaskEdit, by: str) -> Task:
-    return board.apply(task_id, "edit", by=by, **changes)
+    """Edit a task. The person's wording stays on record, even if a lead then replaces it."""
+    task = board.get(task_id)
+    said = []
+    if by != USER and task.created_by == USER:
+        edited = {remark.about for remark in board.remarks(task.id) if remark.kind == "edit"}
+        first = _as_remarks({name: getattr(task, name) for name in changes}, USER)
+        said = [remark for remark in first if remark.text and remark.about not in edited]
+    said += _as_remarks({n: new for n, new in changes.items() if new != getattr(task, n)}, by)
+    return board.apply(task_id, "edit", by=by, remarks=said, **changes)
+
+
+def _as_remarks(fields: Mapping[str, Any], author: str) -> list[Remark]:
+    remarks = []
+    for name, label in _WORDING.items():
+        if name in fields:
+            value = fields[name]
+            text = value if isinstance(value, str) else "\n".join(f"- {item}" for item in value)
+            binding = author == USER
+            remarks.append(
+                Remark(kind="edit", text=text, about=label, author=author, binding=binding)
+            )
+    return remarks
 
 
 def repair(board: Board, task: Task, by: str) -> Task:
@@ -62,6 +87,7 @@ def cancel(board: Board, ids: Iterable[str], by: str, reason: str | None = None)
     return board.apply_all(ids, "cancel", by=by, reason=reason)
 
 
-def retry(board: Board, ids: Iterable[str], by: str) -> list[Task]:
-    """Make parked or cancelled tasks pending again, with all their rounds."""
-    return board.apply_all(ids, "retry", by=by)
+def retry(board: Board, ids: Iterable[str], by: str, note: str = "") -> list[Task]:
+    """Make parked or cancelled tasks pending again, with all their rounds and the person's note."""
+    said = [Remark(kind="retry", text=note)] if note.strip() else []
+    return board.apply_all(ids, "retry", by=by, remarks=said)

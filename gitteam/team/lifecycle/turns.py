@@ -12,7 +12,7 @@ from gitteam.team.lifecycle.claims import apply_to_claim, park_with_changes
 _DEALT_WITH: dict[str, Any] = {"feedback": "", "merge": None, "reason": ""}
 
 
-def submit(board: Board, task: Task, commit: str, message: str) -> Task:
+def submit(board: Board, task: Task, commit: str, message: str, answer: str = "") -> Task:
     """Put a commit in review. A person's decision on the task holds only for the same commit."""
     return apply_to_claim(
         board,
@@ -20,6 +20,7 @@ def submit(board: Board, task: Task, commit: str, message: str) -> Task:
         "submit",
         submission=commit,
         summary=message,
+        answer=answer,
         base=task.merge or task.base,
         rounds=rounds.after_submission(task, commit),
         decision=task.decision if commit == task.submission else None,
@@ -46,6 +47,7 @@ def start_afresh(board: Board, task: Task) -> Task:
         "edit",
         conversation=task.conversation + 1,
         submission=None,
+        summary="",
         feedback=f"{warning}\n\n{task.feedback.removeprefix(warning).strip()}".strip(),
     )
 

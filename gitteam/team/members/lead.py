@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from gitteam.agent.base import Agent, Assignment, Note, Outcome
+from gitteam.agent.base import Agent, Assignment, Inbox, Note, Outcome
+from gitteam.agent.brief import remark_notes
+from gitteam.board.remarks import goal_list
 from gitteam.board.task import Task
 from gitteam.config import LEAD
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, MemberChanged
 from gitteam.paths import TeamPaths
 from gitteam.roles.role import Role
+from gitteam.team.members.brief_inbox import BriefInbox
 from gitteam.team.members.parking import Parking
 from gitteam.team.members.prompts import (
     board_line,
     conversation_of,
-    describe,
     lead_conversation,
     note,
     working,
@@ -29,6 +31,8 @@ from gitteam.team.state.mail_router import MailInbox, MailRouter
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.run_info import RunInfo
 from gitteam.team.state.task_workspaces import TaskWorkspaces
+
+_SPLIT = "\n\nSplit this task into child tasks, then end your turn."
 
 
 @dataclass
@@ -83,8 +87,7 @@ class Lead:
     async def split(self, member: str, role: Role, task: Task) -> None:
         """Run a sub-lead's turn: it adds child tasks, or sums them up once they are finished."""
         children = await self._children(task)
-        text = f"{describe(task)}\n\nSplit this task into child tasks, then end your turn."
-        prompts = [note(text)]
+        prompts = []
         if children and all(child.finished for child in children):
             results = "\n".join(map(_result, children))
             ending = "Add more if the task needs them. If not, end with a summary of the work."
@@ -131,6 +134,12 @@ class Lead:
         needs_approval: Callable[[], bool] = lambda: False,
     ) -> Outcome:
         conversation = self._conversation(task)
+        new_notes: Inbox = inbox
+        if task:
+            new_notes = brief = BriefInbox(self.board, task.id, inbox, _SPLIT)
+            prompts = [*await brief.brief(), *prompts]
+        else:
+            prompts = [*prompts, *await self._with_the_goal()]
         if await asyncio.to_thread(lost_at, self.paths, conversation):
             prompts = [self._start_again(member, task, conversation), *prompts]
         self.events.emit(working(member, role.name, task, conversation, doing))
@@ -148,7 +157,7 @@ class Lead:
                     self.mail_tool.tool(member, conversation, inbox),
                 ],
                 briefing=self.briefing,
-                inbox=inbox,
+                inbox=new_notes,
                 task_id=task.id if task else None,
                 on_reply=partial(inbox.forward_reply, member),
             )
@@ -161,6 +170,12 @@ class Lead:
         text = "Your earlier conversation is lost. The board shows what has been done."
         goal = "" if task or not self.run.goal else f"\n\nThe goal:\n{self.run.goal}"
         return note(text + goal)
+
+    async def _with_the_goal(self) -> list[Note]:
+        """Return the goal's attachments and comments. Its text is in the request for a plan."""
+        remarks = await self.board.remarks(goal_list(self.run.id))
+        extras = [remark for remark in remarks if remark.kind != "goal"]
+        return await asyncio.to_thread(remark_notes, self.paths.repo, extras)
 
     async def _children(self, task: Task) -> list[Task]:
         tasks = await self.board.tasks()

@@ -1,10 +1,12 @@
 """The briefings and prompts that a run adds to the system prompt of each role."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from gitteam.agent.base import Note
-from gitteam.board.task import Task
+from gitteam.board.remarks import Remark
+from gitteam.board.task import Decision, Task
 from gitteam.config import Config
 from gitteam.events import MemberChanged
 from gitteam.git.history import TASK_TRAILER, subject_list
@@ -14,6 +16,11 @@ from gitteam.roles.library import Roles
 _NOTES_SHOWN = 8_000
 _SUBJECTS_SHOWN = 4
 _RESEARCH = "\n\nThis is research: no file you change will land. Submit your full report."
+_EDITED = "\n\nThe task was edited. This text replaces any earlier one."
+_MESSAGE_STANDS = (
+    "If you call Submit again, `summary` is your reply to the reviewer. The change keeps the "
+    "commit message below. If that no longer describes all of it, also pass `new_message`.\n\n"
+)
 
 
 def note(text: str, *occasion: object, interrupts: bool = True) -> Note:
@@ -22,10 +29,10 @@ def note(text: str, *occasion: object, interrupts: bool = True) -> Note:
     return Note(digest[:16], text, interrupts=interrupts)
 
 
-def introduction(member: str, task: Task, remarks: str) -> Note:
+def introduction(member: str, task: Task, preparation: str) -> Note:
     """Tell a teammate its name, and how the preparation of its worktree went."""
-    text = f"You are {member}. {remarks}".strip()
-    return note(text, task.rounds if remarks else "", interrupts=False)
+    text = f"You are {member}. {preparation}".strip()
+    return note(text, task.rounds if preparation else "", interrupts=False)
 
 
 def conversation_of(task: Task) -> str:
@@ -94,10 +101,21 @@ def describe(task: Task) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def task_notes(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, str]) -> list[Note]:
-    """List every note that the task's conversation should hold. It skips those it has had."""
-    notes = [note(describe(task) + (_RESEARCH if task.type == "research" else ""))]
-    if background := _background(task, tasks, team_notes):
+def description(task: Task, remarks: Sequence[Remark], ending: str = "") -> Note:
+    """Describe the task as it is now. Each edit gives a new note, even one that undoes another."""
+    text = describe(task) + (ending or (_RESEARCH if task.type == "research" else ""))
+    edits = [remark.id for remark in remarks if remark.kind == "edit"]
+    return replace(note(text + (_EDITED if edits else ""), *edits[-1:]), lasting=True)
+
+
+def task_notes(
+    task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, str], remarks: Sequence[Remark]
+) -> list[Note]:
+    """List the notes that follow the task's brief. Its conversation skips those it has had."""
+    notes = []
+    quoted = {(remark.about, remark.text) for remark in remarks}
+    other_notes = {name: text for name, text in team_notes.items() if (name, text) not in quoted}
+    if background := _background(task, tasks, other_notes):
         # The fixed id sends this only once. Later team notes are read with the Notes tool.
         notes.append(Note("background", background, interrupts=False))
     if task.attempt > 1 and not task.submission:
@@ -105,17 +123,23 @@ def task_notes(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, s
         notes.append(note(resumed, task.attempt, interrupts=False))
     if task.feedback:
         notes.append(note(task.feedback, task.attempt, task.rounds, task.submission))
-    if (decision := task.decision) and decision.kind != "change" and not task.awaits_decision:
-        if decision.kind == "question":
-            text = f"The person answers: {decision.reply}"
-        elif decision.granted:
-            text = f"Your plan is approved; carry it out. {decision.reply}"
-        else:
-            text = f"Your plan was rejected; propose another. {decision.reply}"
-        # A conversation that began after a reassignment has not seen what was asked.
-        text = f"{text.strip()}\n\nThe {decision.kind} was:\n{decision.text}"
-        notes.append(note(text, task.rounds))
+    decided = None if task.awaits_decision else task.decision
+    # The remarks lack a lead's decision, and one that an earlier gitteam stored.
+    if decided and decided.kind != "change" and (decided.text, decided.reply) not in quoted:
+        notes.append(note(_decision_text(decided), task.rounds))
+    if task.summary and task.type == "change":
+        notes.append(replace(note(_MESSAGE_STANDS + task.summary, interrupts=False), quiet=True))
     return notes
+
+
+def _decision_text(decision: Decision) -> str:
+    if decision.kind == "question":
+        text = f"The person answers: {decision.reply}"
+    elif decision.granted:
+        text = f"Your plan is approved; carry it out. {decision.reply}"
+    else:
+        text = f"Your plan was rejected; propose another. {decision.reply}"
+    return f"{text.strip()}\n\nThe {decision.kind} was:\n{decision.text}"
 
 
 def _background(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, str]) -> str:

@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any
 
 from gitteam.agent.agents import Agents
-from gitteam.agent.base import Assignment, Note, Outcome, Tool
-from gitteam.agent.transcript import transcript_path
+from gitteam.agent.base import Assignment, Outcome, Tool
 from gitteam.board.task import Decision, Task
 from gitteam.config import LEAD, Config
 from gitteam.errors import GitteamError
@@ -17,12 +16,13 @@ from gitteam.events import DecisionNeeded, EventLog, Submitted
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.team.lifecycle.schedule import role_of
+from gitteam.team.members.brief_inbox import BriefInbox
 from gitteam.team.members.overlaps import Overlaps
 from gitteam.team.members.parking import Parking
 from gitteam.team.members.prompts import conversation_of, introduction, task_notes, working
 from gitteam.team.members.tools.board import BoardTools, Caller
 from gitteam.team.members.tools.mail import MailTool, mail_cap_reason
-from gitteam.team.members.tools.work import WorkTools
+from gitteam.team.members.tools.work import Submit, WorkTools
 from gitteam.team.state.mail_router import GITTEAM, MailInbox, MailRouter
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_board import RunBoard
@@ -97,11 +97,12 @@ class Teammates:
         self.events.emit(status("preparing its worktree"))
         if await self.workspaces.restart_if_work_is_lost(task, conversation):
             return
-        earlier_mail = await self._mail_to_repeat(task)
         preparing = self.workspaces.prepare(task, self.agents.grants(role))
-        (workspace, remarks), tasks, team_notes = await asyncio.gather(
+        (workspace, preparation), tasks, team_notes = await asyncio.gather(
             preparing, self.board.tasks(), self.board.notes()
         )
+        brief = BriefInbox(self.board, task.id, inbox)
+        opening = await brief.brief()
         tools = self.work_tools(member, role, task, workspace)
         # Submitted work with no feedback was only recalled to read the person's mail.
         recalled = bool(task.submission and not task.feedback)
@@ -113,16 +114,16 @@ class Teammates:
                 member=member,
                 conversation=conversation,
                 prompts=[
-                    *task_notes(task, tasks, team_notes),
-                    introduction(member, task, remarks),
-                    *earlier_mail,
+                    *opening,
+                    *task_notes(task, tasks, team_notes, brief.remarks),
+                    introduction(member, task, preparation),
                 ],
                 files=workspace,
                 workspace=workspace,
                 tools=[*tools.tools(), *self._team_tools(member, task, conversation, inbox)],
                 briefing=self.briefing,
                 must_call=None if recalled else last_call,
-                inbox=inbox,
+                inbox=brief,
                 task_id=task.id,
                 write_refusal=tools.write_refusal,
                 before_request=self.overlaps.send_warnings,
@@ -139,20 +140,13 @@ class Teammates:
             outcome = replace(outcome, text=tools.with_hook_refusal(outcome.text))
             await self.parking.park_after(task, outcome)
 
-    async def _mail_to_repeat(self, task: Task) -> list[Note]:
-        """Return what the person said about a resumed task, in case its transcript has lost it."""
-        transcript = transcript_path(self.agents.transcripts, conversation_of(task))
-        if self.workspaces.get(task.id) or not (task.conversation or transcript.exists()):
-            return []
-        return await self.mail.read_from_person(task.id)
-
     async def _record(self, outcome: Outcome, member: str, task: Task, tools: WorkTools) -> None:
         """Change the task as the tool call that ended the turn asks."""
         arguments = outcome.arguments
         give_up = partial(self.parking.park, task, tell_lead=True, forget_submission=True)
         match outcome.tool:
             case "Submit":
-                await self._submit(task, tools, arguments["summary"])
+                await self._submit(task, tools, Submit.model_validate(arguments))
             case "AskHuman":
                 await self._ask(task, Decision(kind="question", text=arguments["question"]))
             case "ProposePlan":
@@ -167,14 +161,14 @@ class Teammates:
             case _:
                 await give_up(mail_cap_reason(self.config.max_messages))
 
-    async def _submit(self, task: Task, tools: WorkTools, summary: str) -> None:
-        work = await tools.accept(summary)
+    async def _submit(self, task: Task, tools: WorkTools, call: Submit) -> None:
+        work = await tools.accept(call)
         if work.snapshot is None:
             await self.board.report(task, work.summary)
             return
         self.overlaps.record_writes(task.id, work.snapshot.changed)
         await self.overlaps.send_warnings()
-        task = await self.board.submit(task, work.snapshot.commit, work.summary)
+        task = await self.board.submit(task, work.snapshot.commit, work.summary, work.answer)
         self.events.emit(
             Submitted(
                 task_id=task.id,

@@ -3,8 +3,6 @@
 import asyncio
 from dataclasses import replace
 
-from gitteam.board.taskfile import MAX_TEXT
-from gitteam.errors import GitteamError
 from gitteam.events import Notice, RunStarted
 from gitteam.gate.landers.checkout.repair import try_to_repair_landings
 from gitteam.git.worktrees import uncommitted_files
@@ -15,6 +13,7 @@ from gitteam.team.run import preflight
 from gitteam.team.run.commands import with_commands
 from gitteam.team.run.control import stoppable
 from gitteam.team.run.ending import RunEnd, recording_end
+from gitteam.team.run.goal import Goal
 from gitteam.team.run.hosts import drop_old_requests
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.restoring import restore_spending, restore_unread_mail
@@ -34,17 +33,12 @@ from gitteam.text import plural
 from gitteam.workspace.files.commit_hooks import find_hooks
 
 
-async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunResult:
-    if goal and len(goal) > MAX_TEXT:
-        raise GitteamError(
-            f"The goal has {len(goal):,} characters; the limit is {MAX_TEXT:,}.",
-            "Commit the long text as a file and name it in the goal.",
-        )
+async def launch(team: TeamParts, goal: Goal | None, options: RunOptions) -> RunResult:
     team = replace(team, config=replace(team.config, asks_person=options.attended))
     needed = await asyncio.to_thread(needed_roles, team)
     with only_run(team.paths), recording_end(team.events) as end:
         await asyncio.to_thread(try_to_repair_landings, team.paths.repo)
-        run = resumed_or_new(team.paths, goal)
+        run = resumed_or_new(team.paths, goal.text if goal else None)
         if options.new_budget:
             run = replace(run, budget_usd=team.config.budget_usd)
         restore_spending(team, run)
@@ -62,6 +56,9 @@ async def launch(team: TeamParts, goal: str | None, options: RunOptions) -> RunR
                 run = with_commands(run, parts.config)
             await _warn_of_problems(team, parts)
             red_base = await _check_base(team, parts, options) if has_work else ""
+            if run.goal:
+                record = (goal or Goal(run.goal)).record
+                await asyncio.to_thread(record, team.board, run.id, parts.agent_parts.secrets)
             run.begin(team.paths)
             settings = await asyncio.to_thread(describe_settings, team, parts, needed)
             return await _work(team, parts, run, options, settings, red_base, end)

@@ -40,6 +40,7 @@ from gitteam.team.run.jobs import Jobs
 from gitteam.team.run.loop import RunLoop, RunOptions
 from gitteam.team.run.progress import ProgressReporter
 from gitteam.team.run.watch import kept_in_sync
+from gitteam.team.state.mail_remarks import MailRemarks
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
@@ -189,7 +190,7 @@ async def open_gate(
             events=events,
             secrets=opened.secrets,
         )
-        board = RunBoard(team.board, wake)
+        board = RunBoard(team.board, wake, run.id)
         try:
             async with kept_in_sync(team.board, events):
                 yield GateParts(
@@ -216,7 +217,7 @@ def build_loop(
     agents, budget = parts.agent_parts.agents, parts.agent_parts.budget
 
     roster = Roster(config.teammates)
-    mail = MailRouter(mailbox, board, roster, wake)
+    mail = MailRouter(mailbox, board, roster, wake, MailRemarks(board, parts.agent_parts.secrets))
     workspaces = TaskWorkspaces(paths, board, parts.pool, parts.lander, events)
     parking = Parking(board, mail, budget)
     overlaps = Overlaps(board, mail)

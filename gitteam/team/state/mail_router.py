@@ -10,6 +10,7 @@ from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import QUIET, Message
+from gitteam.team.state.mail_remarks import MailRemarks, note_id
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_mail import about_task
@@ -24,6 +25,8 @@ class MailRouter:
     board: RunBoard
     roster: Roster
     wake: asyncio.Event
+    remarks: MailRemarks | None = None
+    """None in a chat or debate, which no task hears."""
 
     async def members(self) -> list[str]:
         return await asyncio.to_thread(self.mailbox.members)
@@ -46,7 +49,16 @@ class MailRouter:
             messages = (message for name in members for message in self.mailbox.unread(name))
             return sorted(messages, key=lambda message: message.time)
 
-        return await asyncio.to_thread(collect)
+        messages = await asyncio.to_thread(collect)
+        for message in messages:
+            # The lead may be busy, and no change may land unheard while its mail waits.
+            if message.recipient == LEAD:
+                await self.record(message, message.task_id)
+        return messages
+
+    async def record(self, message: Message, task_id: str | None) -> None:
+        if self.remarks:
+            await self.remarks.record(message, task_id)
 
     async def mark_read(self, message: Message) -> None:
         await asyncio.to_thread(self.mailbox.mark_read, message.recipient, [message.id])
@@ -73,22 +85,11 @@ class MailRouter:
                 return False
             return self.destination(message) == task_id
 
-        return MailInbox(self, accepts)
+        return MailInbox(self, accepts, task_id)
 
     def member_inbox(self, member: str) -> "MailInbox":
         """Make the inbox of the lead, or of a teammate that has had no task yet."""
         return MailInbox(self, lambda m: m.recipient == member and self.destination(m) is None)
-
-    async def read_from_person(self, task_id: str) -> list[Note]:
-        """Return the person's mail about a task that one of its conversations has already had."""
-
-        def collect() -> list[Message]:
-            teammates = (name for name in self.mailbox.members() if name not in (USER, LEAD))
-            return [message for name in teammates for message in self.mailbox.already_read(name)]
-
-        messages = sorted(await asyncio.to_thread(collect), key=lambda message: message.time)
-        wanted = (m for m in messages if m.sender == USER and m.task_id == task_id)
-        return [Note(message.id, _as_prompt(message), interrupts=False) for message in wanted]
 
     async def person_wrote_to(self, task_id: str) -> bool:
         return any(m.sender == USER and self.destination(m) == task_id for m in await self.unread())
@@ -100,17 +101,20 @@ class MailInbox:
 
     router: MailRouter
     accepts: Callable[[Message], bool]
+    task_id: str | None = None
     delivered: list[Message] = field(default_factory=list)
-    _offered: dict[str, Message] = field(default_factory=dict)
+    _offered: list[Message] = field(default_factory=list)
 
     async def unread(self) -> list[Note]:
-        self._offered = {m.id: m for m in await self.router.unread() if self.accepts(m)}
-        return [Note(m.id, _as_prompt(m), quiet=m.kind == QUIET) for m in self._offered.values()]
+        self._offered = [m for m in await self.router.unread() if self.accepts(m)]
+        return [Note(note_id(m), _as_prompt(m), quiet=m.kind == QUIET) for m in self._offered]
 
     async def mark_read(self, ids: Sequence[str]) -> None:
-        for message in filter(None, map(self._offered.get, ids)):
-            await self.router.mark_read(message)
-            self.delivered.append(message)
+        for message in self._offered:
+            if note_id(message) in ids:
+                await self.router.record(message, self.task_id)
+                await self.router.mark_read(message)
+                self.delivered.append(message)
 
     @property
     def trace_id(self) -> str | None:

@@ -1,10 +1,11 @@
 """The board as a run uses it. Every call goes to a thread, so the event loop never waits."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from gitteam.board.board import Board
+from gitteam.board.remarks import NOTES_LIST, Remark, link_to, run_list
 from gitteam.board.task import Task
 from gitteam.team.lifecycle import claims, decisions, landing, schedule, turns
 from gitteam.team.lifecycle import tasks as task_list
@@ -28,11 +29,13 @@ def _in_thread(
 
 
 class RunBoard:
-    def __init__(self, board: Board, wake: asyncio.Event) -> None:
+    def __init__(self, board: Board, wake: asyncio.Event, run_id: str = "") -> None:
         """`wake` is set whenever the run should look at the board and the mail again."""
         self._board = board
         self._wake = wake
         self.clone_id = board.clone_id
+        self.repo = board.paths.repo
+        self.run_id = run_id
         self.new_id = board.new_id
         self.last_seen: dict[str, Task] = {}
         self.problems: list[str] = []
@@ -48,6 +51,20 @@ class RunBoard:
     def is_ours(self, task: Task) -> bool:
         return schedule.is_ours(task, self.clone_id)
 
+    async def remarks_for(self, task_ids: Sequence[str]) -> list[Remark]:
+        """Return what the person has said that bears on these tasks, which this run works on."""
+        board, to_the_run = self._board, run_list(self.run_id)
+
+        def read() -> list[Remark]:
+            if board.remarks(to_the_run):
+                for task_id in task_ids:  # So that it still holds for them in a later run.
+                    board.add_remarks(task_id, link_to(to_the_run))
+            return board.remarks(*task_ids, NOTES_LIST)
+
+        return await asyncio.to_thread(read)
+
+    remarks = _in_thread(Board.remarks, wakes=False)
+    add_remarks = _in_thread(Board.add_remarks, wakes=False)
     tasks = _in_thread(Board.tasks, wakes=False)
     get = _in_thread(Board.get, wakes=False)
     notes = _in_thread(Board.notes, wakes=False)

@@ -7,6 +7,7 @@ from itertools import chain
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
+from gitteam.board.remarks import Remark
 from gitteam.board.task import Landing, Task
 from gitteam.config import Config
 from gitteam.errors import Refused
@@ -44,19 +45,25 @@ class Delivery:
             text = f"The person rejected this change. {decision.reply}"
             return Returned("rejected", text.strip())
         group = [task, *partners_of(task, await self.board.tasks())]
+        ids = [member.id for member in group]
+        remarks = await self.board.remarks_for(ids)
 
         async def before_landing(landing: Landing) -> Held | None:
             nonlocal task
             for member in reversed(group):
                 if must_wait and (held := await must_wait(member)):
                     return held
+            # Each edit of a task's wording adds a remark too.
+            if await self.board.remarks_for(ids) != remarks:
+                return Held("withdrawn", "More was said about the task, so it needs a new review.")
+            for member in reversed(group):
                 try:
                     task = await self.board.record_proof(member, landing)
                 except Refused as refusal:
                     return Held("withdrawn", refusal.problem)
             return None
 
-        submission = await asyncio.to_thread(self._submission, group)
+        submission = await asyncio.to_thread(self._submission, group, remarks)
         outcome = await self.gate.submit(submission, before_landing)
         if isinstance(outcome, Landed):
             await self._complete(group, outcome.landing)
@@ -82,7 +89,7 @@ class Delivery:
         self.events.emit(ChangeReturned(task_id=task.id, member=task.owner, cause=cause, text=text))
         return Feedback(text, returned.merge, fresh_conversation=cause == "rework")
 
-    def _submission(self, group: list[Task]) -> Submission:
+    def _submission(self, group: list[Task], remarks: list[Remark]) -> Submission:
         task, *partners = group
         assert task.submission
         decision = task.decision
@@ -97,6 +104,8 @@ class Delivery:
             title=task.title,
             body="\n\n".join([task.body, *partner_bodies]),
             acceptance=tuple(item for t in group for item in t.acceptance),
+            remarks=tuple(remarks),
+            answer=task.answer,
             scope=scope,
             strict_scope=strict,
             approved=bool(decision and decision.granted and decision.subject == task.submission),

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
+from gitteam.board.remarks import goal_list, link_to, run_list
 from gitteam.board.task import Task, TaskType
 from gitteam.config import USER, Config
 from gitteam.errors import GitteamError
@@ -83,7 +84,7 @@ class BoardTools:
     def tools(self, caller: Caller) -> list[Tool[Any]]:
         tool = partial(Tool, repeatable=True, essential=caller.is_lead)
         reading = partial(tool, concurrent=True)
-        create = "Add a task. Its body is all that its teammate will be told."
+        create = "Add a task. Its teammate is told its body and the person's goal, no more."
         note = "Record a decision or interface that every teammate should know."
         fields = PlanTask if caller.is_lead else TaskCreate
         return [
@@ -132,7 +133,9 @@ class BoardTools:
             )
         if why := await self.task_hooks.fire("TaskCreated", task, caller.member):
             raise GitteamError(f"A TaskCreated hook refused the task: {why}")
-        (task,) = await self.board.add_tasks([task], caller.member)
+        run_id = self.board.run_id
+        inherited = [caller.task.id] if caller.task else [goal_list(run_id), run_list(run_id)]
+        (task,) = await self.board.add_tasks([task], caller.member, [*map(link_to, inherited)])
         parked = ", parked for the person" if task.reason else ""
         return ToolResult(f"Added task {task.id}{parked}.")
 

@@ -32,6 +32,7 @@ _LONGEST_HOOK_QUOTE = 1000
 
 class Submit(BaseModel):
     summary: str = Field(description="The commit message, or the report of a research task")
+    new_message: str = Field("", description="Corrects the commit message of an earlier Submit")
 
 
 class GiveUp(BaseModel):
@@ -65,6 +66,7 @@ class AcceptedWork:
     summary: str
     snapshot: Snapshot | None = None
     """None for a research task."""
+    answer: str = ""
 
 
 @dataclass
@@ -116,7 +118,7 @@ class WorkTools:
 
     async def _submit(self, submit: Submit) -> ToolResult:
         try:
-            work = await self.accept(submit.summary)
+            work = await self.accept(submit)
         except HookRefused as refusal:
             self.hook_refusals += 1
             is_last = self.hook_refusals >= _MAX_HOOK_REFUSALS
@@ -135,12 +137,13 @@ class WorkTools:
             problem = "\n".join(["Not submitted yet.", *surprises])
             raise GitteamError(problem, "If all is as you meant it, just call Submit again.")
 
-    async def accept(self, summary: str) -> AcceptedWork:
+    async def accept(self, submit: Submit) -> AcceptedWork:
         """Run the hooks and commit the work, or raise an error that says why it is refused."""
-        self.accepted = self.accepted or await self._checked(summary)
+        self.accepted = self.accepted or await self._checked(submit)
         return self.accepted
 
-    async def _checked(self, summary: str) -> AcceptedWork:
+    async def _checked(self, submit: Submit) -> AcceptedWork:
+        summary = submit.summary
         if self.task.type == "research":
             if not summary.strip():
                 raise GitteamError("The summary is your report, and it is empty.")
@@ -149,19 +152,29 @@ class WorkTools:
         if refusal := self.write_refusal():
             raise GitteamError(refusal)
         await self._run_task_hooks()
-        hooks, message = await self.workspace.run_commit_hooks(
-            sanitize(commit_message(self.task, summary))
-        )
-        self.commit_hook_refusal = "" if hooks.ok else hooks.output
-        if not hooks.ok:
-            raise GitteamError(f"Not submitted. {hooks.output}")
+        message = await self._message_after_hooks(submit)
         snapshot = await self.workspace.snapshot(message)
         if snapshot.problems:
             raise GitteamError("Not submitted:\n" + "\n".join(snapshot.problems))
         if not snapshot.changed:
             problem = "\n".join(["No file has changed.", *await self.workspace.new_surprises()])
             raise GitteamError(problem, "Do the work, or call GiveUp and say why not.")
-        return AcceptedWork(message, snapshot)
+        is_reply = self.task.summary and summary.strip() != message
+        return AcceptedWork(message, snapshot, summary.strip() if is_reply else "")
+
+    async def _message_after_hooks(self, submit: Submit) -> str:
+        """Run the commit hooks, and return the commit message.
+
+        A later summary tends to describe only the last fix, so the first one stays the message.
+        """
+        new = submit.new_message.strip()
+        standing = "" if new else self.task.summary
+        draft = standing or commit_message(self.task, new or submit.summary)
+        hooks, message = await self.workspace.run_commit_hooks(sanitize(draft))
+        self.commit_hook_refusal = "" if hooks.ok else hooks.output
+        if not hooks.ok:
+            raise GitteamError(f"Not submitted. {hooks.output}")
+        return standing or message  # A hook that adds to the message has done so already.
 
     async def _run_task_hooks(self) -> None:
         events = ["TaskCompleted"]
