@@ -119,7 +119,11 @@ class Draft:
                 base = None if changed.base == task.base else changed.base
                 changed = replace(changed, base=base, merge=None, submission=None, summary="")
             changed = replace(changed, clone=self._sealer.clone_id)
-        if (changed.after, changed.land_with) != (task.after, task.land_with):
+        if action == "retry" and graph.why_ruled_out(changed, self.find):
+            changed = replace(changed, only_if=None, unless=None)  # The person overrules it.
+        if task.status in ("in_progress", "in_review"):
+            _check_not_too_late(task, changed)
+        if _dependencies(changed) != _dependencies(task):
             return self.put_with_dependencies(changed)
         return self.put(changed)
 
@@ -173,12 +177,25 @@ class Draft:
                 f"`{task.title}` cannot land with {task.land_with}: research makes no commit.",
                 "Make it wait for that task with `after` instead.",
             )
+        if task.only_if and task.only_if.lower() == (task.unless or "").lower():
+            raise GitteamError(f"`{task.title}` would need {task.only_if} to answer yes and no.")
         return replace(
             task,
+            only_if=self._research_id(task.only_if),
+            unless=self._research_id(task.unless),
             after=tuple(dict.fromkeys(self.get(other).id for other in task.after)),
             land_with=self.get(task.land_with).id if task.land_with else None,
             parent=self.get(task.parent).id if task.parent else None,
         )
+
+    def _research_id(self, task_id: str | None) -> str | None:
+        research = self.get(task_id) if task_id else None
+        if research and research.type != "research":
+            raise GitteamError(
+                f"Task {research.id} is no research task, so it answers neither yes nor no.",
+                "Wait for it with `after` instead.",
+            )
+        return research.id if research else None
 
     def _add_child(self, parent_id: str, child_id: str) -> Task:
         parent = self.get(parent_id)
@@ -190,3 +207,16 @@ class Draft:
     def _write(self, path: str, data: bytes) -> None:
         if data != self._read(path):
             self.files[path] = data
+
+
+def _dependencies(task: Task) -> tuple[object, ...]:
+    return task.after, task.land_with, task.only_if, task.unless
+
+
+def _check_not_too_late(task: Task, changed: Task) -> None:
+    """Refuse an edit to a claimed task that could no longer take effect."""
+    fix = f"`gitteam task release {task.id}` makes it pending again."
+    if not changed.conditions.items() <= task.conditions.items():
+        raise refusal(task, "edit", "it has started, so a condition comes too late", fix)
+    if task.status == "in_review" and changed.lenses != task.lenses:
+        raise refusal(task, "edit", "its review has begun with other lenses", fix)

@@ -16,11 +16,25 @@ def blockers(task: Task, tasks: Mapping[str, Task]) -> list[str]:
 def _blocks(other: Task | None, task: Task) -> bool:
     if other is None:
         return True
+    if other.id in task.conditions:
+        return other.status != "completed" or other.outcome != task.conditions[other.id]
     if other.id == task.land_with:
         return other.status not in ("in_review", "completed")
     if other.id in task.children:
         return not other.finished
     return other.status != "completed"
+
+
+def why_ruled_out(task: Task, find: Callable[[str], Task | None]) -> str:
+    """Say which of the task's conditions has failed, or return "" if none has."""
+    for research_id, wanted in task.conditions.items():
+        research = find(research_id)
+        if research and research.finished and _blocks(research, task):
+            result = f"answered {research.outcome}" if research.outcome else "gave no yes or no"
+            if research.status == "cancelled":
+                result = "was cancelled"
+            return f"{task.id} was to run only if {research.id} answered {wanted}, but it {result}."
+    return ""
 
 
 def depth_of_dependants(tasks: Mapping[str, Task]) -> dict[str, int]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 Status = Literal["pending", "in_progress", "in_review", "completed", "parked", "cancelled"]
 TaskType = Literal["change", "research"]
+YesOrNo = Literal["yes", "no"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,10 @@ class Task:
     type: TaskType = "change"
     after: tuple[str, ...] = ()
     """The tasks with these ids must be completed before this one can start."""
+    only_if: str | None = None
+    """This task starts if the outcome of that research task is yes, and is cancelled otherwise."""
+    unless: str | None = None
+    """This is like `only_if`, for the outcome no."""
     role: str | None = None
     assignee: str | None = None
     """This teammate should get the task. `owner` is whoever has claimed it."""
@@ -52,6 +57,8 @@ class Task:
     """The task is meant to change only these paths, which are written as in `.gitignore`."""
     strict_scope: bool = False
     """A person set the scope, so a change outside it needs a person's approval."""
+    lenses: tuple[str, ...] = ()
+    """These reviewer roles judge the change, as well as those that the config names."""
     plan_first: bool = False
     """The teammate must have its plan approved before it edits any file."""
     land_with: str | None = None
@@ -91,15 +98,28 @@ class Task:
     """Holds the commit message of a change, or the report of a research task."""
     answer: str = ""
     """Holds what the teammate told the reviewer when it submitted the change again."""
+    outcome: YesOrNo | None = None
+    """Holds a research task's answer, if its question has one of these."""
     reason: str = ""
     """Says why the task is parked, or why its change cannot land yet."""
     decision: Decision | None = None
     landing: Landing | None = None
 
     @property
+    def conditions(self) -> dict[str, YesOrNo]:
+        """Map each research task that decides whether this one runs to the outcome it needs."""
+        needed: dict[str | None, YesOrNo] = {self.only_if: "yes", self.unless: "no"}
+        return {task_id: outcome for task_id, outcome in needed.items() if task_id}
+
+    @property
+    def condition_text(self) -> str:
+        parts = [f"{task_id} answers {outcome}" for task_id, outcome in self.conditions.items()]
+        return f"only if {' and '.join(parts)}" if parts else ""
+
+    @property
     def waits_on(self) -> tuple[str, ...]:
         partner = (self.land_with,) if self.land_with else ()
-        return tuple(dict.fromkeys(self.after + partner + self.children))
+        return tuple(dict.fromkeys(self.after + partner + self.children + (*self.conditions,)))
 
     @property
     def finished(self) -> bool:

@@ -27,6 +27,7 @@ class Submission:
     """What the person has said that bears on the task."""
     answer: str = ""
     """The author's reply to what sent the change back."""
+    lenses: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()
     strict_scope: bool = False
     approved: bool = False

@@ -39,6 +39,7 @@ class Verdicts:
             title=submission.title,
             body=submission.body,
             acceptance=submission.acceptance,
+            lenses=submission.lenses,
             author_summary=submission.message,
             author_answer=submission.answer,
             remarks=submission.remarks,
@@ -109,7 +110,7 @@ def _review_key(change: Change, review: Review) -> str:
     """Hash what was reviewed. After an objection that includes what the author says to it."""
     submission = change.submission
     answer = "" if review.verdict == "SHIP" else submission.message + submission.answer
-    task = (submission.title, submission.body, submission.acceptance)
+    task = (submission.title, submission.body, submission.acceptance, *submission.lenses)
     said = (remark.id for remark in submission.remarks)
     subject = json.dumps([change.fork, submission.commit, task, answer, *said])
     return hashlib.sha256(subject.encode()).hexdigest()

@@ -68,6 +68,8 @@ class ReviewRequest:
     acceptance: tuple[str, ...] = ()
     remarks: tuple[Remark, ...] = ()
     """What the person has said that bears on the task."""
+    lenses: tuple[str, ...] = ()
+    """These review the change as well as the configured panel."""
     author_summary: str = ""
     author_answer: str = ""
     """The author's reply to the earlier review, which may dispute a finding."""

@@ -17,12 +17,15 @@ _MIN_SIMILARITY = 0.6
 _MOST_WORDS_COMPARED = 200
 
 
-def panel_roles(roles: Roles, lenses: Sequence[str]) -> list[Role]:
-    """Return the role that each lens names. `security` is short for `security-reviewer`."""
+def panel_roles(roles: Roles, lenses: Sequence[str], extra: Sequence[str] = ()) -> list[Role]:
+    """Return the role that each lens names. `security` is short for `security-reviewer`.
+
+    The `extra` lenses of one task join the panel, and never replace a member of it.
+    """
     known = {role.name.lower(): role for role in roles.all()}
     known = {name.removesuffix(f"-{REVIEWER}"): role for name, role in known.items()} | known
     panel = {}
-    for lens in lenses or (REVIEWER,):
+    for lens in [*(lenses or (REVIEWER,)), *extra]:
         if not (role := known.get(lens.lower())):
             raise GitteamError(
                 f"There is no lens or role named `{lens}`.",
@@ -30,6 +33,21 @@ def panel_roles(roles: Roles, lenses: Sequence[str]) -> list[Role]:
             )
         panel[role.name] = role
     return list(panel.values())
+
+
+def extra_lenses(roles: Roles) -> list[str]:
+    """Name the lenses that a lead may add to a task: the roles called `NAME-reviewer`."""
+    names = (role.name.lower() for role in roles.all())
+    return [name.removesuffix(f"-{REVIEWER}") for name in names if name.endswith(f"-{REVIEWER}")]
+
+
+def checked_lenses(roles: Roles, lenses: Sequence[str]) -> tuple[str, ...]:
+    """Return a lead's choice of lenses by their short names, or raise if one is not offered."""
+    offered = extra_lenses(roles)
+    names = dict.fromkeys(lens.lower().removesuffix(f"-{REVIEWER}") for lens in lenses)
+    if unknown := names.keys() - {REVIEWER, *offered}:
+        raise GitteamError(f"There is no lens `{min(unknown)}`.", f"Lenses: {', '.join(offered)}.")
+    return tuple(names)
 
 
 def combine(reviews: dict[str, Review]) -> Review:

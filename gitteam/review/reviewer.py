@@ -86,7 +86,7 @@ class AgentReviewer:
         changes = without_hidden(changes, self.is_hidden)
         paths = sorted({path for change in changes for path in (change.path, change.old_path)})
         with_warnings = replace(request, notes=(*request.notes, *warnings))
-        panel = panel_roles(self.roles, self.config.lenses)
+        panel = panel_roles(self.roles, self.config.lenses, request.lenses)
         part_count = sum(1 for _ in split(changes))
         checker = FindingChecker(self.repo, request, changes)
         semaphore = asyncio.Semaphore(_MAX_PARALLEL_REVIEWS)

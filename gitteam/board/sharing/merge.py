@@ -14,6 +14,7 @@ from gitteam.git.branch import FileChanges
 _PROGRESS = (
     *("status", "owner", "claimed_by", "clone", "attempt", "rounds", "conversation", "feedback"),
     *("merge", "base", "submission", "summary", "answer", "reason", "decision", "landing"),
+    "outcome",
 )
 _SETS = ("after", "children", "seals")
 _ORIGIN = ("id", "created", "created_by")
@@ -87,6 +88,8 @@ class Merge:
                     after=tuple(new_ids.get(other, other) for other in task.after),
                     children=tuple(new_ids.get(other, other) for other in task.children),
                     land_with=new_ids.get(task.land_with or "", task.land_with),
+                    only_if=new_ids.get(task.only_if or "", task.only_if),
+                    unless=new_ids.get(task.unless or "", task.unless),
                     parent=new_ids.get(task.parent or "", task.parent),
                 )
                 del files[path]

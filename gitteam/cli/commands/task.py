@@ -43,6 +43,12 @@ AcceptOption = Annotated[
     list[str] | None,
     option("TEXT", "An acceptance criterion. Repeatable.", "--accept", "--acceptance"),
 ]
+OnlyIfOption = Annotated[
+    str | None, options.task_option("Run only if this research task answers yes.")
+]
+UnlessOption = Annotated[
+    str | None, options.task_option("Run only if this research task answers no.")
+]
 BodyOption = Annotated[str | None, option("TEXT", "The details; - reads stdin.")]
 
 
@@ -52,6 +58,8 @@ def add(
     task_id: Annotated[str, option("ID", "An id of your choice.", "--id")] = "",
     body: BodyOption = None,
     after: AfterOption = None,
+    only_if: OnlyIfOption = None,
+    unless: UnlessOption = None,
     acceptance: AcceptOption = None,
     task_type: Annotated[
         TaskType, Option("--type", case_sensitive=False, help="Research yields a report, not code.")
@@ -84,6 +92,8 @@ def add(
         after=_split_ids(after),
         acceptance=tuple(acceptance or ()),
         type=task_type,
+        only_if=only_if,
+        unless=unless,
         role=role,
         scope=tuple(scope or ()),
         strict_scope=bool(scope),
@@ -140,13 +150,15 @@ def edit(
     title: Annotated[str | None, option("TEXT", "A new title.")] = None,
     body: BodyOption = None,
     after: AfterOption = None,
+    only_if: OnlyIfOption = None,
+    unless: UnlessOption = None,
     acceptance: AcceptOption = None,
     team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
     """Edit a task in $VISUAL or $EDITOR, or replace only the fields that you pass.
 
-    An empty --after or --accept clears that list.
+    An empty --after, --only-if, --unless or --accept clears that field.
 
     Example: gitteam task edit csv --after schema
     """
@@ -161,6 +173,10 @@ def edit(
             changes["body"] = text_or_stdin(body)
         if after:
             changes["after"] = _split_ids(after)
+        if only_if is not None:
+            changes["only_if"] = only_if or None
+        if unless is not None:
+            changes["unless"] = unless or None
         if acceptance:
             changes["acceptance"] = tuple(filter(None, acceptance))
         if changes:

@@ -23,6 +23,9 @@ class TaskEdit(TypedDict, total=False):
     acceptance: tuple[str, ...]
     type: TaskType
     after: tuple[str, ...]
+    only_if: str | None
+    unless: str | None
+    lenses: tuple[str, ...]
     role: str | None
     assignee: str | None
     scope: tuple[str, ...]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gitteam.board.board import Board
-from gitteam.board.task import Decision, Task
+from gitteam.board.task import Decision, Task, YesOrNo
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.team.lifecycle import rounds
@@ -52,10 +52,10 @@ def start_afresh(board: Board, task: Task) -> Task:
     )
 
 
-def report(board: Board, task: Task, text: str) -> Task:
+def report(board: Board, task: Task, text: str, outcome: YesOrNo | None = None) -> Task:
     """Complete a task that lands no commit: research, or a task that was split into children."""
     changes = {"summary": text, "rounds": rounds.one_more(task), "decision": None, **_DEALT_WITH}
-    return apply_to_claim(board, task, "report", None, **changes)
+    return apply_to_claim(board, task, "report", None, outcome=outcome, **changes)
 
 
 def reopen_report(board: Board, task: Task, feedback: str, config: Config, by: str) -> Task:

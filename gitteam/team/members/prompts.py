@@ -11,6 +11,7 @@ from gitteam.config import Config
 from gitteam.events import MemberChanged
 from gitteam.git.history import TASK_TRAILER, subject_list
 from gitteam.git.repo import Repo
+from gitteam.review.panel import extra_lenses
 from gitteam.roles.library import Roles
 
 _NOTES_SHOWN = 8_000
@@ -87,6 +88,7 @@ def lead_briefing(config: Config, roles: Roles, target: str) -> str:
             "You read that branch as committed.",
             f"Roles that a task can name (the default is {config.default_role}):",
             *offered,
+            f"Review lenses that a task can add: {', '.join(extra_lenses(roles))}.",
         ]
     )
 
@@ -148,7 +150,7 @@ def _background(task: Task, tasks: Mapping[str, Task], team_notes: Mapping[str, 
         parts.append("Until your plan is approved you can only read. Study, then call ProposePlan.")
     if task.land_with:
         parts.append(f"You start from the work of task {task.land_with}; both land as one commit.")
-    for earlier in filter(None, map(tasks.get, task.after)):
+    for earlier in filter(None, map(tasks.get, dict.fromkeys([*task.after, *task.conditions]))):
         if earlier.landing:
             parts.append(
                 f"Task {earlier.id} came before yours: commit {earlier.landing.commit[:10]}."
@@ -170,5 +172,14 @@ def shared_notes(team_notes: Mapping[str, str]) -> dict[str, str]:
 def board_line(task: Task) -> str:
     after = f"after {', '.join(task.after)}" if task.after else ""
     scope = f"scope {', '.join(task.scope)}" if task.scope else ""
-    facts = [task.status, task.owner, after, scope, task.reason.partition("\n")[0]]
+    outcome = f"answered {task.outcome}" if task.outcome and task.finished else ""
+    facts = [
+        task.status,
+        task.owner,
+        after,
+        task.condition_text,
+        outcome,
+        scope,
+        task.reason.partition("\n")[0],
+    ]
     return f"{task.id} [{'; '.join(filter(None, facts))}] {task.title}"

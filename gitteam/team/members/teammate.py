@@ -22,7 +22,7 @@ from gitteam.team.members.parking import Parking
 from gitteam.team.members.prompts import conversation_of, introduction, task_notes, working
 from gitteam.team.members.tools.board import BoardTools, Caller
 from gitteam.team.members.tools.mail import MailTool, mail_cap_reason
-from gitteam.team.members.tools.work import Submit, WorkTools
+from gitteam.team.members.tools.work import Report, WorkTools
 from gitteam.team.state.mail_router import GITTEAM, MailInbox, MailRouter
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_board import RunBoard
@@ -146,7 +146,7 @@ class Teammates:
         give_up = partial(self.parking.park, task, tell_lead=True, forget_submission=True)
         match outcome.tool:
             case "Submit":
-                await self._submit(task, tools, Submit.model_validate(arguments))
+                await self._submit(task, tools, Report.model_validate(arguments))
             case "AskHuman":
                 await self._ask(task, Decision(kind="question", text=arguments["question"]))
             case "ProposePlan":
@@ -161,10 +161,10 @@ class Teammates:
             case _:
                 await give_up(mail_cap_reason(self.config.max_messages))
 
-    async def _submit(self, task: Task, tools: WorkTools, call: Submit) -> None:
+    async def _submit(self, task: Task, tools: WorkTools, call: Report) -> None:
         work = await tools.accept(call)
         if work.snapshot is None:
-            await self.board.report(task, work.summary)
+            await self.board.report(task, work.summary, call.outcome)
             return
         self.overlaps.record_writes(task.id, work.snapshot.changed)
         await self.overlaps.send_warnings()

@@ -11,6 +11,7 @@ from gitteam.errors import Refused
 from gitteam.mailbox.message import QUIET, Message
 from gitteam.model.budget import Budget
 from gitteam.roles.library import Roles
+from gitteam.team.lifecycle.conditions import ruled_out
 from gitteam.team.lifecycle.schedule import collides, ready_tasks
 from gitteam.team.members.lead import Lead
 from gitteam.team.members.overlaps import Overlaps
@@ -64,6 +65,9 @@ class Dispatcher:
 
     async def advance_tasks(self, tasks: Mapping[str, Task], unread: Sequence[Message]) -> None:
         """Start the next job of each task that the run holds, and then claim new tasks."""
+        if ruled_out(tasks):
+            with suppress(Refused):  # A task has changed meanwhile, which wakes the run again.
+                await self.board.cancel_ruled_out()
         ours = [task for task in tasks.values() if self.board.is_ours(task) and task.approved]
         person_wrote_to = {self.mail.destination(m) for m in unread if m.sender == USER}
         for task in ours:

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from gitteam.board.board import Board
 from gitteam.board.remarks import NOTES_LIST, Remark, link_to, run_list
 from gitteam.board.task import Task
-from gitteam.team.lifecycle import claims, decisions, landing, schedule, turns
+from gitteam.team.lifecycle import claims, conditions, decisions, landing, schedule, turns
 from gitteam.team.lifecycle import tasks as task_list
 
 _P = ParamSpec("_P")
@@ -73,6 +73,7 @@ class RunBoard:
     add_tasks = _in_thread(task_list.add)
     edit = _in_thread(task_list.edit)
     cancel = _in_thread(task_list.cancel)
+    cancel_ruled_out = _in_thread(conditions.cancel_ruled_out)
     retry = _in_thread(task_list.retry)
     approve_plan = _in_thread(decisions.approve_plan)
     reject_plan = _in_thread(decisions.reject_plan)

@@ -106,6 +106,7 @@ class Delivery:
             acceptance=tuple(item for t in group for item in t.acceptance),
             remarks=tuple(remarks),
             answer=task.answer,
+            lenses=tuple(lens for t in group for lens in t.lenses),
             scope=scope,
             strict_scope=strict,
             approved=bool(decision and decision.granted and decision.subject == task.submission),

@@ -12,6 +12,7 @@ from gitteam.board.remarks import goal_list, link_to, run_list
 from gitteam.board.task import Task, TaskType
 from gitteam.config import USER, Config
 from gitteam.errors import GitteamError
+from gitteam.review.panel import checked_lenses
 from gitteam.roles.library import Roles
 from gitteam.team.members.prompts import board_line, describe, shared_notes
 from gitteam.team.state.roster import role_for
@@ -42,6 +43,11 @@ class PlanTask(TaskCreate):
     after: list[str] = Field([], description="Ids of tasks that must land first")
     acceptance: list[str] = Field([], description="What the reviewer will check")
     type: TaskType = Field("change", description="Research ends in a report for its dependants")
+    only_if: str | None = Field(
+        None, description="A research task with a yes-or-no question. On no, this is cancelled"
+    )
+    unless: str | None = Field(None, description="Like only_if, but this is cancelled on yes")
+    lenses: list[str] = Field([], description="More reviewers, for a change with such a risk")
     role: str | None = None
     scope: list[str] = Field([], description="The files or globs that it is expected to write")
     land_with: str | None = Field(
@@ -149,6 +155,9 @@ class BoardTools:
             after=tuple(call.after),
             acceptance=tuple(call.acceptance),
             type=call.type,
+            only_if=call.only_if,
+            unless=call.unless,
+            lenses=checked_lenses(self.roles, call.lenses),
             role=call.role,
             scope=limit or tuple(call.scope),
             strict_scope=bool(limit),

@@ -10,6 +10,7 @@ from gitteam.agent.base import Tool, ToolResult
 from gitteam.board.task import Task
 from gitteam.config import USER, Config
 from gitteam.errors import GitteamError
+from gitteam.review.panel import checked_lenses
 from gitteam.roles.library import Roles
 from gitteam.team.lifecycle.tasks import TaskEdit
 from gitteam.team.members.prompts import board_line
@@ -26,6 +27,9 @@ class TaskUpdate(BaseModel):
     body: str | None = None
     acceptance: list[str] | None = None
     after: list[str] | None = None
+    only_if: str | None = Field(None, description="Empty removes the condition")
+    unless: str | None = None
+    lenses: list[str] | None = Field(None, description="Lenses to add. None can be removed")
     scope: list[str] | None = None
     role: str | None = None
 
@@ -63,7 +67,12 @@ class UpdateTool:
     def _edit(self, task: Task, call: TaskUpdate) -> TaskEdit:
         if call.scope is not None and task.strict_scope:
             raise GitteamError("The person set this task's scope; only they change it.")
+        if task.created_by == USER and (call.only_if, call.unless) != (None, None):
+            raise GitteamError("Only the person decides whether a task of theirs runs.")
         if call.role:
             self.roles.get(call.role)  # Raises if there is no such role.
         given = call.model_dump(exclude={"id", "action", "reason"}, exclude_none=True)
+        if call.lenses is not None:
+            added = checked_lenses(self.roles, call.lenses)
+            given["lenses"] = [*dict.fromkeys(task.lenses + added)]
         return cast(TaskEdit, {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult, end_turn
-from gitteam.board.task import Task
+from gitteam.board.task import Task, YesOrNo
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.message import sanitize
@@ -33,6 +33,10 @@ _LONGEST_HOOK_QUOTE = 1000
 class Submit(BaseModel):
     summary: str = Field(description="The commit message, or the report of a research task")
     new_message: str = Field("", description="Corrects the commit message of an earlier Submit")
+
+
+class Report(Submit):
+    outcome: YesOrNo | None = Field(None, description="The answer, if the task asks yes or no")
 
 
 class GiveUp(BaseModel):
@@ -94,8 +98,9 @@ class WorkTools:
         hand_off = "Pass the task and its worktree to a role that suits it better."
         set_up = "After editing a manifest: install dependencies and refresh the lock file."
         shut_down = "Answer a request to shut down."
+        submit = Report if self.task.type == "research" else Submit
         tools: list[Tool[Any]] = [
-            tool("Submit", "Hand in your finished work.", Submit, self._submit, essential=True),
+            tool("Submit", "Hand in your finished work.", submit, self._submit, essential=True),
             tool("GiveUp", "Stop on a task that cannot be done.", GiveUp, end_turn, essential=True),
             tool("AskHuman", ask, AskHuman, end_turn),
             tool("Handoff", hand_off, Handoff, self._handoff),
@@ -147,6 +152,8 @@ class WorkTools:
         if self.task.type == "research":
             if not summary.strip():
                 raise GitteamError("The summary is your report, and it is empty.")
+            if not (isinstance(submit, Report) and submit.outcome):
+                await self._check_no_outcome_is_needed()
             await self._run_task_hooks()
             return AcceptedWork(summary)
         if refusal := self.write_refusal():
@@ -175,6 +182,14 @@ class WorkTools:
         if not hooks.ok:
             raise GitteamError(f"Not submitted. {hooks.output}")
         return standing or message  # A hook that adds to the message has done so already.
+
+    async def _check_no_outcome_is_needed(self) -> None:
+        tasks = (await self.board.tasks()).values()
+        if any(self.task.id in task.conditions and not task.finished for task in tasks):
+            raise GitteamError(
+                "Not submitted. Your answer decides whether other tasks run.",
+                'Call Submit again with `outcome` "yes" or "no", or GiveUp if you cannot tell.',
+            )
 
     async def _run_task_hooks(self) -> None:
         events = ["TaskCompleted"]
