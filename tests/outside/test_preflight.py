@@ -94,6 +94,13 @@ def test_the_program_gets_the_hosts_that_the_user_configured(monkeypatch, variab
     assert ("AWS_PROFILE" in program.environment()) == ("CLAUDE_CODE_USE_BEDROCK" in variables)
 
 
+def test_an_agent_that_keeps_its_own_tools_is_no_teammate_without_trust(project, programs, model):
+    install(programs, "codex-acp")
+    project.configure(ci="true", agent="codex")
+    result = project.gitteam("run", "--yes", "a goal", env={"OPENAI_API_KEY": "dummy"}, expect=2)
+    assert 'trusted_agents = ["codex"]' in result.stderr and model.requests == []
+
+
 async def test_a_missing_program_stops_the_run_before_any_model_call(project, model):
     team = make_team(project, agent="acp", agent_command="absent", trusted_agents=["acp"])
     with pytest.raises(GitteamError, match="not on PATH"):

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from gitteam.agent.outside.presets import check_teammates
 from gitteam.agent.wiring import AgentParts, open_agents
 from gitteam.board.board import Board
 from gitteam.config import LEAD, Config
@@ -96,6 +97,7 @@ def needed_roles(team: TeamParts) -> list[Role]:
 
 async def check_agents(team: TeamParts, needed: Sequence[Role]) -> None:
     """Raise if these roles or the reviewers lack credentials, or cannot be held to a guard."""
+    _check_teammates(team, needed)
     async with open_agents(
         team.paths,
         team.config,
@@ -106,6 +108,10 @@ async def check_agents(team: TeamParts, needed: Sequence[Role]) -> None:
         with_workspaces=False,
     ):
         pass
+
+
+def _check_teammates(team: TeamParts, needed: Sequence[Role]) -> None:
+    check_teammates((role for role in needed if role.name != LEAD), team.config)
 
 
 async def _check_before_trial(team: TeamParts, needed: Sequence[Role]) -> None:
@@ -163,6 +169,7 @@ async def open_gate(
     """Open the agents and the gate. The repository does not change until every check has passed."""
     paths, repo, roles, events = team.paths, team.paths.repo, team.roles, team.events
     target = await asyncio.to_thread(preflight.choose_target, repo, team.config)
+    _check_teammates(team, needed)
     needed = [*needed, *panel_roles(roles, team.config.lenses)]
     pause, wake = PauseSwitch(), asyncio.Event()
     async with open_team_agents(team, run, needed, pause) as (config, opened, pool):
