@@ -1,6 +1,8 @@
 """The proxy's place in each sandbox. Every address is that of a server which the test started."""
 
 import asyncio
+import os
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +16,6 @@ from gitteam.sandbox.hosts.policy import HostPattern, HostPolicy
 from gitteam.sandbox.hosts.upstream import Login, Upstream
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.sandbox.kernel.sandbox import Kernel
-from gitteam.secrets import Secrets
-from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.toolchains import find_toolchains
 
 # BusyBox's wget ignores NO_PROXY, and is all that the test image has.
@@ -59,7 +59,11 @@ async def sandboxes(request, project, sandbox_settings):
 
 async def output_of(sandbox, script):
     argv, env = [sandbox.shell, "-c", FETCH + script], {"PATH": "/usr/bin:/bin"}
-    return (await (await Command.start(sandbox, argv, env, Secrets())).finish(30)).output
+    with open(os.devnull) as stdin, tempfile.TemporaryFile() as output:
+        child = await sandbox.spawn(argv, env, (stdin.fileno(), output.fileno(), output.fileno()))
+        await child.wait()
+        output.seek(0)
+        return output.read().decode()
 
 
 async def test_only_granted_hosts_are_reached_and_logins_stay_outside(sandboxes, serve):

@@ -1,6 +1,8 @@
 """The proxy by itself. Every name and address here leads to a server that the test started."""
 
 import asyncio
+import os
+import random
 import ssl
 import struct
 
@@ -13,6 +15,7 @@ from gitteam.sandbox.network import outbound
 from gitteam.sandbox.network.company_proxy import company_proxy_for
 from gitteam.sandbox.network.gateway import Gateway
 from tests.support.server_fixtures import basic
+from tests.support.workspaces import until
 
 
 class Recording(HostPolicy):
@@ -213,3 +216,20 @@ async def test_a_login_goes_to_no_server_whose_certificate_is_wrong(connect, ser
     assert "certificate verify failed" in (await client.get(f"https://{host}/")).text
     await client.get(f"http://{host}/")
     assert not server.seen
+
+
+async def test_many_broken_off_requests_leave_no_error_and_no_descriptor(connect, serve, caplog):
+    server, choice = serve(), random.Random(1)
+    client = connect(HostPolicy([server.host]))
+    address, before = client.gateway.address, len(os.listdir("/dev/fd"))
+    login = f"Proxy-Authorization: {address.authorization}"
+    for _ in range(200):
+        line = choice.choice([f"CONNECT {server.host}", f"PUT {server.url}/", "GET http://[/"])
+        head = f"{line} HTTP/1.1\r\nHost: a\r\n{login}\r\n"
+        request = (head + choice.choice(["\r\n", "Content-Length: 9\r\n\r\nshort"])).encode()
+        _, writer = await asyncio.open_connection("127.0.0.1", address.port)
+        writer.write(request[: choice.choice([None, choice.randrange(len(request))])])
+        writer.transport.abort()
+    await until(lambda: len(os.listdir("/dev/fd")) <= before)
+    assert (await client.get(server.url)).text == "hello"
+    assert not [each for each in caplog.records if each.name == "asyncio"]

@@ -89,6 +89,7 @@ def copy_both_ways(near, far):
 class Server(ThreadingHTTPServer):
     login = proxy_login = None
     drops_connections = False
+    request_queue_size = 128
 
     def __init__(self, files, name, authority):
         super().__init__(("127.0.0.1", 0), Handler)

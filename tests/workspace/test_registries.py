@@ -66,8 +66,8 @@ def test_a_login_that_is_granted_to_set_up_is_not_added_outside(read, home):
 
 
 def test_a_proxy_in_a_settings_file_is_used_outside_the_sandbox(read):
-    found = read({".npmrc": "https-proxy=me:hunter2@proxy.test:3128\nfund=false\n"})
-    assert found.upstream.proxies == {"https": "me:hunter2@proxy.test:3128"}
+    found = read({".npmrc": "https-proxy=me:hunter2@proxy.test:3128\nfund=false\n"}, NO_PROXY="a")
+    assert found.upstream.proxies == {"https": "me:hunter2@proxy.test:3128", "no": "a"}
     assert found.proxies["HTTPS_PROXY"] == "proxy.test:3128"
     assert (found.home_files[".npmrc"], found.hosts) == (b"fund=false\n", [])
 

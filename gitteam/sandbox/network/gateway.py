@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import socket
+import sys
 from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 
@@ -19,7 +20,7 @@ from gitteam.sandbox.network.variables import ProxyAddress
 # Servers rarely use this port, and Linux does not hand it out.
 _FIRST_PROXY_PORT = 61128
 MOST_CONNECTIONS = 128
-"""Further connections to a port wait, so that a command cannot use up gitteam's descriptors."""
+"""Further connections to the proxy wait, so that a command cannot use up gitteam's descriptors."""
 _RETRY_SECONDS = 0.1
 
 
@@ -105,7 +106,9 @@ class Gateway:
         return Proxy(self._hosts or HostPolicy(), self._upstream, self.address.authorization)
 
     async def _accept(self, listener: socket.socket) -> None:
-        port, free = listener.getsockname()[1], asyncio.Semaphore(MOST_CONNECTIONS)
+        port = listener.getsockname()[1]
+        # A granted server has its own limit, and a pool of database connections may be large.
+        free = asyncio.Semaphore(MOST_CONNECTIONS if port == self.address.port else sys.maxsize)
         while await free.acquire():
             try:
                 accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
@@ -117,6 +120,11 @@ class Gateway:
             connection.add_done_callback(lambda _: free.release())
 
     async def _serve_connection(self, accepted: socket.socket, port: int) -> None:
-        with accepted, suppress(*STREAM_ERRORS, ValueError):  # anyio: "socket must be connected"
-            async with await SocketStream.from_socket(accepted) as stream:
+        try:
+            stream = await SocketStream.from_socket(accepted)
+        except (OSError, ValueError):  # The client has gone already.
+            accepted.close()
+            return
+        with suppress(*STREAM_ERRORS):
+            async with stream:
                 await self.carry(stream, port)

@@ -79,7 +79,7 @@ class Registries:
         self.paths = [Path(each) for each in named if os.path.isabs(each) and os.path.exists(each)]
         """These are the certificates and local package folders that the settings name."""
 
-        proxies = getproxies_environment() or dict(_proxies_in("\n".join(files.values())))
+        proxies = dict(_proxies_in("\n".join(files.values()))) | getproxies_environment()
         self.proxies = _proxy_variables(proxies)
         """These are for a sandbox that has the machine's own network."""
 
