@@ -7,6 +7,7 @@ from gitteam.config import Config
 from gitteam.events import ModelCalled
 from gitteam.model.errors import BudgetSpent
 from gitteam.model.ledger import entry_for, read_entries
+from gitteam.model.limits import UsageLimits
 from gitteam.model.prices import Usage
 from gitteam.storage import append_record
 
@@ -19,6 +20,7 @@ class Budget:
     def __init__(self, ledger: Path | None, run_id: str, config: Config) -> None:
         self.limit_usd = config.budget_usd
         self.spent_usd = 0.0
+        self.provider_limits = UsageLimits()
         self._token_limit = config.max_tokens
         self._unpriced_tokens = 0
         self._ledger = ledger

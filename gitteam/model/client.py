@@ -11,6 +11,7 @@ from gitteam.events import EventLog
 from gitteam.model.base import Provider, Reply, Request
 from gitteam.model.budget import Budget, call_event
 from gitteam.model.errors import ModelError, RateLimited, RetryableError, Stalled
+from gitteam.model.limits import local_time
 from gitteam.model.pacing import Pacer
 
 FIRST_DELAY_SECONDS = 0.5
@@ -65,8 +66,12 @@ class ModelClient:
                 delay = _delay(retries, error)
                 waited += delay
                 if waited > _longest_wait(error) or stalls > 1 or retries == request.retries:
-                    raise _final_error(error, retries + 1) from None
-                self._events.warn(f"{error} Trying again in {delay:.1f} s.", **request.labels)
+                    if not (isinstance(error, RateLimited) and error.retry_after):
+                        raise _final_error(error, retries + 1) from None
+                    await self._budget.provider_limits.wait_out(error)
+                    waited = 0
+                    continue
+                self._events.warn(_retry_notice(error, delay), **request.labels)
                 if isinstance(error, RateLimited):
                     self._pacer.hold(delay)
                 else:
@@ -112,6 +117,11 @@ def _delay(retries: int, error: RetryableError) -> float:
 def _longest_wait(error: RetryableError) -> float:
     # A server that says when to come back is alive, so it is given longer.
     return RETRY_SECONDS + min(2 * error.retry_after, LONGEST_RETRY_AFTER_SECONDS)
+
+
+def _retry_notice(error: RetryableError, delay: float) -> str:
+    moment = f", at {local_time(time.time() + delay)}" if error.retry_after else ""
+    return f"{error} Trying again in {delay:.1f} s{moment}."
 
 
 def _final_error(error: RetryableError, attempts: int) -> ModelError:

@@ -1,6 +1,10 @@
 """Turns the SDK's exceptions into ModelErrors, which say whether a retry can help."""
 
 import re
+import time
+from contextlib import suppress
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 
 import anthropic
 import httpx2
@@ -10,6 +14,7 @@ from gitteam.text import one_line
 
 _TOO_LONG = re.compile(r"prompt is too long|context[ _](window|length|size|limit)", re.I)
 _RETRYABLE_TYPES = ("overloaded_error", "api_error", "timeout_error")
+_LIMIT = "anthropic-ratelimit"
 _FIXES = {
     401: "Check ANTHROPIC_API_KEY, or your provider's credentials.",
     402: "Check your account's billing.",
@@ -42,7 +47,8 @@ def _from_status(error: anthropic.APIStatusError) -> ModelError:
     if "spend_limit" in (error.error_code or ""):
         return ModelError(f"{text} Raise the spend limit of your account.")
     if status == 429 or error.type == "rate_limit_error":
-        return RateLimited(text, _retry_after(headers))
+        wait = _retry_after(headers) if "retry-after" in headers else _seconds_to_reset(headers)
+        return RateLimited(text, wait)
     if status == 413 or _TOO_LONG.search(message):
         return ContextFull(text)
     retryable = status >= 500 or status in (408, 409) or error.type in _RETRYABLE_TYPES
@@ -52,7 +58,23 @@ def _from_status(error: anthropic.APIStatusError) -> ModelError:
 
 
 def _retry_after(headers: httpx2.Headers) -> float:
-    try:
-        return max(0, float(headers["retry-after"]))
-    except (KeyError, ValueError):
-        return 0
+    """The header holds a number of seconds or a date."""
+    value = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return float(value)
+    with suppress(ValueError):
+        return parsedate_to_datetime(value).timestamp() - time.time()
+    return 0
+
+
+def _seconds_to_reset(headers: httpx2.Headers) -> float:
+    """Return the time until every limit that is used up resets."""
+    resets = [0.0]
+    with suppress(KeyError, ValueError):
+        if headers[f"{_LIMIT}-unified-status"] == "rejected":
+            resets.append(float(headers[f"{_LIMIT}-unified-reset"]))
+    for name in ("requests", "tokens", "input-tokens", "output-tokens"):
+        with suppress(KeyError, ValueError):
+            if headers[f"{_LIMIT}-{name}-remaining"] == "0":
+                resets.append(datetime.fromisoformat(headers[f"{_LIMIT}-{name}-reset"]).timestamp())
+    return max(resets) - time.time()
