@@ -41,6 +41,8 @@ class RunStarted(Event):
     """These are the labels and values that the approval screen shows."""
     colors: dict[str, str] = field(default_factory=dict)
     """This maps role names to colors."""
+    options: dict[str, str] = field(default_factory=dict)
+    """These config keys were overridden for this run. `gitteam undo` uses them again."""
 
 
 class RunFinished(Event):
@@ -62,6 +64,8 @@ class BudgetChanged(Event):
 class Notice(Event):
     text: str
     level: Literal["info", "warning"] = "info"
+    request: str = ""
+    """If it asks the person for access, this is the name to approve, such as `host:NAME`."""
 
 
 class PlanProposed(Event):

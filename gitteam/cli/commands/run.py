@@ -14,6 +14,8 @@ from gitteam.api import RunResult, Team
 from gitteam.cli import options
 from gitteam.cli.approval import ApprovalScreen, plan_lines
 from gitteam.cli.goal_options import AttachOption, GoalFileOption, IssueOption, goal_text
+from gitteam.cli.notify.notifier import notifying
+from gitteam.cli.notify.occasions import Occasions
 from gitteam.cli.options import option
 from gitteam.cli.output import show, show_json, show_json_or_text, warn
 from gitteam.cli.running import open_team, run_with_view
@@ -24,6 +26,15 @@ from gitteam.ui.formatting import columns, dollars
 
 TemplateOption = Annotated[
     str | None, option("NAME", "A team template: feature, tests, review or debug.")
+]
+NotifyOption = Annotated[
+    str | None,
+    Option(
+        envvar="GITTEAM_NOTIFY",
+        metavar="COMMAND",
+        help="Run this when something needs you, or the run ends. It reads a line of JSON.",
+        show_default=False,
+    ),
 ]
 
 _DEMO_SECONDS_PER_REPLY = 0.6
@@ -65,6 +76,7 @@ def run(
         bool, Option("--attended", help="Wait for decisions made from another terminal.")
     ] = False,
     stay: Annotated[bool, Option("--stay", help="Keep running when there is no work.")] = False,
+    notify: NotifyOption = None,
     team_name: options.TeamOption = DEFAULT_TEAM,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -88,7 +100,8 @@ def run(
         fix_ci=fix_ci,
     )
     screen = ApprovalScreen(team, ask=ask)
-    result = run_with_view(screen.events, screen.during(work))
+    with notifying(team, notify, Occasions(asks_approval=not yes, stays=stay)):
+        result = run_with_view(screen.events, screen.during(work))
     show_json_or_text(as_json, _result_json(result), _result_text(result, team))
     raise Exit(result.exit_code)
 

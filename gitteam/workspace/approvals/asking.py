@@ -60,7 +60,8 @@ class Approvals:
         for refusal in await asyncio.to_thread(self._leave_requests, refusals):
             if refusal not in self._reported and len(self._reported) < MOST_REFUSALS:
                 self._reported.add(refusal)
-                self.events.warn(refusal.text)
+                request = refusal.name if refusal.scope else ""
+                self.events.emit(Notice(text=refusal.text, level="warning", request=request))
 
     async def _allowed_since(self, result: CommandResult) -> list[str]:
         await self.report(result.refusals)
