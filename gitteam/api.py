@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from gitteam.team.lifecycle.landing import BranchSubmission
     from gitteam.team.patterns.debate import Debate
     from gitteam.team.run.wiring import TeamParts
+    from gitteam.team.submissions.undo import Undo
     from gitteam.team.user.doctor import Check
 
 __all__ = [
@@ -56,6 +57,8 @@ __all__ = [
     "Task",
     "Team",
 ]
+
+_OPTIONS_FOR_UNDO = ("ci", "setup", "land", "sandbox", "agent", "review_model")
 
 
 class Team:
@@ -139,7 +142,9 @@ class Team:
         if issue is not None:
             found = await asyncio.to_thread(lambda: self._forge(self.config).get_issue(issue))
         whole_goal = await asyncio.to_thread(make_goal, goal, found, [*map(Path, attach)])
-        return await launch(self._parts(self.config), whole_goal, options)
+        given = {key: self._settings.get(key) for key in _OPTIONS_FOR_UNDO}
+        overrides = {key: value for key, value in given.items() if value is not None}
+        return await launch(self._parts(self.config), whole_goal, options, overrides)
 
     async def stream(self, goal: str | None = None, **options: Any) -> AsyncIterator[Event]:
         """Do what `run` does, and yield its events. Closing the iterator stops the run."""
@@ -232,6 +237,29 @@ class Team:
         target = self.config.target or (landing.target if landing else self._default_target())
         prepare = partial(revert_submission, self.paths.repo, self.board, task_id)
         return await self._deliver(prepare, target)
+
+    async def plan_undo(self) -> Undo:
+        """Find the last run that landed something, and work out how to take that back."""
+        from gitteam.team.state.landed_runs import last_landed_run
+        from gitteam.team.submissions.undo import finish_undo, plan_undo
+
+        run = await asyncio.to_thread(last_landed_run, self.paths, self.board)
+        lander = await asyncio.to_thread(self._lander, self.config, run.target)
+        plan = await asyncio.to_thread(plan_undo, self.paths, self.board, run, await lander.tip())
+        if not plan.commits:
+            await asyncio.to_thread(finish_undo, self.paths, self.board, plan)
+        return plan
+
+    async def undo(self, plan: Undo) -> tuple[Task, GateOutcome]:
+        """Send what `plan_undo` returned through the gate, as one commit."""
+        from gitteam.team.submissions.undo import finish_undo, undo_submission
+
+        task, outcome = await self._deliver(
+            lambda _: undo_submission(self.paths.repo, self.board, plan), plan.run.target
+        )
+        if isinstance(outcome, Landed):
+            await asyncio.to_thread(finish_undo, self.paths, self.board, plan)
+        return task, outcome
 
     async def _deliver(
         self, prepare: Callable[[str], BranchSubmission], target: str

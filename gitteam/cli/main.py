@@ -16,6 +16,7 @@ from gitteam.errors import ExitCode, GitteamError
 _COMMANDS_BY_MODULE = {
     "agents": "agents ask chat debate mcp",
     "changes": "revert review submit verify",
+    "landed": "diff undo",
     "mail": "inbox send",
     "monitoring": "cost log report status watch",
     "notes": "notes",

@@ -91,6 +91,19 @@ def file_patches(
             yield file.path, file.old_path, status, patch.decode(errors="replace")
 
 
+def exact_patches(git: Git, old: str, new: str) -> Iterator[tuple[ChangedFile, bytes]]:
+    """Yield each changed file with a patch that `git apply` takes, even for a binary file."""
+    git = git.with_settings("diff.suppressBlankEmpty=false", "core.quotePath=true")
+    options = ("-r", "-M", "--raw", "-z", "--patch", "--binary", "--ignore-submodules=none")
+    with streamed(git, "diff-tree", *options, old, new) as (_, output):
+        sections = _sections(output)
+        listing = os.fsdecode(next(sections))
+        for file in _parse_listing(listing.split("\0") if listing else ()):
+            yield file, next(sections, b"")
+            if file.status == "T":
+                yield file, next(sections, b"")
+
+
 def _sections(output: IO[bytes]) -> Iterator[bytes]:
     """Yield the listing of the files, and then each patch."""
     pending = b""

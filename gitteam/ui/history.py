@@ -89,17 +89,23 @@ def _diff(repo: Repo, base: str, head: str) -> str:
     fork = merge_base(repo.git, base, head)
     if fork is None:
         return missing
-    shown: list[str] = []
-    total = 0
+    patches = (patch for *_, patch in file_patches(objects_git(repo), fork, head, ()))
     try:
-        for *_, patch in file_patches(objects_git(repo), fork, head, ()):
-            total += patch.count("\n")
-            room = _MAX_DIFF_LINES - len(shown)
-            shown += (_clipped(line.removesuffix("\r")) for line in patch.split("\n", room)[:-1])
+        return shortened_diff(patches, f"git diff {fork[:12]} {head[:12]}")
     except GitError:
         return missing
+
+
+def shortened_diff(patches: Iterable[str], command: str) -> str:
+    """Join as much as is worth showing. `command` prints all of it."""
+    shown: list[str] = []
+    total = 0
+    for patch in patches:
+        total += patch.count("\n")
+        room = _MAX_DIFF_LINES - len(shown)
+        shown += (_clipped(line.removesuffix("\r")) for line in patch.split("\n", room)[:-1])
     if more := total - len(shown):
-        shown.append(f"… {plural(more, 'more line')}: git diff {fork[:12]} {head[:12]}")
+        shown.append(f"… {plural(more, 'more line')}: {command}")
     return "\n".join(shown)
 
 

@@ -32,7 +32,7 @@ def transcript_of_csv(project, text):
 
 def work_on_since(project, text):
     """Give the task `since` a submission, a finding and a CI log that each hold `text`."""
-    project.git("switch", "-qc", "work")
+    project.git("switch", "-qc", project.paths.task_branch("since"))
     commit = project.commit({"since.py": f"code {text}\n"})
     project.git("switch", "-q", "main")
     write_atomically(project.paths.ci_logs / "ci.log", f"log {text}".encode())
@@ -106,14 +106,14 @@ async def test_clicking_a_tab_opens_it(project, board):
         await driver.sees("No mail yet.")
 
 
-async def test_the_diff_of_a_task_at_work_says_what_it_leaves_out(project, board):
+async def test_the_diff_of_a_task_at_work_is_its_work_so_far(project, board):
     work_on_since(project, "old")
     board.apply("since", "send_back", by="test")
     async with open_app(project) as driver:
-        for task, expected in ("csv", "Nothing is submitted"), ("since", "the last submission"):
+        for task, expected in ("csv", "It changes no file"), ("since", "+code old"):
             await driver.select(task)
             await driver.press("tab")
-            await driver.sees(expected, "Edits that are not submitted")
+            await driver.sees(expected)
             await driver.press("escape")
             await driver.sees("Overview")
 

@@ -131,7 +131,7 @@ def submit(
     """
     team = open_team(context)
     task, outcome = run_with_view(team.events, team.submit(branch))
-    _show_outcome_and_exit(team, task, outcome, as_json)
+    show_outcome_and_exit(team, task, outcome, as_json)
 
 
 def revert(
@@ -148,10 +148,10 @@ def revert(
     """
     team = Team(name=team_name, target=target, ci=ci, sandbox=sandbox)
     task, outcome = run_with_view(team.events, team.revert(task_id))
-    _show_outcome_and_exit(team, task, outcome, as_json)
+    show_outcome_and_exit(team, task, outcome, as_json)
 
 
-def _show_outcome_and_exit(team: Team, task: Task, outcome: GateOutcome, as_json: bool) -> None:
+def show_outcome_and_exit(team: Team, task: Task, outcome: GateOutcome, as_json: bool) -> None:
     if isinstance(outcome, Landed):
         commit, place = outcome.landing.commit, team.config.describe_landing(outcome.landing.target)
         text = message = f"Landed {place} as {outcome.landing.commit[:12]}."

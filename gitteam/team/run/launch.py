@@ -33,7 +33,9 @@ from gitteam.text import plural
 from gitteam.workspace.files.commit_hooks import find_hooks
 
 
-async def launch(team: TeamParts, goal: Goal | None, options: RunOptions) -> RunResult:
+async def launch(
+    team: TeamParts, goal: Goal | None, options: RunOptions, overrides: dict[str, str]
+) -> RunResult:
     team = replace(team, config=replace(team.config, asks_person=options.attended))
     needed = await asyncio.to_thread(needed_roles, team)
     with only_run(team.paths), recording_end(team.events) as end:
@@ -61,7 +63,7 @@ async def launch(team: TeamParts, goal: Goal | None, options: RunOptions) -> Run
                 await asyncio.to_thread(record, team.board, run.id, parts.agent_parts.secrets)
             run.begin(team.paths)
             settings = await asyncio.to_thread(describe_settings, team, parts, needed)
-            return await _work(team, parts, run, options, settings, red_base, end)
+            return await _work(team, parts, run, options, settings, overrides, red_base, end)
 
 
 def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:
@@ -113,6 +115,7 @@ async def _work(
     run: RunInfo,
     options: RunOptions,
     settings: dict[str, str],
+    overrides: dict[str, str],
     red_base: str,
     end: RunEnd,
 ) -> RunResult:
@@ -127,6 +130,7 @@ async def _work(
             teammates=parts.config.teammates,
             colors={role.name: role.color for role in team.roles.all() if role.color},
             settings=settings,
+            options=overrides,
         )
     )
     end.budget = budget

@@ -57,7 +57,7 @@ def branch_submission(
             "Commit your work on a branch of its own, then run `gitteam submit BRANCH`.",
         )
     message = _squashed_message(here, tip, commit, task.title if task else None)
-    task_id = task.id if task else _task_id_for(board, name)
+    task_id = task.id if task else task_id_for(board, name)
     return BranchSubmission(task_id=task_id, commit=commit, message=message, own_task=not task)
 
 
@@ -76,8 +76,11 @@ def revert_submission(repo: Repo, board: Board, task_id: str, tip: str) -> Branc
     # With a fixed date it is the same commit each time, so a verdict or an approval holds.
     git = repo.git.with_env(GIT_AUTHOR_DATE=original.date, GIT_COMMITTER_DATE=original.date)
     commit = objects.commit_tree(git, f"{landed}^^{{tree}}", f"{message}\n", landed)
-    revert_id = _task_id_for(board, f"revert-{task.id}")
-    return BranchSubmission(task_id=revert_id, commit=commit, message=message, base=landed)
+    revert_id = task_id_for(board, f"revert-{task.id}")
+    order = f"Revert task {task.id}: take its commit back out, with the tests that came with it."
+    return BranchSubmission(
+        task_id=revert_id, commit=commit, message=message, base=landed, order=order
+    )
 
 
 async def deliver_branch(
@@ -125,7 +128,7 @@ def _squashed_message(repo: Repo, tip: str, commit: str, title: str | None) -> s
     return "\n\n".join(messages) or title or f"Merge {commit[:12]}"
 
 
-def _task_id_for(board: Board, name: str) -> str:
+def task_id_for(board: Board, name: str) -> str:
     """Derive a task id that stays the same until it lands, so reviews see earlier findings."""
     digest = hashlib.sha256(os.fsencode(f"{board.clone_id}:{name}")).hexdigest()[:4]
     stem = f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:40].strip('-') or 'branch'}-{digest}"

@@ -10,6 +10,7 @@ from gitteam.ui.app.pages import Pages
 from gitteam.ui.app.paragraphs import Paragraph
 from gitteam.ui.app.prompt import with_slash_commands
 from gitteam.ui.app.rows import HOME, Row, SelectedRow, header_row, sidebar_rows
+from gitteam.ui.app.task_diff import TaskDiff
 from gitteam.ui.formatting import duration
 from gitteam.ui.history import History
 from gitteam.ui.team_status import StatusReader, TeamStatus
@@ -36,6 +37,7 @@ class ContentReader:
         self._commands = commands
         self._observer = StatusReader(paths, earlier_runs=True)
         self._history = History()
+        self._task_diff = TaskDiff(paths)
 
     def read(self, selection: SelectedRow, tab: str) -> ScreenContent:
         status, events = self._observer.read()
@@ -55,7 +57,7 @@ class ContentReader:
     def _page(
         self, selection: SelectedRow, tab: str, status: TeamStatus, failure: str
     ) -> tuple[str, list[Paragraph]]:
-        pages = Pages(self._paths, status, self._history)
+        pages = Pages(self._paths, status, self._history, self._task_diff)
         match selection.kind:
             case "task":
                 task = status.tasks[selection.name]

@@ -12,6 +12,7 @@ from gitteam.paths import TeamPaths
 from gitteam.review.base import Finding
 from gitteam.ui.app.paragraphs import GAP, RECENT, Paragraph, fields, section, timed, transcript
 from gitteam.ui.app.prompt import HELP, with_slash_commands
+from gitteam.ui.app.task_diff import TaskDiff
 from gitteam.ui.cost import CostSummary
 from gitteam.ui.formatting import STYLES, describe, duration, style_of
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
@@ -38,6 +39,7 @@ class Pages:
     paths: TeamPaths
     status: TeamStatus
     history: History
+    task_diff: TaskDiff
 
     def home(self, tab: str, failure: str) -> list[Paragraph]:
         match tab:
@@ -123,11 +125,10 @@ class Pages:
         yield from map(_event_line, self.history.important_events_of(task))
 
     def _diff(self, task: Task) -> Iterator[Paragraph]:
-        patch = self.history.diff(self.paths.repo, task)
-        if task.type == "change" and task.status not in ("in_review", "completed"):
-            shown = "This is the last submission." if patch else "Nothing is submitted yet."
-            warning = f"{shown} Edits that are not submitted show in the Transcript tab."
-            yield Paragraph(warning, "yellow")
+        patch, notes = self.task_diff.read(task)
+        if patch and task.status not in ("in_review", "completed"):
+            yield Paragraph("This is the work so far, submitted or not.", "yellow")
+        yield from (Paragraph(note, "yellow") for note in notes)
         for kind, lines in groupby(patch.split("\n") if patch else (), diff_line_kind):
             yield Paragraph("\n".join(lines), _DIFF_STYLES.get(kind, ""))
 

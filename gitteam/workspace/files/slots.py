@@ -53,13 +53,7 @@ class Slot:
         self.update(left_out=sorted({*self.state.left_out, *names}))
 
     def excluded_paths(self) -> Iterator[str]:
-        """Yield the paths that must not be committed, even if the project does not ignore them."""
-        yield from self.state.left_out
-        for name in self.state.setup_outputs:
-            status = None if name.endswith("/") else self.files.lstat(name)
-            unedited = status is not None and status.st_ctime_ns <= self.state.setup_ended_ns
-            if unedited or INSTALLED_FOLDER.fullmatch(name):
-                yield name
+        return excluded_paths(self.state, self.files)
 
     def make_folders(self) -> None:
         for folder in (self.tree, self.home, self.empty_folder):
@@ -182,6 +176,16 @@ class Slots:
                 return Slot(folder, state, lock, self._copies)
         os.close(lock)
         return None
+
+
+def excluded_paths(state: SlotState, files: Tree) -> Iterator[str]:
+    """Yield the paths that must not be committed, even if the project does not ignore them."""
+    yield from state.left_out
+    for name in state.setup_outputs:
+        status = None if name.endswith("/") else files.lstat(name)
+        unedited = status is not None and status.st_ctime_ns <= state.setup_ended_ns
+        if unedited or INSTALLED_FOLDER.fullmatch(name):
+            yield name
 
 
 def _free_folders(states: dict[Path, SlotState], purpose: str) -> list[Path]:

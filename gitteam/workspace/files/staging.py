@@ -4,6 +4,7 @@ Every tree that gitteam makes from files comes from here. git applies the attrib
 endings and ignore rules. All calls block.
 """
 
+import os
 import shutil
 import stat
 import tempfile
@@ -67,7 +68,10 @@ class Staging:
         with self._index_of(self.base) as git:
             return index.unsafe_line_endings(git, [*filter(self._is_file, changed)])
 
-    def _stage(self, names: Iterable[str], forced: Collection[str]) -> list[str]:
+    def remove_missing(
+        self, names: Iterable[str], forced: Collection[str] = ()
+    ) -> dict[str, os.stat_result]:
+        """Take deleted files out of the index, and return the changed files that exist."""
         entered: set[str] = set()
         while True:
             found = {name.rstrip("/"): self.files.lstat(name) for name in (*names, *forced)}
@@ -81,8 +85,12 @@ class Staging:
             entered |= folders
             names = index.unstaged_files(self.git, self.excluded)
         present = {name: status for name, status in found.items() if status and name not in entered}
-        unstorable = [name for name, status in present.items() if not _is_storable(status.st_mode)]
         index.remove_from_index(self.git, found.keys() - present.keys() - entered)
+        return present
+
+    def _stage(self, names: Iterable[str], forced: Collection[str]) -> list[str]:
+        present = self.remove_missing(names, forced)
+        unstorable = [name for name, status in present.items() if not _is_storable(status.st_mode)]
         index.add_to_index(self.git, present.keys() - unstorable)
         return unstorable
 

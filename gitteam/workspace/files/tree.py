@@ -123,7 +123,7 @@ class Tree:
         with _as_path_refused(name), self._open_folder(PurePosixPath(name).parts, create=True):
             pass
 
-    def link(self, name: str, target: Path) -> None:
+    def link(self, name: str, target: Path | str) -> None:
         self.remove(name)
         *folders, last = PurePosixPath(name).parts
         with _as_path_refused(name), self._open_folder(folders, create=True) as parent:
@@ -135,6 +135,11 @@ class Tree:
         with suppress(OSError), self._open_folder(folders) as parent:
             return os.lstat(last, dir_fd=parent)
         return None
+
+    def link_target(self, name: str) -> str | None:
+        """Return where a link points, without following it. None means that it is no link."""
+        *folders, last = PurePosixPath(name).parts
+        return self._read_link(folders, last)
 
     def is_folder(self, name: str) -> bool:
         found = self.lstat(name)

@@ -1,0 +1,114 @@
+"""`gitteam undo` takes a whole run back out through the gate."""
+
+import asyncio
+import threading
+
+import pytest
+
+from gitteam.demo.script import reviewer, ship
+from gitteam.errors import Refused
+from gitteam.gate.base import Landed
+from gitteam.team.submissions.delivery import Delivery
+from tests.support.pull_fixtures import merge
+from tests.support.team import (
+    add_easy_task,
+    add_task,
+    coder_of,
+    landed_files,
+    make_team,
+    requests_of,
+    reviewer_of,
+    submit,
+    until,
+    write,
+)
+
+UNDO_REVIEWER = reviewer("Undo the last run")
+BOTH_OR_NEITHER = "test ! -e b.txt || test -e a.txt"
+
+
+async def undo(project):
+    team = make_team(project)
+    return (await team.undo(await team.plan_undo()))[1]
+
+
+async def test_a_resumed_run_is_undone_as_a_whole_and_the_users_commits_stay(project, model):
+    team, go_on = make_team(project, ci=BOTH_OR_NEITHER), threading.Event()
+    add_easy_task(team, model, "earlier")
+    await team.run()
+    add_easy_task(team, model, "a")
+    add_task(team, "b", after=["a"])
+    model.on(coder_of("b"), submit().once(go_on), write("b.txt") + submit())
+    model.on(reviewer_of("b"), ship())
+    model.on(UNDO_REVIEWER, ship())
+    run = asyncio.create_task(team.run())
+    await until(lambda: requests_of(model, coder_of("b")))
+    with pytest.raises(Refused, match="still working on b"):
+        await undo(project)
+    run.cancel()
+    await asyncio.gather(run, return_exceptions=True)
+    go_on.set()
+    project.commit({"between.txt": ""})
+    await team.run()
+    await team.run()
+    before = project.commit({"later.txt": ""})
+
+    assert "--yes" in project.gitteam("undo", expect=2).stderr
+    assert project.git("rev-parse", "main") == before
+    assert "Landed on main" in project.gitteam("undo", "--yes").stdout
+
+    assert landed_files(project) == {"earlier.txt", "between.txt", "later.txt"}
+    assert project.git("rev-parse", "main^") == before
+    assert "The person ordered" in requests_of(model, UNDO_REVIEWER)[0].first_message
+    assert "already undone" in project.gitteam("undo", "--yes").stdout
+    assert project.git("rev-parse", "main^") == before
+
+
+async def test_a_conflict_changes_nothing_and_a_reverted_task_is_skipped(project, model):
+    team = make_team(project)
+    add_easy_task(team, model, "a")
+    add_easy_task(team, model, "b", after=["a"])
+    await team.run()
+    project.commit({"b.txt": "mine\n"})
+
+    with pytest.raises(Refused, match=r"(?s)conflicts with later commits in b\.txt.*git revert"):
+        await undo(project)
+
+    project.git("reset", "-q", "--hard", "HEAD^")
+    project.git("revert", "--no-edit", "HEAD")
+    project.commit({"b.txt": "mine\n"})
+    model.on(UNDO_REVIEWER, ship())
+    assert isinstance(await undo(project), Landed)
+    assert landed_files(project) == {"b.txt"}
+
+
+async def test_an_undo_that_died_as_it_landed_is_completed_by_the_next(project, model, monkeypatch):
+    team = make_team(project)
+    add_easy_task(team, model, "a")
+    await team.run()
+    model.on(UNDO_REVIEWER, ship())
+    with monkeypatch.context() as patched, pytest.raises(AttributeError):
+        patched.delattr(Delivery, "_complete")
+        await undo(project)
+
+    assert not (await team.plan_undo()).commits
+    assert not landed_files(project)
+    assert {task.status for task in team.board.tasks().values()} == {"completed"}
+
+
+@pytest.mark.parametrize("land", ["push", "pr"])
+async def test_a_run_is_undone_where_it_landed(project, model, github, land):
+    team, local = make_team(project, land=land), project.git("rev-parse", "main")
+    add_easy_task(team, model, "a")
+    model.on(UNDO_REVIEWER, ship())
+    await team.run()
+    if land == "pr":
+        merge(github, max(github.pulls))
+    assert landed_files(github.bare) == {"a.txt"}
+
+    assert project.json("undo", "--yes")["outcome"] == "landed"
+
+    if land == "pr":
+        merge(github, max(github.pulls))
+    assert not landed_files(github.bare)
+    assert project.git("rev-parse", "main") == local
