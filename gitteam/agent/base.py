@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from gitteam.events import AgentSaid
 from gitteam.model.messages import ContentBlock
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Files, Workspace
@@ -122,6 +123,10 @@ class Assignment:
     def labels(self) -> dict[str, Any]:
         """The fields that tie an event to this assignment."""
         return {"member": self.member, "task_id": self.task_id}
+
+    def said(self, text: str) -> AgentSaid:
+        """Make the event for a reply. A subagent's must not pass for that of its caller."""
+        return AgentSaid(text=text, subagent=self.role.name if self.callers else "", **self.labels)
 
 
 Ending = Literal["tool", "reply", "silent", "budget", "turns", "stuck", "refusal", "error"]

@@ -14,7 +14,7 @@ from gitteam.agent.base import Assignment, Ending, Inbox, Outcome, ToolResult
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
 from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.transcript import Transcript, read_steps
-from gitteam.events import AgentSaid, EventLog, Notice
+from gitteam.events import EventLog, Notice
 from gitteam.model.base import Reply, Request
 from gitteam.model.client import ModelClient
 from gitteam.model.errors import BudgetSpent, ContextFull, ModelError
@@ -172,7 +172,7 @@ class Turn:
             await self._new_context()
             return None
         if text := text_in(reply.content) or reply.explanation:
-            self.events.emit(AgentSaid(text=text, **self.assignment.labels))
+            self.events.emit(self.assignment.said(text))
         self._count_repeats(reply.content, reply.stop_reason)
         return None
 

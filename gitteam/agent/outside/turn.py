@@ -18,7 +18,7 @@ from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
 from gitteam.agent.outside.session import OutsideSession
 from gitteam.clock import awake_time
-from gitteam.events import AgentSaid, ToolFinished, ToolStarted
+from gitteam.events import ToolFinished, ToolStarted
 from gitteam.model.budget import Budget, call_event
 from gitteam.model.messages import ContentBlock, text_block
 from gitteam.model.prices import Model, Usage
@@ -213,7 +213,7 @@ class OutsideTurn(Turn):
     def _flush_text(self) -> ContentBlock:
         text, self._text = self.secrets.redact_known(self._text.strip()), ""
         if text:
-            self.events.emit(AgentSaid(text=text, **self.assignment.labels))
+            self.events.emit(self.assignment.said(text))
         return text_block(text)
 
     def _record(self, call_id: str, tool: str, arguments: Any, result: ToolResult) -> None:
