@@ -13,6 +13,7 @@ from gitteam.cli.output import warn
 from gitteam.errors import ExitCode
 from gitteam.events import Event, EventLog, Notice
 from gitteam.ui.live import live_view
+from gitteam.waiting import run_to_completion
 
 _T = TypeVar("_T")
 _TEAM_ARGUMENTS = {"template", *(field.name for field in fields(Config))}
@@ -25,7 +26,12 @@ def open_team(context: typer.Context) -> Team:
 
 
 def run_with_view(events: EventLog, work: Coroutine[Any, Any, _T]) -> _T:
-    """Run `work` under the live view. Ctrl-C, `kill` and a closed terminal cancel it cleanly."""
+    with live_view(events):
+        return run_until_signalled(work)
+
+
+def run_until_signalled(work: Coroutine[Any, Any, _T]) -> _T:
+    """Run `work`. Ctrl-C, `kill` and a closed terminal cancel it cleanly."""
 
     async def until_signalled() -> _T:
         running = asyncio.create_task(work)
@@ -40,11 +46,33 @@ def run_with_view(events: EventLog, work: Coroutine[Any, Any, _T]) -> _T:
         return await running
 
     try:
-        with live_view(events):
-            return asyncio.run(until_signalled())
+        return asyncio.run(until_signalled())
     except asyncio.CancelledError:
         warn("Interrupted. Run the same command to resume.")
         raise typer.Exit(ExitCode.INTERRUPTED) from None
+
+
+async def with_screen(
+    run: Coroutine[Any, Any, _T], screen: Coroutine[Any, Any, None], end_screen: Callable[[], None]
+) -> _T:
+    """Await a run and the screen that follows it. `end_screen` makes the screen finish."""
+    running, showing = asyncio.create_task(run), asyncio.create_task(screen)
+
+    def fail_with_screen(_: object) -> None:
+        # The run must not wait for an answer that cannot come.
+        if not showing.cancelled() and (error := showing.exception()) and not running.cancelling():
+            running.cancel(error)
+
+    showing.add_done_callback(fail_with_screen)
+    try:
+        return await running
+    except asyncio.CancelledError:
+        if showing.done():
+            showing.result()
+        raise
+    finally:
+        end_screen()
+        await run_to_completion(asyncio.wait([showing]))
 
 
 def run_with_listener(

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from rich.console import Console, Group
@@ -12,10 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from gitteam import events as ev
-from gitteam.text import one_line
+from gitteam.gate.landers.checkout.stash_hint import split_stash_command
+from gitteam.text import one_line, printable
 from gitteam.ui.formatting import STYLES, clock, describe, duration, is_important, style_of
 from gitteam.ui.log import read_log
 from gitteam.ui.run_view import GateProgress, RunView
+
+_MAX_NEEDS = 6
 
 
 class Panel:
@@ -43,13 +46,22 @@ class Panel:
             with suppress(OSError):
                 self._hide()
 
+    def as_text(self, view: RunView, needs: Iterable[str]) -> str:
+        """Draw the panel once, with terminal codes, for a prompt that keeps it above itself."""
+        with self._console.capture() as drawn:
+            max_rows = self._console.height // 2
+            self._console.print(
+                _panel(view, time.time(), max_rows, needs), width=self._console.width - 1
+            )
+        return drawn.get()
+
     def _on_event(self, event: ev.Event) -> None:
         with self._view_lock:
             self._view.apply(event)
         if is_important(event):
             self._unprinted.append(event)
         with suppress(OSError):
-            # Nothing is printed while a plan waits, since the user is being asked to approve it.
+            # Nothing is printed while a plan waits, so that the plan stays on the screen.
             if isinstance(event, ev.PlanProposed | ev.RunFinished):
                 self._hide()
             elif not self._view.plan:
@@ -83,10 +95,21 @@ class Panel:
 
     def _draw(self) -> Group:
         with self._view_lock:
-            return _panel(self._view, time.time(), max_rows=self._console.height - 3)
+            needs = _edits_in_the_way(self._view)
+            return _panel(self._view, time.time(), self._console.height - 3, needs)
 
 
-def _panel(view: RunView, now: float, max_rows: int) -> Group:
+def _edits_in_the_way(view: RunView) -> Iterator[str]:
+    for change in view.gate:
+        text, command = split_stash_command(change.held)
+        if command:
+            yield from (f"{change.task_id} waits for your uncommitted edit: {text}", f"  {command}")
+
+
+def _panel(view: RunView, now: float, max_rows: int, needs: Iterable[str]) -> Group:
+    needs_you = [Text(f"  {printable(line)}", "yellow") for line in needs][:_MAX_NEEDS]
+    if needs_you:
+        needs_you.insert(0, Text("Needs you", "bold yellow"))
     rows = []
     for member in view.members.values():
         if member.state != "stopped":
@@ -100,9 +123,9 @@ def _panel(view: RunView, now: float, max_rows: int) -> Group:
     table.add_column(style="cyan", no_wrap=True, max_width=20)
     table.add_column(ratio=1, no_wrap=True)
     table.add_column(style="dim", justify="right", no_wrap=True)
-    for name, task_id, step, since in rows[:max_rows]:
+    for name, task_id, step, since in rows[: max(max_rows - len(needs_you), 0)]:
         table.add_row(name, Text(one_line(task_id)), step, duration(now - since))
-    return Group(Text(), table, _summary(view, now))
+    return Group(Text(), table, _summary(view, now), *needs_you)
 
 
 def _gate_step(change: GateProgress) -> Text:

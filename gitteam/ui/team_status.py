@@ -10,6 +10,7 @@ from gitteam.board.graph import blockers
 from gitteam.board.task import Task
 from gitteam.config import USER
 from gitteam.errors import Damaged
+from gitteam.gate.landers.checkout.stash_hint import split_stash_command
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import QUIET
 from gitteam.paths import TeamPaths
@@ -30,10 +31,13 @@ STAGES = (
 class ActionItem:
     """Describes something that waits for the user: a plan, a decision or a parked task."""
 
-    kind: Literal["proposal", "question", "plan", "change", "parked", "access"]
+    kind: Literal[
+        "proposal", "question", "plan", "change", "parked", "access", "checkout", "budget"
+    ]
     task_id: str | None
     """For access, this is the name of the request."""
     text: str
+    stash_command: str = ""
 
     @property
     def title(self) -> str:
@@ -43,6 +47,8 @@ class ActionItem:
             "plan": f"{self.task_id} proposes a plan",
             "change": f"{self.task_id} waits for approval to land",
             "parked": f"{self.task_id} is parked",
+            "checkout": f"{self.task_id} waits for your uncommitted edit",
+            "budget": "The budget is spent",
             "access": f"{self.task_id} waits for approval",
         }[self.kind]
 
@@ -52,6 +58,8 @@ class ActionItem:
             return [f"gitteam answer {self.task_id} TEXT"]
         if self.kind == "parked":
             return [f"gitteam task retry {self.task_id}", f"gitteam task cancel {self.task_id}"]
+        if self.kind == "checkout":
+            return [self.stash_command]
         if self.kind == "access":
             return [f"gitteam {verb} {self.task_id}" for verb in ("approve", "reject")]
         task = f" {self.task_id}" if self.task_id else ""
@@ -92,6 +100,10 @@ class TeamStatus:
                 items.append(ActionItem(task.decision.kind, task.id, task.decision.text))
             elif task.status == "parked":
                 items.append(ActionItem("parked", task.id, task.reason))
+            elif task.status == "in_review":
+                text, command = split_stash_command(task.reason)
+                if command:
+                    items.append(ActionItem("checkout", task.id, text, command))
         items += [ActionItem("access", name, each.text) for name, each in self.requests.items()]
         return {item.task_id: item for item in items}
 

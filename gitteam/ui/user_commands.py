@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 
-from gitteam.board.board import Board
 from gitteam.board.task import Task
 from gitteam.clock import awake_time
 from gitteam.config import USER
@@ -26,7 +25,7 @@ class UserCommands:
     def __init__(self, paths: TeamPaths) -> None:
         self._paths = paths
         self._steering = Steering(paths)
-        self._board = Board(paths)
+        self._board = self._steering.board
         self._mailbox = Mailbox(paths)
 
     def approve(self, task: str = "", note: str = "") -> str:
@@ -73,8 +72,8 @@ class UserCommands:
     def add(self, title: str) -> str:
         return f"Added {self._steering.add_task(title).id}."
 
-    def retry(self, task: str) -> str:
-        return f"{self._steering.retry(task).id} is pending again.{self._hint_to_run()}"
+    def retry(self, task: str, note: str = "") -> str:
+        return f"{self._steering.retry(task, note).id} is pending again.{self._hint_to_run()}"
 
     def cancel(self, task: str) -> str:
         return f"{self._steering.cancel(task).id} is cancelled. Its work stays on its branch."
@@ -84,7 +83,10 @@ class UserCommands:
             raise GitteamError(
                 f"`{to}` takes no mail from you.", "Write to the lead or a teammate."
             )
-        self._steering.say(to, text)
+        if to not in self._steering.mailbox.members() and to in self._board.tasks():
+            self._steering.say_about(to, text)
+        else:
+            self._steering.say(to, text)
         return "" if self._steering.active_run() else f"{to} will read it in the next run."
 
     def mark_mail_read(self) -> None:

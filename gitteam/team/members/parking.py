@@ -1,5 +1,6 @@
 """Parking a task for a person, and noticing when every further task would be parked too."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gitteam.agent.base import Outcome
@@ -20,6 +21,7 @@ class Parking:
     waiting_for_budget: dict[str, int] = field(default_factory=dict)
     """The tasks that were parked for lack of money, each with the attempt that was parked."""
     _errors_in_a_row: list[str] = field(default_factory=list)
+    _parked: set[str] = field(default_factory=set)
 
     @property
     def outage(self) -> str | None:
@@ -35,6 +37,12 @@ class Parking:
 
     def reset_errors(self) -> None:
         self._errors_in_a_row.clear()
+
+    def notice_retries(self, tasks: Mapping[str, Task]) -> None:
+        """End an outage when the person retries a task, since that task could not start."""
+        if any(tasks[name].status == "pending" for name in self._parked & tasks.keys()):
+            self.reset_errors()
+        self._parked = {task.id for task in tasks.values() if task.status == "parked"}
 
     async def park(
         self, task: Task, reason: str, *, tell_lead: bool, forget_submission: bool = False

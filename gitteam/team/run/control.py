@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gitteam.config import USER, Config
@@ -17,6 +17,7 @@ from gitteam.team.lifecycle.schedule import role_of
 from gitteam.team.members.parking import Parking
 from gitteam.team.run.approval import Approval
 from gitteam.team.run.jobs import Jobs
+from gitteam.team.state.left_tasks import LeftTasks
 from gitteam.team.state.mail_router import GITTEAM, MailRouter
 from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
@@ -43,6 +44,7 @@ class Control:
     pause: PauseSwitch
     events: EventLog
     stopped: bool = False
+    left: LeftTasks = field(default_factory=LeftTasks)
 
     async def handle_mail(self) -> None:
         for message in await asyncio.to_thread(self.mailbox.unread, RUN):
@@ -59,6 +61,8 @@ class Control:
                 self.events.emit(RunPaused(paused=kind == "pause"))
             case "plan":
                 await self.approval.decide(payload["approve"], payload["text"])
+            case "leave":
+                await self._leave(payload["tasks"])
             case "budget":
                 await self._set_budget(payload["usd"])
             case "add_teammate":
@@ -67,6 +71,13 @@ class Control:
                 await self._interrupt(payload["member"], payload["text"])
             case "shutdown":
                 await self._shut_down(payload["member"], payload["force"])
+
+    async def _leave(self, task_ids: list[str] | None) -> None:
+        if task_ids is None:
+            self.left.person_is_gone = True
+        else:
+            tasks = await self.board.refresh()
+            self.left.add(tasks[task_id] for task_id in task_ids if task_id in tasks)
 
     async def _set_budget(self, usd: float) -> None:
         self.budget.set_limit(usd)

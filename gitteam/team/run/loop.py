@@ -13,6 +13,7 @@ from gitteam.config import LEAD
 from gitteam.errors import ExitCode, GitteamError
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.model.budget import Budget
+from gitteam.team.lifecycle.schedule import open_here
 from gitteam.team.members.lead import Lead
 from gitteam.team.members.parking import Parking
 from gitteam.team.run.approval import Approval
@@ -39,6 +40,8 @@ class RunOptions:
     """Approve the plan without waiting for `Steering.decide_plan`."""
     attended: bool = False
     """A person is there, so a task that needs one waits instead of ending the run."""
+    at_terminal: bool = False
+    """The person is asked in place, so a parked task and a spent budget wait for them too."""
     stay: bool = False
     """Keep running when nothing can move."""
     plan_only: bool = False
@@ -125,6 +128,7 @@ class RunLoop:
         tasks, unread = await self.board.refresh(), await self.mail.unread()
         self.progress.report_tasks(tasks)
         self.progress.warn_once(self.board.problems + self.mailbox.problems)
+        self.parking.notice_retries(tasks)
         self.dispatcher.cancel_unwanted(tasks)
         if self.pause.on:
             return True
@@ -151,13 +155,15 @@ class RunLoop:
 
     async def _when_idle(self, tasks: Mapping[str, Task]) -> bool:
         """Decide what follows when no job is under way. Returns whether the run goes on."""
-        if self.approval.waiting or self._start_goal_check(tasks):
+        if self.approval.waiting:
+            return self.options.stay or not self.control.left.person_is_gone
+        if self._start_goal_check(tasks):
             return True
         ours = [task for task in tasks.values() if self.board.is_ours(task)]
         asking = [task for task in ours if task.awaits_decision]
         held = [t.id for t in ours if t.id in self.gate_jobs.held_until and t.status == "in_review"]
-        person_can_help = asking or held or self.parking.waiting_for_budget
-        if self.options.stay or (self.options.attended and person_can_help):
+        waiting = {*(task.id for task in asking), *held, *self.parking.waiting_for_budget}
+        if self.options.stay or self._waits_for_person(tasks, waiting):
             self._explain_wait(tasks)
             return True
         for task in asking:
@@ -165,6 +171,15 @@ class RunLoop:
                 await self.parking.park(task, "Nobody was there to decide.", tell_lead=False)
         self.gate_jobs.try_once_more(held)
         return self.wake.is_set()
+
+    def _waits_for_person(self, tasks: Mapping[str, Task], waiting: set[str]) -> bool:
+        """Tell whether a person is there, and could move a task that they have not left."""
+        open_tasks = open_here(tasks, self.board.clone_id)
+        if self.options.at_terminal and self.approval.approved:
+            no_money = self.budget.spent_usd >= self.budget.limit_usd
+            waiting = waiting | {t.id for t in open_tasks if no_money or t.status == "parked"}
+        undecided = [t for t in open_tasks if t.id in waiting and t not in self.control.left]
+        return self.options.attended and bool(undecided)
 
     def _start_goal_check(self, tasks: Mapping[str, Task]) -> bool:
         """Have the lead compare the result with the goal, if every task is finished."""
@@ -182,6 +197,8 @@ class RunLoop:
         return True
 
     def _explain_wait(self, tasks: Mapping[str, Task]) -> None:
+        if self.options.at_terminal:
+            return  # The prompt shows what waits.
         lines = [f"Nothing can move. {self._why_nothing_moves()}".strip()]
         for item in remaining_tasks(tasks, self.board.clone_id)[:5]:
             why = item.why.partition("\n")[0]

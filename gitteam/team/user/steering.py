@@ -1,6 +1,7 @@
 """Steering a team from any process. It only writes to the board, the mailbox and the approvals."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from gitteam.roles.library import load_roles
 from gitteam.team.lifecycle import decisions, tasks
 from gitteam.team.lifecycle.schedule import open_here, role_of
 from gitteam.team.state.run_info import RunInfo, active_run, last_run
+from gitteam.team.state.task_mail import about_task
 from gitteam.workspace.approvals.record import ApprovalsFile
 
 
@@ -32,6 +34,12 @@ class Steering:
 
     def say(self, to: str, text: str) -> Message:
         return self.mailbox.send(USER, to, text)
+
+    def say_about(self, task_id: str, text: str) -> Message:
+        """Mail whoever works on a task, now or later."""
+        task = self.board.get(task_id)
+        member = task.owner if task.owner in self._teammates() else self._teammates()[0]
+        return self.mailbox.send(USER, member, text, **about_task(task))
 
     def mark_mail_read(self) -> None:
         Mailbox(self.paths).take_unread(USER)
@@ -73,6 +81,10 @@ class Steering:
     def stop(self) -> None:
         self._send_to_run("stop")
 
+    def leave(self, task_ids: Sequence[str] | None = None) -> None:
+        """Tell the run not to wait for the person on these tasks. None stands for everything."""
+        self._send_to_run("leave", tasks=task_ids)
+
     def set_budget(self, usd: float) -> None:
         if not 0 < usd < math.inf:
             raise GitteamError(f"A budget cannot be {usd}.", "Give a number of dollars above 0.")
@@ -97,8 +109,8 @@ class Steering:
     def add_task(self, title: str) -> Task:
         return tasks.add(self.board, [Task(id="", title=title)], USER)[0]
 
-    def retry(self, task_id: str) -> Task:
-        return tasks.retry(self.board, [task_id], USER)[0]
+    def retry(self, task_id: str, note: str = "") -> Task:
+        return tasks.retry(self.board, [task_id], USER, note)[0]
 
     def cancel(self, task_id: str) -> Task:
         return tasks.cancel(self.board, [task_id], USER)[0]

@@ -19,6 +19,7 @@ from gitteam.text import one_line, printable
 from gitteam.ui.app import prompt
 from gitteam.ui.app.commands import AppCommands
 from gitteam.ui.app.content import ContentReader, ScreenContent
+from gitteam.ui.app.interpreter import as_command
 from gitteam.ui.app.rows import HOME, PLAN, SelectedRow
 from gitteam.ui.app.widgets import PALETTE, InputLine, LeaveDialog, Sidebar, TabBar
 
@@ -204,8 +205,8 @@ class TeamApp(App[str]):
 
     async def _submit(self, line: str, target: prompt.InputTarget, content: ScreenContent) -> None:
         try:
-            if line.startswith("/"):
-                answer = await self._command(*prompt.parse_command(line))
+            if command := as_command(line, target, content.status):
+                answer = await self._command(*command)
             else:
                 answer = await self._call(self._commands.send_text, line, target, content.status)
                 self._goal = "" if target.member or target.item or line.startswith("@") else line
@@ -224,9 +225,17 @@ class TeamApp(App[str]):
         if name in ("help", "quit"):
             await self.run_action(name)
             return ""
+        if name == "show":
+            return self._show(*arguments)
         if name == "edit":
             return await self._edit(arguments[0])
         return await self._call(getattr(self._commands, name), *arguments)
+
+    def _show(self, task_id: str = "") -> str:
+        if task_id and self.content and task_id not in self.content.status.tasks:
+            raise GitteamError(f"There is no task `{one_line(task_id)}`.")
+        self._select(SelectedRow("task", task_id) if task_id else PLAN)
+        return ""
 
     async def _call(self, command: Callable[..., str], *arguments: object) -> str:
         async with self._command_lock:

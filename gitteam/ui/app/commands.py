@@ -8,15 +8,15 @@ from gitteam.errors import ExitCode, GitteamError, Refused
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir
 from gitteam.team.state.run_info import active_run
+from gitteam.ui.app.interpreter import TypedCommands
 from gitteam.ui.app.prompt import InputTarget
-from gitteam.ui.team_status import ActionItem, TeamStatus
-from gitteam.ui.user_commands import UserCommands
+from gitteam.ui.team_status import TeamStatus
 
 _FAILURE_LINES = 25
 
 
-class AppCommands(UserCommands):
-    """Adds what only the app does: take plain text, and start a run that outlives the app."""
+class AppCommands(TypedCommands):
+    """Adds what only the app does: start a run that outlives the app."""
 
     def __init__(self, paths: TeamPaths) -> None:
         super().__init__(paths)
@@ -46,27 +46,10 @@ class AppCommands(UserCommands):
         return "Stopped."
 
     def send_text(self, line: str, target: InputTarget, status: TeamStatus) -> str:
-        if line.startswith("@"):
-            member, _, text = line[1:].partition(" ")
-            if not text.strip():
-                raise GitteamError("Write it as @NAME TEXT")
-            return self.say(member.rstrip(",:"), text.strip())
-        if target.item:
-            return self._reply(line, target.item, status)
-        if target.member:
-            return self.say(target.member, line)
+        if target.item or target.member or line.startswith("@"):
+            return super().send_text(line, target, status)
         self._start("--", line)
         return ""
-
-    def _reply(self, line: str, item: ActionItem, status: TeamStatus) -> str:
-        if item not in status.action_items.values():
-            raise Refused("What you were replying to has changed.", "Nothing was sent.")
-        task, word = item.task_id or "", line.lower().rstrip(".!")
-        if item.kind == "question":
-            return self.answer(task, line)
-        if word in ("y", "yes", "ok", "approve"):
-            return self.approve(task)
-        return self.reject(task, "" if word in ("n", "no", "reject") else line)
 
     def _start(self, *arguments: str) -> None:
         if self.own_run_is_alive or active_run(self._paths):

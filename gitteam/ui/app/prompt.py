@@ -1,6 +1,7 @@
 """Parses and completes the app's commands, and decides where plain text goes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gitteam.config import LEAD
@@ -19,10 +20,11 @@ HELP = {
     "/approve [TASK] [TEXT]": "the plan, or what a task asks",
     "/reject [TASK] [TEXT]": "the same, with your reason",
     "/answer TASK TEXT": "answer a task's question",
+    "/show [TASK]": "a task, or the plan, in full",
     "/add TITLE": "add a task",
     "/edit TASK": "open a task in your editor",
     "/assign TASK TO": "give it to a teammate or role",
-    "/retry TASK": "let a parked task go on",
+    "/retry TASK [TEXT]": "a parked task, with your note",
     "/cancel TASK": "drop a task",
     "/hire [ROLE]": "add a teammate",
     "/interrupt NAME [TEXT]": "break off a member's step",
@@ -35,20 +37,20 @@ COMMANDS = {usage.split()[0].removeprefix("/"): usage for usage in HELP}
 _DECIDE = "Type y to approve, n to reject, or what to change"
 
 
-def parse_command(line: str) -> tuple[str, list[str]]:
+def parse_command(line: str, commands: Mapping[str, str] = COMMANDS) -> tuple[str, list[str]]:
     """Split a line into a command's name and its arguments, as the command's usage says."""
-    name, _, rest = line.removeprefix("/").partition(" ")
-    if name not in COMMANDS:
+    name, rest = re.split(r"\s", line.removeprefix("/") + " ", maxsplit=1)
+    if name not in commands:
         raise GitteamError(
             f"There is no command /{one_line(name, 30)}.",
-            f"{did_you_mean(name, COMMANDS)}/help lists them. To send it as text: @lead TEXT",
+            f"{did_you_mean(name, commands)}/help lists them. To send it as text: @lead TEXT",
         )
-    parameters = COMMANDS[name].split()[1:]
+    parameters = commands[name].split()[1:]
     required = [parameter for parameter in parameters if not parameter.startswith("[")]
-    last_takes_rest = COMMANDS[name].rstrip("]").endswith(("TEXT", "TITLE", "OPTIONS"))
-    arguments = rest.split(maxsplit=len(parameters) - 1 if last_takes_rest else -1)
+    last_takes_rest = commands[name].rstrip("]").endswith(("TEXT", "TITLE", "OPTIONS"))
+    arguments = rest.strip().split(maxsplit=len(parameters) - 1 if last_takes_rest else -1)
     if not len(required) <= len(arguments) <= len(parameters):
-        raise GitteamError(f"Write it as {COMMANDS[name]}")
+        raise GitteamError(f"Write it as {commands[name]}")
     return name, arguments
 
 
@@ -91,20 +93,28 @@ class InputTarget:
     item: ActionItem | None = None
 
 
+def target_of(item: ActionItem) -> InputTarget:
+    name = item.task_id
+    label, placeholder = {
+        "proposal": ("plan", _DECIDE),
+        "question": (f"answer {name}", "Type your answer"),
+        "access": (f"allow {name}", "Type yes or no"),
+        "parked": (f"retry {name}", "Type y to retry, c to cancel, l to leave it, or a note"),
+        "budget": ("budget", "Type a higher budget, or n"),
+    }.get(item.kind, (f"decide {name}", _DECIDE))
+    return InputTarget(label, placeholder, item=item)
+
+
 def input_target(selection: SelectedRow, status: TeamStatus, running: bool) -> InputTarget:
     name = selection.name
     item = status.action_items.get(name) if selection.kind in ("task", "access") else None
     if selection == PLAN:
         return InputTarget("plan", _DECIDE, item=status.action_items.get(None))
-    if item and item.kind == "question":
-        return InputTarget(f"answer {name}", "Type your answer", item=item)
-    if item and item.kind == "access":
-        return InputTarget(f"allow {name}", "Type yes or no", item=item)
-    if item and item.kind != "parked":
-        return InputTarget(f"decide {name}", _DECIDE, item=item)
+    if item and item.kind not in ("parked", "checkout"):
+        return target_of(item)
     if selection.kind == "member":
         return InputTarget(name, f"Talk to {name}", member=name)
-    retry = f"/retry {name} or /cancel {name}" if item else ""
+    retry = f"/retry {name} or /cancel {name}" if item and item.kind == "parked" else ""
     if running:
         return InputTarget(LEAD, retry or "Talk to the lead, or @name a teammate", member=LEAD)
     return InputTarget("goal", retry or "What should the team build?")

@@ -18,7 +18,13 @@ _METER_CELLS = 10
 _MEMBER_MARKS = {"working": ("●", "green"), "waiting": ("◐", "yellow")}
 _CHECK_MARKS = {"queued": "·", "running": "…"}
 _PASSED = ("green", "remembered", "flaky", "SHIP")
-_ITEM_VERBS = {"question": "asks", "plan": "has a plan", "change": "is held", "parked": "is parked"}
+_ITEM_VERBS = {
+    "question": "asks",
+    "plan": "has a plan",
+    "change": "is held",
+    "parked": "is parked",
+    "checkout": "waits for your edit",
+}
 
 
 class SelectedRow(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gitteam.gate.base import Held
 from gitteam.gate.landers.checkout.repair import git_dirs
+from gitteam.gate.landers.checkout.stash_hint import with_stash_command
 from gitteam.gate.landers.checkout.update import SCRATCH_NAME, ref_locks
 from gitteam.gate.landers.checkout.users_git import (
     CHANGING,
@@ -58,10 +59,13 @@ def wait_for_switches(repo: Repo, target: str, folders: Collection[Path]) -> Hel
 def for_files(git: Git, files: list[str]) -> Held:
     watched = files[:_MAX_FILES_WATCHED]
     before = status(git, watched)
+    text = (
+        f"Landing would overwrite your changes in {git.cwd}: {format_paths(files)}. "
+        "Commit, stash or move them."
+    )
     return Held(
         "checkout",
-        f"Landing would overwrite your changes in {git.cwd}: {format_paths(files)}. "
-        "Commit, stash or move them.",
+        with_stash_command(text, git.cwd, files),
         # The first line of a status is the branch.
         lasts=lambda: len(before) > 1 and status(git, watched) == before,
     )

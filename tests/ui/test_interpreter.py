@@ -1,0 +1,61 @@
+"""Tests what typed text means at each prompt."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from gitteam.errors import GitteamError
+from gitteam.ui.app.interpreter import as_command, entries_in
+from gitteam.ui.app.prompt import target_of
+from gitteam.ui.team_status import ActionItem
+
+
+def meaning(kind, line):
+    target = target_of(ActionItem(kind, None if kind == "proposal" else "csv", ""))
+    return as_command(line, target, SimpleNamespace(tasks={"csv": None, "docs": None}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "line", "command"),
+    [
+        *[("proposal", line, ("show", ["csv"])) for line in ("show csv", "Show  csv", "s csv")],
+        ("proposal", "csv", ("show", ["csv"])),
+        ("proposal", "show", ("show", [])),
+        ("proposal", "show nothing", ("show", ["nothing"])),
+        ("proposal", "?", ("help", [])),
+        ("change", "gitteam reject csv -m 'too long'", ("reject", ["csv", "too long"])),
+        ("parked", "gitteam task retry csv", ("retry", ["csv"])),
+        ("question", "show csv", ("show", ["csv"])),
+        ("question", "/answer\ncsv one\ntwo", ("answer", ["csv", "one\ntwo"])),
+    ],
+)
+def test_a_command_is_recognised_with_or_without_its_slash(kind, line, command):
+    assert meaning(kind, line) == command
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [
+        *[("proposal", line) for line in ("y", "Yes!", "no", "smaller", "add tests", "drop docs")],
+        ("proposal", "show csv errors in red"),
+        *[("question", line) for line in ("stop", "x", "docs", "/usr/bin/python", "show totals")],
+        *[("parked", line) for line in ("retry", "c", "l", "try again")],
+        ("budget", "40"),
+    ],
+)
+def test_a_reply_is_not_taken_for_a_command(kind, line):
+    assert meaning(kind, line) is None
+
+
+@pytest.mark.parametrize(
+    "line", ["shwo csv", "edti csv", "yy", "yse", "t", "/shwo", "show csv docs"]
+)
+def test_a_slip_of_the_hand_decides_nothing(line):
+    with pytest.raises(GitteamError):
+        meaning("proposal", line)
+
+
+def test_lines_that_arrive_together_are_one_entry_unless_the_first_only_looks():
+    assert entries_in("one\n\n  two\n") == ["one\n\n  two"]
+    assert entries_in("show csv\ny\n") == ["show csv", "y"]
+    assert entries_in(" \n") == []
