@@ -114,6 +114,7 @@ class Team:
         attach: Sequence[Path | str] = (),
         approve: bool = True,
         attended: bool = False,
+        at_terminal: bool = False,
         stay: bool = False,
         plan_only: bool = False,
         fix_ci: bool = False,
@@ -122,6 +123,7 @@ class Team:
 
         `issue` takes the goal from that issue instead. `attach` names files that go with the goal.
         Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
+        With `at_terminal`, parked tasks and a spent budget wait too, until `steering.leave`.
         Cancelling saves everything, and the next call resumes the run.
         """
         from gitteam.team.run.goal import make_goal
@@ -130,7 +132,8 @@ class Team:
 
         options = RunOptions(
             approve=approve,
-            attended=attended,
+            attended=attended or at_terminal,
+            at_terminal=at_terminal,
             stay=stay,
             plan_only=plan_only,
             fix_ci=fix_ci,

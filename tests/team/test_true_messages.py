@@ -115,7 +115,7 @@ async def test_a_run_whose_screen_fails_is_not_recorded_as_interrupted(project, 
     monkeypatch.setattr(ApprovalScreen, "_show_plan", failing(errno.EMFILE))
 
     with pytest.raises(Refused, match="Too many open files"):
-        await ApprovalScreen(team, ask=False).during(team.run(approve=False, attended=True))
+        await ApprovalScreen(team).during(team.run(approve=False, attended=True))
 
     assert [end.exit_code for end in events_of(project, RunFinished)] == [1]
 

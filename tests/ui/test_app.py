@@ -226,6 +226,7 @@ def test_a_transcript_shows_edits_and_copes_with_any_tool_name():
 def test_every_command_of_the_app_is_a_user_command_or_the_apps_own():
     assert {name for name in COMMANDS if not hasattr(UserCommands, name)} == {
         "run",
+        "show",
         "edit",
         "help",
         "quit",

@@ -18,7 +18,8 @@ from gitteam.cli.notify.notifier import notifying
 from gitteam.cli.notify.occasions import Occasions
 from gitteam.cli.options import option
 from gitteam.cli.output import show, show_json, show_json_or_text, warn
-from gitteam.cli.running import open_team, run_with_view
+from gitteam.cli.running import open_team, run_until_signalled, run_with_view
+from gitteam.cli.terminal.keyboard import discard_input_at_exit
 from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 from gitteam.text import plural
@@ -59,6 +60,9 @@ def run(
     issue: IssueOption = None,
     attach: AttachOption = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Start without asking.")] = False,
+    approve_plan: Annotated[
+        bool, Option("--approve", help="Approve the plan in advance, but wait for other decisions.")
+    ] = False,
     teammates: Annotated[int | None, option("N", "How many teammates work at once.")] = None,
     budget_usd: options.BudgetOption = None,
     ci: options.CIOption = None,
@@ -84,9 +88,17 @@ def run(
 
     Example: gitteam run "add CSV export and a --since filter"
     """
+    if sys.stdin.isatty():
+        discard_input_at_exit()
+    if approve_plan and goal in ("all", "protected"):
+        raise GitteamError(
+            "--approve takes no value.",
+            f'To choose which changes wait for you, set `approve = "{goal}"` in the config.',
+        )
     team = open_team(context)
-    ask = not yes and sys.stdin.isatty()
-    if not (yes or ask or attended):
+    approve, attended = yes or approve_plan, attended or approve_plan
+    at_terminal = sys.stdin.isatty() and (attended or not yes)
+    if not (yes or at_terminal or attended):
         raise GitteamError(
             "There is no terminal on which to ask for approval.", "Pass --yes to run unattended."
         )
@@ -94,14 +106,21 @@ def run(
         goal_text(goal, goal_file),
         issue=issue,
         attach=attach or (),
-        approve=yes,
-        attended=attended or ask,
+        approve=approve,
+        attended=attended,
+        at_terminal=at_terminal,
         stay=stay,
         fix_ci=fix_ci,
     )
-    screen = ApprovalScreen(team, ask=ask)
-    with notifying(team, notify, Occasions(asks_approval=not yes, stays=stay)):
-        result = run_with_view(screen.events, screen.during(work))
+    with notifying(team, notify, Occasions(asks_approval=not approve, stays=stay)):
+        if at_terminal:
+            from gitteam.cli.terminal.session import TerminalSession
+
+            session = TerminalSession(team, approved_beforehand=approve)
+            result = run_until_signalled(session.during(work))
+        else:
+            screen = ApprovalScreen(team)
+            result = run_with_view(screen.events, screen.during(work))
     show_json_or_text(as_json, _result_json(result), _result_text(result, team))
     raise Exit(result.exit_code)
 
@@ -176,7 +195,7 @@ def demo(
             team = Team(root, sandbox=sandbox)
         else:
             team = stack.enter_context(scripted_team(root, seconds_per_reply, sandbox))
-        screen = ApprovalScreen(team, ask=False)
+        screen = ApprovalScreen(team)
         result = run_with_view(screen.events, screen.during(team.run(GOAL)))
     show(_result_text(result, team))
     if not live:

@@ -91,7 +91,10 @@ async def _warn_of_problems(team: TeamParts, parts: GateParts) -> None:
 def _has_work(team: TeamParts, run: RunInfo, options: RunOptions) -> bool:
     """Tell whether this run may send anything through the gate. It blocks."""
     tasks = team.board.tasks().values()
-    has_open_task = any(task.status != "parked" and not task.finished for task in tasks)
+    # At a terminal, the person is asked whether to retry a parked task.
+    has_open_task = any(
+        not task.finished and (task.status != "parked" or options.at_terminal) for task in tasks
+    )
     return not options.plan_only and bool(has_open_task or run.goal or options.stay)
 
 
