@@ -17,6 +17,7 @@ from gitteam.errors import GitteamError
 from gitteam.guards.load import Guards
 from gitteam.sandbox.hosts.policy import HostPattern
 from gitteam.secrets.vendors import users_file
+from gitteam.workspace.files.tree import is_within
 
 CLAUDE_CODE = "claude-code"
 A_DAY_IN_MS = 86_400_000
@@ -89,7 +90,8 @@ class Program:
         return files + [f"${name}" for name in variables if os.environ.get(name)]
 
     def copied_sign_ins(self) -> list[str]:
-        return [name for name in self.sign_in_files if name not in self.shared_sign_ins()]
+        shared = self.shared_sign_ins()
+        return [name for name in self.sign_in_files if not is_within(name, *shared)]
 
     def shared_sign_ins(self) -> dict[str, Path]:
         """Map those that it uses in place to their paths: folders, and files outside the home."""

@@ -56,6 +56,10 @@ def fill_home(host: Host, slot: Slot, access: Access) -> None:
         _remove_non_folders_above(home, name)
         home.replace(name, data)
     _make_links(home, links)
+    # What an earlier task left here would be taken for a refreshed sign-in.
+    for name in access.home_files:
+        _remove_non_folders_above(home, name)
+        home.remove(name)
 
 
 def write_certificates(host: Host, slot: Slot) -> None:
