@@ -1,5 +1,6 @@
 """Tests the decisions that `gitteam run` takes on its own terminal, through a real shell."""
 
+import asyncio
 import shlex
 import termios
 import threading
@@ -7,8 +8,9 @@ import threading
 import pytest
 
 from gitteam.demo.script import call, lead, reviewer, say, ship
-from tests.support.script import using
-from tests.support.team import coder_of, landed_files, requests_of, submit, write
+from gitteam.team.state.run_info import active_run
+from tests.support.script import http_error, using
+from tests.support.team import coder_of, landed_files, requests_of, submit, until, write
 from tests.support.terminal_driver import Terminal
 
 slow = pytest.mark.slow
@@ -72,7 +74,7 @@ def test_a_whole_run_is_decided_in_place(project, model, terminal):
         terminal.answer("Start?", typed, asked)
     terminal.sees("Just right")
     terminal.answer("Start?", "y", 5)
-    terminal.answer("Which colour?", "blue\n\n  and green")
+    terminal.answer("Which colour?", "blue\n\n\tand green")
     terminal.answer("Retry?", "the paint is in the shed")
     terminal.answer("Land it?", "word it better")
     terminal.answer("Land it?", "y", 2)
@@ -81,7 +83,7 @@ def test_a_whole_run_is_decided_in_place(project, model, terminal):
     assert "body-of-a." in terminal.screen and "Did you mean `show`?" in terminal.screen
     to_the_lead = str(requests_of(model, lead())[-1].body["messages"])
     assert "make it smaller" in to_the_lead and "shwo" not in to_the_lead
-    for said in ("blue\\n\\n  and green", "in the shed", "word it better"):
+    for said in ("blue\\n\\n\\tand green", "in the shed", "word it better"):
         assert said in told_to_a(model)
     assert project.git("show", "main:.claude/note.txt") == "better"
     assert modes(terminal) == before
@@ -161,7 +163,7 @@ def test_the_run_offers_a_parked_task_before_it_ends(
     model.on(coder_of("a"), call("GiveUp", reason="No paint."))
     model.on(lead(), say("Buy paint."))
     terminal.start("run", "--approve")
-    terminal.until(lambda: requests_of(model, lead()))
+    terminal.sees("lead → you:\n  Buy paint.")
     terminal.answer("Retry?", reply)
     terminal.ends_with(code)
     assert project.json("task", "show", "a")["status"] == status
@@ -275,3 +277,41 @@ def test_a_background_job_works_on_and_asks_once_it_is_in_the_foreground(
     terminal.type("blue\n")
     terminal.ends_with(0)
     assert "blue" in told_to_a(model)
+
+
+@slow
+def test_a_teammates_plan_is_approved_in_place(project, model, terminal):
+    project.gitteam("task", "add", "A", "--id", "a", "--body", "body-of-a.", "--plan-first")
+    model.on(coder_of("a"), call("ProposePlan", plan="Write one file."), write("a") + submit())
+    terminal.start("run", "--approve")
+    terminal.answer("Write one file.", "y")
+    terminal.ends_with(0)
+    assert landed_files(project) == {"a"}
+
+
+@slow
+def test_a_retry_starts_work_again_after_errors_have_stopped_all_work(
+    project, model, terminal, task
+):
+    refusal = http_error(400, "invalid_request_error")
+    model.on(coder_of("a"), refusal, refusal, refusal, write("a") + submit())
+    terminal.start("run", "--approve")
+    for times in (1, 2, 3):
+        terminal.answer("Retry?", "y", times)
+    terminal.ends_with(0)
+
+
+@slow
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_closing_the_terminal_at_a_question_ends_the_run(project, model, terminal, task):
+    model.on(coder_of("a"), ASK)
+    terminal.start("run", "--approve")
+    terminal.sees("answer a >")
+    terminal.shell.close(force=True)
+    asyncio.run(until(lambda: not active_run(project.paths)))
+    status = project.json("status")
+    assert (status["state"], status["needs"][0]["text"]) == ("ended", "Which colour?")
+
+
+def test_approve_is_not_taken_for_the_setting_of_that_name(project):
+    assert 'approve = "all"' in project.gitteam("run", "--approve", "all", expect=2).stderr

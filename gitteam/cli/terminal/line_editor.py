@@ -4,11 +4,10 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import ANSI
 from prompt_toolkit.input.typeahead import clear_typeahead
@@ -27,6 +26,7 @@ _PAUSE_SECONDS = 3.0
 class LineEditor:
     def __init__(self, completions: Callable[[str], list[str]]) -> None:
         self._console = Console(stderr=True)
+        self._completions = completions
         self._label = ""
         self._last_key = 0.0
         self._suspend = False
@@ -35,9 +35,6 @@ class LineEditor:
         self._session: PromptSession[str] = PromptSession(
             output=output,
             key_bindings=self._key_bindings(),
-            completer=_LineCompleter(completions),
-            complete_while_typing=False,
-            reserve_space_for_menu=0,
             prompt_continuation="",
             erase_when_done=True,
         )
@@ -110,6 +107,15 @@ class LineEditor:
         def add_line(event: KeyPressEvent) -> None:
             self._buffer.insert_text("\n")
 
+        @keys.add("tab")
+        def complete(event: KeyPressEvent) -> None:
+            choices = self._completions(self._buffer.text)
+            if choices:
+                common = os.path.commonprefix(choices)  # noqa: RUF071 - these are not paths
+                self._buffer.document = Document(f"{common} " if len(choices) == 1 else common)
+            else:
+                self._buffer.insert_text("\t")
+
         @keys.add("c-c")
         def interrupt(event: KeyPressEvent) -> None:
             signal.raise_signal(signal.SIGINT)
@@ -121,13 +127,3 @@ class LineEditor:
             self._app.exit(result="")
 
         return keys
-
-
-class _LineCompleter(Completer):
-    def __init__(self, completions: Callable[[str], list[str]]) -> None:
-        self._completions = completions
-
-    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
-        typed = document.text_before_cursor
-        for line in self._completions(typed):
-            yield Completion(line, -len(typed), display=line.split()[-1])

@@ -1,35 +1,54 @@
-"""Chooses the lines that the run's terminal prints for an event."""
+"""Prints a run's events at its terminal."""
 
 import textwrap
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 from gitteam import events as ev
-from gitteam.config import USER
+from gitteam.cli.terminal.keyboard import Keyboard
+from gitteam.config import LEAD, USER
 from gitteam.ui.app.prompt import with_slash_commands
 from gitteam.ui.formatting import STYLES, clock, describe, is_important, is_leads_reply
-from gitteam.ui.team_status import ActionItem
 
 
-def progress_lines(event: ev.Event, asked: ActionItem | None) -> Iterator[tuple[str, str]]:
-    """Yield each line with its style. `asked` is the question that is on the screen."""
-    match event:
-        case ev.DecisionNeeded() | ev.ChangeHeld(cause="approval"):
-            pass  # It is printed when it is asked, so that nobody answers it at another prompt.
-        case ev.ChangeHeld():
-            # It is kept whole, since it ends with the remedy.
-            yield f"{clock(event.time)} [{event.task_id}] held: {event.text}", "yellow"
-        case ev.MailSent() if event.recipient == USER:
-            yield from _message(event, event.text)
-        case ev.AgentSaid() if is_leads_reply(event) and asked:
-            # The lead hears of a parked task, and says what the person should do about it.
-            if asked.kind == "parked":
-                yield from _message(event, event.text)
-        case _ if is_important(event):
-            text, highlight = describe(event)
-            yield f"{clock(event.time)} {with_slash_commands(text)}", STYLES[highlight]
+@dataclass
+class ProgressPrinter:
+    keyboard: Keyboard
+    asks_decisions: bool = True
+    """A decision is printed only when it is asked, so that nobody answers it at another prompt."""
+    _lead_heard_of_parking: bool = False
+    _leads_advice: str = ""
 
+    def print(self, event: ev.Event) -> None:
+        match event:
+            case ev.DecisionNeeded() | ev.ChangeHeld(cause="approval") if self.asks_decisions:
+                pass
+            case ev.ChangeHeld():
+                # It is kept whole, since it ends with the remedy.
+                self._print_line(event, f"[{event.task_id}] held: {event.text}", "yellow")
+            case ev.MailSent() if event.recipient == USER:
+                self._print_message(event, event.text)
+            case _ if is_important(event):
+                text, highlight = describe(event)
+                self._print_line(event, with_slash_commands(text), STYLES[highlight])
+        self._follow_lead(event)
 
-def _message(event: ev.Event, text: str) -> Iterator[tuple[str, str]]:
-    about = f", about {event.task_id}" if event.task_id else ""
-    yield f"{clock(event.time)} {event.member} → you{about}:", "bold cyan"
-    yield textwrap.indent(text.strip(), "  "), ""
+    def _follow_lead(self, event: ev.Event) -> None:
+        """Print what the lead says that the person should do about a parked task."""
+        match event:
+            case ev.MailSent(kind="parked"):
+                self._lead_heard_of_parking = True
+            case ev.AgentSaid() if is_leads_reply(event) and self._lead_heard_of_parking:
+                self._leads_advice = event.text
+            case ev.MailSent() if event.text == self._leads_advice:
+                self._lead_heard_of_parking, self._leads_advice = False, ""
+            case ev.MemberChanged(state="idle") if event.member == LEAD and self._leads_advice:
+                self._print_message(event, self._leads_advice)
+                self._lead_heard_of_parking, self._leads_advice = False, ""
+
+    def _print_message(self, event: ev.Event, text: str) -> None:
+        about = f", about {event.task_id}" if event.task_id else ""
+        self._print_line(event, f"{event.member} → you{about}:", "bold cyan")
+        self.keyboard.print(textwrap.indent(text.strip(), "  "))
+
+    def _print_line(self, event: ev.Event, text: str, style: str) -> None:
+        self.keyboard.print(f"{clock(event.time)} {text}", style)

@@ -16,7 +16,7 @@ from gitteam.cli.terminal import questions
 from gitteam.cli.terminal.commands import TerminalCommands
 from gitteam.cli.terminal.keyboard import Keyboard, is_in_foreground
 from gitteam.cli.terminal.plain_keyboard import PlainKeyboard
-from gitteam.cli.terminal.progress import progress_lines
+from gitteam.cli.terminal.progress import ProgressPrinter
 from gitteam.config import USER
 from gitteam.errors import GitteamError
 from gitteam.ui.app.interpreter import entries_in
@@ -45,6 +45,8 @@ class TerminalSession:
         self._commands = TerminalCommands(team.paths, self._status)
         self._panel = Panel()
         self._keyboard = self._choose_keyboard()
+        self._progress = ProgressPrinter(self._keyboard)
+        self._read_error = ""
         self._reading: asyncio.Task[str] | None = None
         self._target = questions.target_for(None, None)
         self._plan_shown: ev.PlanProposed | None = None
@@ -89,15 +91,19 @@ class TerminalSession:
             if self._reading:
                 self._reading.cancel()
                 await asyncio.gather(self._reading, return_exceptions=True)
-        # An error here would hide the run's own result.
-        with suppress(GitteamError, OSError):
-            await self._print_progress()
+        await self._print_progress()
 
     async def _print_progress(self) -> None:
-        self._status, events = await asyncio.to_thread(self._reader.read)
+        try:
+            self._status, events = await asyncio.to_thread(self._reader.read)
+        except (GitteamError, OSError) as error:
+            # The run decides for itself whether it can go on.
+            if str(error) != self._read_error:
+                self._read_error = str(error)
+                self._keyboard.print(self._read_error, "red")
+            return
         for event in events:
-            for text, style in progress_lines(event, self._target.item):
-                self._keyboard.print(text, style)
+            self._progress.print(event)
             match event:
                 case ev.PlanProposed() if self._approved_beforehand:
                     self._keyboard.print(await self._plan_screen(event))
@@ -183,7 +189,7 @@ class TerminalSession:
         try:
             text = read.result()
         except EOFError:
-            self._input_ended = True
+            self._input_ended, self._progress.asks_decisions = True, False
             self._keyboard.print("End of input. The run ends when it cannot go on without you.")
             return
         for entry in entries_in(text):
