@@ -9,9 +9,11 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from gitteam.agent.base import Tool, ToolResult
+from gitteam.agent.brief import remark_notes
 from gitteam.agent.outside import mcp_server
 from gitteam.agent.tools.schema import definition
 from gitteam.api import Team
+from gitteam.board.remarks import NOTES_LIST
 from gitteam.errors import GitteamError, Refused
 from gitteam.gate.base import Landed
 from gitteam.review.output.text import to_json
@@ -82,7 +84,9 @@ class EditorTools:
 
     def _get(self, args: TaskGet) -> str:
         task = self.team.board.get(args.id)
-        return "\n\n".join(filter(None, (board_line(task), describe(task), task.feedback)))
+        remarks = self.team.board.remarks(task.id, NOTES_LIST)
+        said = (note.text for note in remark_notes(self.team.paths.repo, remarks, task.id))
+        return "\n\n".join(filter(None, (board_line(task), describe(task), *said, task.feedback)))
 
     def _create(self, args: TaskCreate) -> str:
         # A model wrote it, so no teammate spends money on it until the person agrees.

@@ -3,7 +3,7 @@
 import pytest
 
 from gitteam.demo.script import call, fix_first, holder_of, lead, reviewer, say, ship
-from gitteam.team.lifecycle import tasks
+from gitteam.team.lifecycle import claims, tasks
 from tests.support.script import http_error
 from tests.support.team import (
     add_easy_task,
@@ -50,6 +50,18 @@ async def test_mail_reaches_each_lens_the_refuter_and_a_fresh_conversation(proje
         assert request.turn == 0 and "outranks" in request.text
         assert (request.text.count(KEEP), request.text.count("Use tabs.")) == (1, 1)
     assert project.git("log", "-1", "--format=%s") == "Add a"
+
+
+async def test_mail_that_was_read_before_remarks_were_kept_is_added_to_them(project, model):
+    team = make_team(project)
+    add_easy_task(team, model, "a")
+    team.mailbox.send("user", "coder-1", KEEP, task_id="a")
+    team.mailbox.take_unread("coder-1")
+    claims.release(team.board, claims.claim_for_person(team.board, "a", "ada"))
+
+    assert (await team.run()).exit_code == 0
+
+    assert [request.text.count(KEEP) for request in model.requests] == [1, 1]
 
 
 async def test_the_goal_reaches_tasks_that_the_lead_and_teammates_add(project, model):

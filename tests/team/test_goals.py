@@ -79,16 +79,30 @@ def test_a_goal_file_that_holds_no_text_is_refused(project, tmp_path, data, prob
         (b"", 1, "it is empty"),
         (b"PK\x03\x04\x00", 1, "not UTF-8 text, PDF"),
         (PNG + bytes(MAX_FILE_BYTES), 1, "Save a smaller copy"),
+        (PNG[:20] + (8001).to_bytes(4) + PNG[24:], 1, "8,000 pixels"),
         (PNG, 21, "up to 20 files"),
         (b"x" * 300_000, 1, "the limit is 256,000"),
     ],
-    ids=["missing", "empty", "binary", "large", "many", "long"],
+    ids=["missing", "empty", "binary", "large", "tall", "many", "long"],
 )
 def test_a_file_that_cannot_be_attached_is_refused(tmp_path, data, count, problem):
     if data is not None:
         (tmp_path / "file").write_bytes(data)
     with pytest.raises(GitteamError, match=problem):
         make_goal("Go", None, [tmp_path / "file"] * count)
+
+
+async def test_a_picture_that_the_model_refused_can_be_replaced(project, model, tmp_path):
+    team, picture = make_team(project), tmp_path / "screen.png"
+    model.on(lead(), http_error(400, "invalid_request_error", "Could not process image"))
+    script(model)
+    picture.write_bytes(PNG[:40])
+    assert "Could not process image" in (await team.run("Go", attach=[picture])).reason
+    picture.write_bytes(PNG)
+
+    assert (await team.run("Go", attach=[picture])).exit_code == 0
+
+    assert pictures(model.requests[-1]) == [("image/png", PNG)]
 
 
 async def test_only_comments_from_people_with_write_access_are_orders(project, model, github):

@@ -21,6 +21,7 @@ from gitteam.text import clipped, one_line
 MAX_FILE_BYTES = 3_750_000
 MAX_TOTAL_BYTES = 15_000_000
 MAX_FILES = 20
+MAX_PIXELS = 8_000
 _STRANGERS_COMMENTS = 20
 _LONGEST_STRANGERS_COMMENT = 4_000
 _COMMIT_IT = "Commit the file and name it in the goal instead."
@@ -46,6 +47,11 @@ class Goal:
                 f"A goal takes up to {MAX_FILES} files, of {MAX_TOTAL_BYTES:,} bytes in all.",
                 "Attach fewer or smaller ones.",
             )
+
+    def drops_files_of(self, board: Board, run_id: str) -> bool:
+        """Tell whether that run's goal has a file that this one lacks. It blocks."""
+        stored = {remark.attachment for remark in board.remarks(goal_list(run_id))}
+        return bool(stored - {"", *(file.key for file in self.files)})
 
     def record(self, board: Board, run_id: str, secrets: Secrets) -> None:
         """Store it as the goal of this run. A resumed run adds only what is new. It blocks."""
@@ -99,6 +105,10 @@ def _comments(issue: Issue) -> list[Remark]:
     return remarks
 
 
+def _png_size(data: bytes) -> tuple[int, int]:
+    return int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
+
+
 def _read_attachment(path: Path) -> Attachment:
     try:
         with path.open("rb") as opened:
@@ -110,6 +120,12 @@ def _read_attachment(path: Path) -> Attachment:
     if len(file.data) > MAX_FILE_BYTES:
         fix = _COMMIT_IT if file.media_type == TEXT else "Save a smaller copy."
         raise GitteamError(f"Cannot attach {path}: it is over {MAX_FILE_BYTES:,} bytes.", fix)
+    # A screenshot of a whole page can be small in bytes and still too tall.
+    if file.media_type == "image/png" and max(_png_size(file.data)) > MAX_PIXELS:
+        raise GitteamError(
+            f"Cannot attach {path}: it is over {MAX_PIXELS:,} pixels wide or tall.",
+            "Scale it down, or cut it into parts.",
+        )
     if file.media_type != TEXT:
         return file
     if b"\0" not in file.data:

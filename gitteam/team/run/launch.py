@@ -16,7 +16,7 @@ from gitteam.team.run.ending import RunEnd, recording_end
 from gitteam.team.run.goal import Goal
 from gitteam.team.run.hosts import drop_old_requests
 from gitteam.team.run.loop import RunOptions
-from gitteam.team.run.restoring import restore_spending, restore_unread_mail
+from gitteam.team.run.restoring import restore_remarks, restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.settings import describe_settings
 from gitteam.team.run.watch import waking_on_changes
@@ -40,7 +40,7 @@ async def launch(
     needed = await asyncio.to_thread(needed_roles, team)
     with only_run(team.paths), recording_end(team.events) as end:
         await asyncio.to_thread(try_to_repair_landings, team.paths.repo)
-        run = resumed_or_new(team.paths, goal.text if goal else None)
+        run = await asyncio.to_thread(_run_for, team, goal)
         if options.new_budget:
             run = replace(run, budget_usd=team.config.budget_usd)
         restore_spending(team, run)
@@ -61,9 +61,18 @@ async def launch(
             if run.goal:
                 record = (goal or Goal(run.goal)).record
                 await asyncio.to_thread(record, team.board, run.id, parts.agent_parts.secrets)
+            await restore_remarks(team, parts)
             run.begin(team.paths)
             settings = await asyncio.to_thread(describe_settings, team, parts, needed)
             return await _work(team, parts, run, options, settings, overrides, red_base, end)
+
+
+def _run_for(team: TeamParts, goal: Goal | None) -> RunInfo:
+    run = resumed_or_new(team.paths, goal.text if goal else None)
+    # The model may have refused an attached file, and a resumed run would send it again.
+    if goal and not run.planned and goal.drops_files_of(team.board, run.id):
+        return RunInfo(goal=goal.text)
+    return run
 
 
 def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:

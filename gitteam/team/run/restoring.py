@@ -1,4 +1,4 @@
-"""Restores from the event log, before a run starts, what it would otherwise go on without."""
+"""Restores, before a run starts, what it would otherwise go on without."""
 
 import asyncio
 
@@ -6,7 +6,8 @@ from gitteam.config import USER
 from gitteam.events import MailSent, RunFinished, events_of_type
 from gitteam.mailbox.message import RUN
 from gitteam.model import ledger
-from gitteam.team.run.wiring import TeamParts
+from gitteam.team.run.wiring import GateParts, TeamParts
+from gitteam.team.state.mail_remarks import MailRemarks
 from gitteam.team.state.run_info import RunInfo, last_run
 from gitteam.text import plural
 
@@ -18,6 +19,19 @@ def restore_spending(team: TeamParts, run: RunInfo) -> None:
         ledger.add_entries(team.paths.ledger, entries)
         calls = plural(len(entries), "model call")
         team.events.warn(f"{team.paths.ledger} had lost {calls}, now restored from the event log.")
+
+
+async def restore_remarks(team: TeamParts, parts: GateParts) -> None:
+    """Record the person's mail about open tasks that was read under a version without remarks."""
+    tasks = (await parts.board.tasks()).values()
+    begun = {task.id for task in tasks if task.attempt and not task.finished}
+    if not begun:
+        return
+    remarks = MailRemarks(parts.board, parts.agent_parts.secrets)
+    for member in await asyncio.to_thread(team.mailbox.members):
+        for message in await asyncio.to_thread(team.mailbox.already_read, member):
+            if message.task_id in begun:
+                await remarks.record(message, message.task_id)
 
 
 async def restore_unread_mail(team: TeamParts) -> None:
