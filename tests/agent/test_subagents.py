@@ -5,7 +5,7 @@ import threading
 
 from gitteam.agent.base import Note
 from gitteam.demo.script import call, say
-from gitteam.events import ModelCalled
+from gitteam.events import AgentSaid, ModelCalled
 from tests.support.agent_bench import FINISH, FakeInbox, results_in, role, until
 from tests.support.script import anyone, http_error
 
@@ -41,6 +41,8 @@ async def test_only_the_final_message_returns_with_its_figures(bench, model):
     assert (first.text, first.body["model"]) == ("Find it.", "claude-haiku-5-5")
     calls = {(event.role, event.task_id) for event in bench.events(ModelCalled)}
     assert calls == {("worker", "t1"), ("explore", "t1")}
+    speakers = {event.text: event.subagent for event in bench.events(AgentSaid)}
+    assert {text for text, name in speakers.items() if name} == {"Hm.", "In the README."}
 
 
 async def test_several_run_at_once(bench, model):

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import sys
 import termios
 import threading
 
@@ -9,6 +10,7 @@ import pytest
 
 from gitteam.demo.script import call, lead, reviewer, say, ship
 from gitteam.team.state.run_info import active_run
+from tests.support.hosts_fixtures import get
 from tests.support.script import http_error, using
 from tests.support.team import coder_of, landed_files, requests_of, submit, until, write
 from tests.support.terminal_driver import Terminal
@@ -315,3 +317,42 @@ def test_closing_the_terminal_at_a_question_ends_the_run(project, model, termina
 
 def test_approve_is_not_taken_for_the_setting_of_that_name(project):
     assert 'approve = "all"' in project.gitteam("run", "--approve", "all", expect=2).stderr
+
+
+@slow
+def test_a_host_is_allowed_in_place(project, model, terminal, task, web_server):
+    fetch = call(
+        "Bash", command=f"no_proxy= NO_PROXY= {get(f'127.0.0.1:{web_server.server_port}')}"
+    )
+    model.on(coder_of("a"), fetch, write("a") + submit())
+    terminal.start("run", "--approve")
+    terminal.answer("Allow it?", "y")
+    terminal.ends_with(0)
+    assert "has now allowed" in told_to_a(model)
+
+
+@slow
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_a_long_paste_is_one_answer(project, model, terminal, task):
+    lines = [f"línea {number} of the text" for number in range(150)]
+    model.on(coder_of("a"), ASK, write("a") + submit())
+    terminal.start("run", "--approve")
+    terminal.answer("Which colour?", "\n".join(lines))
+    terminal.until(lambda: terminal.lines[-2:-1] == ["exit=0."])
+    assert "\\n".join(lines) in told_to_a(model)
+
+
+@slow
+def test_a_crash_restores_the_terminal(project, terminal, task, tmp_path):
+    crashing = tmp_path / "crashing.py"
+    crashing.write_text(
+        "from gitteam.cli.main import main\n"
+        "from gitteam.team.run.dispatch import Dispatcher\n"
+        "Dispatcher.advance_tasks = None\n"
+        "main()\n"
+    )
+    before = modes(terminal)
+    terminal.type(f'{sys.executable} {crashing} run; echo "exit=$?."\n')
+    terminal.answer("Start?", "y")
+    terminal.sees("exit=1.")
+    assert "gitteam crashed" in terminal.screen and modes(terminal) == before
