@@ -99,7 +99,8 @@ class Watch:
         # A command that exits quickly may get over a cap without being killed.
         wrote_too_much = any(reason.cap == "disk" for reason in self._reasons[mark:])
         is_to_blame = wrote_too_much or len(self._reasons) > at_exit
-        text = "\n".join(dict.fromkeys(reason.text for reason in reasons))
+        first_of_each_cap = {reason.cap: reason.text for reason in reversed(reasons)}
+        text = "\n".join(first_of_each_cap.values())
         return Report(text, fails=bool(reasons) and (is_to_blame or self._is_strict))
 
     async def check_disk(self) -> None:

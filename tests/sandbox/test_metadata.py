@@ -80,7 +80,7 @@ async def test_ordinary_tools_keep_modes_and_times_and_gain_no_rights(open_pool,
         stat -c '%a %Y' sub/file link; stat -c %a sub
     """
     assert (await sh(workspace, f"set -e{script}")).split("\n") == ["640 1000", "777 2000", "711"]
-    assert not (await attempt(workspace, "chown 4242 a/sub/file")).ok
+    assert not (await attempt(workspace, f"chown {os.getuid() + 1} a/sub/file")).ok
     assert "No such file" in (await attempt(workspace, "chmod 600 missing")).output
 
 
