@@ -1,6 +1,7 @@
 """Drives Claude Code, headless, through the stream-json protocol that its own SDK uses."""
 
 import json
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from gitteam.agent.base import ToolResult
 from gitteam.agent.outside.driver import Launch, SessionLost, Stop, exit_output
 from gitteam.agent.outside.programs import A_DAY_IN_MS
 from gitteam.agent.outside.turn import OutsideTurn
-from gitteam.model.errors import ModelError
+from gitteam.model.errors import ModelError, RateLimited
 from gitteam.model.providers.anthropic.reply import token_counts, usage_from
 from gitteam.workspace.base import Process
 
@@ -35,6 +36,7 @@ class ClaudeCode:
         self._launch = launch
         self._turn = turn
         self._message: Json = {}
+        self._limit: Json = {}
 
     async def open(self, session: str | None) -> str:
         session_id = session or str(uuid.uuid4())
@@ -55,6 +57,7 @@ class ClaudeCode:
     async def prompt(self, text: str) -> Stop:
         # `client_composed` keeps Claude Code from acting on `/command` and `@file` in the text.
         prompt = {"role": "user", "content": text}
+        self._limit = {}
         await self._send({"type": "user", "message": prompt, "client_composed": True})
         async for message in self._messages():
             match message:
@@ -65,6 +68,8 @@ class ClaudeCode:
                 case {"type": "assistant", "message": {"content": blocks}}:
                     for block in blocks:
                         self._turn.add_text(block.get("text", ""))
+                case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                    self._limit = limit
                 case {"type": "result"}:
                     return self._stop(message)
         raise ModelError(f"Claude Code exited in mid-turn. {await exit_output(self._process)}")
@@ -146,6 +151,9 @@ class ClaudeCode:
             return "refusal"
         if result.get("is_error"):
             cause = result.get("result") or " ".join(result.get("errors", []))
+            match self._limit:
+                case {"status": "rejected", "resetsAt": int(reset) | float(reset)}:
+                    raise RateLimited(f"Claude Code says: {cause}.", reset - time.time())
             raise ModelError(f"Claude Code failed: {cause}")
         return "end_turn"
 

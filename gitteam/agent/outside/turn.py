@@ -20,6 +20,7 @@ from gitteam.agent.outside.session import OutsideSession
 from gitteam.clock import awake_time
 from gitteam.events import ToolFinished, ToolStarted
 from gitteam.model.budget import Budget, call_event
+from gitteam.model.errors import RateLimited
 from gitteam.model.messages import ContentBlock, text_block
 from gitteam.model.prices import Model, Usage
 from gitteam.text import one_line
@@ -67,6 +68,13 @@ class OutsideTurn(Turn):
                 await self._prompt(await self._open_driver())
         except TimeoutError:
             return self._end("turns", "It ran out of time; `agent_timeout` sets how much it has.")
+        except RateLimited as limit:
+            # The agent reports the limit as if it were a reply, and has taken no step.
+            self._working, self._text = False, ""
+            self._requests -= 1
+            self.seconds_left -= awake_time() - started
+            await self.budget.provider_limits.wait_out(limit)
+            return None
         self.seconds_left -= awake_time() - started
         return None
 

@@ -37,6 +37,7 @@ class Jobs:
     events: EventLog
     wake: asyncio.Event
     _jobs: list[Job] = field(default_factory=list)
+    _why_run_ends: str = ""
 
     def __iter__(self) -> Iterator[Job]:
         return iter(list(self._jobs))
@@ -62,6 +63,11 @@ class Jobs:
     def count(self, kind: JobKind) -> int:
         return len([job for job in self._jobs if job.kind == kind])
 
+    def end_run(self, reason: str) -> None:
+        """Have the next `reap` end the run. The jobs are then cancelled, and no task parks."""
+        self._why_run_ends = reason
+        self.wake.set()
+
     def reap(self) -> list[Job]:
         """Remove and return the jobs that have ended. An error that ends the run is raised here."""
         ended = [job for job in self._jobs if job.running.done()]
@@ -69,6 +75,8 @@ class Jobs:
             self._jobs.remove(job)
             if not job.running.cancelled():
                 job.running.result()
+        if self._why_run_ends:
+            raise Refused(self._why_run_ends)
         return ended
 
     async def cancel_all(self) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
-from gitteam.events import Notice, RunStarted
+from gitteam.events import EventLog, Notice, RunStarted
 from gitteam.gate.landers.checkout.repair import try_to_repair_landings
 from gitteam.git.worktrees import uncommitted_files
 from gitteam.mailbox.message import RUN
@@ -15,7 +16,7 @@ from gitteam.team.run.control import stoppable
 from gitteam.team.run.ending import RunEnd, recording_end
 from gitteam.team.run.goal import Goal
 from gitteam.team.run.hosts import drop_old_requests
-from gitteam.team.run.loop import RunOptions
+from gitteam.team.run.loop import RunLoop, RunOptions
 from gitteam.team.run.restoring import restore_remarks, restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.settings import describe_settings
@@ -146,6 +147,7 @@ async def _work(
         )
     )
     end.budget = budget
+    budget.provider_limits.on_reached = partial(_at_provider_limit, loop, events)
     async with waking_on_changes(team.board, parts.wake):
         await loop.until_done(red_base)
     end.reason = loop.halted
@@ -155,3 +157,10 @@ async def _work(
     if not (loop.halted or (options.plan_only and run.planned)):
         run.record_end(team.paths)
     return result
+
+
+def _at_provider_limit(loop: RunLoop, events: EventLog, text: str) -> None:
+    if loop.options.attended or loop.options.stay:
+        events.warn(f"{text} The run waits until then, and carries on by itself.")
+    else:
+        loop.jobs.end_run(f"{text} After that, the same command carries on.")
