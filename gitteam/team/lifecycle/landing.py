@@ -41,7 +41,9 @@ def submit_branch(board: Board, branch: BranchSubmission) -> Task:
     """Put a person's commit in review, under a new task if need be. Its rounds have no cap."""
     title, _, body = branch.message.partition("\n")
     task = board.tasks().get(branch.task_id)
-    task = task or board.add(Task(id=branch.task_id, title=title, body=body))[0]
+    # The task is pending for a moment. `claimed_by` keeps a waiting run from taking it then.
+    new = Task(id=branch.task_id, title=title, body=body, claimed_by="person")
+    task = task or board.add(new)[0]
     if task.claimed_by == "run" and task.status in CLAIMED:
         fix = f"`gitteam task release {task.id}` frees it."
         raise Refused(f"{task.owner} has task {task.id}.", fix)
@@ -49,7 +51,7 @@ def submit_branch(board: Board, branch: BranchSubmission) -> Task:
         return task
     by = task.owner if task.claimed_by == "person" and task.owner else USER
     if task.status in ("cancelled", "parked"):
-        task = board.apply(task.id, "retry", by=by)
+        task = board.apply(task.id, "retry", by=by, claimed_by="person")
     if task.status == "in_review":
         task = board.apply(task.id, "send_back", by=by)
     if task.status != "in_progress":

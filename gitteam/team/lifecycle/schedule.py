@@ -36,6 +36,7 @@ def ready_tasks(tasks: Mapping[str, Task]) -> Iterator[Task]:
     tasks waits, then the oldest.
     """
     pending = [task for task in tasks.values() if task.status == "pending" and task.approved]
+    pending = [task for task in pending if task.claimed_by != "person"]
     depth = depth_of_dependants(tasks) if any(t.after or t.land_with for t in pending) else {}
     pending.sort(key=lambda task: (task.attempt == 0, -depth.get(task.id, 0)))
     return (task for task in pending if not task.awaits_decision and not blockers(task, tasks))
