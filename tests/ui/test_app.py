@@ -9,12 +9,13 @@ from gitteam.board.task import Task
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.storage import write_atomically
+from gitteam.ui.app.interpreter import TypedCommands
 from gitteam.ui.app.paragraphs import transcript
 from gitteam.ui.app.prompt import COMMANDS, parse_command
 from gitteam.ui.report.page import render_report
-from gitteam.ui.user_commands import UserCommands
 from tests.support.app_driver import open_app
 from tests.support.sample_events import HOSTILE, ci_finished, reviewed, submitted, write_log
+from tests.support.team import until
 from tests.support.team_state import ask, busy_team, run_is_live
 
 
@@ -98,6 +99,15 @@ async def test_a_task_shows_its_diff_findings_and_ci_log_and_all_text_stays_text
         for label in "+code", "wrong", "log":
             await driver.press("tab")
             await shows(label)
+
+
+async def test_the_app_rings_for_mail(project, board, monkeypatch):
+    async with open_app(project) as driver:
+        await driver.sees("1 for you")
+        rings = []
+        monkeypatch.setattr(driver.pilot.app, "bell", lambda: rings.append(1))
+        Mailbox(project.paths).send("coder-1", "user", "look here")
+        await until(lambda: rings, seconds=10)
 
 
 async def test_clicking_a_tab_opens_it(project, board):
@@ -224,7 +234,7 @@ def test_a_transcript_shows_edits_and_copes_with_any_tool_name():
 
 
 def test_every_command_of_the_app_is_a_user_command_or_the_apps_own():
-    assert {name for name in COMMANDS if not hasattr(UserCommands, name)} == {
+    assert {name for name in COMMANDS if not hasattr(TypedCommands, name)} == {
         "run",
         "show",
         "edit",

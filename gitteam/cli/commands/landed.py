@@ -40,6 +40,7 @@ def diff(
         is_empty = False
         if is_piped:
             sys.stdout.buffer.write(os.fsencode(patch))
+            sys.stdout.buffer.flush()
         else:
             show(patch.removesuffix("\n"))
     if is_empty:

@@ -7,10 +7,12 @@ from gitteam.cli.task_editor import edit_task
 from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.team.state.left_tasks import LeftTasks
+from gitteam.team.user.work_diff import WorkDiff
 from gitteam.ui.app import interpreter
 from gitteam.ui.app.interpreter import CANCEL, LEAVE, NO, RETRY, YES, TypedCommands
 from gitteam.ui.app.prompt import HELP, InputTarget
 from gitteam.ui.formatting import columns
+from gitteam.ui.history import shortened_diff
 from gitteam.ui.status import status_text
 from gitteam.ui.team_status import ActionItem, TeamStatus
 
@@ -23,6 +25,7 @@ _KEYS = {
 }
 _HELP = {
     "/status": "who does what, and what waits",
+    "/diff [TASK]": "a task's work so far, or what landed",
     "/leave [TASK]": "decide it later; the run may end",
     **{usage: text for usage, text in HELP.items() if not usage.startswith(("/run", "/quit"))},
     "/quit": "the same as /stop",
@@ -75,6 +78,16 @@ class TerminalCommands(TypedCommands):
             return task_view.page(self._board.get(named or task), tasks)
         shown = self._status.planned or [each for each in tasks.values() if not each.finished]
         return "\n\n".join(task_view.page(each, tasks) for each in shown) or "No task is open."
+
+    def diff(self, task: str = "") -> str:
+        notes: list[str] = []
+        work = WorkDiff(self._paths, notes.append)
+        named = task or (self._asked.task_id if self._asked else None)
+        if named and (task or named in self._status.tasks):
+            patch = shortened_diff(work.of_task(self._board.get(named)), f"gitteam diff {named}")
+        else:
+            patch = shortened_diff(work.of_last_run(self._board), "gitteam diff")
+        return "\n".join([*notes, patch or "It changes no file."])
 
     def status(self) -> str:
         return status_text(self._status, time.time())

@@ -13,6 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Static
 
+from gitteam.config import USER
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.text import one_line, printable
@@ -136,7 +137,7 @@ class TeamApp(App[str]):
     def _announce_changes(self, old: ScreenContent | None, new: ScreenContent) -> None:
         known = old.status.action_items.values() if old else ()
         added = set(new.status.action_items.values()) - set(known)
-        if added and old:
+        if old and (added or _has_news(old, new)):
             self.bell()
         user_is_idle = self._tab == "Chat" and not self._line.value
         if user_is_idle and any(item.kind == "proposal" for item in added):
@@ -227,6 +228,8 @@ class TeamApp(App[str]):
             return ""
         if name == "show":
             return self._show(*arguments)
+        if name == "undo" and arguments:
+            self._show_notice("Undoing, which takes a CI run and a review…")
         if name == "edit":
             return await self._edit(arguments[0])
         return await self._call(getattr(self._commands, name), *arguments)
@@ -267,3 +270,10 @@ class TeamApp(App[str]):
                 self.exit(await self._call(self._commands.stop))
             except GitteamError as error:
                 self.exit(error.problem)
+
+
+def _has_news(old: ScreenContent, new: ScreenContent) -> bool:
+    """Tell whether mail has come for the user, or the run or its work has ended."""
+    has_mail = new.status.unread.get(USER, 0) > old.status.unread.get(USER, 0)
+    was_done, is_done = (all(t.finished for t in each.status.tasks.values()) for each in (old, new))
+    return has_mail or (old.running and not new.running) or (is_done and not was_done)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from gitteam.errors import GitteamError, Refused
 from gitteam.text import one_line
 from gitteam.ui.app.prompt import COMMANDS, InputTarget, parse_command
+from gitteam.ui.app.undo import undo_last_run
 from gitteam.ui.team_status import ActionItem, TeamStatus
 from gitteam.ui.user_commands import UserCommands
 
@@ -107,6 +108,13 @@ class TypedCommands(UserCommands):
         if as_choice(line) in ("y", "n"):
             raise Refused("Not sent: nothing was asked.", f"To mail it: @{target.member} {line}")
         return self.say(target.member, line)
+
+    def undo(self, word: str = "") -> str:
+        if as_choice(word) in YES:
+            return undo_last_run(self._paths, confirmed=True)
+        listing = undo_last_run(self._paths, confirmed=False)
+        has_commits = "\n" in listing
+        return f"{listing}\nType /undo yes to take them back." if has_commits else listing
 
     def _reply(self, line: str, item: ActionItem, status: TeamStatus) -> str:
         if item not in status.action_items.values():
