@@ -66,18 +66,21 @@ class Teammates:
     async def read_mail(self, member: str, task: Task | None) -> None:
         """Run a read-only turn for a teammate whose task is in the gate, or who has none."""
         conversation, inbox = f"{member}-{self.run_id}", self.mail.member_inbox(member)
-        workspace = None
+        workspace, prompts = None, []
         if task:
             conversation, workspace = conversation_of(task), self.workspaces.get(task.id)
             # This turn is read-only, so the person's mail waits until the change is recalled.
             inbox = self.mail.task_inbox(task.id, peers_only=task.status == "in_review")
+            # A new context needs the goal again. The rest of the brief would call for work.
+            brief = await BriefInbox(self.board, task.id, inbox).brief()
+            prompts = [note for note in brief if note.quiet]
         self.events.emit(working(member, role_of(member), task, conversation, "reading mail"))
         outcome = await self.agents.run(
             Assignment(
                 role=self.roles.get(role_of(member)),
                 member=member,
                 conversation=conversation,
-                prompts=[],
+                prompts=prompts,
                 files=workspace or await self.workspaces.target_files(),
                 workspace=workspace,
                 tools=self._team_tools(member, task, conversation, inbox),
