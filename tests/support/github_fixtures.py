@@ -1,9 +1,11 @@
 """A loopback GitHub over a real bare repository, as strict as the real one where that is known.
 
-It has Enterprise Server's layout. Another module adds an endpoint with `@route`.
+It has Enterprise Server's layout. Another module adds an endpoint with `@route`. A request that
+breaks GitHub's published schema is refused, and fails the test.
 """
 
 import base64
+import hashlib
 import itertools
 import json
 import os
@@ -16,6 +18,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
+from tests.support import github_schema
 from tests.support.project import Project
 
 REPOSITORY = "acme/shop"
@@ -26,7 +29,10 @@ ROUTES = []
 
 
 def route(method, pattern):
-    """`pattern` is below the repository unless it starts with /. Its groups are passed on."""
+    """`pattern` is below the repository unless it starts with /. Its groups are passed on.
+
+    A handler returns an object, a list to be paged, or a tuple of status, object and headers.
+    """
     path = pattern if pattern.startswith("/") else f"/api/v3/repos/{REPOSITORY}/{pattern}"
 
     def register(handler):
@@ -58,6 +64,7 @@ class Call:
     query: dict
     body: dict
     token: str
+    status: int = 0
 
 
 class LoopbackGitHub:
@@ -66,8 +73,14 @@ class LoopbackGitHub:
         self.project, self.bare = project, Project(folder)
         self.pulls, self.permissions = {}, {}
         self.comments, self.reviews, self.review_comments, self.statuses = [], [], [], []
+        self.check_runs, self.downloads = [], {}
         self.resolved = set()
-        self.calls = []
+        self.queued = set()
+        """The numbers of the pull requests that are in the merge queue."""
+        self.calls, self.schema_problems = [], []
+        self.after_call = lambda call: None
+        """Runs once a request has taken effect, before it is answered."""
+        self.lock = threading.RLock()
         self.faults = []
         """(text in "METHOD path", Refusal): each answers the next such call, once."""
         self.ids = itertools.count(1000)
@@ -107,6 +120,9 @@ class LoopbackGitHub:
 
     def answer(self, call):
         self.calls.append(call)
+        problems = github_schema.problems_of(call) if github_schema.IS_INSTALLED else []
+        self.schema_problems += [f"{call.method} {call.path}: {each}" for each in problems]
+        require(not problems, "Validation Failed")
         for fault in self.faults:
             if fault[0] in f"{call.method} {call.path}":
                 self.faults.remove(fault)
@@ -118,11 +134,13 @@ class LoopbackGitHub:
             if method == call.method and (found := re.fullmatch(pattern, call.path)):
                 result = handler(self, call, *found.groups())
                 if isinstance(result, list):
-                    return self._page(call, result)
+                    return self.page(call, result)
+                if isinstance(result, tuple):
+                    return result
                 return (201 if method == "POST" else 200), result, {}
         raise Refusal(404, "Not Found")
 
-    def _page(self, call, items):
+    def page(self, call, items):
         size, page = min(int(call.query.get("per_page", 30)), 100), int(call.query.get("page", 1))
         following = f"{self.url}{call.path}?{urlencode({**call.query, 'page': page + 1})}"
         link = {"Link": f'<{following}>; rel="next"'} if page * size < len(items) else {}
@@ -135,15 +153,25 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if url.path.startswith(f"/{REPOSITORY}.git/"):
             return self.serve_git(url, data)
+        hub = self.server.github
+        if url.path in hub.downloads:
+            return self.send(200, hub.downloads[url.path], {})
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         call = Call(
             self.command, url.path, dict(parse_qsl(url.query)), json.loads(data or "{}"), token
         )
         try:
-            status, result, headers = self.server.github.answer(call)
+            with hub.lock:
+                call.status, result, headers = hub.answer(call)
+            hub.after_call(call)
         except Refusal as refusal:
-            status, result, headers = refusal.answer
-        return self.send(status, json.dumps(result).encode(), headers)
+            call.status, result, headers = refusal.answer
+        body = json.dumps(result).encode()
+        if (call.method, call.status) == ("GET", 200):
+            headers = {"ETag": f'W/"{hashlib.sha256(body).hexdigest()}"', **headers}
+            if self.headers.get("If-None-Match") == headers["ETag"]:
+                call.status, body, headers = 304, b"", {"ETag": headers["ETag"]}
+        return self.send(call.status, body, headers)
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
@@ -185,6 +213,7 @@ def basic(token):
 @pytest.fixture
 def github(project, tmp_path, monkeypatch):
     """`project` gets it as `origin`, by path, and the environment points at its API."""
+    assert github_schema.IS_INSTALLED or not os.environ.get("CI"), "GitHub's schema is missing"
     hub = LoopbackGitHub(project, tmp_path / "github.git")
     project.git("remote", "add", "origin", str(hub.bare.root))
     monkeypatch.setenv("GITHUB_API_URL", hub.api_url)
@@ -194,6 +223,7 @@ def github(project, tmp_path, monkeypatch):
     yield hub
     hub.server.shutdown()
     hub.server.server_close()
+    assert hub.schema_problems == []
 
 
 @route("GET", "/api/v3/user")
@@ -204,11 +234,6 @@ def _user(hub, call):
 @route("GET", r"collaborators/([^/]+)/permission")
 def _permission(hub, call, login):
     return {"permission": hub.permissions.get(login, "read")}
-
-
-@route("GET", r"pulls/(\d+)")
-def _pull(hub, call, number):
-    return hub.pull(number)
 
 
 @route("GET", r"issues/(\d+)/comments")
@@ -270,6 +295,9 @@ def _review(hub, call, number):
 @route("POST", "/api/graphql")
 def _graphql(hub, call):
     variables = call.body["variables"]
+    if "isInMergeQueue" in call.body["query"]:
+        pull = {"isInMergeQueue": variables["number"] in hub.queued}
+        return {"data": {"repository": {"pullRequest": pull}}}
     if "resolveReviewThread" in call.body["query"]:
         hub.resolved.add(int(variables["thread"].removeprefix("thread-")))
         return {"data": {"resolveReviewThread": {}}}

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.github_fixtures import REPOSITORY, checked_body, require, route
+from tests.support.project import Project
 
 
 @pytest.fixture
@@ -16,14 +17,44 @@ def protected(github, git_hook):
 
 def merge(hub, number, method="squash", delete_branch=False):
     """Merge as GitHub's button does. A squash keeps nothing of the commits' messages."""
-    pull, git = _refreshed(hub, hub.pull(number)), hub.bare.git
-    base, head = pull["base"]["ref"], pull["head"]["sha"]
-    parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
-    tree = git("merge-tree", "--write-tree", base, head)
-    git("update-ref", f"refs/heads/{base}", git("commit-tree", tree, *parents, "-m", f"#{number}"))
-    pull.update(state="closed", merged=True, merged_at="2030-01-01T00:00:00Z")
-    if delete_branch:
-        git("branch", "-D", pull["head"]["ref"])
+    with hub.lock:
+        pull, git = _refreshed(hub, hub.pull(number)), hub.bare.git
+        assert pull["state"] == "open"
+        base, head = pull["base"]["ref"], pull["head"]["sha"]
+        if method == "rebase":
+            merged = _rebased(hub, base, head)
+        else:
+            parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
+            tree = git("merge-tree", "--write-tree", base, head)
+            merged = git("commit-tree", tree, *parents, "-m", f"#{number}")
+        git("update-ref", f"refs/heads/{base}", merged)
+        pull.update(state="closed", merged=True, merged_at="2030-01-01T00:00:00Z")
+        hub.queued.discard(number)
+        if delete_branch:
+            for other in hub.pulls.values():  # The button moves them; a plain deletion does not.
+                if other["state"] == "open" and other["base"]["ref"] == pull["head"]["ref"]:
+                    other["base"]["ref"] = base
+            git("branch", "-D", pull["head"]["ref"])
+
+
+def _rebased(hub, base, head):
+    folder = hub.bare.root.with_name(f"rebase-{next(hub.ids)}")
+    hub.bare.git("worktree", "add", "-q", "--detach", str(folder), head)
+    copy = Project(folder)
+    copy.git("-c", "user.name=GitHub", "rebase", "-q", "--force-rebase", base)
+    return copy.git("rev-parse", "HEAD")
+
+
+def enqueue(hub, number):
+    """Put a pull request in the merge queue, where its branch takes no push."""
+    hub.queued.add(number)
+    hook, ref = (
+        hub.bare.root / "hooks/pre-receive",
+        f"refs/heads/{hub.pulls[number]['head']['ref']}",
+    )
+    refusal = "GH006: A pull request for this branch has been added to a merge queue."
+    hook.write_text(f"#!/bin/sh\n! grep -q ' {ref}$' || {{ echo '{refusal}'; exit 1; }}\n")
+    hook.chmod(0o755)
 
 
 def close(hub, number):
@@ -48,9 +79,9 @@ def _tip(hub, branch):
 
 
 def _refreshed(hub, pull):
-    """An open request moves with its branch, and closes when that is deleted."""
+    """An open request moves with its branch, and closes when that or its base is deleted."""
     if pull["state"] == "open":
-        if tip := _tip(hub, pull["head"]["ref"]):
+        if (tip := _tip(hub, pull["head"]["ref"])) and _tip(hub, pull["base"]["ref"]):
             pull["head"]["sha"] = tip
             hub.bare.git("update-ref", f"refs/pull/{pull['number']}/head", tip)
         else:
@@ -96,10 +127,24 @@ def _open(hub, call):
     return _refreshed(hub, hub.pulls[number])
 
 
+@route("GET", r"pulls/(\d+)")
+def _pull(hub, call, number):
+    pull = hub.pull(number)
+    # Those of `hub.open_pull` have no branch on the remote.
+    return _refreshed(hub, pull) if "merged_at" in pull else pull
+
+
 @route("PATCH", r"pulls/(\d+)")
 def _update(hub, call, number):
-    hub.pull(number).update(_text(call))
-    return _refreshed(hub, hub.pull(number))
+    pull = _refreshed(hub, hub.pull(number))
+    if base := call.body.get("base"):
+        require(pull["state"] == "open", "Cannot change the base branch of a closed pull request")
+        require(_tip(hub, base), "Proposed base branch was not found")
+        new_commits = hub.bare.git("rev-list", f"{base}..{pull['head']['sha']}")
+        require(new_commits, "There are no new commits between the base and the head")
+        pull["base"]["ref"] = base
+    pull.update(_text(call))
+    return pull
 
 
 @route("GET", r"issues/(\d+)")
