@@ -356,3 +356,16 @@ def test_a_crash_restores_the_terminal(project, terminal, task, tmp_path):
     terminal.answer("Start?", "y")
     terminal.sees("exit=1.")
     assert "gitteam crashed" in terminal.screen and modes(terminal) == before
+
+
+@slow
+def test_the_line_after_a_teammates_mail_is_the_reply(project, model, terminal, task):
+    replied = threading.Event()
+    mail = call("SendMessage", to="user", message="I use tabs.")
+    model.on(coder_of("a"), mail, write("a").once(replied.is_set), submit())
+    terminal.start("run", "--approve")
+    terminal.answer("coder-1 >", "Use spaces.")
+    terminal.sees("user → coder-1")
+    replied.set()
+    terminal.ends_with(0)
+    assert "Use spaces." in told_to_a(model)

@@ -17,6 +17,10 @@ class Keyboard(Protocol):
     def is_typing(self) -> bool:
         """Whether the person is in the middle of an entry."""
 
+    @property
+    def has_draft(self) -> bool:
+        """Whether an entry is begun, even if the person has paused."""
+
     async def read(self) -> str:
         """Return the next entry, or "" if the run left the foreground. Raise EOFError at EOF."""
 

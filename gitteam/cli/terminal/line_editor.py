@@ -43,7 +43,11 @@ class LineEditor:
 
     @property
     def is_typing(self) -> bool:
-        return bool(self._buffer.text) and time.monotonic() - self._last_key < _PAUSE_SECONDS
+        return self.has_draft and time.monotonic() - self._last_key < _PAUSE_SECONDS
+
+    @property
+    def has_draft(self) -> bool:
+        return bool(self._buffer.text)
 
     async def read(self) -> str:
         try:
@@ -101,6 +105,7 @@ class LineEditor:
             if event.key_processor.input_queue or has_unread_input():
                 self._buffer.insert_text("\n")
             else:
+                self._note_key(self._buffer)
                 self._buffer.validate_and_handle()
 
         @keys.add("escape", "enter")

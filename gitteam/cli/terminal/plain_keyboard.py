@@ -20,11 +20,16 @@ class PlainKeyboard:
         self._label = ""
         self._received = b""
         self._reading = False
-        self._shown = ""
+        self._last_prompt = ""
+        self._cursor_at_prompt = False
 
     @property
     def is_typing(self) -> bool:
         return bool(self._received)
+
+    @property
+    def has_draft(self) -> bool:
+        return False  # The terminal hands over only finished lines.
 
     async def read(self) -> str:
         self._reading = True
@@ -32,8 +37,8 @@ class PlainKeyboard:
         try:
             await self._receive()
         finally:
-            self._reading = False
-            self._show_prompt("")
+            self._reading, self._last_prompt = False, ""
+            self._end_line()
         entry, self._received = self._received, b""
         if any(len(line) >= _LONGEST_LINE for line in entry.splitlines()):
             self.print("Not sent: this terminal has cut that line short. Break it into lines.")
@@ -42,10 +47,11 @@ class PlainKeyboard:
 
     def set_prompt(self, label: str, hint: str, panel: str) -> None:
         self._label = label
-        self._show_prompt(label if self._reading else "")
+        if self._reading:
+            self._show_prompt(label)
 
     def print(self, text: str, style: str = "") -> None:
-        self._show_prompt("")
+        self._end_line()
         _write(f"{printable(text)}\n")
 
     def discard_typed(self) -> None:
@@ -64,15 +70,22 @@ class PlainKeyboard:
             if not line:
                 return
             self._received += line
-            self._shown = ""  # The terminal has echoed the end of the line.
+            self._cursor_at_prompt = False  # The terminal has echoed the end of the line.
             if not has_unread_input():
                 await asyncio.sleep(_PASTE_SECONDS)
 
     def _show_prompt(self, label: str) -> None:
-        # The old prompt is not erased, since the person may have typed after it.
-        if label != self._shown:
-            _write(f"\n{label}" if self._shown else label)
-            self._shown = label
+        """Write a prompt once, and not again after each line of progress."""
+        if label != self._last_prompt:
+            self._end_line()
+            _write(label)
+            self._last_prompt, self._cursor_at_prompt = label, bool(label)
+
+    def _end_line(self) -> None:
+        # The prompt is not erased, since the person may have typed after it.
+        if self._cursor_at_prompt:
+            _write("\n")
+            self._cursor_at_prompt = False
 
 
 async def _until_readable() -> None:

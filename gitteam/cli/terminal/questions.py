@@ -46,6 +46,8 @@ def describe_item(item: ActionItem) -> str:
 
 
 def question_about(item: ActionItem) -> str:
+    if item.kind == "question" and item.task_id == LEAD:
+        return "Type your answer"  # Only a task can be left for later.
     return _QUESTIONS[item.kind]
 
 

@@ -149,6 +149,8 @@ class TerminalSession:
             self._keyboard.print(f"{withdrawn.title}: that was decided or changed elsewhere.")
         if withdrawn or item:
             self._keyboard.discard_typed()
+        elif self._keyboard.has_draft:
+            return  # New mail must not change whom a begun line is for.
         if screen:
             self._keyboard.print(screen)
             self._plan_shown, self._shown = plan, self._status
