@@ -45,7 +45,7 @@ async def open_discussion(
                 files=CommitFiles(team.paths.repo, head),
                 agents=opened.agents,
                 pool=pool,
-                mail_tool=MailTool(config, board, mail),
+                mail_tool=MailTool(config, board, mail, can_wait=False),
                 events=events,
                 cleanup=cleanup,
             )

@@ -1,6 +1,7 @@
 """Sends a run's mail, and decides which conversation each message enters."""
 
 import asyncio
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,8 @@ class MailRouter:
     wake: asyncio.Event
     remarks: MailRemarks | None = None
     """None in a chat or debate, which no task hears."""
+    awaited: set[tuple[str, str]] = field(default_factory=set)
+    """Each member that waits for a reply, with the member who has yet to send it."""
 
     async def members(self) -> list[str]:
         return await asyncio.to_thread(self.mailbox.members)
@@ -34,9 +37,12 @@ class MailRouter:
     async def join(self, member: str) -> None:
         await asyncio.to_thread(self.mailbox.join, member)
 
-    async def send(self, sender: str, recipient: str, text: str, **fields: Any) -> None:
-        await asyncio.to_thread(self.mailbox.send, sender, recipient, text, **fields)
+    async def send(self, sender: str, recipient: str, text: str, **fields: Any) -> Message:
+        message = await asyncio.to_thread(self.mailbox.send, sender, recipient, text, **fields)
+        if message.kind != QUIET:
+            self.awaited.discard((recipient, sender))
         self.wake.set()
+        return message
 
     async def send_about(self, task: Task, sender: str, to: str, text: str, **fields: Any) -> None:
         await self.send(sender, to, text, **about_task(task), **fields)
@@ -69,6 +75,15 @@ class MailRouter:
             about = self.board.last_seen.get(message.task_id or "")
             if message.kind == QUIET and (about is None or about.finished):
                 await self.mark_read(message)
+
+    async def drop_stale_idle_notices(self, unread: Sequence[Message]) -> list[Message]:
+        """Mark as read each that a later one repeats or that no longer holds. Return the rest."""
+        notices = [m for m in unread if m.kind == QUIET and m.recipient == LEAD and not m.task_id]
+        latest = {notice.sender: notice for notice in notices}
+        stale = [m for m in notices if m is not latest[m.sender] or m.sender in self.roster.busy]
+        for notice in stale:
+            await self.mark_read(notice)
+        return [message for message in unread if message not in stale]
 
     def destination(self, message: Message) -> str | None:
         """Return the id of the task in whose conversation a message belongs, if there is one."""
@@ -106,8 +121,9 @@ class MailInbox:
     _offered: list[Message] = field(default_factory=list)
 
     async def unread(self) -> list[Note]:
-        self._offered = [m for m in await self.router.unread() if self.accepts(m)]
-        return [Note(note_id(m), _as_prompt(m), quiet=m.kind == QUIET) for m in self._offered]
+        own = [message for message in await self.router.unread() if self.accepts(message)]
+        self._offered = await self.router.drop_stale_idle_notices(own)
+        return [Note(note_id(m), self._as_prompt(m), quiet=m.kind == QUIET) for m in self._offered]
 
     async def mark_read(self, ids: Sequence[str]) -> None:
         for message in self._offered:
@@ -126,14 +142,27 @@ class MailInbox:
         return any(message.sender == USER for message in self.delivered)
 
     async def forward_reply(self, member: str, reply: str) -> None:
-        """Mail the model's plain reply to the person, if they wrote during this turn."""
-        if reply.strip() and self.heard_from_person:
-            await self.router.send(member, USER, reply, trace_id=self.trace_id)
+        """Mail the model's plain reply to the person, if they wrote, and to members who wait."""
+        if not reply.strip():
+            return
+        waiting = {asker for asker, asked in self.router.awaited if asked == member}
+        if waiting:  # The reply cannot answer a message that has not been read.
+            waiting -= {m.sender for m in await self.router.unread() if m.recipient == member}
+        for sender in dict.fromkeys(message.sender for message in self.delivered):
+            if sender == USER or sender in waiting:
+                await self.router.send(member, sender, reply, trace_id=self.trace_id)
+
+    def _as_prompt(self, message: Message) -> str:
+        sender = "the person (`user`)" if message.sender == USER else message.sender
+        about = f" about task {message.task_id}" if message.task_id else ""
+        parts = [f"Mail from {sender}{about}:", _quoted(message.text)]
+        if message.payload:
+            parts += ["Its payload:", _quoted(json.dumps(message.payload, ensure_ascii=False))]
+        if (message.sender, message.recipient) in self.router.awaited:
+            parts.append(f"{sender} is waiting for your reply.")
+        return "\n".join(parts)
 
 
-def _as_prompt(message: Message) -> str:
-    sender = "the person (`user`)" if message.sender == USER else message.sender
-    about = f" about task {message.task_id}" if message.task_id else ""
-    # Quoting keeps a peer's text from passing for a message of the person's.
-    quoted = "\n".join(f"> {line}" for line in message.text.splitlines())
-    return f"Mail from {sender}{about}:\n{quoted}"
+def _quoted(text: str) -> str:
+    """Quoting keeps a peer's text from passing for a message of the person's."""
+    return "\n".join(f"> {line}" for line in text.splitlines())
