@@ -52,7 +52,7 @@ class MemoryFiles:
         # bubblewrap keeps the changes to all overlays on one file system.
         overlays = [mount for mount in private if mount.kind == "overlay"][:1]
         tmpfs = {mount.device: mount for mount in private if mount.kind == "tmpfs"}.values()
-        self._mounts = [f"/proc/{supervisor}/root{each.folder}" for each in (*tmpfs, *overlays)]
+        self._root, self._mounts = f"/proc/{supervisor}/root", [*tmpfs, *overlays]
         self._has_own_shm = any(f"{mount.folder}/" == _SHARED_FOLDER for mount in tmpfs)
         in_memory = {mount.device for mount in ours if mount.kind == "tmpfs"}
         self.temp = [temp] if temp and _device_of(temp) in in_memory else []
@@ -68,13 +68,22 @@ class MemoryFiles:
         if exact or on_machine - self._machine_low > self._step:
             self._machine_low = on_machine
             self._counted = written_since(0, self.temp).total() + self._count_open_files(pids)
-        return self._counted + sum(map(used_space, self._mounts))
+        return self._counted + sum(map(self._used_in, self._mounts))
 
     def delete_shared(self) -> None:
         """Delete what the sandbox left in the machine's /dev/shm, which outlives it."""
         for path in self._in_shared_folder:
             with suppress(OSError):
                 os.unlink(path)
+
+    def _used_in(self, mount: _Mount) -> int:
+        """Set-up removes an overlay. Its path then leads to the disk, which must not count."""
+        path = self._root + mount.folder
+        used = used_space(path)
+        with suppress(OSError):
+            if _device_of(Path(path)) == mount.device:
+                return used
+        return 0
 
     def _count_open_files(self, pids: Iterable[int]) -> int:
         """In a shared /dev/shm, only an open descriptor shows whose file it is."""
