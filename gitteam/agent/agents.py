@@ -48,6 +48,7 @@ class Agents:
     transcripts: Path
     secrets: Secrets
     workspaces: Workspaces | None = None
+    ci_logs: Path | None = None
     board: Board | None = None
     """Stores the roles' memories."""
     guards: Guards = field(default_factory=Guards)
@@ -71,6 +72,7 @@ class Agents:
             guards=self.guards,
             events=self.events,
             secrets=self.secrets,
+            ci_logs=self.ci_logs,
         )
 
     def check_credentials(self, roles: Iterable[Role]) -> None:
@@ -148,7 +150,7 @@ class Agents:
             roles=self.roles,
             workspaces=self.workspaces,
         )
-        extra_tools = [] if assignment.callers else [subagents.tool(), *mcp_tools]
+        extra_tools = [] if assignment.callers else [*subagents.tools(), *mcp_tools]
         toolbox = self._prompt_and_tools.toolbox(assignment, extra_tools)
         tools = [*toolbox.definitions(), *self._prompt_and_tools.web_tools(toolbox.guards.agent)]
         notes = TurnNotes(subagents, transcript, instructions, toolbox.guards)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from gitteam.agent.base import Assignment, Tool
@@ -49,6 +50,7 @@ class PromptAndTools:
     guards: Guards
     events: EventLog
     secrets: Secrets
+    ci_logs: Path | None
     _warnings: set[str] = field(default_factory=set)
 
     def instructions(self, assignment: Assignment) -> Instructions:
@@ -80,7 +82,7 @@ class PromptAndTools:
     def toolbox(self, assignment: Assignment, extra_tools: Sequence[Tool[Any]]) -> Toolbox:
         permissions = Permissions.of(assignment)
         guards = AgentGuards(assignment, self.guards, self._skills, self.sandboxes)
-        tools = reading_tools(VisibleFiles(guards))
+        tools = reading_tools(VisibleFiles(guards, self.ci_logs))
         if assignment.workspace:
             tools += editing_tools(assignment.workspace)
             tools.append(shell_tool(assignment.workspace, self.config))

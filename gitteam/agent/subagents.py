@@ -3,17 +3,18 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from gitteam.agent.background import REPORT_PREFIX, Background
 from gitteam.agent.base import Agent, Assignment, Note, Tool, ToolResult
 from gitteam.agent.subagent_run import Report, SubagentId, WorktreeSource, run_subagent
 from gitteam.agent.tools.permissions import Permissions
 from gitteam.agent.tools.toolbox import current_call
 from gitteam.agent.transcript import Transcript
 from gitteam.errors import GitteamError
-from gitteam.model.messages import ContentBlock, calls_in, result_block, with_blocks
+from gitteam.model.messages import result_block, with_blocks
 from gitteam.roles.library import Roles
 from gitteam.roles.role import BUILT_IN, Role
 from gitteam.text import one_line
@@ -21,8 +22,6 @@ from gitteam.workspace.base import Workspaces
 
 FORK = "fork"
 _LISTED_BUILT_INS = ("explore", "plan", "general-purpose")
-_STARTED = "Started in the background"
-_REPORT_PREFIX = "subagent:"
 _FORKED = "You are now a fork of this conversation. Do only what the next message asks."
 
 
@@ -47,9 +46,11 @@ class Subagents:
     workspaces: Workspaces | None
 
     _busy: set[SubagentId] = field(default_factory=set)
-    _background: dict[str, asyncio.Task[str]] = field(default_factory=dict)
 
-    def tool(self) -> Tool[AgentArguments]:
+    def __post_init__(self) -> None:
+        self._background = Background(self.transcript, self._report)
+
+    def tools(self) -> list[Tool[Any]]:
         listing = "".join(
             f"\n- {role.name}: {one_line(role.description, 200)}"
             for role in self.roles.all()
@@ -60,37 +61,29 @@ class Subagents:
             "conversation too) and returns its last message and an id to `resume`. Calls in one "
             "reply run at once. It shares your files unless `isolation`. Types:"
         )
-        return Tool(
-            "Agent",
-            description + listing,
-            AgentArguments,
-            self._call,
-            concurrent=True,
-            repeatable=True,
+        description += listing
+        agent = Tool(
+            "Agent", description, AgentArguments, self._call, concurrent=True, repeatable=True
         )
+        return [agent, *self._background.tools()]
 
     async def unread(self) -> list[Note]:
         mail = await self.caller.inbox.unread() if self.caller.inbox else []
-        done = {call: task.result() for call, task in self._background.items() if task.done()}
-        return [*mail, *(Note(_REPORT_PREFIX + call, report) for call, report in done.items())]
+        return [*mail, *self._background.reports()]
 
     async def mark_read(self, ids: Sequence[str]) -> None:
         for note_id in ids:
-            self._background.pop(note_id.removeprefix(_REPORT_PREFIX), None)
-        if self.caller.inbox and (mail := [i for i in ids if not i.startswith(_REPORT_PREFIX)]):
+            self._background.mark_read(note_id)
+        if self.caller.inbox and (mail := [i for i in ids if not i.startswith(REPORT_PREFIX)]):
             await self.caller.inbox.mark_read(mail)
 
     async def wait_for_report(self) -> None:
         """Wait until a background subagent finishes, first restarting any that a crash stopped."""
-        for call in self._unreported_calls():
-            self._start_in_background(call["id"], AgentArguments.model_validate(call["input"]))
-        if self._background:
-            await asyncio.wait(self._background.values(), return_when=asyncio.FIRST_COMPLETED)
+        if not self.caller.callers:  # The calls in a fork's history were made by its caller.
+            await self._background.wait_for_report()
 
     async def aclose(self) -> None:
-        for task in self._background.values():
-            task.cancel()
-        await asyncio.gather(*self._background.values(), return_exceptions=True)
+        await self._background.aclose()
 
     async def _call(self, arguments: AgentArguments) -> ToolResult:
         call_id = current_call.get()
@@ -99,11 +92,7 @@ class Subagents:
             await self._fork(subagent)
         if not (arguments.run_in_background or role.background):
             return await self._run(call_id, arguments)
-        self._start_in_background(call_id, arguments)
-        return ToolResult(
-            f"{_STARTED} as {subagent}. Its report will come as a message; to wait for it, reply "
-            "without a tool call. It is stopped if you hand in your work first."
-        )
+        return self._background.start(call_id, arguments.model_dump(), str(subagent))
 
     def _identify(self, call_id: str, arguments: AgentArguments) -> tuple[SubagentId, Role]:
         if arguments.resume:
@@ -140,33 +129,12 @@ class Subagents:
             answers = [result_block(call, _FORKED) for call in source.unanswered]
             fork.start(source.prefix, with_blocks(source.messages, "user", answers))
 
-    def _start_in_background(self, call_id: str, arguments: AgentArguments) -> None:
-        async def report() -> str:
-            try:
-                result = await self._run(call_id, arguments)
-            except GitteamError as error:
-                return f"A background subagent failed: {error}"
-            return f"A background subagent reports:\n{result.text}"
-
-        if call_id not in self._background:
-            self._background[call_id] = asyncio.create_task(report())
-
-    def _unreported_calls(self) -> list[ContentBlock]:
-        if self.caller.callers:
-            return []  # The calls in a fork's history were made by its caller.
-        blocks = [block for message in self.transcript.messages for block in message["content"]]
-        started = {
-            block["tool_use_id"]
-            for block in blocks
-            if block["type"] == "tool_result" and block["content"].startswith(_STARTED)
-        }
-        return [
-            call
-            for call in calls_in(blocks)
-            if call["name"] == "Agent"
-            and call["id"] in started
-            and _REPORT_PREFIX + call["id"] not in self.transcript.note_ids
-        ]
+    async def _report(self, call_id: str, arguments: dict[str, Any]) -> str:
+        try:
+            result = await self._run(call_id, AgentArguments.model_validate(arguments))
+        except GitteamError as error:
+            return f"A background subagent failed: {error}"
+        return f"A background subagent reports:\n{result.text}"
 
     async def _run(self, call_id: str, arguments: AgentArguments) -> ToolResult:
         subagent, role = self._identify(call_id, arguments)

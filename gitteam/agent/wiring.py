@@ -76,6 +76,7 @@ async def open_agents(
             transcripts=paths.transcripts,
             secrets=secrets,
             workspaces=workspaces,
+            ci_logs=paths.ci_logs,
             board=board,
             guards=guards,
             instructions_from=instructions_from,

@@ -2,7 +2,10 @@
 
 import re
 
+BACKGROUND_TOOLS = ("TaskOutput", "TaskStop")
+"""A role has these only together with the Agent tool, and need not list them."""
 TOOLS = (
+    *BACKGROUND_TOOLS,
     *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
     *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
     *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate"),

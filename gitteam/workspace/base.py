@@ -8,6 +8,9 @@ from typing import Literal, Protocol
 
 from gitteam.errors import GitteamError
 
+CI_LOGS = "/gitteam/ci"
+"""An agent's Read and Grep find CI's logs in this folder, which exists in no sandbox."""
+
 
 class PathRefused(GitteamError):
     """A path is missing, of the wrong kind or outside the workspace. A model reads the text."""
@@ -107,7 +110,8 @@ class Files(Protocol):
     async def resolve(self, path: str) -> str:
         """Return `path` relative to `root`, with its links followed. It need not exist."""
 
-    async def read(self, path: str) -> bytes: ...
+    async def read(self, path: str) -> bytes:
+        """Read a file. A workspace also reads its sandbox's temporary files and saved output."""
 
     async def glob(self, pattern: str, path: str = ".") -> list[str]: ...
 

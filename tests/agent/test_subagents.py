@@ -174,8 +174,10 @@ async def test_the_tools_of_a_coder_are_few_bytes(bench, model):
     await bench.open_workspace({".claude/skills/a/SKILL.md": "Short."})
     await bench.result(call("Skill", skill="a"))
     request = model.requests[0]
-    assert request.tools == ["Read", "Grep", "Glob", "Write", "Edit", "Bash", "Skill", "Agent"]
-    assert len(json.dumps(request.body["tools"])) + len(request.system) < 3800
+    assert (
+        " ".join(request.tools) == "Read Grep Glob Write Edit Bash Skill Agent TaskOutput TaskStop"
+    )
+    assert len(json.dumps(request.body["tools"])) + len(request.system) < 4000
 
 
 def test_ask_answers_from_the_shell_and_keeps_changes_off_the_checkout(project, model):

@@ -13,6 +13,7 @@ from gitteam.guards.rules import names_tool
 from gitteam.guards.shell import command_matches, everything_run, parse_line, spellings
 from gitteam.path_patterns import path_patterns
 from gitteam.roles.role import Role
+from gitteam.roles.tool_names import BACKGROUND_TOOLS
 
 _ENTRY = re.compile(r"([^(]*)(?:\((.*)\))?", re.DOTALL)
 
@@ -62,7 +63,7 @@ def _allowed(role: Role, tool: str) -> list[str]:
     own_server = any(tool.startswith(f"mcp__{server}__") for server in role.mcp_servers)
     if role.tools is None or (own_server and not any(t.startswith("mcp__") for t in role.tools)):
         return ["*"]
-    return patterns_for(role.tools, tool)
+    return patterns_for(role.tools, "Agent" if tool in BACKGROUND_TOOLS else tool)
 
 
 def _denied(role: Role, tool: str) -> list[str]:

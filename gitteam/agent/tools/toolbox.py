@@ -18,6 +18,7 @@ from gitteam.errors import GitteamError, machine_fault_behind
 from gitteam.events import EventLog, ToolFinished, ToolStarted
 from gitteam.guards.hooks.runner import HookStopped
 from gitteam.model.messages import ContentBlock
+from gitteam.roles.tool_names import BACKGROUND_TOOLS
 from gitteam.secrets import Secrets
 from gitteam.text import clipped, one_line
 from gitteam.workspace.base import WorkspaceLost
@@ -112,6 +113,8 @@ class Toolbox:
         return await self.guards.after(call_id, name, arguments, result)
 
     def _grants(self, tool: str) -> bool:
+        if tool in BACKGROUND_TOOLS and not self._grants("Agent"):
+            return False
         return self._permissions.grants(tool) and not self.guards.agent.current.policy.removes(tool)
 
     def _checked(self, tool: Tool[Any], arguments: Any) -> BaseModel:
