@@ -21,7 +21,8 @@ from gitteam.gate.candidate import Candidate
 from gitteam.gate.runner_output import ran_tests
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir, write_json
-from gitteam.workspace.base import Lease, Refusal, WorkspaceLost, Workspaces
+from gitteam.workspace.base import CI_LOGS, Lease, Refusal, WorkspaceLost, Workspaces
+from gitteam.workspace.long_output import CUT_MARK
 
 VERSION = 1
 RERUNS_AFTER_A_KILL = 2
@@ -55,7 +56,12 @@ class CIRun:
         """Describe the failure for the author and the next reviewer."""
         what = "Set-up" if self.stage == "setup" else "CI"
         how = {"timeout": "ran out of time", "killed": "was killed"}.get(self.outcome, "failed")
-        return f"{what} (`{self.command}`) {how}:\n\n{self.output.strip() or '(no output)'}"
+        report = f"{what} (`{self.command}`) {how}:\n\n{self.output.strip() or '(no output)'}"
+        if CUT_MARK not in self.output:
+            return report
+        if self.stage == "setup":
+            return f"{report}\n\nTo see what is left out, call Setup."
+        return f"{report}\n\nTo see what is left out, use Read or Grep on {CI_LOGS}/{self.log.name}"
 
 
 def ci_command(config: Config) -> str:

@@ -159,6 +159,17 @@ def remove_from_index(git: Git, names: Collection[str]) -> None:
     _update_index(git, names, "--force-remove", "--stdin")
 
 
+def mark_unmerged(git: Git, entries: Collection[str]) -> None:
+    """Replace the files' entries with those of a conflict, each `MODE ID STAGE<tab>PATH`."""
+    # Mode 0 removes a path, and these lines sort before the others.
+    removals = {f"0 {entry.split()[1]}\t{entry_path(entry)}" for entry in entries}
+    _update_index(git, [*removals, *entries], "--index-info")
+
+
+def entry_path(entry: str) -> str:
+    return entry.partition("\t")[2]
+
+
 def add_placeholders(git: Git, names: Iterable[str], any_object: str) -> None:
     """Make index entries for files that do not exist."""
     _update_index(git, [f"100644 {any_object}\t{name}" for name in names], "--index-info")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitteam.git.command import DRIVER_FAILED, Git
+from gitteam.git.index import entry_path
 from gitteam.git.process import attempt, failure, raw
 from gitteam.git.repo import Repo
 
@@ -24,6 +25,8 @@ class MergedTree(NamedTuple):
     is_clean: bool
     conflicts: list[str]
     """May be empty although the merge is not clean, as when a renamed folder is the cause."""
+    unmerged: tuple[str, ...] = ()
+    """Each side's version of each conflict, as an index entry: `MODE ID STAGE<tab>PATH`."""
 
 
 class MergedText(NamedTuple):
@@ -49,13 +52,14 @@ def merge_tree(git: Git, ours: str, theirs: str, *, in_parts: bool = False) -> M
     if in_parts:
         driver = f"merge.gitteam-parts.driver={_driver_command(ours, theirs)}"
         git = git.with_settings(driver, "merge.default=gitteam-parts")
-    options = ("--write-tree", "--name-only", "--no-messages", "-z")
+    options = ("--write-tree", "--no-messages", "-z")
     result = attempt(git, "merge-tree", *options, ours, theirs)
     # git takes a merge driver that could not run for a conflict, and leaves no markers.
     if result.returncode > 1 or not result.stdout or DRIVER_FAILED.encode() in result.stderr:
         raise failure(result)
-    tree, *conflicts = filter(None, os.fsdecode(result.stdout).split("\0"))
-    return MergedTree(tree, result.returncode == 0, conflicts)
+    tree, *unmerged = filter(None, os.fsdecode(result.stdout).split("\0"))
+    conflicts = list(dict.fromkeys(map(entry_path, unmerged)))
+    return MergedTree(tree, result.returncode == 0, conflicts, tuple(unmerged))
 
 
 def merge_texts(git: Git, versions: Sequence[tuple[str, bytes]]) -> MergedText:

@@ -5,20 +5,22 @@ import os
 import signal
 import socket
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gitteam.secrets import Secrets
 from gitteam.storage import write_atomically
+from gitteam.waiting import in_thread
 from gitteam.workspace.base import CommandResult
+from gitteam.workspace.long_output import OUTPUT_LIMIT, without_middle
 from gitteam.workspace.watch import Watch, WatchedChild
 
-OUTPUT_LIMIT = 30_000
 MAX_LINE_BYTES = 64 << 20
 _LOG_LIMIT = 2 << 20
 _PIPE_CAPACITY = 1 << 20
+_NOT_KEPT = "were not kept. To get them, run the command again with its output sent to a file."
 _TIMEOUT_EXIT_CODE = 124
 _EXTERNAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
@@ -39,7 +41,7 @@ class _OutputPipe:
 
     def text(self) -> str:
         self._read()
-        gap = f"\n[... {self._dropped} bytes left out ...]\n" if self._dropped else ""
+        gap = f"\n[{self._dropped:,} bytes {_NOT_KEPT}]\n" if self._dropped else ""
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
 
     def _read(self) -> None:
@@ -86,8 +88,16 @@ class Command:
             child = await watch.spawn(argv, env, stdio)
         return cls(child, secrets, output, errors)
 
-    async def finish(self, timeout: float | None, log: Path | None = None) -> CommandResult:
-        """Wait for the program to exit, but not for children that keep its output open."""
+    async def finish(
+        self,
+        timeout: float | None,
+        log: Path | None = None,
+        save: Callable[[str], str] | None = None,
+    ) -> CommandResult:
+        """Wait for the program to exit, but not for children that keep its output open.
+
+        `save` stores an output that has to be cut, and returns where.
+        """
         code = None
         try:
             with suppress(TimeoutError):
@@ -106,10 +116,13 @@ class Command:
             output = f"{output.rstrip()}\n{caps.text}".lstrip("\n")
         if log:
             await asyncio.to_thread(write_log, log, output + errors, self.secrets)
+        output, saved_at = self.secrets.redact_known(output), ""
+        if save and len(output) > OUTPUT_LIMIT:
+            saved_at = await in_thread(save, output)
         return CommandResult(
             exit_code=exit_code or int(caps.fails),
-            output=_clipped(self.secrets.redact_known(output)),
-            stderr=_clipped(self.secrets.redact_known(errors)),
+            output=without_middle(output, saved_at),
+            stderr=without_middle(self.secrets.redact_known(errors)),
             timed_out=code is None,
             killed=exit_code - 128 in _EXTERNAL_SIGNALS and not caps.text,
         )
@@ -161,10 +174,3 @@ def _input_descriptor(data: bytes, cleanup: ExitStack) -> int:
     file.write(data)
     file.seek(0)
     return file.fileno()
-
-
-def _clipped(text: str) -> str:
-    if len(text) <= OUTPUT_LIMIT:
-        return text
-    head, tail = text[: OUTPUT_LIMIT // 3], text[-OUTPUT_LIMIT * 2 // 3 :]
-    return f"{head}\n[... the middle of this output is left out ...]\n{tail}"

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from gitteam.errors import GitteamError, Refused
 from gitteam.git.command import GitError, GitFailed
 from gitteam.git.history import is_ancestor, merge_base
-from gitteam.git.index import clean, write_tree
+from gitteam.git.index import clean, entry_path, write_tree
 from gitteam.git.objects import object_ids, read_blob
 from gitteam.git.refs import move_ref, tree_of
 from gitteam.git.repo import Repo
@@ -78,6 +78,7 @@ class WorktreeHistory:
             self._head_tree = tree
         else:
             self._advance_head(self._worktree.commit(tree, message, state.head), tree)
+            self._forget_resolved_conflicts()
         problems = [f"git cannot store {name}: make it a readable file." for name in unstorable]
         for name, module in self._worktree.submodules():
             if self._branch and module.save_to_ref(self._ref, message):
@@ -89,6 +90,7 @@ class WorktreeHistory:
 
     def snapshot(self, message: str) -> Snapshot:
         problems = self.save(message)
+        self._forget_resolved_conflicts()
         changed = self._changed()
         for name in self._worktree.with_conflict_markers(changed):
             problems.append(f"{name} has conflict markers.")
@@ -107,11 +109,13 @@ class WorktreeHistory:
             return self._worktree.with_conflict_markers(self._changed())
         merge_commit, merged = self._worktree.merge(head, commit, "Merge the target")
         refuse_if_checked_out(self._repo, self._branch)
+        locks = [name for name in merged.conflicts if PurePosixPath(name).name in LOCK_FILES]
+        locks = locks if can_relock else []
+        unmerged = [entry for entry in merged.unmerged if entry_path(entry) not in locks]
         with self._checking_out_new_head():
             self._advance_head(merge_commit, merged.tree)
-            self._slot.update(base=commit)
-        locks = [name for name in merged.conflicts if PurePosixPath(name).name in LOCK_FILES]
-        if not can_relock or not locks:
+            self._slot.update(base=commit, unmerged=unmerged)
+        if not locks:
             return merged.conflicts
         # Keep the target's pinned versions. The package manager then adds what this work needs.
         self._slot.update(relock=locks)
@@ -158,13 +162,19 @@ class WorktreeHistory:
     def _is_over_cap(self) -> bool:
         return bool(self._slot.state.over_cap_since_ns)
 
+    def _forget_resolved_conflicts(self) -> None:
+        """A saved file without markers is resolved, whether or not `git add` was run on it."""
+        entries = self._slot.state.unmerged
+        still_open = self._worktree.with_conflict_markers(set(map(entry_path, entries)))
+        self._slot.update(unmerged=[each for each in entries if entry_path(each) in still_open])
+
     def _changed(self) -> tuple[str, ...]:
         return self._changed_between(self._slot.state.base, self._slot.state.head)
 
     def _start_clean(self, commit: str) -> None:
         slot = self._slot
         untouched_at = slot.state.untouched_at if slot.state.made_by == os.getpid() else ""
-        slot.update(head="", left_out=[], untouched_at="")
+        slot.update(head="", left_out=[], untouched_at="", unmerged=[])
         if slot.state.spoiled or self._is_over_cap:
             slot.wipe()
         slot.make_folders()

@@ -1,14 +1,14 @@
 """Implements `Workspace` on this machine, with a sandbox that starts at the first command."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from gitteam.git.refs import tree_of
-from gitteam.sandbox.base import Sandbox, Stdio
+from gitteam.sandbox.base import Stdio
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.storage import sync_file_system
 from gitteam.waiting import async_file_lock, in_thread, run_to_completion
@@ -21,14 +21,14 @@ from gitteam.workspace.base import (
     Refusal,
     Search,
     Snapshot,
-    WorkspaceLost,
 )
-from gitteam.workspace.commands import Command, LocalProcess
+from gitteam.workspace.commands import LocalProcess
 from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.disk_cap import why_not_saved
+from gitteam.workspace.files.search import search_files
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.surprises import Surprises
 from gitteam.workspace.files.tree import Tree
@@ -36,13 +36,15 @@ from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.files.worktree_files import WorkspaceFiles
 from gitteam.workspace.history import WorktreeHistory
 from gitteam.workspace.hook_runner import HookRunner, signed_off
-from gitteam.workspace.services import start_services
+from gitteam.workspace.long_output import SavedOutput
+from gitteam.workspace.own_sandbox import OwnSandbox
+from gitteam.workspace.preparation import Preparation
 from gitteam.workspace.setup import Setup
 from gitteam.workspace.setup_trust import SetupTrust
+from gitteam.workspace.temp_files import is_temp_path, not_a_temp_file, read_temp_file
 from gitteam.workspace.watch import Watch, WatchedChild
 
 _T = TypeVar("_T")
-_SUCCESS = CommandResult(exit_code=0, output="")
 
 
 class LocalWorkspace:
@@ -56,30 +58,35 @@ class LocalWorkspace:
     ) -> None:
         """`learns_any` tells whether the user's own set-up uses a host that was refused."""
         self._host, self._slot, self._lease = host, slot, lease
-        self._idle_sandboxes, self._learns_any = idle_sandboxes, learns_any
         self._access = Access(host, slot, lease)
         self._worktree = Worktree(host.repo, slot.tree, slot.index)
         self._history = WorktreeHistory(host.repo, slot)
         self._git_folder = GitFolder(host, slot, self._access, self._worktree)
         parts = (self._access, self._worktree, self._git_folder)
-        self._trust = SetupTrust(host, slot, *parts, self._history)
-        self._setup = Setup(host, slot, lease, *parts, self._trust)
+        self._saved_output = SavedOutput(slot.home, self._access.home)
+        # Nobody can read the files of CI's workspace, which has a log instead.
+        self._save_output = None if lease.purpose == "ci" else self._saved_output.save
+        trust = SetupTrust(host, slot, *parts, self._history)
+        self._setup = Setup(host, slot, lease, *parts, trust, self._save_output)
         self._surprises = Surprises(self._worktree, slot)
         self._watch = Watch(slot, host.caps, is_strict=lease.purpose == "ci")
-        self._sandbox: Sandbox | None = None
-        self._sandbox_with_services: Sandbox | None = None
-        self._lock = asyncio.Lock()
-        self._written = False
+        shared = (host, slot, self._access, self._git_folder)
+        self._sandbox = OwnSandbox(*shared, self._setup, self._watch, idle_sandboxes)
+        self._preparation = Preparation(*shared, trust, self._setup, self._sandbox, learns_any)
         self.root = str(self._access.root)
         self.home = slot.home
         """This is the private home's path outside the sandbox."""
         self.grants = lease.grants
-        self.closed = False
+
+    @property
+    def closed(self) -> bool:
+        return self._sandbox.closed
 
     def begin(self) -> None:
         is_resumed = self._lease.branch and self._slot.state.head
         if not is_resumed:
             self._git_folder.clear()
+            self._saved_output.clear()
         self._history.begin(self._lease)
         extra_files.copy_granted_files(self._host, self._slot, self._worktree.timed_git)
         extra_files.make_mount_points(self._host, self._slot, self._access.granted_in_checkout)
@@ -89,13 +96,17 @@ class LocalWorkspace:
         return await asyncio.to_thread(self._files.resolve, path)
 
     async def read(self, path: str) -> bytes:
+        if self._is_outside(path):
+            return await self._read_outside(path)
         return await asyncio.to_thread(self._files.read, path)
 
     async def write(self, path: str, data: bytes) -> None:
         if self._lease.read_only:
             raise PathRefused("This workspace is read-only.")
-        async with self._locked():
-            self._written = True
+        if self._is_outside(path):
+            raise PathRefused(f"{path} leads outside the workspace.", "Write there with Bash.")
+        async with self._sandbox.locked():
+            self._sandbox.files_written = True
             await in_thread(self._surprises.note_write, await self.resolve(path), data)
             await in_thread(self._files.write, path, data)
         await self._sync_work()
@@ -104,6 +115,9 @@ class LocalWorkspace:
         return await self._run_git(lambda: self._files.glob(pattern, path))
 
     async def grep(self, search: Search) -> list[str]:
+        if self._is_outside(search.path):
+            contents = [(search.path, await self._read_outside(search.path))]
+            return await asyncio.to_thread(search_files, search, contents)
         return await self._run_git(lambda: self._files.grep(search))
 
     async def run(
@@ -117,48 +131,44 @@ class LocalWorkspace:
         log: Path | None = None,
     ) -> CommandResult:
         async with async_file_lock(self._host.ports_lock):
-            started = await self._start(command, env, stdin, separate_stderr)
-            result = await started.finish(timeout, log)
+            started = await self._sandbox.start_command(command, env, stdin, separate_stderr)
+            result = await started.finish(
+                timeout, log, None if separate_stderr else self._save_output
+            )
         await self._sync_work()
         if separate_stderr:  # A program reads this output.
             await self._host.approvals.report(self._access.hosts.take_refusals())
             return result
-        return await self._host.approvals.after_command(self._with_refusals(result))
+        result = with_refusals(result, self._access.hosts.take_refusals())
+        return await self._host.approvals.after_command(result)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
-        async with self._running_sandbox():
+        async with self._sandbox.running():
             variables = self._access.environment(env)
             return await LocalProcess.start(self._watch, argv, variables, self._host.secrets)
 
     async def open_shell(
         self, args: Sequence[str], stdio: Stdio, env: Mapping[str, str]
     ) -> WatchedChild:
-        async with self._running_sandbox() as sandbox:
+        async with self._sandbox.running() as sandbox:
             return await self._watch.spawn(
                 [sandbox.shell, *args], self._access.environment(env), stdio
             )
 
     async def prepare(self, *, refresh: bool = False) -> CommandResult:
-        result = await self._set_up(refresh or bool(self._slot.state.relock))
-        if not result.ok or not self._host.config.services:
-            return result
-        if not self._sandbox_with_services or not self._sandbox_with_services.alive:
-            if failure := await start_services(self._host.config.services, self._start):
-                return await self._host.approvals.after_command(self._with_refusals(failure))
-            self._sandbox_with_services = self._sandbox
-        return result
+        return await self._preparation.prepare(refresh)
 
     async def learn_hosts(self) -> None:
-        async with self._locked():
+        async with self._sandbox.locked():
             await self._setup.learn_hosts()
 
     async def run_commit_hooks(self, message: str) -> tuple[CommandResult, str]:
         if self._host.commit_hooks.sign_off:
             message = signed_off(message, self._host)
         if not self._host.commit_hooks.hooks:
-            return _SUCCESS, message
+            return CommandResult(exit_code=0, output=""), message
         await self._commit(lambda: self._history.save(message))
-        async with self._running_sandbox(), self._paused():
+        async with self._sandbox.running(), self._sandbox.paused():
             hooks_folder = await in_thread(self._git_folder.prepare_for_hooks)
         runner = HookRunner(self._host, self.run, Tree(self._slot.tree / ".git"), hooks_folder)
         result, message = await runner.run(message)
@@ -197,19 +207,26 @@ class LocalWorkspace:
         await run_to_completion(self._close())
 
     async def _close(self) -> None:
-        async with self._lock:
+        async with self._sandbox.lock:
             if self.closed:
                 return
-            self.closed = True
+            self._sandbox.closed = True
             with closing(self._slot):
-                if self._sandbox:
-                    await self._idle_sandboxes.release(self._sandbox)
+                await self._sandbox.release()
                 await self._watch.close()
-                await in_thread(self._history.end, touched=self._written or bool(self._sandbox))
+                await in_thread(self._history.end, touched=self._sandbox.touched)
         await self._host.approvals.report(self._access.hosts.take_refusals())
 
-    def _with_refusals(self, result: CommandResult) -> CommandResult:
-        return with_refusals(result, self._access.hosts.take_refusals())
+    def _is_outside(self, path: str) -> bool:
+        """Tell whether `path` names one of the files outside the worktree that can be read."""
+        return self._saved_output.holds(path) or is_temp_path(path, self.root)
+
+    async def _read_outside(self, path: str) -> bytes:
+        if self._saved_output.holds(path):
+            return await asyncio.to_thread(self._saved_output.read, path)
+        if self._host.kind.name == "none" or not self._sandbox.current:
+            raise not_a_temp_file(path)
+        return await read_temp_file(self.spawn, path)
 
     async def _sync_work(self) -> None:
         """Force the files to disk before a transcript can say that they were written."""
@@ -218,25 +235,11 @@ class LocalWorkspace:
 
     @property
     def _files(self) -> WorkspaceFiles:
-        return WorkspaceFiles(self._worktree, self._access.root, self._mounted)
-
-    @property
-    def _mounted(self) -> dict[str, Path]:
-        return self._setup.overlays | self._access.granted_in_checkout
-
-    @asynccontextmanager
-    async def _locked(self) -> AsyncIterator[None]:
-        async with self._lock:
-            if self.closed:
-                raise WorkspaceLost("The workspace is closed.")
-            yield
-
-    def _paused(self) -> AbstractAsyncContextManager[None]:
-        return self._sandbox.paused() if self._sandbox else nullcontext()
+        return WorkspaceFiles(self._worktree, self._access.root, self._sandbox.mounted)
 
     async def _run_git(self, call: Callable[[], _T]) -> _T:
         """Run a call that uses the host's git on the worktree, with the sandbox paused."""
-        async with self._locked(), self._paused():
+        async with self._sandbox.locked(), self._sandbox.paused():
             await self._watch.check_disk()
             return await in_thread(call)
 
@@ -246,74 +249,14 @@ class LocalWorkspace:
         def call_and_update_git_folder() -> _T:
             result = call()
             self._git_folder.is_current = False
-            if self._sandbox:
+            if self._sandbox.current:
                 self._git_folder.update()
             return result
 
         return await self._run_git(call_and_update_git_folder)
 
-    async def _start(
-        self,
-        command: str,
-        env: Mapping[str, str] | None = None,
-        stdin: bytes = b"",
-        separate_stderr: bool = False,
-    ) -> Command:
-        async with self._running_sandbox() as sandbox:
-            argv, env = [sandbox.shell, "-c", command], self._access.environment(env)
-            return await Command.start(
-                self._watch, argv, env, self._host.secrets, stdin, separate_stderr
-            )
-
-    @asynccontextmanager
-    async def _running_sandbox(self) -> AsyncIterator[Sandbox]:
-        """Start the sandbox if needed, and hold the lock so that nothing pauses it meanwhile."""
-        async with self._locked():
-            if self._sandbox and not self._sandbox.alive:
-                await run_to_completion(self._idle_sandboxes.release(self._sandbox))
-            if not self._sandbox or not self._sandbox.alive:
-                await in_thread(self._prepare_mounts)
-                spec = self._access.spec(self._setup.overlays)
-                self._sandbox = await self._idle_sandboxes.get(self._slot.state.generation, spec)
-                await run_to_completion(self._watch.follow(self._sandbox))
-            yield self._sandbox
-
-    def _prepare_mounts(self) -> None:
-        self._setup.drop_overlays_on_tracked_files()
-        extra_files.make_mount_points(self._host, self._slot, self._mounted)
-        self._git_folder.update()
-
-    async def _set_up(self, refresh: bool) -> CommandResult:
-        if not self._setup.has_work(refresh):
-            return _SUCCESS
-
-        async def attempt() -> CommandResult:
-            result = await self._set_up_once(refresh, may_reuse=True)
-            if await self._learns_any(result.refusals):
-                result = await self._set_up_once(refresh, may_reuse=False)
-            return result
-
-        return await self._host.approvals.set_up(attempt)
-
-    async def _set_up_once(self, refresh: bool, *, may_reuse: bool) -> CommandResult:
-        async with self._locked():
-            untouched = not self._sandbox and not self._written
-            must_run = not may_reuse or (refresh and self._setup.script(refresh))
-            async with self._paused():
-                if not must_run and await in_thread(self._setup.try_reuse, untouched=untouched):
-                    return _SUCCESS
-                await in_thread(self._git_folder.update)
-            self._written = True
-            # A command in the background could change a script after it has been trusted.
-            async with self._paused() if self._trust.has_credentials else nullcontext():
-                result = await self._setup.run(refresh=refresh, untouched=untouched)
-                await in_thread(self._git_folder.update)
-        if refresh and result.ok:
-            self._slot.update(relock=[])
-        return result
-
     async def _regenerate_locks(self) -> list[str]:
         """Regenerate the lock files that conflicted, and return those that are still stale."""
         if self._slot.state.relock:
-            await self._set_up(refresh=True)
+            await self._preparation.set_up(refresh=True)
         return self._slot.state.relock

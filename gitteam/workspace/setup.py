@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,7 @@ class Setup:
     _worktree: Worktree
     _git_folder: GitFolder
     _trust: SetupTrust
+    _save_output: Callable[[str], str] | None
 
     def __post_init__(self) -> None:
         self._dependencies = self._host.dependencies
@@ -49,6 +51,26 @@ class Setup:
         always_mounted = self._can_overlay and not self._dependencies.setup
         self.overlays = self._dependencies.lendable if always_mounted else {}
         """These dependency folders of the user's are mounted copy-on-write in the worktree."""
+
+    @property
+    def is_lent(self) -> bool:
+        return bool(self.overlays) or self._copies.exist
+
+    def lent_folders_are_current(self) -> bool:
+        """Tell whether the user's folders are in use, and were installed from these manifests."""
+        if not self.is_lent or self._slot.state.relock:
+            return False
+        return self._inputs() == self._dependencies.lendable_inputs
+
+    def lend_again(self) -> None:
+        """Put the user's folders in the place of what a failed set-up left of them."""
+        folders = self._untracked_only(self._dependencies.lendable)
+        if self._can_overlay:
+            for name in folders:
+                self._slot.files.remove(name)
+            self.overlays = folders
+        else:
+            self._copies.make(folders, self._dependencies.lendable_fingerprint)
 
     def has_work(self, refresh: bool) -> bool:
         must_copy = bool(self._dependencies.lendable) and not self._can_overlay
@@ -132,7 +154,7 @@ class Setup:
                 argv = [sandbox.shell, "-c", script]
                 env = access.environment(setup=True, credentials=credentials)
                 command = await Command.start(watch, argv, env, host.secrets)
-                return await command.finish(host.config.setup_timeout)
+                return await command.finish(host.config.setup_timeout, save=self._save_output)
             finally:
                 await run_to_completion(sandbox.stop())
                 await run_to_completion(watch.close())
@@ -140,8 +162,7 @@ class Setup:
     def _can_lend(self, inputs: str, untouched: bool) -> bool:
         if not self._dependencies.setup:
             return True
-        is_lent = bool(self.overlays) or self._copies.exist
-        return inputs == self._dependencies.lendable_inputs and (untouched or is_lent)
+        return inputs == self._dependencies.lendable_inputs and (untouched or self.is_lent)
 
     def _untracked_only(self, folders: dict[str, Path]) -> dict[str, Path]:
         """Leave out the folders in which this commit has files."""

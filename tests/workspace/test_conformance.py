@@ -6,7 +6,7 @@ import os
 import pytest
 
 from gitteam.workspace.base import Grants, PathRefused
-from gitteam.workspace.commands import OUTPUT_LIMIT
+from gitteam.workspace.long_output import OUTPUT_LIMIT
 from tests.support.project import linux_only
 from tests.support.workspaces import (
     attempt,
@@ -83,7 +83,7 @@ async def test_endless_output_keeps_its_start_and_end(workspace, tmp_path):
     log = tmp_path / "log"
     output = await sh(workspace, "echo first; yes | head -c 50000000; echo last", log=log)
     assert output.startswith("first") and output.endswith("last")
-    assert len(output) < OUTPUT_LIMIT + 100
+    assert len(output) < OUTPUT_LIMIT + 300
     assert OUTPUT_LIMIT < log.stat().st_size < 3_000_000
 
 

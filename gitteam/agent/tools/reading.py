@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from gitteam.agent.base import Tool, ToolResult
@@ -20,6 +20,7 @@ MOST_MATCHES = 250
 LONGEST_LINE = 2_000
 LONGEST_PAGE = 60_000
 _LONGEST_LINE_BYTES = 5 * LONGEST_LINE
+_LINE_CUT = " [line cut. Grep with `-o` and the pattern `.{1,1000}` shows it in pieces.]"
 
 
 class ReadArguments(BaseModel):
@@ -39,14 +40,15 @@ class GrepArguments(BaseModel):
     output_mode: Literal["content", "files_with_matches", "count"] = "content"
     multiline: bool = False
     ignore_case: bool = Field(False, alias="-i")
-    context: int = Field(0, ge=0, validation_alias=AliasChoices("-C", "context"))
+    before: int | None = Field(None, ge=0, alias="-B")
+    after: int | None = Field(None, ge=0, alias="-A")
+    around: int | None = Field(None, ge=0, alias="-C")
+    only_matching: bool = Field(False, alias="-o")
     head_limit: int = Field(MOST_MATCHES, ge=0)
+    offset: int = Field(0, ge=0)
     # Claude Code has these too. They work, and are left out of the schema to keep it short.
-    before: SkipJsonSchema[int] = Field(0, ge=0, alias="-B")
-    after: SkipJsonSchema[int] = Field(0, ge=0, alias="-A")
-    only_matching: SkipJsonSchema[bool] = Field(False, alias="-o")
+    context: SkipJsonSchema[int] = Field(0, ge=0)
     line_numbers: SkipJsonSchema[bool] = Field(True, alias="-n")
-    offset: SkipJsonSchema[int] = Field(0, ge=0)
 
 
 class GlobArguments(BaseModel):
@@ -105,6 +107,7 @@ def _numbered(data: bytes, arguments: ReadArguments) -> str:
 
 
 async def _grep(files: Files, arguments: GrepArguments) -> ToolResult:
+    around = arguments.context if arguments.around is None else arguments.around
     search = Search(
         pattern=arguments.pattern,
         path=arguments.path or ".",
@@ -113,24 +116,26 @@ async def _grep(files: Files, arguments: GrepArguments) -> ToolResult:
         file_type=arguments.type or None,
         multiline=arguments.multiline,
         only_matching=arguments.only_matching,
-        before=arguments.before or arguments.context,
-        after=arguments.after or arguments.context,
+        before=around if arguments.before is None else arguments.before,
+        after=around if arguments.after is None else arguments.after,
         mode=arguments.output_mode,
     )
     lines = await files.grep(search)
     if lines and arguments.offset >= len(lines):
         raise GitteamError(f"The answer ends at line {len(lines)}.")
-    return _listing(lines[arguments.offset :], arguments.head_limit or None)
+    rest = lines[arguments.offset :]
+    shown = _page(rest[: arguments.head_limit or None])
+    return _listing(shown, len(rest), f"Go on with offset={arguments.offset + len(shown)}.")
 
 
 async def _glob(files: Files, arguments: GlobArguments) -> ToolResult:
-    return _listing(await files.glob(arguments.pattern, arguments.path or "."), 2 * MOST_MATCHES)
+    names = await files.glob(arguments.pattern, arguments.path or ".")
+    return _listing(_page(names[: 2 * MOST_MATCHES]), len(names), "Narrow the pattern or the path.")
 
 
-def _listing(lines: list[str], limit: int | None) -> ToolResult:
-    shown = _page(lines[:limit])
-    if more := len(lines) - len(shown):
-        shown.append(f"[{more:,} more not shown. Narrow the search.]")
+def _listing(shown: list[str], total: int, way_on: str) -> ToolResult:
+    if more := total - len(shown):
+        shown = [*shown, f"[{more:,} more not shown. {way_on}]"]
     return ToolResult("\n".join(shown) or "No matches.")
 
 
@@ -138,7 +143,7 @@ def _page(lines: Iterable[str]) -> list[str]:
     """Return as many of the first lines as fit on a page, each cut to a readable length."""
     shown, size = [], 0
     for line in lines:
-        shown.append(line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [line cut]")
+        shown.append(line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + _LINE_CUT)
         size += len(shown[-1]) + 1
         if size >= LONGEST_PAGE:
             break

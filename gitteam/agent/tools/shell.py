@@ -6,11 +6,9 @@ from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.config import Config
-from gitteam.text import clipped
 from gitteam.workspace.base import Workspace
-from gitteam.workspace.environment.withheld import explain_withheld
-
-LONGEST_OUTPUT = 30_000
+from gitteam.workspace.environment.denials import refused_ports
+from gitteam.workspace.environment.withheld import explain_withheld, grant_line
 
 
 class BashArguments(BaseModel):
@@ -22,7 +20,7 @@ def shell_tool(workspace: Workspace, config: Config) -> Tool[BashArguments]:
     return Tool(
         "Bash",
         "Run a command in a new shell at the repository root, in a sandbox, with no terminal and "
-        f"at most {config.command_timeout:g} s. Start a server with `cmd >/tmp/log 2>&1 &`.",
+        f"at most {config.command_timeout:g} s. Start a server with `cmd >$TMPDIR/log 2>&1 &`.",
         BashArguments,
         partial(_bash, workspace, config),
         writes=True,
@@ -33,7 +31,13 @@ async def _bash(workspace: Workspace, config: Config, arguments: BashArguments) 
     longest = config.command_timeout
     seconds = min(arguments.timeout / 1000, longest) if arguments.timeout else longest
     result = await workspace.run(arguments.command, timeout=seconds)
-    output = clipped(result.output.rstrip(), LONGEST_OUTPUT)
+    output = result.output.rstrip()
+    for port in refused_ports(output, config, arguments.command):
+        output += (
+            f"\nPort {port} is open on the person's machine, but is not granted to the sandbox. "
+            f"Only the person can grant it, with {grant_line('ports', port)}. Or start a server "
+            "of your own."
+        )
     if result.ok:
         return ToolResult(output or "(no output)")
     if result.timed_out:

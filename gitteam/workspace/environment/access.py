@@ -119,6 +119,7 @@ class Access:
                 env[re.sub(r"\W", "_", f"GITTEAM_PORT_{name.upper()}")] = str(port)
         env["GITTEAM_SLOT"] = str(self._slot.number)
         env["HOME"] = str(self.home)
+        env["TMPDIR"] = "/tmp"  # A sandbox that has no /tmp of its own names another folder.
         env["GIT_CONFIG_SYSTEM"] = str(self.home / SYSTEM_GIT_CONFIG)
         env["GIT_TERMINAL_PROMPT"] = "0"
         granted = (*config.env, *config.setup_env) if credentials else config.env

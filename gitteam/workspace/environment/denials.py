@@ -26,6 +26,7 @@ _NO_NETWORK = re.compile(
 )
 _REFUSED = re.compile(r"refused|failed to connect|couldn't connect", re.IGNORECASE)
 _PORT = re.compile(r"""(?:port[ =]|[\d\]t]:|\d/|', )(\d{2,5})\b""")
+_PORT_ARGUMENT = re.compile(r"\b\d{4,5}\b")
 _NO_FILE = re.compile(
     r"no such file|not found|\bENOENT|permission denied|EACCES|not permitted|cannot open"
     r"|can't open|does not exist",
@@ -100,17 +101,26 @@ def _download_failures(output: str) -> Iterator[str]:
         )
 
 
+def refused_ports(output: str, config: Config, command: str = "") -> list[int]:
+    """List the ports of this machine that a command could not reach for lack of a grant."""
+    refusals = " ".join(filter(_REFUSED.search, output.splitlines()))
+    if not refusals or config.network or config.sandbox == "none":
+        return []
+    # Python's error, for one, does not name the port.
+    named = dict.fromkeys(map(int, _PORT.findall(refusals) or _PORT_ARGUMENT.findall(command)))
+    return [
+        each for each in named if each not in config.host_ports and any(listening_sockets(each))
+    ]
+
+
 def _network_denials(output: str, config: Config) -> Iterator[str]:
     if config.network:
         return
-    refusals = " ".join(filter(_REFUSED.search, output.splitlines()))
-    for port in dict.fromkeys(map(int, _PORT.findall(refusals))):
-        if port not in config.host_ports and any(listening_sockets(port)):
-            yield (
-                f"The sandbox cannot reach port {port} of this machine. Grant it with "
-                f"{grant_line('ports', port)}, or start the server in each workspace with "
-                "`services`."
-            )
+    for port in refused_ports(output, config):
+        yield (
+            f"The sandbox cannot reach port {port} of this machine. Grant it with "
+            f"{grant_line('ports', port)}, or start the server in each workspace with `services`."
+        )
     if _NO_NETWORK.search(output):
         yield (
             "The sandbox reaches other hosts only through the proxy in $HTTPS_PROXY. Make the "

@@ -6,13 +6,14 @@ uses it, and it is written through `Tree`, which follows no link.
 """
 
 import os
+import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
 
 from gitteam.git.command import GitError
 from gitteam.git.config import submodule_paths
-from gitteam.git.index import ALWAYS_IGNORED, submodule_commits
+from gitteam.git.index import ALWAYS_IGNORED, mark_unmerged, submodule_commits
 from gitteam.git.refs import list_refs
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.environment.access import SYSTEM_GIT_CONFIG, Access
@@ -116,9 +117,20 @@ class GitFolder:
         self._put("objects/info/alternates", os.fsencode("".join(f"{each}\n" for each in folders)))
         if (shallow := self._host.repo.common_dir / "shallow").exists():
             self._put("shallow", shallow.read_bytes())
+        index = slot.index
+        if slot.state.unmerged and head == slot.state.head:
+            index = self._index_with_conflicts()
         # git needs the original time to notice edits that were made in the same second.
-        written = slot.index.stat().st_mtime_ns
-        slot.files.replace(".git/index", slot.index.read_bytes(), modified_ns=written)
+        slot.files.replace(".git/index", index.read_bytes(), modified_ns=index.stat().st_mtime_ns)
+
+    def _index_with_conflicts(self) -> Path:
+        """There is no MERGE_HEAD, since `git merge --abort` would undo the target's changes."""
+        index = self._slot.folder / "unmerged-index"
+        index.with_suffix(".lock").unlink(missing_ok=True)
+        shutil.copy2(self._slot.index, index)
+        git = self._worktree.timed_git.with_env(GIT_INDEX_FILE=str(index))
+        mark_unmerged(git, self._slot.state.unmerged)
+        return index
 
     def _write_refs(self, head: str) -> None:
         host, files, branch = self._host, self._slot.files, self._slot.state.branch

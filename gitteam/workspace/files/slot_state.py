@@ -43,6 +43,8 @@ class SlotState:
     setup_ended_ns: int = 0
     relock: list[str] = field(default_factory=list)
     """These lock files conflicted in a merge, and must be regenerated."""
+    unmerged: list[str] = field(default_factory=list)
+    """The index entries of the conflicts that the sandbox's git shows as unmerged paths."""
     over_cap_since_ns: int = 0
     bytes_to_keep: int = 0
     """Over the disk cap, nothing is saved until the files changed since then are this small."""
