@@ -57,7 +57,7 @@ def remark_text(remark: Remark, task_id: str | None = None) -> str:
     parts = [f"{heading}{separator}{remark.text}".strip()]
     if remark.kind in ("answer", "approval", "rejection") and remark.about:
         asked = "question" if remark.kind == "answer" else "plan"
-        parts += [f"The teammate's {asked} was:", _quoted(remark.about)]
+        parts += [f"The {asked} was:", _quoted(remark.about)]
     if remark.list_name.startswith("run/"):
         parts.append("This was said about no one task. Heed what applies to this one.")
     elif "/" not in remark.list_name and remark.list_name != task_id:

@@ -22,9 +22,11 @@ def plan_lines(tasks: Iterable[Task]) -> list[str]:
             "for": task.role,
             "after": ", ".join(task.after),
             "lands with": task.land_with,
+            "also reviewed for": ", ".join(task.lenses),
             "in": ", ".join(task.scope),
         }
         kind = ["research"] if task.type == "research" else []
+        kind += [task.condition_text] if task.conditions else []
         details = "; ".join(kind + [f"{label} {text}" for label, text in fields.items() if text])
         lines.append(f"  {task.id}  {task.title}" + (f"  ({details})" if details else ""))
         lines += [f"      - {criterion}" for criterion in task.acceptance]

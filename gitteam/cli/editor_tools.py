@@ -20,6 +20,8 @@ from gitteam.review.output.text import to_json
 from gitteam.team.lifecycle.claims import force_release
 from gitteam.team.members.prompts import board_line, describe, shared_notes
 from gitteam.team.members.tools.board import NoArguments, TaskCreate, TaskGet, WriteNote
+from gitteam.ui.team_status import StatusReader
+from gitteam.ui.user_commands import UserCommands
 
 INSTRUCTIONS = (
     "You are `{member}` on a gitteam team, which shares one task board. To do a task: "
@@ -32,6 +34,11 @@ class Mail(BaseModel):
     to: str = Field(description="A member: lead, user, or a teammate such as coder-1")
     message: str
     task_id: str | None = Field(None, description="The recipient's task that this is about")
+
+
+class Answer(BaseModel):
+    id: str = Field(description="The task that asked, or lead")
+    text: str = Field(description="The person's own answer. Ask them; never make one up")
 
 
 class SubmitArguments(BaseModel):
@@ -63,6 +70,7 @@ class EditorTools:
             _blocking_tool("TaskStart", "Claim a task and get its worktree.", TaskGet, self._start),
             _blocking_tool("TaskRelease", "Give a task of yours back.", TaskGet, self._release),
             _blocking_tool("SendMessage", "Mail a member of the team.", Mail, self._send),
+            _blocking_tool("Answer", "Answer a question for the person.", Answer, self._answer),
             _blocking_tool("Inbox", "Read your unread mail.", NoArguments, self._inbox),
             _blocking_tool("Notes", "Read the team's notes.", NoArguments, self._notes),
             _blocking_tool("WriteNote", "Record a decision for all.", WriteNote, self._write_note),
@@ -80,7 +88,10 @@ class EditorTools:
             return ToolResult(str(error), is_error=True)
 
     def _list(self, _: NoArguments) -> str:
-        return "\n".join(map(board_line, self.team.board.tasks().values())) or "The board is empty."
+        status, _events = StatusReader(self.team.paths).read()
+        lines = [board_line(task) for task in status.tasks.values()] or ["The board is empty."]
+        questions = (item for item in status.action_items.values() if item.kind == "question")
+        return "\n".join([*lines, *(f"{item.title} the person: {item.text}" for item in questions)])
 
     def _get(self, args: TaskGet) -> str:
         task = self.team.board.get(args.id)
@@ -110,6 +121,9 @@ class EditorTools:
         task_id = self.team.board.get(mail.task_id).id if mail.task_id else None
         self.team.mailbox.send(self.member, mail.to, mail.message, task_id=task_id)
         return f"Sent to {mail.to}."
+
+    def _answer(self, answer: Answer) -> str:
+        return UserCommands(self.team.paths).answer(answer.id, answer.text)
 
     def _inbox(self, _: NoArguments) -> str:
         unread = self.team.mailbox.take_unread(self.member)

@@ -1,5 +1,7 @@
 """Commits and their ancestry. `revisions` is a commit or a range such as `main..feature`."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gitteam.git.command import Git
@@ -7,6 +9,7 @@ from gitteam.git.process import fields, optional, raw, run
 
 TASK_TRAILER = "Gitteam-Task"
 """Each commit that gitteam lands names its task in this trailer."""
+_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)\.$", re.MULTILINE)
 
 
 class Commit(NamedTuple):
@@ -56,6 +59,15 @@ def log(
         commit, tree, parents, date, subject, words, message = entry.split("\n", 6)
         commits.append(Commit(commit, tree, parents.split(), date, subject, words.split(), message))
     return commits
+
+
+def reverted_by(newest_first: Iterable[Commit]) -> set[str]:
+    """Return the ids of the commits that these take back out, going by their messages."""
+    reverted: set[str] = set()
+    for commit in newest_first:
+        if commit.id not in reverted:  # A revert can be reverted in turn.
+            reverted.update(_REVERTS.findall(commit.message))
+    return reverted
 
 
 def read_commit(git: Git, commit: str) -> Commit:

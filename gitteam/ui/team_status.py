@@ -8,13 +8,14 @@ from gitteam import events as ev
 from gitteam.board.board import Board
 from gitteam.board.graph import blockers
 from gitteam.board.task import Task
-from gitteam.config import USER
+from gitteam.config import LEAD, USER
 from gitteam.errors import Damaged
 from gitteam.gate.landers.checkout.stash_hint import split_stash_command
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import QUIET
 from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import open_here
+from gitteam.team.state.lead_question import waiting_question
 from gitteam.team.state.run_info import RunInfo, active_run
 from gitteam.ui.log import latest_run_offset
 from gitteam.ui.run_view import RunView
@@ -76,6 +77,7 @@ class TeamStatus:
     unread: dict[str, int]
     problems: list[str]
     requests: dict[str, Request] = field(default_factory=dict)
+    lead_question: str = ""
 
     @property
     def state(self) -> RunState:
@@ -104,6 +106,8 @@ class TeamStatus:
                 text, command = split_stash_command(task.reason)
                 if command:
                     items.append(ActionItem("checkout", task.id, text, command))
+        if self.lead_question:
+            items.append(ActionItem("question", LEAD, self.lead_question))
         items += [ActionItem("access", name, each.text) for name, each in self.requests.items()]
         return {item.task_id: item for item in items}
 
@@ -195,4 +199,6 @@ class StatusReader:
             requests = ApprovalsFile.of(self._paths).read().requests
         except Damaged as error:
             requests, problems = {}, [*problems, str(error)]
-        return TeamStatus(self._view, run, tasks, planned, unread, problems, requests), events
+        question = waiting_question(self._paths, self._mailbox)
+        status = TeamStatus(self._view, run, tasks, planned, unread, problems, requests, question)
+        return status, events

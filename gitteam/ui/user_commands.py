@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gitteam.board.task import Task
 from gitteam.clock import awake_time
-from gitteam.config import USER
+from gitteam.config import LEAD, USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
@@ -64,6 +64,10 @@ class UserCommands:
     def answer(self, task: str, text: str) -> str:
         if not text.strip():
             raise GitteamError("The answer is empty.", "Say what the teammate should know.")
+        # A task may be called `lead` too.
+        if task == LEAD and (self._steering.lead_question() or not self._board.source(task)):
+            self._steering.answer_lead(text)
+            return f"Answered the lead.{self._hint_to_run()}"
         return f"Answered {self._steering.answer(task, text).id}.{self._hint_to_run()}"
 
     def assign(self, task: str, to: str) -> str:

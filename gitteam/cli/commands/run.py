@@ -157,7 +157,17 @@ def plan(
     if result.exit_code:
         warn(result.reason)
     elif as_json:
-        fields = ("id", "title", "body", "acceptance", "type", "after", "role", "scope")
+        fields: tuple[str, ...] = (
+            "id",
+            "title",
+            "body",
+            "acceptance",
+            "type",
+            "after",
+            "role",
+            "scope",
+        )
+        fields += ("only_if", "unless", "lenses")
         records = [{name: getattr(task, name) for name in fields} for task in tasks]
         show_json({"summary": result.lead_says, "tasks": records, "estimate": asdict(estimate)})
     else:

@@ -28,7 +28,7 @@ def answer(
     team: TeamOption = DEFAULT_TEAM,
     as_json: JsonOption = False,
 ) -> None:
-    """Answer a teammate's question.
+    """Answer a question: a teammate's by its task's id, or the lead's as `lead`.
 
     Example: gitteam answer csv "commas, with a header row"
     """

@@ -1,20 +1,26 @@
 """The lead's turns: planning, reading mail and checking the result. Also a sub-lead's turn."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from gitteam.agent.base import Agent, Assignment, Inbox, Note, Outcome
+from gitteam.agent.base import Agent, Assignment, Inbox, Note, Outcome, Tool
 from gitteam.agent.brief import remark_notes
 from gitteam.board.remarks import goal_list
 from gitteam.board.task import Task
-from gitteam.config import LEAD
+from gitteam.config import LEAD, USER
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, MemberChanged
+from gitteam.guards.load import Guards
+from gitteam.mailbox.message import Message
 from gitteam.paths import TeamPaths
 from gitteam.roles.role import Role
 from gitteam.team.members.brief_inbox import BriefInbox
+from gitteam.team.members.leading.background import Background
+from gitteam.team.members.leading.goal_tools import NOBODY_IS_THERE
 from gitteam.team.members.parking import Parking
 from gitteam.team.members.prompts import (
     board_line,
@@ -49,7 +55,12 @@ class Lead:
     board_tools: BoardTools
     mail_tool: MailTool
     update_tool: UpdateTool
+    own_tools: Sequence[Tool[Any]]
+    """The tools for the goal and the team, which no sub-lead has."""
+    background: Background
+    guards: Guards
     events: EventLog
+    attended: bool
     person_approves: bool
     last_reply: str = ""
     failure: str = ""
@@ -69,20 +80,26 @@ class Lead:
         outcome = await self._turn(prompts, "planning", planning=True)
         if outcome.ending == "error":
             raise GitteamError(self.failure, "`gitteam run` takes up the goal again.")
-        if not self.failure:
+        if not (self.failure or self.run.question):
             await asyncio.to_thread(self.run.record_plan, self.paths)
 
     async def read_mail(self) -> None:
         await self._turn([], "reading mail")
 
-    async def check_result(self, done: Sequence[Task]) -> None:
-        results = "\n".join(map(_result, done))
+    async def check_result(self, work: Sequence[Task]) -> bool:
+        """Have the lead compare the work with the goal. Returns whether it came to an end."""
+        results = "\n".join(map(_result, work))
         text = (
             f"Every task is finished:\n{results}\n\nCheck the result against the goal. Add tasks "
-            "for what is missing, if anything is. End with a short report for the person."
+            "for what is missing, if anything is. If the goal is not met and no task can meet it, "
+            "call GiveUp. Otherwise end with a short report for the person."
         )
-        await self._turn([note(text)], "checking the result")
-        await asyncio.to_thread(self.run.record_check, self.paths)
+        outcome = await self._turn([note(text)], "checking the result")
+        return _is_conclusive(outcome)
+
+    def awaits_answer(self, unread: Sequence[Message]) -> bool:
+        answered = any((mail.sender, mail.recipient) == (USER, LEAD) for mail in unread)
+        return bool(self.run.question) and self.attended and not answered
 
     async def split(self, member: str, role: Role, task: Task) -> None:
         """Run a sub-lead's turn: it adds child tasks, or sums them up once they are finished."""
@@ -111,7 +128,15 @@ class Lead:
         def needs_approval() -> bool:
             return planning or (inbox.heard_from_person and self.person_approves)
 
-        outcome = await self._run(self.role, LEAD, None, prompts, inbox, doing, needs_approval)
+        began, run = time.time(), partial(self._run, self.role, LEAD, None)
+        if self.run.question and not self.awaits_answer(await self.mail.unread()):
+            await asyncio.to_thread(self.run.record_question, self.paths, "")
+        outcome = await run(prompts, inbox, doing, needs_approval)
+        if prompts and outcome.replayed and not _is_conclusive(outcome):
+            # An earlier start of the run left this turn at a cap or at a question.
+            text = NOBODY_IS_THERE if outcome.tool == "AskHuman" else "Carry on, and finish."
+            outcome = await run([*prompts, note(text, began)], inbox, doing, needs_approval)
+        await self._update_run(outcome, inbox, began)
         conversation = self._conversation(None)
         self.events.emit(
             MemberChanged(member=LEAD, state="idle", role=LEAD, conversation=conversation)
@@ -122,6 +147,15 @@ class Lead:
             self.failure = f"The lead stopped while {doing}: {outcome.text}"
             self.events.warn(self.failure, member=LEAD)
         return outcome
+
+    async def _update_run(self, outcome: Outcome, inbox: MailInbox, began: float) -> None:
+        """Mail that came during a turn answers a question, and a new task takes up a goal again."""
+        if self.run.question and inbox.heard_from_person and outcome.tool != "AskHuman":
+            await asyncio.to_thread(self.run.record_question, self.paths, "")
+        if self.run.unmet and outcome.tool != "GiveUp":
+            tasks = (await self.board.tasks()).values()
+            if any(task.created_by == LEAD and task.created >= began for task in tasks):
+                await asyncio.to_thread(self.run.record_unmet, self.paths, "")
 
     async def _run(
         self,
@@ -144,17 +178,23 @@ class Lead:
             prompts = [self._start_again(member, task, conversation), *prompts]
         self.events.emit(working(member, role.name, task, conversation, doing))
         caller = Caller(member, task, is_lead=True, needs_approval=needs_approval)
+        files = await self.workspaces.target_files()
+        is_hidden = self.guards.for_role(role).policy.is_hidden
+        if not task:
+            prompts = [*await self.background.notes(files, is_hidden), *prompts]
         return await self.agents.run(
             Assignment(
                 role=role,
                 member=member,
                 conversation=conversation,
                 prompts=prompts,
-                files=await self.workspaces.target_files(),
+                files=files,
                 tools=[
                     *self.board_tools.tools(caller),
                     self.update_tool.tool(member),
                     self.mail_tool.tool(member, conversation, inbox),
+                    *await self.background.tools(files, is_hidden),
+                    *(() if task else self.own_tools),
                 ],
                 briefing=self.briefing,
                 inbox=new_notes,
@@ -185,7 +225,11 @@ class Lead:
         return conversation_of(task) if task else lead_conversation(self.run.id)
 
 
+def _is_conclusive(outcome: Outcome) -> bool:
+    return outcome.ending == "reply" or outcome.tool == "GiveUp"
+
+
 def _result(task: Task) -> str:
     if task.landing:
         return f"{board_line(task)} (commit {task.landing.commit[:10]})"
-    return f"{board_line(task)}\n{task.summary}".strip()
+    return f"{board_line(task)}\n{task.summary if task.status == 'completed' else ''}".strip()

@@ -13,6 +13,7 @@ from gitteam.git.history import TASK_TRAILER, subject_list
 from gitteam.git.repo import Repo
 from gitteam.review.panel import extra_lenses
 from gitteam.roles.library import Roles
+from gitteam.roles.role import Role
 
 _NOTES_SHOWN = 8_000
 _SUBJECTS_SHOWN = 4
@@ -74,13 +75,18 @@ def teammate_briefing(repo: Repo, config: Config, tip: str) -> str:
     )
 
 
+def offered_roles(config: Config, roles: Roles) -> list[Role]:
+    if config.roles:
+        return [role for role in roles.all() if role.name in config.roles]
+    return [role for role in roles.all() if role.mode != "local"]
+
+
 def lead_briefing(config: Config, roles: Roles, target: str) -> str:
     offered = []
-    for role in roles.all():
-        if role.name in config.roles or (not config.roles and role.mode != "local"):
-            splits = " (splits its task into child tasks)" if role.mode == "lead" else ""
-            summary = "".join(role.description.splitlines()[:1])
-            offered.append(f"- {role.name}{splits}: {summary[:300]}")
+    for role in offered_roles(config, roles):
+        splits = " (splits its task into child tasks)" if role.mode == "lead" else ""
+        summary = "".join(role.description.splitlines()[:1])
+        offered.append(f"- {role.name}{splits}: {summary[:300]}")
     return "\n".join(
         [
             f"Up to {config.teammates} teammates work at once. A change lands on "

@@ -26,6 +26,9 @@ class Approval:
     rejected: bool = False
     _shown: list[Task] = field(default_factory=list)
 
+    def is_given(self) -> bool:
+        return self.approved or self.given_beforehand
+
     async def propose(self, tasks: Mapping[str, Task], summary: str) -> None:
         """Emit PlanProposed if there are tasks that the person has yet to see."""
         # Tasks that arrive from a remote later are not covered by an approval given beforehand.

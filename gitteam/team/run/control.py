@@ -70,7 +70,7 @@ class Control:
             case "interrupt":
                 await self._interrupt(payload["member"], payload["text"])
             case "shutdown":
-                await self._shut_down(payload["member"], payload["force"])
+                await self._shut_down(payload["member"], payload["force"], payload.get("request"))
 
     async def _leave(self, task_ids: list[str] | None) -> None:
         if task_ids is None:
@@ -98,10 +98,11 @@ class Control:
         text = text or "I stopped your last step. Think again before you go on."
         await self.mail.send(USER, member, text, kind="interrupt")
 
-    async def _shut_down(self, member: str, force: bool) -> None:
+    async def _shut_down(self, member: str, force: bool, request: str | None) -> None:
         working = any(job.kind == "work" for job in self.jobs.of_member(member))
         if working and not force and self.roster.ask_to_shut_down(member):
-            request = "The person asks you to shut down. Call Shutdown; you may decline once."
+            request = request or "The person asks you to shut down."
+            request += " Call Shutdown; you may decline once."
             await self.mail.send(GITTEAM, member, request, kind="shutdown")
             return
         self.roster.remove(member)

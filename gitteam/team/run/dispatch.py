@@ -99,7 +99,8 @@ class Dispatcher:
             if member == LEAD or not self.roster.is_available(member) or self.budget.exhausted:
                 continue
             if task is None:
-                wakes = chat and message.sender == USER
+                consulted = message.sender == LEAD and member in self.roster.hired
+                wakes = consulted or (chat and message.sender == USER)
             else:
                 busy = self.jobs.find(task.id, "work", "mail", "clean_up")
                 wakes = _needs_its_own_turn(message, task) and not busy

@@ -20,6 +20,7 @@ from gitteam.team.run.approval import Approval
 from gitteam.team.run.control import STOPPED, Control
 from gitteam.team.run.dispatch import Dispatcher
 from gitteam.team.run.gate_jobs import GateJobs
+from gitteam.team.run.goal_check import GoalCheck
 from gitteam.team.run.jobs import Jobs
 from gitteam.team.run.progress import ProgressReporter
 from gitteam.team.run.result import RunResult, remaining_tasks, with_place_of_work
@@ -30,8 +31,6 @@ from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.run_info import RunInfo
 from gitteam.team.state.task_workspaces import TaskWorkspaces
 from gitteam.team.submissions.delivery import Delivery
-
-MAX_GOAL_CHECKS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,13 +68,13 @@ class RunLoop:
     dispatcher: Dispatcher
     approval: Approval
     control: Control
+    goal_check: GoalCheck
     progress: ProgressReporter
     pause: PauseSwitch
     wake: asyncio.Event
     halted: str = ""
     """Why the run ended before its work did: it was stopped, or it hit an error."""
     _finished_before: set[str] = field(default_factory=set)
-    _checked_against_goal: set[str] = field(default_factory=set)
 
     async def until_done(self, red_base: str) -> None:
         try:
@@ -96,7 +95,9 @@ class RunLoop:
         remaining = remaining_tasks(tasks, self.board.clone_id)
         unfinished = bool(remaining or self.board.problems) and not self.options.plan_only
         rejected = self.approval.rejected and not self.options.stay
-        failed = unfinished or rejected or self._needs_plan()
+        left_open = await self._leave_goal_open(tasks)
+        self.halted = self.halted or left_open
+        failed = unfinished or rejected or self._needs_plan() or left_open or self.run.unmet
         return RunResult(
             exit_code=ExitCode.WORK_REMAINS if failed else ExitCode.OK,
             target=target,
@@ -106,6 +107,15 @@ class RunLoop:
             reason=self._why_nothing_moves() if failed else self.halted or self.lead.failure,
             lead_says=self.lead.last_reply,
         )
+
+    async def _leave_goal_open(self, tasks: Mapping[str, Task]) -> str:
+        """Describe an open question or a missing check. The next run then resumes this one."""
+        if self.options.plan_only and self.run.planned:
+            return ""
+        unchecked = await self.goal_check.put_off(tasks, self._finished_before)
+        if self.run.question and self.options.attended:
+            return f'The lead asks: {self.run.question}\nTo go on: gitteam answer {LEAD} "..."'
+        return unchecked
 
     async def _recover(self) -> None:
         tasks = await self.board.refresh()
@@ -132,10 +142,11 @@ class RunLoop:
         self.dispatcher.cancel_unwanted(tasks)
         if self.pause.on:
             return True
-        if self._needs_plan() and not (self.jobs or self.lead.failure):
+        asks = self.lead.awaits_answer(unread)
+        if self._needs_plan() and not (self.jobs or self.lead.failure or asks):
             self.jobs.start("plan", partial(self.lead.plan, red_base), member=LEAD)
         if self._needs_plan() or self.options.plan_only:
-            return bool(self.jobs)
+            return bool(self.jobs) or (asks and self._waits_for_answer())
         self.dispatcher.wake_lead(unread)
         if not self.jobs.of_member(LEAD):
             await self.approval.propose(tasks, self.lead.last_reply)
@@ -143,7 +154,7 @@ class RunLoop:
             await self.dispatcher.advance_tasks(tasks, unread)
         self.dispatcher.wake_teammates(tasks, unread, chat=self._can_chat(tasks))
         await self.progress.report_idle_members(tasks)
-        return bool(self.jobs) or self.wake.is_set() or await self._when_idle(tasks)
+        return bool(self.jobs) or self.wake.is_set() or await self._when_idle(tasks, asks)
 
     def _needs_plan(self) -> bool:
         return bool(self.run.goal) and not self.run.planned
@@ -153,11 +164,13 @@ class RunLoop:
         started = self.approval.approved or all(task.finished for task in tasks.values())
         return self.options.attended and started
 
-    async def _when_idle(self, tasks: Mapping[str, Task]) -> bool:
+    async def _when_idle(self, tasks: Mapping[str, Task], lead_asks: bool) -> bool:
         """Decide what follows when no job is under way. Returns whether the run goes on."""
         if self.approval.waiting:
             return self.options.stay or not self.control.left.person_is_gone
-        if self._start_goal_check(tasks):
+        if lead_asks and self._waits_for_answer():
+            return True
+        if not lead_asks and self.goal_check.start(tasks, self._finished_before):
             return True
         ours = [task for task in tasks.values() if self.board.is_ours(task)]
         asking = [task for task in ours if task.awaits_decision]
@@ -172,6 +185,9 @@ class RunLoop:
         self.gate_jobs.try_once_more(held)
         return self.wake.is_set()
 
+    def _waits_for_answer(self) -> bool:
+        return self.options.stay or not self.control.left.person_is_gone
+
     def _waits_for_person(self, tasks: Mapping[str, Task], waiting: set[str]) -> bool:
         """Tell whether a person is there, and could move a task that they have not left."""
         open_tasks = open_here(tasks, self.board.clone_id)
@@ -180,21 +196,6 @@ class RunLoop:
             waiting = waiting | {t.id for t in open_tasks if no_money or t.status == "parked"}
         undecided = [t for t in open_tasks if t.id in waiting and t not in self.control.left]
         return self.options.attended and bool(undecided)
-
-    def _start_goal_check(self, tasks: Mapping[str, Task]) -> bool:
-        """Have the lead compare the result with the goal, if every task is finished."""
-        if not self.run.goal or self.run.checks >= MAX_GOAL_CHECKS or self.budget.exhausted:
-            return False
-        if not all(task.finished for task in tasks.values()):
-            return False
-        started = self.run.started
-        done = [t for t in tasks.values() if t.status == "completed" and t.created >= started]
-        done += [task for task in self._completed_now(tasks) if task.created < started]
-        if self._checked_against_goal.issuperset(task.id for task in done):
-            return False
-        self._checked_against_goal.update(task.id for task in done)
-        self.jobs.start("lead", partial(self.lead.check_result, done), member=LEAD)
-        return True
 
     def _explain_wait(self, tasks: Mapping[str, Task]) -> None:
         if self.options.at_terminal:
@@ -210,6 +211,8 @@ class RunLoop:
     def _why_nothing_moves(self) -> str:
         if self.halted:
             return self.halted
+        if self.run.unmet:
+            return f"The lead says that the goal is not met: {self.run.unmet}"
         if exhausted_reason := self.budget.exhausted_reason:
             hint = " `gitteam budget USD` does it now." if self.options.attended else ""
             return exhausted_reason + hint

@@ -22,6 +22,10 @@ from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.team.members.lead import Lead
+from gitteam.team.members.leading.background import Background
+from gitteam.team.members.leading.debate_tool import DebateTool
+from gitteam.team.members.leading.goal_tools import GoalTools
+from gitteam.team.members.leading.staff_tools import StaffTools
 from gitteam.team.members.overlaps import Overlaps
 from gitteam.team.members.parking import Parking
 from gitteam.team.members.prompts import lead_briefing
@@ -36,6 +40,7 @@ from gitteam.team.run.commands import settle_commands
 from gitteam.team.run.control import Control
 from gitteam.team.run.dispatch import Dispatcher
 from gitteam.team.run.gate_jobs import GateJobs
+from gitteam.team.run.goal_check import GoalCheck
 from gitteam.team.run.hosts import remember_users_command
 from gitteam.team.run.jobs import Jobs
 from gitteam.team.run.loop import RunLoop, RunOptions
@@ -230,6 +235,8 @@ def build_loop(
     overlaps = Overlaps(board, mail)
     board_tools = BoardTools(config, roles, board, parts.task_hooks, run.started)
     mail_tool = MailTool(config, board, mail)
+    approval = Approval(board, mail, events, run.started, given_beforehand=options.approve)
+    debate = DebateTool(run, roles, agents, budget, roster, workspaces, events, approval.is_given)
     lead = Lead(
         role=roles.get(LEAD),
         briefing=lead_briefing(config, roles, parts.lander.target),
@@ -244,6 +251,14 @@ def build_loop(
         mail_tool=mail_tool,
         update_tool=UpdateTool(config, roles, board),
         events=events,
+        own_tools=[
+            *GoalTools(paths, run, board, events, options.attended).tools(),
+            *StaffTools(config, roles, mail, roster, events).tools(),
+            debate.tool(),
+        ],
+        background=Background(team.board, run.id),
+        guards=parts.agent_parts.guards,
+        attended=options.attended,
         person_approves=not options.approve,
     )
     teammates = Teammates(
@@ -281,7 +296,6 @@ def build_loop(
         jobs=jobs,
         gate_jobs=gate_jobs,
     )
-    approval = Approval(board, mail, events, run.started, given_beforehand=options.approve)
     control = Control(
         paths=paths,
         config=config,
@@ -314,6 +328,7 @@ def build_loop(
         dispatcher=dispatcher,
         approval=approval,
         control=control,
+        goal_check=GoalCheck(paths, run, budget, lead, jobs),
         progress=ProgressReporter(mail, roster, pause, events),
         pause=pause,
         wake=wake,

@@ -1,6 +1,6 @@
 """Adds the person's mail to the remarks on the board, so that more than its recipient hear it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gitteam.board.remarks import Remark, run_list
 from gitteam.config import USER
@@ -26,6 +26,9 @@ class MailRemarks:
             id=note_id(message),
             time=message.time,
         )
+        if question := (message.payload or {}).get("question"):
+            about = without_secrets(str(question), self.secrets)
+            remark = replace(remark, kind="answer", about=about)
         await self.board.add_remarks(task_id or run_list(self.board.run_id), remark)
         self._recorded.add(message.id)
 

@@ -19,6 +19,8 @@ class Roster:
         self.size = size
         self.busy: set[str] = set()
         self.latest_task: dict[str, str] = {}
+        self.hired: set[str] = set()
+        """The lead hired these, so its mail wakes them although they have had no task."""
         self.shut_down: set[str] = set()
         self.asked_to_shut_down: set[str] = set()
         self._declined: set[str] = set()

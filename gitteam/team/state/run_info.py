@@ -34,6 +34,14 @@ class RunInfo:
     planned: bool = False
     checks: int = 0
     """How often the lead has checked the result against the goal."""
+    checked: list[str] = field(default_factory=list)
+    """The tasks that the last check covered, each as `ID@ATTEMPT`."""
+    to_check: list[str] = field(default_factory=list)
+    """The tasks of a check that could not be made."""
+    question: str = ""
+    """What the lead has asked the person, until it has the answer."""
+    unmet: str = ""
+    """Why the lead has given up the goal."""
     finished: bool = False
 
     starting: bool = False
@@ -56,8 +64,21 @@ class RunInfo:
         self.planned = True
         self._save(paths)
 
-    def record_check(self, paths: TeamPaths) -> None:
-        self.checks += 1
+    def record_check(self, paths: TeamPaths, checked: list[str]) -> None:
+        self.checks, self.checked = self.checks + 1, checked
+        self._save(paths)
+
+    def put_off_check(self, paths: TeamPaths, task_ids: list[str]) -> None:
+        """The person's next start allows as many checks as the first."""
+        self.checks, self.to_check = 0, task_ids
+        self._save(paths)
+
+    def record_question(self, paths: TeamPaths, question: str) -> None:
+        self.question = question
+        self._save(paths)
+
+    def record_unmet(self, paths: TeamPaths, reason: str) -> None:
+        self.planned, self.unmet = True, reason
         self._save(paths)
 
     def record_budget(self, paths: TeamPaths, usd: float) -> None:

@@ -3,7 +3,6 @@
 It is one commit because tasks build on each other, so CI may fail with only some taken back.
 """
 
-import re
 from dataclasses import dataclass
 
 from gitteam.board.board import Board
@@ -24,8 +23,6 @@ from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.submissions.branches import task_id_for
 from gitteam.text import one_line, plural
 
-_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)\.$", re.MULTILINE)
-
 
 @dataclass(frozen=True)
 class Undo:
@@ -41,7 +38,9 @@ def plan_undo(paths: TeamPaths, board: Board, run: LandedRun, tip: str) -> Undo:
     """Work out what undoing the run leaves, or raise if it cannot be undone now."""
     _refuse_while_team_works(paths, board)
     repo = paths.repo
-    reverted = _reverted_commits(repo, f"{next(iter(run.commits)).parent}..{tip}")
+    reverted = history.reverted_by(
+        history.log(repo.git, f"{next(iter(run.commits)).parent}..{tip}")
+    )
     commits = {each: task for each, task in run.commits.items() if each.commit not in reverted}
     tree = _tree_without(repo, list(commits), tip)
     if commits and tree == refs.tree_of(repo.git, tip):
@@ -104,14 +103,6 @@ def _is_paused(paths: TeamPaths) -> bool:
     pauses = events_of_type(paths.events, RunPaused)
     started = events_of_type(paths.events, RunStarted)[-1]
     return bool(pauses) and pauses[-1].paused and pauses[-1].time > started.time
-
-
-def _reverted_commits(repo: Repo, revisions: str) -> set[str]:
-    reverted: set[str] = set()
-    for commit in history.log(repo.git, revisions):
-        if commit.id not in reverted:  # A revert can be reverted in turn.
-            reverted.update(_REVERTS.findall(commit.message))
-    return reverted
 
 
 def _tree_without(repo: Repo, landings: list[Landing], tip: str) -> str:

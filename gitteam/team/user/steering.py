@@ -15,6 +15,7 @@ from gitteam.paths import TeamPaths
 from gitteam.roles.library import load_roles
 from gitteam.team.lifecycle import decisions, tasks
 from gitteam.team.lifecycle.schedule import open_here, role_of
+from gitteam.team.state.lead_question import waiting_question
 from gitteam.team.state.run_info import RunInfo, active_run, last_run
 from gitteam.team.state.task_mail import about_task
 from gitteam.workspace.approvals.record import ApprovalsFile
@@ -68,6 +69,15 @@ class Steering:
     def decide_access(self, name: str, granted: bool) -> None:
         """Allow or reject `host:NAME`, or the set-up `setup:ID`. A run sees the answer at once."""
         ApprovalsFile.of(self.paths).decide(name, granted)
+
+    def lead_question(self) -> str:
+        """Return the question that the lead waits to have answered, or "" if there is none."""
+        return waiting_question(self.paths, self.mailbox)
+
+    def answer_lead(self, text: str) -> Message:
+        if not (question := self.lead_question()):
+            raise Refused("The lead has no open question.", "`gitteam send lead TEXT` mails it.")
+        return self.mailbox.send(USER, LEAD, text, kind="answer", payload={"question": question})
 
     def answer(self, task_id: str, text: str) -> Task:
         return decisions.decide(self.board, task_id, ("question",), True, text, by=USER)

@@ -66,6 +66,7 @@ class Pages:
             scope = ", ".join(task.scope)
             terms = {"after": ", ".join(task.waits_on), "for": task.role, "in": scope}
             lines = [f"{word} {value}" for word, value in terms.items() if value]
+            lines += [task.condition_text] if task.conditions else []
             yield from (Paragraph(line, "dim", label="  ") for line in lines)
             yield GAP
 
@@ -111,6 +112,8 @@ class Pages:
             "Owner": task.owner or task.assignee,
             "Role": task.role,
             "After": ", ".join(map(self.status.dependency_label, task.waits_on)),
+            "Runs": task.condition_text,
+            "Outcome": task.outcome,
             "Blocks": ", ".join(dependants),
             "Scope": ", ".join(task.scope),
             "Landed": f"{landing.commit[:8]} on {landing.target}" if landing else None,

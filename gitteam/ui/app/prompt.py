@@ -108,6 +108,8 @@ def target_of(item: ActionItem) -> InputTarget:
 def input_target(selection: SelectedRow, status: TeamStatus, running: bool) -> InputTarget:
     name = selection.name
     item = status.action_items.get(name) if selection.kind in ("task", "access") else None
+    if status.lead_question and selection.kind == "home":
+        item = status.action_items[LEAD]
     if selection == PLAN:
         return InputTarget("plan", _DECIDE, item=status.action_items.get(None))
     if item and item.kind not in ("parked", "checkout"):

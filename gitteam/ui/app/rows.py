@@ -103,7 +103,8 @@ def _action_items(status: TeamStatus) -> Iterator[Row]:
         else:
             text = Text(f"! {task_id} {_ITEM_VERBS[item.kind]}", "yellow")
             text.append(f" {one_line(item.text)}", "dim")
-            yield Row(text, selection=SelectedRow("task", task_id))
+            is_task = task_id in status.tasks  # The lead's question has no task.
+            yield Row(text, selection=SelectedRow("task" if is_task else "access", task_id))
 
 
 def _members(status: TeamStatus, now: float) -> Iterator[Row]:
