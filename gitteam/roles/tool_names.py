@@ -8,6 +8,7 @@ TOOLS = (
     *BACKGROUND_TOOLS,
     *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
     *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
+    *("Diff", "Log", "Blame", "Show", "Hire", "AskToShutDown", "Debate"),
     *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate"),
     *("Notes", "WriteNote", "Remember", "Shutdown"),
 )
