@@ -53,6 +53,10 @@ def calls_in(content: list[ContentBlock]) -> list[ContentBlock]:
     return [block for block in content if block["type"] == "tool_use"]
 
 
+def media_in(content: list[ContentBlock]) -> list[ContentBlock]:
+    return [block for block in content if block["type"] in ("image", "document")]
+
+
 def text_in(content: list[ContentBlock]) -> str:
     return "".join(block["text"] for block in content if block["type"] == "text").strip()
 

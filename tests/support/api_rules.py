@@ -17,6 +17,7 @@ _PARAMETERS = """model max_tokens messages stream system tools tool_choice think
     context_management compaction"""
 _BLOCK_FIELDS = {
     "text": "text citations cache_control",
+    "image": "source cache_control",
     "thinking": "thinking signature",
     "tool_use": "id name input caller toolset_name cache_control",
     "tool_result": "tool_use_id content is_error toolset_name cache_control",

@@ -4,7 +4,7 @@ import asyncio
 import difflib
 import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -17,6 +17,7 @@ from gitteam.agent.base import ToolResult
 from gitteam.agent.outside.driver import Launch, SessionLost, Stop, exit_output
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.model.errors import ModelError
+from gitteam.model.messages import ContentBlock
 from gitteam.model.prices import ALIASES
 from gitteam.workspace.base import Process
 
@@ -31,6 +32,7 @@ _TOOL_OF_KIND = {
     **dict.fromkeys(("edit", "delete", "move"), "Edit"),
 }
 _GITTEAM_TITLE = re.compile(r"(mcp\.gitteam\.|gitteam: )[\w-]+")
+_CANNOT_SHOW = "An attached {} file cannot be shown to you. Ask the person if you need it."
 _SIGN_IN_NEEDED = -32000
 _CANCEL_ATTEMPTS = 4
 _SECONDS_TO_STOP = 3
@@ -44,6 +46,7 @@ class AcpAgent:
         self._turn = turn
         self._session = ""
         self._preface = ""
+        self._takes_pictures = False
         self._calls: dict[str, Call] = {}
         self._idle = asyncio.Event()
         self._idle.set()
@@ -53,7 +56,9 @@ class AcpAgent:
         self._process = process = await self._launch.spawn()
         self._agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
         self._launch.cleanup.push_async_callback(self._agent.close)
-        await self._request(self._agent.initialize(acp.PROTOCOL_VERSION))
+        agent = await self._request(self._agent.initialize(acp.PROTOCOL_VERSION))
+        takes = agent.agent_capabilities.prompt_capabilities if agent.agent_capabilities else None
+        self._takes_pictures = bool(takes and takes.image)
         command, *arguments = self._launch.mcp_command
         server = schema.McpServerStdio(name="gitteam", command=command, args=arguments, env=[])
         common: dict[str, Any] = {"cwd": self._launch.place.cwd, "mcp_servers": [server]}
@@ -74,14 +79,15 @@ class AcpAgent:
         await self._choose_model(options or [])
         return self._session
 
-    async def prompt(self, text: str) -> Stop:
+    async def prompt(self, text: str, media: Sequence[ContentBlock]) -> Stop:
         # The lead-in keeps text that starts with `/` from being taken for a command.
-        block = schema.TextContentBlock(text=f"{self._preface}From gitteam:\n\n{text}")
+        lead_in = schema.TextContentBlock(text=f"{self._preface}From gitteam:\n\n{text}")
+        blocks: list[Any] = [lead_in, *map(self._media_block, media)]
         self._preface, self._cancelled = "", False
         self._calls.clear()
         self._idle.clear()
         try:
-            stop = (await self._request(self._agent.prompt(self._session, [block]))).stop_reason
+            stop = (await self._request(self._agent.prompt(self._session, blocks))).stop_reason
         except ModelError:
             if not self._cancelled:
                 raise
@@ -93,6 +99,14 @@ class AcpAgent:
         if stop in ("cancelled", "max_tokens", "max_turn_requests"):
             return "interrupted"
         return "refusal" if stop == "refusal" else "end_turn"
+
+    def _media_block(
+        self, block: ContentBlock
+    ) -> schema.ImageContentBlock | schema.TextContentBlock:
+        source = block["source"]
+        if block["type"] == "image" and self._takes_pictures:
+            return schema.ImageContentBlock(data=source["data"], mime_type=source["media_type"])
+        return schema.TextContentBlock(text=_CANNOT_SHOW.format(source["media_type"]))
 
     async def before_last_result(self) -> None:
         """Cancel the prompt, repeatedly as OpenCode can miss it. Kill an agent that goes on."""

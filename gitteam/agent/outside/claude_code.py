@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from gitteam.agent.outside.driver import Launch, SessionLost, Stop, exit_output
 from gitteam.agent.outside.programs import A_DAY_IN_MS
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.model.errors import ModelError, RateLimited
+from gitteam.model.messages import ContentBlock, text_block
 from gitteam.model.providers.anthropic.reply import token_counts, usage_from
 from gitteam.workspace.base import Process
 
@@ -54,9 +55,9 @@ class ClaudeCode:
         problem = f"Claude Code did not start. {await exit_output(self._process)}"
         raise SessionLost(problem) if session else ModelError(problem)
 
-    async def prompt(self, text: str) -> Stop:
+    async def prompt(self, text: str, media: Sequence[ContentBlock]) -> Stop:
         # `client_composed` keeps Claude Code from acting on `/command` and `@file` in the text.
-        prompt = {"role": "user", "content": text}
+        prompt = {"role": "user", "content": [text_block(text), *media] if media else text}
         self._limit = {}
         await self._send({"type": "user", "message": prompt, "client_composed": True})
         async for message in self._messages():

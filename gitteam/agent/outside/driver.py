@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from gitteam.agent.outside.places import Place
 from gitteam.agent.outside.programs import Program
 from gitteam.model.errors import ModelError
+from gitteam.model.messages import ContentBlock
 from gitteam.workspace.base import Process
 
 Stop = Literal["end_turn", "refusal", "interrupted", "forgotten"]
@@ -45,7 +46,8 @@ class Driver(Protocol):
     async def open(self, session: str | None) -> str:
         """Start the program, resume `session` or begin a new one, and return the session's id."""
 
-    async def prompt(self, text: str) -> Stop: ...
+    async def prompt(self, text: str, media: Sequence[ContentBlock]) -> Stop:
+        """Send the text, followed by any pictures and PDF files."""
 
     async def before_last_result(self) -> None:
         """Make sure that the result of the call that ended the turn leads to no model call."""

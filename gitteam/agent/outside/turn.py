@@ -21,7 +21,7 @@ from gitteam.clock import awake_time
 from gitteam.events import ToolFinished, ToolStarted
 from gitteam.model.budget import Budget, call_event
 from gitteam.model.errors import RateLimited
-from gitteam.model.messages import ContentBlock, text_block
+from gitteam.model.messages import ContentBlock, media_in, text_block
 from gitteam.model.prices import Model, Usage
 from gitteam.text import one_line
 
@@ -106,7 +106,7 @@ class OutsideTurn(Turn):
         self._requests += 1
         self._working = True
         try:
-            stop = await driver.prompt(self._unseen_text() or _CARRY_ON)
+            stop = await driver.prompt(self._unseen_text() or _CARRY_ON, media_in(self._unseen()))
         finally:
             await self.own_tools.cancel_unfinished()
         self._working = False
@@ -117,10 +117,12 @@ class OutsideTurn(Turn):
         elif stop != "interrupted" and not (self.transcript.ending_call or self._remarks):
             self.transcript.add_reply([self._flush_text()], stop)
 
-    def _unseen_text(self) -> str:
+    def _unseen(self) -> list[ContentBlock]:
         last = self.transcript.messages[-1]
-        blocks = last["content"] if last["role"] == "user" else []
-        return "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
+        return last["content"] if last["role"] == "user" else []
+
+    def _unseen_text(self) -> str:
+        return "\n\n".join(block["text"] for block in self._unseen() if block["type"] == "text")
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """Run one of gitteam's tools, which the agent has called over MCP."""
