@@ -5,10 +5,11 @@ import threading
 
 import pytest
 
-from gitteam.demo.script import reviewer, ship
+from gitteam.demo.script import call, lead, reviewer, say, ship
 from gitteam.errors import Refused
 from gitteam.gate.base import Landed
 from gitteam.team.submissions.delivery import Delivery
+from gitteam.ui.app.interpreter import TypedCommands
 from tests.support.pull_fixtures import merge
 from tests.support.team import (
     add_easy_task,
@@ -22,6 +23,7 @@ from tests.support.team import (
     until,
     write,
 )
+from tests.support.terminal_driver import Terminal
 
 UNDO_REVIEWER = reviewer("Undo the last run")
 BOTH_OR_NEITHER = "test ! -e b.txt || test -e a.txt"
@@ -96,6 +98,52 @@ async def test_an_undo_that_died_as_it_landed_is_completed_by_the_next(project, 
     assert {task.status for task in team.board.tasks().values()} == {"completed"}
 
 
+@pytest.mark.slow
+def test_a_waiting_run_is_undone_from_its_terminal_and_does_not_redo_it(project, model):
+    plan = call("TaskCreate", id="a", title="Task a", body="body-of-a.")
+    model.on(lead(), plan, say("Planned."), say("The goal is met."))
+    ask = call("AskHuman", question="Like this?")
+    model.on(coder_of("a"), write("a.txt", "draft\x1b[2J\n"), ask, submit())
+    model.on(reviewer(), ship(), ship())
+    terminal = Terminal(project)
+    try:
+        terminal.start("run", "add a", "--approve", "--stay", "--ci", "true")
+        terminal.answer("Like this?", "/diff")
+        terminal.answer("+draft\\x1b[2J", "yes")
+        terminal.until(lambda: len(requests_of(model, lead())) == 3)
+        terminal.answer("1 of 1 done", "/undo")
+        terminal.sees("1 commit to undo")
+        assert landed_files(project) == {"a.txt"}
+        terminal.type("/undo yes\n")
+        terminal.answer("Landed on main as", "/stop")
+        terminal.ends_with(0)
+    finally:
+        terminal.shell.close(force=True)
+
+    assert not landed_files(project)
+    assert len(requests_of(model, lead())) == 3
+
+
+async def test_a_paused_run_with_a_change_in_review_can_be_undone(project, model):
+    team, go_on = make_team(project), threading.Event()
+    add_easy_task(team, model, "a")
+    add_task(team, "b", after=["a"])
+    model.on(coder_of("b"), write("b.txt") + submit())
+    model.on(reviewer_of("b"), call("Read", file_path="b.txt").once(go_on))
+    model.on(UNDO_REVIEWER, ship())
+    run = asyncio.create_task(team.run())
+    await until(lambda: requests_of(model, reviewer_of("b")))
+    await asyncio.to_thread(TypedCommands(project.paths).pause)
+    go_on.set()
+
+    assert isinstance(await asyncio.wait_for(undo(project), 60), Landed)
+
+    team.steering.stop()
+    await run
+    assert not landed_files(project)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("land", ["push", "pr"])
 async def test_a_run_is_undone_where_it_landed(project, model, github, land):
     team, local = make_team(project, land=land), project.git("rev-parse", "main")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from typer import Exit
+
 from gitteam.api import Team
 from gitteam.cli.notify import channels
 from gitteam.cli.notify.occasions import Notification, Occasions
@@ -24,6 +26,8 @@ def notifying(team: Team, command: str | None, occasions: Occasions) -> Iterator
     try:
         with team.events.listening(notifier.on_event):
             yield
+    except Exit:  # The person has interrupted it.
+        raise
     except Exception as error:
         notifier.on_error(error)
         raise
@@ -48,7 +52,7 @@ class _Notifier:
 
     def on_error(self, error: Exception) -> None:
         """A run that fails its preflight has no closing event."""
-        if self._told_of_end or not str(error):
+        if self._told_of_end:
             return
         # Unlike the text of an event, that of an error is not masked yet.
         secrets = Secrets.from_config(self.team.config, self.team.paths.repo.root)

@@ -58,7 +58,9 @@ class GoalCheck:
             return []
         others = earlier.difference(run.to_check)
         work = [t for t in tasks.values() if t.created >= run.started or t.id not in others]
-        results = {_version(task) for task in work if task.status == "completed"}
+        # The person's own changes call for no check. After an undo, the lead would redo the work.
+        done = [task for task in work if task.status == "completed" and task.claimed_by != "person"]
+        results = set(map(_version, done))
         return [] if results.issubset(run.checked) else work
 
     async def _check(self, work: Sequence[Task]) -> None:

@@ -9,6 +9,7 @@ from gitteam import events as ev
 from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.mailbox.message import QUIET
+from gitteam.model.limits import UsageLimits
 from gitteam.team.lifecycle.schedule import role_of
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
@@ -22,6 +23,7 @@ class ProgressReporter:
     mail: MailRouter
     roster: Roster
     pause: PauseSwitch
+    limits: UsageLimits
     events: ev.EventLog
     _tasks: Mapping[str, Task] | None = None
     _warned: set[str] = field(default_factory=set)
@@ -116,7 +118,7 @@ class ProgressReporter:
             timer.cancel()
 
     def _warn_of_stall(self, last: ev.Event) -> None:
-        if self.pause.on:
+        if self.pause.on or self.limits.is_waiting:
             return
         doing = "at one step"
         if isinstance(last, ev.ToolStarted):

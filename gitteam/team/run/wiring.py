@@ -329,7 +329,7 @@ def build_loop(
         approval=approval,
         control=control,
         goal_check=GoalCheck(paths, run, budget, lead, jobs),
-        progress=ProgressReporter(mail, roster, pause, events),
+        progress=ProgressReporter(mail, roster, pause, budget.provider_limits, events),
         pause=pause,
         wake=wake,
     )

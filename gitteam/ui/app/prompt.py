@@ -26,6 +26,7 @@ HELP = {
     "/assign TASK TO": "give it to a teammate or role",
     "/retry TASK [TEXT]": "a parked task, with your note",
     "/cancel TASK": "drop a task",
+    "/undo [yes]": "take back the last run",
     "/hire [ROLE]": "add a teammate",
     "/interrupt NAME [TEXT]": "break off a member's step",
     "/shutdown NAME": "ask a teammate to leave",
