@@ -13,7 +13,9 @@ from gitteam.board.task import Landing, Task
 from gitteam.config import USER
 from gitteam.git import history
 from gitteam.git.refs import commit_of
+from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
+from gitteam.paths import TeamPaths
 from gitteam.text import one_line
 
 MAX_CHARS = 8_000
@@ -21,6 +23,7 @@ _RUNS = 5
 _TASKS_PER_RUN = 10
 _DECISIONS_PER_RUN = 8
 _COMMITS_SEARCHED = 2_000
+_REJECTED = "The person rejected this change."
 _HEADING = (
     "Earlier runs of this team, newest first. This is background, not work to do. "
     "Show has a commit in full, and TaskGet a task."
@@ -55,7 +58,8 @@ class _Record:
         self._tasks = board.tasks()
         self._target = _Target.read(board, tip)
         self._changes = ev.events_of_type(log, ev.TaskChanged)
-        self._mail = ev.events_of_type(log, ev.MailSent)
+        self._mail = _read_mail_of_person(board.paths)
+        self._returns = ev.events_of_type(log, ev.ChangeReturned)
         self._ends = {end.run: end for end in ev.events_of_type(log, ev.RunFinished)}
         self._last_run_of = {change.task_id: change.run for change in self._changes}
 
@@ -84,12 +88,10 @@ class _Record:
 
     def _decisions(self, start: ev.RunStarted, next_start: float, tasks: list[Task]) -> list[str]:
         """List what the person said. Runs from before remarks were kept have only the others."""
-        said = {
-            mail.text: ""
-            for mail in self._mail
-            if mail.member == USER and mail.recipient != RUN
-            if start.time <= mail.time < next_start
-        }
+        said = {mail.text: "" for mail in self._mail if start.time <= mail.time < next_start}
+        for returned in self._returns:
+            if returned.run == start.run and returned.cause == "rejected":
+                said[returned.text.removeprefix(_REJECTED).strip()] = "rejection"
         ids = [task.id for task in tasks]
         for remark in self._board.remarks(goal_list(start.run), run_list(start.run), *ids):
             if remark.binding and remark.kind not in ("goal", "attachment", "order"):
@@ -104,6 +106,17 @@ class _Record:
             for text, about in said.items()
             if text.strip()
         ]
+
+
+def _read_mail_of_person(paths: TeamPaths) -> list[ev.MailSent]:
+    """Leave out unread mail, which its recipient is about to get."""
+    mailbox = Mailbox(paths)
+    unread = {mail.id for member in mailbox.members() for mail in mailbox.unread(member)}
+    return [
+        mail
+        for mail in ev.events_of_type(paths.events, ev.MailSent)
+        if mail.member == USER and mail.recipient != RUN and mail.message_id not in unread
+    ]
 
 
 @dataclass(frozen=True)
