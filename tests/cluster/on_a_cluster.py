@@ -219,6 +219,17 @@ async def test_commands_and_programs_on_a_node_can_be_ended(open_pool, project):
     assert landed_files(project, BRANCH) == {"begun", "late"}
 
 
+async def test_temporary_files_long_output_and_conflicts_on_a_node(open_pool, project):
+    workspace = await (await open_pool()).open(task(project))
+    output = await sh(workspace, "echo mine | tee README.md >$TMPDIR/note; seq 20000")
+    assert await workspace.read("$TMPDIR/note") == b"mine\n"
+    saved = output.partition("Bash on ")[2].partition("]")[0]
+    assert len((await workspace.read(saved)).split()) == 20000
+    await workspace.merge(project.commit({"README.md": "theirs\n"}))
+    for _ in range(2):  # Each command is followed by a checkpoint.
+        assert await sh(workspace, "git status --short") == "UU README.md"
+
+
 async def test_a_persons_commit_to_the_branch_is_kept(open_pool, project):
     pool = await open_pool()
     workspace = await pool.open(task(project))

@@ -121,7 +121,7 @@ async def test_a_bare_name_removes_the_tool_for_subagents_too(bench, guarded, mo
     model.on(anyone("Look round."), say("Seen."))
     await bench.result(call("Agent", prompt="Look round."))
     assert {tuple(request.tools) for request in model.requests} == {
-        ("Read", "Grep", "Glob", "Agent"),
+        ("Read", "Grep", "Glob", "Agent", "TaskOutput", "TaskStop"),
         ("Read", "Grep", "Glob"),
     }
 
