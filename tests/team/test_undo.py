@@ -8,8 +8,10 @@ import pytest
 from gitteam.demo.script import call, lead, reviewer, say, ship
 from gitteam.errors import Refused
 from gitteam.gate.base import Landed
+from gitteam.team.state.saved_work import unsaved_worktrees
 from gitteam.team.submissions.delivery import Delivery
 from gitteam.ui.app.interpreter import TypedCommands
+from tests.support.app_driver import open_app
 from tests.support.pull_fixtures import merge
 from tests.support.team import (
     add_easy_task,
@@ -34,6 +36,7 @@ async def undo(project):
     return (await team.undo(await team.plan_undo()))[1]
 
 
+@pytest.mark.slow
 async def test_a_resumed_run_is_undone_as_a_whole_and_the_users_commits_stay(project, model):
     team, go_on = make_team(project, ci=BOTH_OR_NEITHER), threading.Event()
     add_easy_task(team, model, "earlier")
@@ -124,6 +127,7 @@ def test_a_waiting_run_is_undone_from_its_terminal_and_does_not_redo_it(project,
     assert len(requests_of(model, lead())) == 3
 
 
+@pytest.mark.slow
 async def test_a_paused_run_with_a_change_in_review_can_be_undone(project, model):
     team, go_on = make_team(project), threading.Event()
     add_easy_task(team, model, "a")
@@ -160,3 +164,27 @@ async def test_a_run_is_undone_where_it_landed(project, model, github, land):
         merge(github, max(github.pulls))
     assert not landed_files(github.bare)
     assert project.git("rev-parse", "main") == local
+
+
+@pytest.mark.slow
+async def test_the_app_shows_work_as_it_grows_and_undoes_it(project, model):
+    team, go_on = make_team(project), threading.Event()
+    add_task(team, "a")
+    model.on(coder_of("a"), write("a.txt", "first\n"), submit().once(go_on))
+    model.on(reviewer(), ship(), ship())
+    run = asyncio.create_task(team.run())
+    await until(lambda: len(model.requests) == 2)
+    async with open_app(project) as driver:
+        await driver.select("a")
+        await driver.press("tab")
+        await driver.sees("+first")
+        (tree,) = unsaved_worktrees(project.paths).values()
+        (tree / "b.txt").write_text("second\n")
+        await driver.sees("+second")
+        go_on.set()
+        await run
+        await driver.enter("/undo")
+        await driver.sees("1 commit to undo", "/undo yes")
+        await driver.enter("/undo yes")
+        await driver.sees("Landed on main as")
+    assert not landed_files(project)

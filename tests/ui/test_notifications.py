@@ -80,12 +80,14 @@ def test_a_run_notifies_by_command_and_desktop_but_never_rings_a_pipe(project, m
     assert not list(tmp_path.rglob("pwned"))
 
 
+@pytest.mark.slow
 def test_a_failed_preflight_is_notified(project, tmp_path):
     add_task(make_team(project), "a")
     project.gitteam("run", "-y", "--ci", "false", "--notify", f"cat >> {tmp_path}/log", expect=2)
     assert "could not start" in json.loads((tmp_path / "log").read_text())["text"]
 
 
+@pytest.mark.slow
 def test_a_command_that_hangs_loses_no_later_notification(project, tmp_path, monkeypatch):
     monkeypatch.setattr(channels, "COMMAND_SECONDS", 1)
     team, command = make_team(project), f"cat >> {tmp_path}/log; sleep 600"
