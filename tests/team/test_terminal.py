@@ -369,3 +369,22 @@ def test_the_line_after_a_teammates_mail_is_the_reply(project, model, terminal, 
     replied.set()
     terminal.ends_with(0)
     assert "Use spaces." in told_to_a(model)
+
+
+@slow
+def test_a_change_is_read_and_the_run_undone_without_leaving_the_terminal(
+    project, model, terminal, task
+):
+    project.configure(ci="true", approve="all")
+    model.on(coder_of("a"), write("a", "the new line\n") + submit())
+    terminal.start("run", "--approve", "--stay")
+    terminal.answer("Land it?", "diff")
+    terminal.sees("+the new line")
+    terminal.answer("Land it?", "y", 2)
+    terminal.answer("landed on main", "/undo")
+    terminal.answer("Type /undo yes", "/undo yes")
+    terminal.until(lambda: not landed_files(project) or terminal.screen.count("Land it?") > 2)
+    print(terminal.screen)
+    terminal.type("/stop\n")
+    terminal.ends_with(0)
+    assert landed_files(project) == set()

@@ -56,6 +56,6 @@ def test_a_slip_of_the_hand_decides_nothing(line):
 
 
 def test_lines_that_arrive_together_are_one_entry_unless_the_first_only_looks():
-    assert entries_in("one\n\n  two\n") == ["one\n\n  two"]
-    assert entries_in("show csv\ny\n") == ["show csv", "y"]
-    assert entries_in(" \n") == []
+    assert entries_in("show totals\n\n  too\n", ["csv"]) == ["show totals\n\n  too"]
+    assert entries_in("show csv\ny\n", ["csv"]) == ["show csv", "y"]
+    assert entries_in(" \n", ["csv"]) == []

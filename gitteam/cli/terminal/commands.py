@@ -55,7 +55,7 @@ class TerminalCommands(TypedCommands):
                 if interpreter.as_choice(entry) in (*NO, *LEAVE)
                 else self.budget(entry)
             )
-        return self.send_text(entry, target, status) or "Sent."
+        return self.send_text(entry, target, status)
 
     def leave(self, task: str = "") -> str:
         asked, tasks = self._asked, self._status.tasks

@@ -194,7 +194,7 @@ class TerminalSession:
             self._input_ended, self._progress.asks_decisions = True, False
             self._keyboard.print("End of input. The run ends when it cannot go on without you.")
             return
-        for entry in entries_in(text):
+        for entry in entries_in(text, self._status.tasks):
             await self._carry_out(entry)
         await self._print_progress()
         if self._question_stands():

@@ -2,7 +2,7 @@
 
 import difflib
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from gitteam.errors import GitteamError, Refused
 from gitteam.text import one_line
@@ -84,12 +84,13 @@ def as_choice(line: str) -> str:
     return line.lower().rstrip(".!")
 
 
-def entries_in(text: str) -> list[str]:
+def entries_in(text: str, task_ids: Collection[str]) -> list[str]:
     """Split off a command such as `show csv` from lines that were typed right after it."""
     first, _, rest = text.strip().partition("\n")
-    words = first.removeprefix("/").split()
-    if rest and words and words[0] in _ONLY_LOOK and len(words) <= 2:
-        return [first.strip(), *entries_in(rest)]
+    name, _, task = first.strip().removeprefix("/").partition(" ")
+    is_command = task in task_ids or first.strip() in ("show", f"/{name}")
+    if rest and name in _ONLY_LOOK and is_command:
+        return [first.strip(), *entries_in(rest, task_ids)]
     return [text.strip()] if text.strip() else []
 
 
