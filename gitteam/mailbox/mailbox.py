@@ -11,7 +11,7 @@ from typing import Any
 
 from gitteam.errors import Damaged, GitteamError
 from gitteam.events import EventLog, MailSent
-from gitteam.mailbox.message import RUN, Message
+from gitteam.mailbox.message import RUN, TO_ALL, Message
 from gitteam.paths import TeamPaths
 from gitteam.records import from_record, parse_record
 from gitteam.secrets import Secrets
@@ -86,6 +86,14 @@ class Mailbox:
             )
         )
         return message
+
+    def send_to_all(self, sender: str, text: str) -> list[str]:
+        """Send a copy to every other member, and return their names."""
+        recipients = [name for name in self.members() if name != sender]
+        trace_id = TO_ALL + os.urandom(8).hex()
+        for recipient in recipients:
+            self.send(sender, recipient, text, trace_id=trace_id)
+        return recipients
 
     def restore(self, sent: MailSent, file: Path | None = None) -> None:
         """Write a message's file again from its event, by default as an unread one."""

@@ -7,6 +7,7 @@ RUN = "run"
 """Mail to this recipient controls the run, as in pause or stop. No model reads it."""
 QUIET = "notice"
 """The kind of mail that goes in with the next model call, but never causes one."""
+EVERYONE = "all"
 TO_ALL = "all-"
 """The copies of a message from the person to everyone share a trace id that starts with this."""
 

@@ -8,7 +8,7 @@ from gitteam.clock import awake_time
 from gitteam.config import LEAD, USER
 from gitteam.errors import GitteamError, Refused
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.mailbox.message import RUN
+from gitteam.mailbox.message import EVERYONE, RUN
 from gitteam.paths import TeamPaths
 from gitteam.team.user.steering import Steering
 from gitteam.ui.formatting import dollars
@@ -87,7 +87,9 @@ class UserCommands:
             raise GitteamError(
                 f"`{to}` takes no mail from you.", "Write to the lead or a teammate."
             )
-        if to not in self._steering.mailbox.members() and to in self._board.tasks():
+        if to == EVERYONE:
+            self._steering.say_to_all(text)
+        elif to not in self._steering.mailbox.members() and to in self._board.tasks():
             self._steering.say_about(to, text)
         else:
             self._steering.say(to, text)

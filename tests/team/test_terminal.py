@@ -383,8 +383,15 @@ def test_a_change_is_read_and_the_run_undone_without_leaving_the_terminal(
     terminal.answer("Land it?", "y", 2)
     terminal.answer("landed on main", "/undo")
     terminal.answer("Type /undo yes", "/undo yes")
-    terminal.until(lambda: not landed_files(project) or terminal.screen.count("Land it?") > 2)
-    print(terminal.screen)
+    terminal.until(lambda: not landed_files(project))
     terminal.type("/stop\n")
     terminal.ends_with(0)
-    assert landed_files(project) == set()
+
+
+@slow
+def test_the_leads_question_is_answered_in_place(project, model, terminal):
+    model.on(lead(), ASK, say("Nothing to do."), repeat=True)
+    terminal.start("run", "a goal")
+    terminal.answer("Which colour?", "blue")
+    terminal.ends_with(0)
+    assert "blue" in requests_of(model, lead())[1].last_message

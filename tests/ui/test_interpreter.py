@@ -5,9 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from gitteam.errors import GitteamError
-from gitteam.ui.app.interpreter import as_command, entries_in
-from gitteam.ui.app.prompt import target_of
+from gitteam.mailbox.mailbox import Mailbox
+from gitteam.ui.app.interpreter import TypedCommands, as_command, entries_in
+from gitteam.ui.app.prompt import InputTarget, target_of
 from gitteam.ui.team_status import ActionItem
+from tests.support.team_state import busy_team
 
 
 def meaning(kind, line):
@@ -59,3 +61,14 @@ def test_lines_that_arrive_together_are_one_entry_unless_the_first_only_looks():
     assert entries_in("show totals\n\n  too\n", ["csv"]) == ["show totals\n\n  too"]
     assert entries_in("show csv\ny\n", ["csv"]) == ["show csv", "y"]
     assert entries_in(" \n", ["csv"]) == []
+
+
+def test_mail_goes_to_everyone_or_to_whoever_has_a_task(project):
+    busy_team(project.paths)
+    commands, target = TypedCommands(project.paths), InputTarget("lead", "", member="lead")
+    commands.send_text("@all hello", target, None)
+    commands.send_text("@csv one\ntwo", target, None)
+    mailbox = Mailbox(project.paths)
+    assert [message.text for message in mailbox.unread("lead")] == ["hello"]
+    received = [(message.task_id, message.text) for message in mailbox.unread("coder-1")]
+    assert received == [(None, "hello"), ("csv", "one\ntwo")]

@@ -1,6 +1,5 @@
 """The commands that send and read mail."""
 
-import os
 import textwrap
 import time
 from typing import Annotated
@@ -13,10 +12,8 @@ from gitteam.cli.output import show, show_json, warn, warn_about
 from gitteam.config import LEAD, USER, load_config
 from gitteam.errors import GitteamError
 from gitteam.mailbox.mailbox import Mailbox
-from gitteam.mailbox.message import RUN, TO_ALL
+from gitteam.mailbox.message import EVERYONE, RUN
 from gitteam.paths import DEFAULT_TEAM, TeamPaths
-
-EVERYONE = "all"
 
 
 def send(
@@ -38,16 +35,17 @@ def send(
         raise GitteamError("`run` takes no mail from people.", "Write to `lead` instead.")
     if to == EVERYONE and task:
         raise GitteamError("Mail about a task goes to one conversation.", "Name one member.")
-    details = {"trace_id": TO_ALL + os.urandom(8).hex()} if to == EVERYONE else {}
+    details = {}
     if task:
         from gitteam.board.board import Board
         from gitteam.team.state.task_mail import about_task
 
         details = about_task(Board(paths).get(task))
     mailbox = _open_mailbox(to, paths)
-    recipients = [name for name in mailbox.members() if name != USER] if to == EVERYONE else [to]
-    for recipient in recipients:
-        mailbox.send(USER, recipient, text, **details)
+    if to == EVERYONE:
+        recipients = mailbox.send_to_all(USER, text)
+    else:
+        recipients = [mailbox.send(USER, to, text, **details).recipient]
     show(f"Sent to {', '.join(recipients)}.")
 
 

@@ -18,7 +18,7 @@ from gitteam.ui.team_status import ActionItem, TeamStatus
 
 _KEYS = {
     "TEXT": "goes to whoever or whatever the prompt names",
-    "@NAME TEXT": "writes to a member, or to whoever has the task with that id",
+    "@NAME TEXT": "writes to a member, to all, or to whoever has that task",
     "Alt-Enter": "starts another line",
     "Ctrl-D": "asks nothing more; the run ends when it needs you",
     "Ctrl-C": "interrupts the run; work is kept",

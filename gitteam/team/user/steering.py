@@ -36,6 +36,9 @@ class Steering:
     def say(self, to: str, text: str) -> Message:
         return self.mailbox.send(USER, to, text)
 
+    def say_to_all(self, text: str) -> None:
+        self.mailbox.send_to_all(USER, text)
+
     def say_about(self, task_id: str, text: str) -> Message:
         """Mail whoever works on a task, now or later."""
         task = self.board.get(task_id)
