@@ -18,6 +18,7 @@ from rich.text import Text
 
 from gitteam.cli.terminal.keyboard import discard_unread_input, has_unread_input
 from gitteam.text import printable
+from gitteam.ui.app.prompt import completed
 
 _PAUSE_SECONDS = 3.0
 """After so long without a key, the person has stopped typing."""
@@ -116,8 +117,7 @@ class LineEditor:
         def complete(event: KeyPressEvent) -> None:
             choices = self._completions(self._buffer.text)
             if choices:
-                common = os.path.commonprefix(choices)  # noqa: RUF071 - these are not paths
-                self._buffer.document = Document(f"{common} " if len(choices) == 1 else common)
+                self._buffer.document = Document(completed(choices))
             else:
                 self._buffer.insert_text("\t")
 

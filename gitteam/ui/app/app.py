@@ -187,8 +187,7 @@ class TeamApp(App[str]):
     def action_tab(self, step: int) -> None:
         choices = prompt.completions(self._line.value, self.content.status) if self.content else []
         if choices:
-            common = os.path.commonprefix(choices)  # noqa: RUF071 - these are not paths
-            self._line.value = f"{common} " if len(choices) == 1 else common
+            self._line.value = prompt.completed(choices)
             self._line.action_end()
         else:
             tabs = _TABS[self._selection.kind]

@@ -1,5 +1,6 @@
 """Parses and completes the app's commands, and decides where plain text goes."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -67,6 +68,12 @@ def completions(line: str, status: TeamStatus) -> list[str]:
         known = {"TASK": list(status.tasks), "NAME": members, "TO": members}
         choices = known.get(remaining[0].strip("[]"), []) if remaining else []
     return [f"{start}{space}{choice}" for choice in choices if line and choice.startswith(word)]
+
+
+def completed(choices: list[str]) -> str:
+    """Return as much of a line as all its completions share."""
+    common = os.path.commonprefix(choices)  # noqa: RUF071 - these are not paths
+    return f"{common} " if len(choices) == 1 else common
 
 
 def command_hint(line: str) -> str:
