@@ -383,6 +383,8 @@ def test_a_change_is_read_and_the_run_undone_without_leaving_the_terminal(
     terminal.answer("Land it?", "y", 2)
     terminal.answer("landed on main", "/undo")
     terminal.answer("Type /undo yes", "/undo yes")
+    terminal.answer("Land it?", "y", 3)
+    terminal.answer("Approved the change of undo", "/undo yes")
     terminal.until(lambda: not landed_files(project))
     terminal.type("/stop\n")
     terminal.ends_with(0)
