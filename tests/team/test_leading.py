@@ -17,14 +17,14 @@ from tests.support.team import (
 
 async def test_the_lead_hires_within_the_caps_and_consults_whom_it_hired(project, model):
     team = make_team(project, teammates=2, roles=["coder", "tester"])
-    team.steering.say("lead", "Ask a tester.")
     hires = [call("Hire", role=role) for role in ("writer", "tester", "coder", "coder")]
     ask = call("SendMessage", to="tester-1", message="Is it testable?")
-    model.on(lead(), sum(hires, ask), say("Asked."))
+    answered = lambda: any(m.text == "It is." for m in team.mailbox.messages("lead"))  # noqa: E731
+    model.on(lead(), sum(hires, ask), say("Asked.").once(answered))
     model.on(anyone("Is it testable?"), call("SendMessage", to="lead", message="It is."), say("."))
     model.on(lead(), say("Noted."), repeat=True)
 
-    await team.run()
+    await team.run("Ask a tester.")
 
     results = requests_of(model, lead())[1].text
     assert "You cannot hire `writer`" in results

@@ -146,6 +146,8 @@ class RunLoop:
         if self._needs_plan() and not (self.jobs or self.lead.failure or asks):
             self.jobs.start("plan", partial(self.lead.plan, red_base), member=LEAD)
         if self._needs_plan() or self.options.plan_only:
+            to_hired = [mail for mail in unread if mail.recipient in self.roster.hired]
+            self.dispatcher.wake_teammates(tasks, to_hired, chat=False)
             return bool(self.jobs) or (asks and self._waits_for_answer())
         self.dispatcher.wake_lead(unread)
         if not self.jobs.of_member(LEAD):
