@@ -27,7 +27,7 @@ from gitteam.ui.app.widgets import PALETTE, InputLine, LeaveDialog, Sidebar, Tab
 _TABS = {
     "home": ("Chat", "Activity", "Mail", "Help"),
     "plan": ("Plan",),
-    "access": ("Request",),
+    "request": ("Request",),
     "member": ("Transcript",),
     "task": ("Task", "Diff", "Review", "CI", "Transcript"),
 }

@@ -69,7 +69,7 @@ class ContentReader:
                     title += f" · {plural(unread, 'unread message')}"
                 title += f" · {member.step} ({duration(time.time() - member.since)})"
                 return title, pages.transcript(member.conversation, "It has said nothing yet.")
-            case "access":
+            case "request":
                 item = status.action_items[selection.name]
                 return item.title, [Paragraph(with_slash_commands(item.text))]
             case "plan":

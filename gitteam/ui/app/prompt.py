@@ -115,7 +115,7 @@ def target_of(item: ActionItem) -> InputTarget:
 
 def input_target(selection: SelectedRow, status: TeamStatus, running: bool) -> InputTarget:
     name = selection.name
-    item = status.action_items.get(name) if selection.kind in ("task", "access") else None
+    item = status.action_items.get(name) if selection.kind in ("task", "request") else None
     if status.lead_question and selection.kind == "home":
         item = status.action_items[LEAD]
     if selection == PLAN:

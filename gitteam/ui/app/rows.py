@@ -28,7 +28,7 @@ _ITEM_VERBS = {
 
 
 class SelectedRow(NamedTuple):
-    kind: Literal["home", "plan", "member", "task", "access"]
+    kind: Literal["home", "plan", "member", "task", "request"]
     name: str = ""
 
 
@@ -98,13 +98,13 @@ def _action_items(status: TeamStatus) -> Iterator[Row]:
             yield Row(Text("! Approve the plan", "yellow"), Text(tasks, "dim"), PLAN)
         elif item.kind == "access":
             yield Row(
-                Text(f"! Allow {task_id}?", "yellow"), selection=SelectedRow("access", task_id)
+                Text(f"! Allow {task_id}?", "yellow"), selection=SelectedRow("request", task_id)
             )
         else:
             text = Text(f"! {task_id} {_ITEM_VERBS[item.kind]}", "yellow")
             text.append(f" {one_line(item.text)}", "dim")
             is_task = task_id in status.tasks  # The lead's question has no task.
-            yield Row(text, selection=SelectedRow("task" if is_task else "access", task_id))
+            yield Row(text, selection=SelectedRow("task" if is_task else "request", task_id))
 
 
 def _members(status: TeamStatus, now: float) -> Iterator[Row]:
