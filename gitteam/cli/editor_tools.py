@@ -127,7 +127,8 @@ class EditorTools:
 
     def _inbox(self, _: NoArguments) -> str:
         unread = self.team.mailbox.take_unread(self.member)
-        return "\n\n".join(f"From {mail.sender}:\n{mail.text}" for mail in unread) or "No new mail."
+        texts = (f"From {mail.sender}:\n{mail.full_text}" for mail in unread)
+        return "\n\n".join(texts) or "No new mail."
 
     def _notes(self, _: NoArguments) -> str:
         notes = shared_notes(self.team.board.notes())

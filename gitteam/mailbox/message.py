@@ -1,5 +1,6 @@
 """Defines the fields of a stored message."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,3 +28,10 @@ class Message:
     payload: dict[str, Any] | None = None
     status: str | None = None
     trace_id: str | None = None
+
+    @property
+    def full_text(self) -> str:
+        """Return the text, and the payload as JSON if there is one."""
+        if not self.payload:
+            return self.text
+        return f"{self.text}\nPayload: {json.dumps(self.payload, ensure_ascii=False)}"

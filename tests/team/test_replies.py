@@ -35,7 +35,7 @@ async def test_a_wait_ends_with_the_reply_its_limit_or_an_absent_recipient(proje
     await team.run()
 
     [asked] = requests_of(model, lead())
-    assert '> {"names": ["é", "b"]}\ncoder-1 is waiting for your reply.' in asked.text
+    assert '> Payload: {"names": ["é", "b"]}\ncoder-1 is waiting for your reply.' in asked.text
     assert project.json("inbox", "lead")[0]["payload"] == {"names": ["é", "b"]}
     _, replied, timed_out, absent, too_long = requests_of(model, coder_of("a"))
     assert "Call it parse." in replied.last_message and too_long.text.count("Call it parse.") == 1

@@ -72,7 +72,7 @@ def inbox(
         about = f" about {message.task_id}" if message.task_id else ""
         marker = "  (unread)" if message.id in unread else ""
         show(f"{when}  from {message.sender}{about}{marker}")
-        show(textwrap.indent(message.text, "  ") + "\n")
+        show(textwrap.indent(message.full_text, "  ") + "\n")
     if not messages:
         warn(f"No unread mail for {name}." if only_unread else f"No mail for {name}.")
 

@@ -1,7 +1,6 @@
 """Sends a run's mail, and decides which conversation each message enters."""
 
 import asyncio
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -155,9 +154,7 @@ class MailInbox:
     def _as_prompt(self, message: Message) -> str:
         sender = "the person (`user`)" if message.sender == USER else message.sender
         about = f" about task {message.task_id}" if message.task_id else ""
-        parts = [f"Mail from {sender}{about}:", _quoted(message.text)]
-        if message.payload:
-            parts += ["Its payload:", _quoted(json.dumps(message.payload, ensure_ascii=False))]
+        parts = [f"Mail from {sender}{about}:", _quoted(message.full_text)]
         if (message.sender, message.recipient) in self.router.awaited:
             parts.append(f"{sender} is waiting for your reply.")
         return "\n".join(parts)
