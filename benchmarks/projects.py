@@ -104,7 +104,7 @@ class Trial:
 
 
 def _is_asked_to_confirm(request: RecordedRequest) -> bool:
-    return teammate()(request) and "call Submit again" in str(request.body["messages"][-1])
+    return teammate()(request) and "just call Submit again" in str(request.body["messages"][-1])
 
 
 def _is_free_to_edit(request: RecordedRequest) -> bool:
