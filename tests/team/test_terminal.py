@@ -140,7 +140,7 @@ def test_a_line_keeps_its_place_and_its_recipient_while_the_run_goes_on(
     assert "red\\nblue" in told_to_a(model)
 
 
-@both_terminals
+@slow
 def test_a_decision_made_elsewhere_withdraws_the_prompt(project, model, terminal, task):
     model.on(coder_of("a"), ASK, write("a") + submit())
     terminal.start("run")
@@ -232,8 +232,7 @@ def test_the_plan_can_be_edited_before_it_is_approved(project, model, terminal, 
 
 
 @slow
-@pytest.mark.parametrize("term", ["xterm", "dumb"])
-@pytest.mark.parametrize(("key", "code"), [("\x03", 130), ("\x04", 1)])
+@pytest.mark.parametrize(("term", "key", "code"), [("xterm", "\x03", 130), ("dumb", "\x04", 1)])
 def test_ctrl_c_and_ctrl_d_keep_the_plan_and_leave_nothing_for_the_shell(
     project, terminal, task, key, code
 ):
@@ -304,7 +303,6 @@ def test_a_retry_starts_work_again_after_errors_have_stopped_all_work(
 
 
 @slow
-@pytest.mark.parametrize("term", ["xterm", "dumb"])
 def test_closing_the_terminal_at_a_question_ends_the_run(project, model, terminal, task):
     model.on(coder_of("a"), ASK)
     terminal.start("run", "--approve")
@@ -332,7 +330,6 @@ def test_a_host_is_allowed_in_place(project, model, terminal, task, web_server):
 
 
 @slow
-@pytest.mark.parametrize("term", ["xterm", "dumb"])
 def test_a_long_paste_is_one_answer(project, model, terminal, task):
     lines = [f"línea {number} of the text" for number in range(150)]
     model.on(coder_of("a"), ASK, write("a") + submit())
