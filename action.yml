@@ -1,5 +1,5 @@
 name: gitteam review
-description: Review a pull request, comment on its lines and set the gitteam/review status.
+description: Review pull requests, and have a team of coding agents act on /gitteam fix and do.
 branding:
   icon: check-circle
   color: purple
@@ -8,8 +8,14 @@ inputs:
   anthropic-api-key:
     description: The key for the model. It is empty for pull requests from forks.
     default: ""
+  claude-code-oauth-token:
+    description: A token from `claude setup-token`, in place of a key. Claude Code is then installed.
+    default: ""
+  provider:
+    description: anthropic, bedrock, vertex or foundry. A cloud's credentials come from the job's env.
+    default: ""
   github-token:
-    description: Needs contents read, pull-requests write and statuses write.
+    description: Needs the permissions that the jobs in templates/workflow.yml list.
     default: ${{ github.token }}
   pass-on:
     description: The verdicts that pass, separated by commas. No verdict never passes.
@@ -18,10 +24,10 @@ inputs:
     description: A panel of roles separated by commas, such as reviewer,security.
     default: ""
   model:
-    description: The model for roles that name none.
+    description: The model for reviewer roles that name none.
     default: ""
   budget-usd:
-    description: The most to spend on one review.
+    description: The most to spend on one review or command.
     default: ""
   python:
     description: The interpreter to install gitteam with, 3.11 or newer.
@@ -52,21 +58,29 @@ runs:
       working-directory: ${{ runner.temp }}
       env:
         PYTHON: ${{ inputs.python }}
+        NEEDS_CLAUDE: ${{ inputs.claude-code-oauth-token != '' }}
       run: |
         if [ ! -e gitteam-venv/bin/gitteam ]; then
           "$PYTHON" -I -m venv gitteam-venv
           gitteam-venv/bin/python -I -m pip install --quiet --disable-pip-version-check \
-            --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+            --constraint "$GITHUB_ACTION_PATH/constraints.txt" "${GITHUB_ACTION_PATH}[bedrock,vertex]"
+        fi
+        if [ "$NEEDS_CLAUDE" = true ] && ! command -v claude > /dev/null; then
+          npm install --silent --prefix gitteam-claude @anthropic-ai/claude-code@2.1.358
         fi
     - id: review
-      name: Review
+      name: Run gitteam
       shell: bash
       working-directory: ${{ runner.temp }}
       env:
         ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key || env.ANTHROPIC_API_KEY }}
+        CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude-code-oauth-token }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_PASS_ON: ${{ inputs.pass-on }}
         INPUT_LENSES: ${{ inputs.lenses }}
         INPUT_MODEL: ${{ inputs.model }}
+        INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_BUDGET_USD: ${{ inputs.budget-usd }}
-      run: exec gitteam-venv/bin/python -I -m gitteam.github.action
+      run: |
+        if [ -d gitteam-claude ]; then PATH="$PATH:$PWD/gitteam-claude/node_modules/.bin"; fi
+        exec gitteam-venv/bin/python -I -m gitteam.cli.action

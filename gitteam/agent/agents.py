@@ -60,8 +60,7 @@ class Agents:
     def __post_init__(self) -> None:
         self._client = ModelClient(partial(connect, self.config), self.budget, self.events)
         self._places = Places(self.repo, self.config, self.secrets, self.events)
-        places = self._places if self.workspaces else None
-        self._outside = OutsideAgents(self.config, self.budget, places)
+        self._outside = OutsideAgents(self.config, self.budget, self._places)
         self._sandboxes = Sandboxes(self.repo, self.workspaces, self.instructions_from or "HEAD")
         project = ProjectText.of(self.repo, self.instructions_from)
         self._prompt_and_tools = PromptAndTools(

@@ -45,6 +45,12 @@ def remote_tip(git: Git, remote: str, ref: str) -> str | None:
     return next((line.partition("\t")[0] for line in lines if line.endswith(f"\t{ref}")), None)
 
 
+def clone(git: Git, url: str, branch: str, settings: Sequence[str]) -> None:
+    """Clone into git's folder, which is empty. `settings` go into the clone's config."""
+    options = [f"--config={setting}" for setting in settings]
+    run(git, "clone", "--quiet", "--template=", f"--branch={branch}", *options, "--", url, ".")
+
+
 def fetch_commits(git: Git, remote: str, commits: Sequence[str], depth: int | None) -> None:
     options = [f"--depth={depth}"] if depth else []
     run(git, *_FETCH, *options, "--", remote, *commits)

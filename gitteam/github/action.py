@@ -1,25 +1,21 @@
-"""Reviews what a workflow's event names, and reports it. action.yml runs this module."""
+"""Reviews what a workflow's event names, and reports it."""
 
 import asyncio
-import base64
-import json
 import os
-import sys
-import traceback
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from gitteam.errors import ExitCode, GitteamError
-from gitteam.events import Event, EventLog, Notice
-from gitteam.git.command import Git
+from gitteam.events import EventLog
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
+from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.comments import Comments
 from gitteam.github.pull_review import base_tip, fetch, fetch_change
-from gitteam.github.trigger import NothingToReview, ReviewSubject, review_subject
+from gitteam.github.trigger import ReviewSubject, review_subject
 from gitteam.review.base import VERDICTS, Review, ReviewRequest
 from gitteam.review.diff import read_changes
 from gitteam.review.output.markdown import join_up_to, review_blocks
@@ -27,33 +23,14 @@ from gitteam.review.output.text import headline, to_json
 from gitteam.review.scratch import open_scratch_repo
 from gitteam.review.standalone import Overrides, review_change
 from gitteam.storage import write_json
-from gitteam.text import one_line, printable
+from gitteam.text import one_line
 
 STATUS = "gitteam/review"
 LONGEST_SUMMARY = 1_000_000
 
 
-def main() -> int:
-    try:
-        return _run()
-    except NothingToReview as reason:
-        _annotate("notice", str(reason))
-        _append_to("GITHUB_STEP_SUMMARY", str(reason))
-        return ExitCode.OK
-    except GitteamError as error:
-        _annotate("error", str(error))
-        return error.exit_code
-    except Exception:
-        # A plain traceback could quote the author's text, which the runner may read as a command.
-        _annotate("error", traceback.format_exc())
-        return ExitCode.NO_VERDICT
-
-
-def _run() -> int:
-    env = os.environ
-    github = GitHub(env["GITHUB_API_URL"], env["GITHUB_REPOSITORY"], env["GITHUB_TOKEN"])
-    event = json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())
-    job = _Job(github, review_subject(env["GITHUB_EVENT_NAME"], event, github))
+def run_review(github: GitHub, event: dict[str, Any]) -> int:
+    job = _Job(github, review_subject(os.environ["GITHUB_EVENT_NAME"], event, github))
     # This comes first, to find a token that cannot set a status before any money is spent.
     job.set_status("pending", "Reviewing")
     try:
@@ -75,7 +52,7 @@ class _Job:
         comments = Comments(self.github, pull["number"]) if pull else None
         tip, request = self._fetch(repo, comments.earlier if comments else None)
         events = EventLog()
-        with open_scratch_repo(repo) as view, events.listening(_log_warning):
+        with open_scratch_repo(repo) as view, events.listening(runner.log_warning):
             review = asyncio.run(review_change(view, request, overrides, events, trusted=tip))
         _report(review)
         # A slow run must not write over the comments of a later push.
@@ -83,27 +60,25 @@ class _Job:
             comments.publish(review, read_changes(repo, request.base, request.head))
         if not (review.verdict or review.empty):
             self.set_status("error", headline(review))
-            _annotate("error", f"No verdict. {review.summary}")
+            runner.annotate("error", f"No verdict. {review.summary}")
             return ExitCode.NO_VERDICT
         passed = review.empty or review.verdict in passing
         self.set_status("success" if passed else "failure", headline(review))
-        _annotate("notice" if passed else "warning", headline(review))
+        runner.annotate("notice" if passed else "warning", headline(review))
         return ExitCode.OK
 
     def set_status(self, state: str, description: str) -> None:
-        env = os.environ
-        run = f"{env['GITHUB_SERVER_URL']}/{self.github.repository}/actions/runs"
         self.github.post(
             f"statuses/{self.subject.head}",
             context=STATUS,
             state=state,
             description=one_line(description, 140),
-            target_url=f"{run}/{env['GITHUB_RUN_ID']}",
+            target_url=runner.run_url(),
         )
 
     def _fetch(self, repo: Repo, earlier: Review | None) -> tuple[str, ReviewRequest]:
         """Return the base's tip, from which the settings are read, and the change to review."""
-        git, pull = _with_token(repo.git, self.github.token), self.subject.pull
+        git, pull = runner.with_token(repo.git, self.github.token), self.subject.pull
         tip = base_tip(git, pull) if pull else self.subject.base
         request = fetch_change(repo, git, tip, self.subject.head)
         if earlier and not commit_of(git, earlier.commit):
@@ -122,25 +97,8 @@ def _checkout() -> Repo:
         raise GitteamError(error.problem, "Put an actions/checkout step before this one.") from None
 
 
-def _with_token(git: Git, token: str) -> Git:
-    """Send the token. The empty value drops any header that a checkout left: GitHub refuses two."""
-    key = f"http.{os.environ['GITHUB_SERVER_URL']}/.extraheader"
-    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    return git.with_env(
-        GIT_CONFIG_COUNT="2",
-        GIT_CONFIG_KEY_0=key,
-        GIT_CONFIG_VALUE_0="",
-        GIT_CONFIG_KEY_1=key,
-        GIT_CONFIG_VALUE_1=f"Authorization: basic {credentials}",
-    )
-
-
-def _list_input(variable: str) -> list[str]:
-    return [item.strip() for item in os.environ[variable].split(",") if item.strip()]
-
-
 def _passing_verdicts() -> list[str]:
-    verdicts = [verdict.upper() for verdict in _list_input("INPUT_PASS_ON")]
+    verdicts = [verdict.upper() for verdict in runner.list_input("INPUT_PASS_ON")]
     if not verdicts or not set(verdicts) <= set(VERDICTS):
         raise GitteamError(
             f"`pass-on` cannot be `{os.environ['INPUT_PASS_ON']}`.",
@@ -150,28 +108,16 @@ def _passing_verdicts() -> list[str]:
 
 
 def _settings() -> dict[str, Any]:
-    budget = os.environ["INPUT_BUDGET_USD"]
-    try:
-        budget_usd = float(budget) if budget else None
-    except ValueError:
-        raise GitteamError(f"`budget-usd` cannot be `{budget}`.", "Give a number.") from None
-    return {
-        "lenses": _list_input("INPUT_LENSES") or None,
-        "review_model": os.environ["INPUT_MODEL"] or None,
-        "budget_usd": budget_usd,
-    }
-
-
-def _log_warning(event: Event) -> None:
-    if isinstance(event, Notice) and event.level == "warning":
-        _annotate("warning", event.text)
+    # Claude Code would get what the config grants, and a review needs none of it.
+    return runner.input_settings() | {"sandbox": "auto", "env": [], "read": []}
 
 
 def _report(review: Review) -> None:
     file = Path(os.environ["RUNNER_TEMP"], f"gitteam-review-{os.getpid()}.json")
     write_json(file, to_json(review))
     rest = "The rest does not fit here. The `json-file` output has it."
-    _append_to("GITHUB_STEP_SUMMARY", join_up_to(review_blocks(review), LONGEST_SUMMARY, rest))
+    summary = join_up_to(review_blocks(review), LONGEST_SUMMARY, rest)
+    runner.append_to("GITHUB_STEP_SUMMARY", summary)
     # These values need no escaping: gitteam made them, and they have no line break.
     outputs = (
         f"verdict={review.verdict or ''}",
@@ -179,19 +125,4 @@ def _report(review: Review) -> None:
         f"cost-usd={review.cost_usd:.4f}",
         f"json-file={file}",
     )
-    _append_to("GITHUB_OUTPUT", "\n".join(outputs))
-
-
-def _append_to(variable: str, text: str) -> None:
-    with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
-        file.write(f"{text}\n")
-
-
-def _annotate(level: Literal["notice", "warning", "error"], text: str) -> None:
-    """Log `text`, escaped. Never print otherwise: the runner obeys commands in a job's log."""
-    data = printable(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "## [")
-    print(f"::{level}::{data}", flush=True)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    runner.append_to("GITHUB_OUTPUT", "\n".join(outputs))

@@ -1,21 +1,23 @@
-"""Works out what a workflow's event asks the Action to review."""
+"""Works out what a workflow's event asks of the Action, and whether it may."""
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gitteam.errors import GitteamError
 from gitteam.github.client import GitHub
+from gitteam.github.runner import Skipped
 
-COMMAND = "/gitteam review"
 _NO_KEY = (
     "Not reviewed: GitHub gives no secrets to a pull request from a fork or from Dependabot. The "
-    f"gitteam/review status stays unset until someone with write access comments `{COMMAND}`."
+    "gitteam/review status stays unset until someone with write access comments `/gitteam review`."
 )
-
-
-class NothingToReview(GitteamError):
-    """The Action ends successfully, and sets no status."""
+_REVIEW_COMMANDS = ("review", "answer", "dismiss")
+_CREDENTIALS = (
+    *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"),
+    *("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"),
+)
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,62 @@ class ReviewSubject:
     pull: dict[str, Any] | None = None
     base: str = ""
     """Set only for a merge group, which has no pull request."""
+    full: bool = False
+    """Review the whole change, whatever was reviewed before."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """A comment of the form `/gitteam NAME WORDS`."""
+
+    name: str
+    words: str
+
+
+def command_in(event: dict[str, Any]) -> Command | None:
+    """Return the command in a new comment. An edit to a comment gives none."""
+    if event.get("action") != "created" or "comment" not in event:
+        return None
+    match event["comment"]["body"].replace("\r\n", "\n").split(maxsplit=2):
+        case ["/gitteam", name, *words]:
+            return Command(name, "".join(words).strip())
+    return None
+
+
+def check_commenter(event: dict[str, Any], github: GitHub) -> None:
+    login = event["comment"]["user"]["login"]
+    # The comment's `author_association` would not do: a member or collaborator may only read.
+    if github.get(f"collaborators/{login}/permission")["permission"] not in ("admin", "write"):
+        raise Skipped(f"Skipped: a `/gitteam` command needs write access, which {login} lacks.")
+
+
+def is_from_fork(pull: dict[str, Any], repository: str) -> bool:
+    return bool((pull["head"]["repo"] or {}).get("full_name") != repository)
 
 
 def review_subject(name: str, event: dict[str, Any], github: GitHub) -> ReviewSubject:
+    full = False
     match name:
         case "pull_request" | "pull_request_target":
             pull = event["pull_request"]
+            if pull.get("draft") and _runs_again_when_ready():
+                raise Skipped("Not reviewed: this is a draft. `/gitteam review` reviews it now.")
             if _lacks_secrets(pull, github.repository):
-                raise NothingToReview(_NO_KEY)
-        case "issue_comment":
-            _check_command(event, github)
-            pull = github.get(f"pulls/{event['issue']['number']}")
+                raise Skipped(_NO_KEY)
+        case "issue_comment" | "pull_request_review_comment":
+            command = command_in(event)
+            is_on_pull = "pull_request" in event.get("issue", event)
+            if not (command and command.name in _REVIEW_COMMANDS and is_on_pull):
+                raise Skipped(
+                    "Not reviewed: this is not a new `/gitteam review` comment on a pull request."
+                )
+            check_commenter(event, github)
+            number = (event.get("issue") or event["pull_request"])["number"]
+            pull = github.get(f"pulls/{number}")
+            # A comment on a line runs with the secrets of a `pull_request` event.
+            if "issue" not in event and _lacks_secrets(pull, github.repository):
+                raise Skipped(_NO_KEY)
+            full = command.name == "review" and "--full" in command.words.split()
         case "merge_group":
             group = event["merge_group"]
             return ReviewSubject(group["head_sha"], base=group["base_sha"])
@@ -43,23 +90,20 @@ def review_subject(name: str, event: dict[str, Any], github: GitHub) -> ReviewSu
                 f"The Action cannot review a `{name}` event.",
                 "Run it on pull_request, issue_comment and merge_group.",
             )
-    return ReviewSubject(pull["head"]["sha"], pull)
+    if pull["state"] != "open":
+        raise Skipped("Not reviewed: the pull request is closed.")
+    return ReviewSubject(pull["head"]["sha"], pull, full=full)
+
+
+def _runs_again_when_ready() -> bool:
+    """If the workflow does not, a skipped draft would never get the status that it needs."""
+    # The variable has the form owner/name/.github/workflows/file.yml@ref.
+    file = os.environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].rpartition("/")[2]
+    workflow = Path(os.environ["GITHUB_WORKSPACE"], ".github/workflows", file)
+    return not workflow.is_file() or b"ready_for_review" in workflow.read_bytes()
 
 
 def _lacks_secrets(pull: dict[str, Any], repository: str) -> bool:
-    is_fork = (pull["head"]["repo"] or {}).get("full_name") != repository
     authors = (os.environ.get("GITHUB_ACTOR"), (pull.get("user") or {}).get("login"))
-    return (is_fork or "dependabot[bot]" in authors) and not os.environ.get("ANTHROPIC_API_KEY")
-
-
-def _check_command(event: dict[str, Any], github: GitHub) -> None:
-    comment = event["comment"]
-    is_command = event["action"] == "created" and comment["body"].split()[:2] == COMMAND.split()
-    if not (is_command and "pull_request" in event["issue"]):
-        raise NothingToReview(
-            f"Not reviewed: this is not a new `{COMMAND}` comment on a pull request."
-        )
-    login = comment["user"]["login"]
-    # The comment's `author_association` would not do: a member or collaborator may only read.
-    if github.get(f"collaborators/{login}/permission")["permission"] not in ("admin", "write"):
-        raise NothingToReview(f"Not reviewed: `{COMMAND}` needs write access, which {login} lacks.")
+    gets_none = is_from_fork(pull, repository) or "dependabot[bot]" in authors
+    return gets_none and not any(map(os.environ.get, _CREDENTIALS))

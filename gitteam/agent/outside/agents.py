@@ -33,8 +33,7 @@ _AWAY_FROM_THE_PROJECT = (
 class OutsideAgents:
     config: Config
     budget: Budget
-    places: Places | None
-    """This is None where no program may run, as in the review of a pull request."""
+    places: Places
 
     async def run(self, program: Program, turn: Turn) -> Outcome:
         """Run in the outside agent what `turn` would have run in the built-in loop."""
@@ -58,8 +57,6 @@ class OutsideAgents:
         from gitteam.agent.outside.mcp_server import member_socket, tool_server
 
         assignment, tools = turn.assignment, turn.prefix.tools
-        if not self.places:
-            raise ModelError(f"{program.name} needs a sandbox to run in, and there is none here.")
         try:
             place = await self.places.open(program, assignment, cleanup)
             sign_in = signed_in(program, place.home, turn.secrets, turn.events)

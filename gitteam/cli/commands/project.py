@@ -14,6 +14,7 @@ from gitteam.api import Team
 from gitteam.board.board import Board
 from gitteam.cli.options import JsonOption, TeamOption, team_paths
 from gitteam.cli.output import show, show_json_or_text, warn, warn_about
+from gitteam.cli.workflow_file import PLACEHOLDER, installed_from, workflow_text
 from gitteam.config import CONFIG_FILE, Config, load_config
 from gitteam.errors import ExitCode
 from gitteam.git.project_files import CheckoutFiles
@@ -50,7 +51,7 @@ def init(
         if roles.get(name).source in (BUILT_IN, path):
             files[path] = template(f"roles/{name}.md").read_text("utf-8")
     if github:
-        files[WORKFLOW_FILE] = template("workflow.yml").read_text("utf-8")
+        files[WORKFLOW_FILE] = workflow_text()
     for name, text in files.items():
         is_new = CheckoutFiles(root).read(name) is None and _write_if_missing(root / name, text)
         show(f"wrote {name}" if is_new else f"kept  {name}")
@@ -60,7 +61,10 @@ def init(
         show("These are guesses, and not in the file. `gitteam doctor` tries them.")
     if github:
         show("The workflow needs the repository secret ANTHROPIC_API_KEY.")
-        show("In it, replace OWNER/gitteam@main with the repository that you take gitteam from.")
+        if source := installed_from():
+            show(f"It takes gitteam from {source}, which your GitHub has to be able to read.")
+        else:
+            show(f"In it, replace {PLACEHOLDER} with the repository that you take gitteam from.")
     show('\nNext: gitteam run "your goal"')
 
 
