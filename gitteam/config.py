@@ -76,6 +76,7 @@ class Config:
     teammates: int = 3
     roles: tuple[str, ...] = ()
     lenses: tuple[str, ...] = ()
+    review_ignore: tuple[str, ...] = ()
 
     sandbox: SandboxName = "auto"
     image: str | None = None
@@ -246,6 +247,10 @@ def _convert(key: str, value: Any) -> Any:
         typed = adapter.validate_json(json.dumps(value, default=str), strict=True)
     except ValidationError as error:
         raise ValueError(error.errors()[0]["msg"].replace("Input", "It")) from None
+    if key == "review_ignore":
+        from gitteam.path_patterns import path_patterns
+
+        path_patterns(typed)  # Raises a ValueError that names a pattern that is not valid.
     if type(typed) in (int, float):
         may_be_zero = key in _MAY_BE_ZERO
         if not (0 < typed < float("inf") or (may_be_zero and typed == 0)):

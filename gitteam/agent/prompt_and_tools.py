@@ -54,10 +54,9 @@ class PromptAndTools:
     _warnings: set[str] = field(default_factory=set)
 
     def instructions(self, assignment: Assignment) -> Instructions:
-        """A reviewer's come from the base if the change, which may be checked out, edits them."""
+        """A reviewer's come from the base, since the checkout may hold the change or other work."""
         review, repo = assignment.review, self.project.repo
-        may_edit_them = review and any(path.lower().endswith(".md") for path in review.paths)
-        if not (review and may_edit_them and isinstance(self.project.files, CheckoutFiles)):
+        if not (review and isinstance(self.project.files, CheckoutFiles)):
             return self._instructions
         base = CommittedFiles(repo.git, review.base, untracked_too=True)
         return Instructions(ProjectText(repo, base))

@@ -76,8 +76,14 @@ def attributes_entries(git: Git) -> bytes:
 
 def filters_of(git: Git, names: Iterable[str], *, as_staged: bool = False) -> dict[str, str]:
     """Map each of these files to the value of its `filter` attribute."""
+    return attribute_values(git, "filter", names, as_staged=as_staged)
+
+
+def attribute_values(
+    git: Git, attribute: str, names: Iterable[str], *, as_staged: bool = False
+) -> dict[str, str]:
     options = ["--cached"] if as_staged else []
-    answer = raw(git, "check-attr", "-z", "--stdin", *options, "filter", stdin=_listing(names))
+    answer = raw(git, "check-attr", "-z", "--stdin", *options, attribute, stdin=_listing(names))
     items = os.fsdecode(answer).split("\0")[:-1]
     return dict(zip(items[::3], items[2::3], strict=True))
 

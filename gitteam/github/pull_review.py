@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gitteam.errors import GitteamError
@@ -13,6 +14,7 @@ from gitteam.git.refs import commit_of
 from gitteam.git.remotes import FULL_DEPTH, fetch_commits, remote_tip
 from gitteam.git.repo import Repo
 from gitteam.github.discovery import connect
+from gitteam.github.linked_issues import linked_issues
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.scratch import open_scratch_repo
 from gitteam.review.selection import fork_point, is_shallow, request_from_commits
@@ -35,7 +37,8 @@ async def review_pull(
         tip = await asyncio.to_thread(base_tip, view.git, pull)
         request = await asyncio.to_thread(fetch_change, view, view.git, tip, pull["head"]["sha"])
         request = replace(request, title=pull["title"], body=pull["body"] or "", paths=paths)
-        return await review_change(view, request, Overrides(settings), events)
+        overrides = Overrides(settings, find_issues=partial(linked_issues, lambda: github))
+        return await review_change(view, request, overrides, events)
 
 
 def base_tip(git: Git, pull: Mapping[str, Any]) -> str:

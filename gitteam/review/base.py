@@ -71,6 +71,8 @@ class ReviewRequest:
     lenses: tuple[str, ...] = ()
     """These review the change as well as the configured panel."""
     author_summary: str = ""
+    issues: str = ""
+    """The text of the issues that the change says it addresses."""
     author_answer: str = ""
     """The author's reply to the earlier review, which may dispute a finding."""
     notes: tuple[str, ...] = ()

@@ -49,11 +49,15 @@ class FileChange:
             return "binary file"
         if len(self.patch) > MAX_PATCH_CHARS or f"\n{TOO_LARGE}\n" in self.patch:
             return "its diff is too large"
-        if len(self.patch) > MAX_GENERATED_PATCH_CHARS:
-            for kind, patterns in _GENERATED.items():
-                if any(map(PurePosixPath(self.path).match, patterns)):
-                    return kind
+        if len(self.patch) > MAX_GENERATED_PATCH_CHARS and generated_kind(self.old_path):
+            return generated_kind(self.path)
         return None
+
+
+def generated_kind(path: str) -> str | None:
+    """Say what kind of generated file has such a name, if any does."""
+    matches = PurePosixPath(path).match
+    return next((kind for kind, globs in _GENERATED.items() if any(map(matches, globs))), None)
 
 
 def read_changes(repo: Repo, base: str, head: str, paths: Sequence[str] = ()) -> list[FileChange]:

@@ -23,11 +23,13 @@ from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
-from gitteam.review.briefing import RULES, answer_section, first_message
-from gitteam.review.diff import FileChange, read_changes, split
+from gitteam.review.briefing import RULES, first_message, refuter_context
+from gitteam.review.diff import FileChange, split
 from gitteam.review.hidden import IsHidden, without_hidden
 from gitteam.review.history import HistoryTools
 from gitteam.review.panel import combine, panel_roles
+from gitteam.review.project_rules import ProjectRules
+from gitteam.review.skipping import changes_to_review
 from gitteam.review.verdict import FindingChecker, VerdictArguments
 from gitteam.review.weakened_checks import weakened_checks
 from gitteam.roles.library import Roles
@@ -54,6 +56,7 @@ class _Job:
     checker: FindingChecker
     paths: Sequence[str]
     """The paths of the whole change."""
+    rules: str
     costs_usd: list[float] = field(default_factory=list)
 
 
@@ -66,6 +69,8 @@ class AgentReviewer:
     workspaces: Workspaces | None = None
     is_hidden: IsHidden = field(default=lambda _: False)
     """Tells which files a rule forbids reading."""
+    rules_from: str | None = None
+    """The project's rules are read from this commit, and not from each change's base."""
 
     async def review(self, request: ReviewRequest) -> Review:
         try:
@@ -75,8 +80,9 @@ class AgentReviewer:
         return replace(review, commit=request.head, skipped=review.skipped + request.left_out)
 
     async def _review(self, request: ReviewRequest) -> Review:
+        project = ProjectRules(self.repo, self.rules_from or request.base)
         changes = await asyncio.to_thread(
-            read_changes, self.repo, request.base, request.head, request.paths
+            changes_to_review, self.repo, request, self.config, project
         )
         if not changes:
             return Review(verdict=None, summary="Nothing to review: the diff is empty.", empty=True)
@@ -85,6 +91,7 @@ class AgentReviewer:
         )
         changes = without_hidden(changes, self.is_hidden)
         paths = sorted({path for change in changes for path in (change.path, change.old_path)})
+        rules = await asyncio.to_thread(project.for_reviewers, paths)
         with_warnings = replace(request, notes=(*request.notes, *warnings))
         panel = panel_roles(self.roles, self.config.lenses, request.lenses)
         part_count = sum(1 for _ in split(changes))
@@ -97,8 +104,8 @@ class AgentReviewer:
                     # A job is made only when it can start, since it holds a copy of its part.
                     await semaphore.acquire()
                     name = f"{role.name} {number}/{part_count}" if part_count > 1 else role.name
-                    message = first_message(with_warnings, changes, part, is_split=part_count > 1)
-                    job = _Job(request, role, part, message, checker, paths)
+                    message = first_message(with_warnings, changes, part, part_count > 1, rules)
+                    job = _Job(request, role, part, message, checker, paths, rules)
                     tasks[name] = group.create_task(self._run_job(job))
                     tasks[name].add_done_callback(lambda _: semaphore.release())
         review = combine({name: task.result() for name, task in tasks.items()})
@@ -159,7 +166,8 @@ class AgentReviewer:
         role = self.roles.get(refuter.ROLE)
         if not role.agent:
             role = replace(role, agent=job.role.agent, command=job.role.command)
-        message = f"{refuter.first_message(findings)}\n\n{answer_section(job.request)}".strip()
+        context = refuter_context(job.request, job.part, job.rules)
+        message = f"{refuter.first_message(findings)}\n\n{context}".strip()
         outcome = await self._run_agent(
             job, role, refuter.OBJECTIONS, message, findings, briefing=refuter.BRIEFING, retries=0
         )

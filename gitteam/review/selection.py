@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from textwrap import indent
 
 from gitteam.errors import GitteamError
 from gitteam.git.history import is_ancestor, log, merge_base
@@ -51,8 +52,11 @@ def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
 def request_from_commits(repo: Repo, base: str, head: str) -> ReviewRequest:
     """Build a request whose summary is the commit messages, since there is no task to quote."""
     commits = log(repo.git, f"{base}..{head}", limit=_MAX_COMMIT_MESSAGES, merges=False)
-    messages = "\n".join(commit.message for commit in reversed(commits))
-    return ReviewRequest(base=base, head=head, author_summary=messages)
+    messages = (
+        f"Commit {number} of {len(commits)}:\n{indent(commit.message.strip(), '    ')}"
+        for number, commit in enumerate(reversed(commits), 1)
+    )
+    return ReviewRequest(base=base, head=head, author_summary="\n\n".join(messages))
 
 
 def fork_point(repo: Repo, head: str, bases: Sequence[str]) -> str:

@@ -12,13 +12,13 @@ from gitteam.review.diff import FileChange
 from gitteam.text import one_line, plural
 from gitteam.workspace.files.commit_files import objects_git
 
-_TEST_FILE = re.compile(
+TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testing|e2e)/|(^|/)tests?[_.-][^/]*$|[._-](tests?|spec)\.\w+$"
     r"|[a-z](Tests?|Spec)\.\w+$"
 )
 _EXPECTED_OUTPUT = re.compile(r"(^|/)(__snapshots__|snapshots|testdata)/|\.(snap|golden)$")
 _BUILD_SCRIPT = re.compile(r"(^|/)(pom\.xml|build\.gradle(\.kts)?|CMakeLists\.txt|meson\.build)$")
-_INSTRUCTIONS = re.compile(r"^\.(gitteam|claude)/|(^|/)(CLAUDE|AGENTS)\.md$")
+_INSTRUCTIONS = re.compile(r"^\.(gitteam|claude)/|(^|/)(CLAUDE|AGENTS|REVIEW)\.md$")
 
 _TEST_NAME = re.compile(
     r"""\b(?:def|fn|func|void|function)\s++([Tt]est\w*)|\b(?:it|test)[\s(]++["'`](.{1,300}?)["'`]"""
@@ -61,11 +61,11 @@ def weakened_checks(
 
 
 def _test_warnings(change: FileChange) -> Iterator[str]:
-    is_test = bool(_TEST_FILE.search(change.old_path))
+    is_test = bool(TEST_FILE.search(change.old_path))
     if is_test and change.status == "deleted":
         yield "this test file is deleted"
         return
-    if is_test and not _TEST_FILE.search(change.path):
+    if is_test and not TEST_FILE.search(change.path):
         yield f"this test file is renamed to {change.path}, where it may no longer run"
     if change.status != "added" and _EXPECTED_OUTPUT.search(change.old_path):
         yield "the expected output of a test is changed"

@@ -8,6 +8,7 @@ from gitteam.review.base import Finding, Review, Skipped
 from gitteam.review.output.markdown import (
     comment_markdown,
     escape_paragraph,
+    escape_text,
     join_up_to,
     review_markdown,
 )
@@ -23,9 +24,9 @@ def test_no_text_becomes_a_mention_link_or_html(seed):
     dice = random.Random(seed)
 
     def text():
-        return "".join(dice.choices(PIECES, k=dice.randrange(1, 10)))
+        return "".join(dice.choices(PIECES, k=dice.randrange(1, 16)))
 
-    for _ in range(150):
+    for _ in range(300):
         words = {name: text() for name in ("file", "quote", "problem", "fix", "suggestion")}
         finding = Finding(severity="major", line=1, **words)
         skipped = (Skipped(file=text(), reason="binary file"),)
@@ -41,6 +42,30 @@ def test_no_text_becomes_a_mention_link_or_html(seed):
 
 def test_code_spans_stay_as_they_are():
     assert escape_paragraph("Use `@cache` on `a[0]`, <b>") == r"Use `@cache` on `a[0]`, \<b\>"
+    assert escape_paragraph("``a`<b>`` and `<c>") == r"``a`<b>`` and \`\<c\>"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ask @me:\n```python\nif a < b:\n    @cache\n```\nThen <b>.",
+        "Ask `x` @me: ```python\r\nif a < b:\r\n    @cache\r\n```",
+        "1. Ask @me:\n   ~~~python\n   if a < b:\n       @cache\n   ~~~",
+        "```python\nif a < b:\n    @cache",
+    ],
+    ids=["plain", "after words", "in a list", "left open"],
+)
+def test_fenced_code_survives(text):
+    finding = Finding(severity="major", file="a", line=1, quote="", problem=text, fix=text)
+    review = Review(verdict="REWORK", summary=text, findings=(finding,))
+    for page, count in ((comment_markdown(finding), 2), (review_markdown(review), 3)):
+        fences = [(t.info, t.content) for t in MarkdownIt().parse(page) if t.type == "fence"]
+        assert fences == [("python", "if a < b:\n    @cache\n")] * count
+        assert "@me" not in page
+
+
+def test_a_fence_in_prose_is_never_a_suggestion_to_commit():
+    assert escape_text("```suggestion\nx = 1\n```") == "```\nx = 1\n```"
 
 
 def test_a_long_page_is_cut_between_blocks_and_says_so():

@@ -56,6 +56,11 @@ class Instructions:
         found = self._with_imports(names)
         return {text: path for text, path in found.items() if text not in self._general}
 
+    def above(self, paths: Iterable[str], name: str) -> dict[str, str]:
+        """Return the files called `name` in the folders that hold these, the outermost first."""
+        folders = (folder for path in paths for folder in reversed(PurePosixPath(path).parents))
+        return self._with_imports(str(folder / name) for folder in folders)
+
     @cached_property
     def _general(self) -> dict[str, str]:
         main = self._with_imports(_CLAUDE_FILES) or self._with_imports(["AGENTS.md"])

@@ -6,22 +6,52 @@ from textwrap import dedent
 
 from gitteam.review.base import Finding, Review
 from gitteam.review.output.text import headline
-from gitteam.text import one_line, printable
+from gitteam.text import clipped, one_line, printable
 
 _MAX_CHARS = 4000
 _SKIPPED_PER_BLOCK = 50
-_CODE_SPAN = re.compile(r"((?<![`\\])`[^`]+`(?!`))")
+_CODE_SPAN = re.compile(r"(?<![`\\])(`++).+?(?<!`)\1(?!`)")
+_FENCED = re.compile(
+    r"^(?P<before>(?:[^`\n]|`[^`\n]+`)*?)"
+    r"(?P<fence>`{3,}+|~{3,}+) *(?P<language>[\w+#.-]*+)[^`\n]*\n"
+    r"(?P<code>.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t]*$|(?P=fence)?\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+# GitHub draws a block in these languages, or offers to commit it.
+_ACTIVE_LANGUAGES = ("suggestion", "mermaid", "math", "geojson", "topojson", "stl")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~$]|^[#+=-]")
 _LINK_OR_MENTION = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|www(?=\.)|GH-(?=\d)", re.IGNORECASE)
 
 
 def escape_paragraph(text: str) -> str:
     """Escape `text` as one paragraph that keeps code spans but has no mention, link or HTML."""
-    pieces = _CODE_SPAN.split(one_line(text, _MAX_CHARS))
-    for index in range(0, len(pieces), 2):  # The pieces between these are the code spans.
-        unlinked = _LINK_OR_MENTION.sub("\\g<0>\N{ZERO WIDTH SPACE}", pieces[index])
-        pieces[index] = _MARKUP.sub(r"\\\g<0>", unlinked)
-    return "".join(pieces)
+    line, pieces, position = one_line(text, _MAX_CHARS), [], 0
+    for span in _CODE_SPAN.finditer(line):
+        pieces += [_escape(line[position : span.start()]), span[0]]
+        position = span.end()
+    return "".join([*pieces, _escape(line[position:])])
+
+
+def escape_text(text: str, label: str = "") -> str:
+    """Escape each line as a paragraph, but keep fenced code, and close a fence left open."""
+    text = printable(clipped(text, _MAX_CHARS))
+    blocks: list[str] = []
+    position = 0
+    for found in _FENCED.finditer(text):
+        blocks += map(escape_paragraph, text[position : found.end("before")].split("\n"))
+        is_active = found["language"].lower() in _ACTIVE_LANGUAGES
+        code = dedent(found["code"]).rstrip()
+        blocks.append(_code_block(code, "" if is_active else found["language"]))
+        position = found.end()
+    blocks += map(escape_paragraph, text[position:].split("\n"))
+    escaped = "\n\n".join(filter(None, blocks))
+    gap = "\n\n" if escaped.startswith("```") else " "
+    return f"{label}{gap}{escaped}" if label else escaped
+
+
+def _escape(prose: str) -> str:
+    unlinked = _LINK_OR_MENTION.sub("\\g<0>\N{ZERO WIDTH SPACE}", prose)
+    return _MARKUP.sub(r"\\\g<0>", unlinked)
 
 
 def _code(text: str) -> str:
@@ -34,7 +64,7 @@ def _code_block(text: str, language: str = "") -> str:
 
 
 def comment_markdown(finding: Finding) -> str:
-    blocks = [f"**{finding.severity}:** {escape_paragraph(finding.problem)}", _fix(finding)]
+    blocks = [escape_text(finding.problem, f"**{finding.severity}:**"), _fix(finding)]
     suggestion = finding.suggestion
     if suggestion is not None and suggestion == printable(suggestion)[:_MAX_CHARS]:
         blocks.append(_code_block(suggestion, "suggestion"))
@@ -44,7 +74,7 @@ def comment_markdown(finding: Finding) -> str:
 def review_blocks(review: Review, inline: Sequence[Finding] = ()) -> Iterator[str]:
     """Yield the review's blocks. Findings in `inline` have their own comments, and get one line."""
     yield f"## gitteam review: {headline(review)}"
-    yield from map(escape_paragraph, review.summary.splitlines())
+    yield escape_text(review.summary)
     for finding in review.findings:
         yield f"- {finding_line(finding)}" if finding in inline else _finding_section(finding)
     for start in range(0, len(review.skipped), _SKIPPED_PER_BLOCK):
@@ -80,14 +110,14 @@ def _finding_section(finding: Finding) -> str:
     blocks = [
         heading,
         _code_block(quote) if quote else "",
-        escape_paragraph(finding.problem),
+        escape_text(finding.problem),
         _fix(finding),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
 def _fix(finding: Finding) -> str:
-    return f"**Fix:** {escape_paragraph(finding.fix)}" if finding.fix else ""
+    return escape_text(finding.fix, "**Fix:**") if finding.fix else ""
 
 
 def _backticks(text: str, least: int) -> str:
