@@ -311,7 +311,8 @@ class Team:
         if config.land == "push":
             return PushLander(self.paths, target, remote, self.events)
 
-        from gitteam.gate.landers.pull_request import TaskPullLander, TeamPullLander
+        from gitteam.gate.landers.task_pull import TaskPullLander
+        from gitteam.gate.landers.team_pull import TeamPullLander
 
         forge = self._forge(config)
         forge.check_token()

@@ -184,6 +184,8 @@ class ChangeHeld(Event):
 class ChangeLanded(Event):
     commit: str
     target: str
+    pull_request: str = ""
+    """The address of the open pull request that holds the commit, which is not on `target` yet."""
 
 
 def to_record(event: Event) -> dict[str, Any]:

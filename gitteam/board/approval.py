@@ -16,7 +16,7 @@ _SEALED = (
     *("plan_first", "land_with", "closes", "feedback", "merge", "submission", "summary"),
     *("base", "decision"),
 )
-_SEALED_IF_SET = ("answer", "only_if", "unless", "lenses", "outcome")
+_SEALED_IF_SET = ("answer", "only_if", "unless", "lenses", "outcome", "pull")
 
 
 class Sealer:

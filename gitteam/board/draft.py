@@ -113,7 +113,7 @@ class Draft:
     ) -> Task:
         changed = advance(task, action, attempt, changes)
         if action == "claim":
-            self._check_can_start(task)
+            self._check_can_start(task, may_stack=changed.claimed_by == "run")
             if task.clone not in (None, self._sealer.clone_id):
                 # Only the board is shared, so this clone lacks the commits of the earlier attempt.
                 base = None if changed.base == task.base else changed.base
@@ -162,8 +162,11 @@ class Draft:
         """Return one list as it is stored: what this clone has sealed, and what it has not."""
         return remarks.load(list_name, self._read(remarks.path_of(list_name)), self._sealer)
 
-    def _check_can_start(self, task: Task) -> None:
+    def _check_can_start(self, task: Task, may_stack: bool) -> None:
         others = {other.id: other for other in map(self.find, task.waits_on) if other}
+        parent = graph.stack_parent(task, self.find) if may_stack else None
+        if parent and parent.clone == self._sealer.clone_id and graph.can_stack(task, self.find):
+            return
         if waiting := graph.blockers(task, others):
             raise refusal(task, "claim", f"it waits for {', '.join(waiting)}")
         partner = others.get(task.land_with or "")

@@ -13,6 +13,22 @@ def blockers(task: Task, tasks: Mapping[str, Task]) -> list[str]:
     return [other for other in task.waits_on if _blocks(tasks.get(other), task)]
 
 
+def stack_parent(task: Task, find: Callable[[str], Task | None]) -> Task | None:
+    """Find the unmerged dependency whose pull request holds the work of all such dependencies."""
+    unmerged = [t for t in map(find, task.after) if t and t.pull and t.status != "completed"]
+    ids = {other.id for other in unmerged}
+    return next((t for t in unmerged if ids <= {t.id, *reachable(t.waits_on, find)}), None)
+
+
+def can_stack(task: Task, find: Callable[[str], Task | None]) -> bool:
+    """Tell whether all that the task waits for is on the branch of one open pull request."""
+    parent = stack_parent(task, find)
+    if not (parent and parent.status == "in_review") or task.land_with:
+        return False
+    waiting = (name for name in task.waits_on if _blocks(find(name), task))
+    return all(name in task.after and (other := find(name)) and other.pull for name in waiting)
+
+
 def _blocks(other: Task | None, task: Task) -> bool:
     if other is None:
         return True

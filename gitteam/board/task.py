@@ -36,6 +36,25 @@ class Landing:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pull:
+    """Records the pull request that a task was last pushed to, and what was said there."""
+
+    number: int
+    url: str
+    branch: str
+    head: str
+    state: Literal["open", "merged", "closed"]
+    landing: Landing
+    """The proof of what was pushed. It stays while the task is revised."""
+    handled: tuple[str, ...] = ()
+    """The keys of the comments and failed checks that have gone to the teammate."""
+    unanswered: tuple[str, ...] = ()
+    """The keys of the comments that get a reply once the revision is pushed."""
+    reopened: bool = False
+    """The task went on after it was completed, so it may have more commits than one."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     """Describes one piece of work and, from `status` on, how far that work has come."""
 
@@ -104,6 +123,7 @@ class Task:
     """Says why the task is parked, or why its change cannot land yet."""
     decision: Decision | None = None
     landing: Landing | None = None
+    pull: Pull | None = None
 
     @property
     def conditions(self) -> dict[str, YesOrNo]:

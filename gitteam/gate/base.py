@@ -80,7 +80,7 @@ class TargetMoved:
     """The target is no longer at the candidate's parent."""
 
 
-LandResult = Landed | TargetMoved | Held | Failed
+LandResult = GateOutcome | TargetMoved
 
 
 class Lander(Protocol):

@@ -1,6 +1,7 @@
 """Takes a submission, and lands it only with green CI and the reviewer's SHIP."""
 
 import asyncio
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -52,8 +53,8 @@ class Gate:
         self._prechecks = Prechecks(paths.repo, config, secrets)
         self._verdicts = Verdicts(paths.state / "verdicts", reviewer, events)
         self._ci = CI(paths, config, ci_runner, events)
-        lock = TargetLock(paths.shared / "locks", lander.target)
-        self._train = Train(self._candidates, self._ci, config.ci_parallel, lander, lock, events)
+        self._locks, self._events = paths.shared / "locks", events
+        self._train = self._new_train(lander.target)
 
     async def submit(self, submission: Submission, before_landing: BeforeLanding) -> GateOutcome:
         """Test, review and land. Cancelling withdraws it, but waits for a landing under way."""
@@ -68,6 +69,20 @@ class Gate:
             self._held[submission] = outcome
         return outcome
 
+    async def submit_through(
+        self, lander: Lander, submission: Submission, before_landing: BeforeLanding
+    ) -> GateOutcome:
+        """Do as `submit` does. A lander with another tip gets a train for this change alone."""
+        if lander is self._lander:
+            return await self.submit(submission, before_landing)
+        gate = copy(self)
+        gate._lander = lander
+        gate._train = gate._new_train(f"task:{submission.task_id}")
+        try:
+            return await gate.submit(submission, before_landing)
+        finally:
+            await gate.close()
+
     async def test_target(self) -> CIRun:
         """Run setup and CI on the target's tip."""
         run = await self._test(await self._lander.tip())
@@ -81,6 +96,10 @@ class Gate:
 
     async def close(self) -> None:
         await self._train.close()
+
+    def _new_train(self, lock_name: str) -> Train:
+        lock, parallel = TargetLock(self._locks, lock_name), self._config.ci_parallel
+        return Train(self._candidates, self._ci, parallel, self._lander, lock, self._events)
 
     async def _submit(self, submission: Submission, before_landing: BeforeLanding) -> GateOutcome:
         tip = await self._lander.tip()

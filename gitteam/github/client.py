@@ -8,11 +8,13 @@ from typing import Any
 
 import httpx2
 
-from gitteam.errors import GitteamError
+from gitteam.gate.landers.forge import ForgeError
 from gitteam.text import one_line
 
 ATTEMPTS = 4
 LONGEST_WAIT_SECONDS = 300
+_PAGE_SIZE = 100
+_MAX_CACHED = 2000
 _FIRST_PAUSE_SECONDS = 0.5
 _DEFAULT_RATE_LIMIT_SECONDS = 60
 _FIXES = {
@@ -22,10 +24,15 @@ _FIXES = {
 }
 
 
-class GitHubError(GitteamError):
+class GitHubError(ForgeError):
     def __init__(self, problem: str, fix: str = "", status: int | None = None) -> None:
         super().__init__(problem, fix)
         self.status = status
+
+    @property
+    def is_refusal(self) -> bool:
+        """The token may not ask for this, or it does not exist. Asking again will not help."""
+        return self.status in (401, 403, 404) and self.retry_after is None
 
 
 @dataclass(frozen=True)
@@ -35,9 +42,14 @@ class GitHub:
     api_url: str
     repository: str
     token: str = field(default="", repr=False)
+    waits_for_rate_limit: bool = True
+    _cache: dict[str, httpx2.Response] = field(default_factory=dict, repr=False, compare=False)
 
     def get(self, path: str, **query: Any) -> Any:
-        return _json(self._send("GET", self._url(path), params=query))
+        return _json(self._get(str(httpx2.URL(self._url(path), params=query))))
+
+    def get_text(self, path: str) -> str:
+        return self._send("GET", self._url(path)).text
 
     def post(self, path: str, **body: Any) -> Any:
         return _json(self._send("POST", self._url(path), json=body))
@@ -45,15 +57,19 @@ class GitHub:
     def patch(self, path: str, **body: Any) -> Any:
         return _json(self._send("PATCH", self._url(path), json=body))
 
-    def items(self, path: str, **query: Any) -> Iterator[Any]:
-        """Yield the items of a list, from all of its pages."""
-        response = self._send("GET", self._url(path), params={"per_page": 100, **query})
-        yield from _json(response)
-        while next_url := response.links.get("next", {}).get("url"):
-            if not next_url.startswith(f"{self.api_url}/"):
+    def items(self, path: str, inside: str = "", **query: Any) -> Iterator[Any]:
+        """Yield the items of a list from all of its pages. `inside` names a field that holds it."""
+        url = str(httpx2.URL(self._url(path), params={"per_page": _PAGE_SIZE, **query}))
+        while url:
+            response = self._get(url)
+            page = _json(response)[inside] if inside else _json(response)
+            next_url = response.links.get("next", {}).get("url", "")
+            if len(page) == _PAGE_SIZE and not next_url:
+                self._cache.pop(url, None)  # It would keep its ETag when another page begins.
+            yield from page
+            if next_url and not next_url.startswith(f"{self.api_url}/"):
                 raise GitHubError(f"GitHub's next page is not under {self.api_url}.")
-            response = self._send("GET", next_url)
-            yield from _json(response)
+            url = next_url
 
     def graphql(self, query: str, **variables: Any) -> Any:
         # Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
@@ -76,6 +92,19 @@ class GitHub:
         suffix = path if path.startswith("/") else f"/repos/{self.repository}/{path}"
         return self.api_url + suffix.rstrip("/")
 
+    def _get(self, url: str) -> httpx2.Response:
+        """Ask only for a changed answer: a 304 does not count against the rate limit."""
+        known = self._cache.get(url)
+        condition = {"If-None-Match": known.headers["etag"]} if known else {}
+        response = self._send("GET", url, headers=condition)
+        if known and response.status_code == httpx2.codes.NOT_MODIFIED:
+            return known
+        if len(self._cache) >= _MAX_CACHED:
+            self._cache.clear()
+        if "etag" in response.headers:
+            self._cache[url] = response
+        return response
+
     def _send(self, method: str, url: str, attempt: int = 1, **options: Any) -> httpx2.Response:
         # A POST that failed may have taken effect, so it is retried only after a rate limit.
         pause = None if method == "POST" else _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1)
@@ -87,12 +116,13 @@ class GitHub:
                 "Check the network. For GitHub Enterprise, set GITHUB_API_URL.",
             )
         else:
-            if response.is_success:
+            if response.is_success or response.status_code == httpx2.codes.NOT_MODIFIED:
                 return response
             limit = _rate_limit(response)
             failure = _error_for(response, limit)
+            failure.retry_after = limit
             if limit is not None or not response.is_server_error:
-                pause = limit
+                pause = limit if self.waits_for_rate_limit else None
         if pause is None or pause > LONGEST_WAIT_SECONDS or attempt == ATTEMPTS:
             raise failure
         sleep(pause)

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from gitteam.errors import GitteamError
+from gitteam.git.config import matching_settings
 from gitteam.git.remotes import remote_urls
 from gitteam.git.repo import Repo
 from gitteam.github.client import GitHub
@@ -26,6 +27,8 @@ def connect(repo: Repo, remote: str = "origin") -> GitHub:
             "Add it with `git remote add`, or set GITHUB_REPOSITORY to owner/name.",
         )
     host = found["host"] if found else _PUBLIC_HOST
+    if found and host != _PUBLIC_HOST and "ssh" in (found["scheme"] or "ssh"):
+        host = _behind_alias(repo, host)
     api_url = os.environ.get("GITHUB_API_URL", "").rstrip("/")
     # A remote can be any host, and must not be handed the token for github.com.
     variables = ["GITHUB_TOKEN", "GH_TOKEN"] if api_url or host == _PUBLIC_HOST else []
@@ -37,8 +40,21 @@ def connect(repo: Repo, remote: str = "origin") -> GitHub:
     return GitHub(api_url or default_url, repository, token.strip())
 
 
+def _behind_alias(repo: Repo, host: str) -> str:
+    """Ask git's own ssh command which host it would connect to. It makes no connection."""
+    configured = matching_settings(repo.git, r"^core\.sshcommand$").get("core.sshcommand")
+    ssh = os.environ.get("GIT_SSH_COMMAND") or configured or "ssh"
+    settings = "" if host.startswith("-") else _output_of("sh", "-c", f'{ssh} -G "$1"', "-", host)
+    # An address or a local tunnel is only a way to SSH, and is not the name of the API's host.
+    found = re.search(r"^hostname (?:ssh\.)?([\w.-]+\.[a-z][\w-]*)$", settings, re.MULTILINE)
+    return found[1] if found else host
+
+
 def _token_from_gh_cli(host: str) -> str:
-    command = ["gh", "auth", "token", f"--hostname={host}"]
+    return _output_of("gh", "auth", "token", f"--hostname={host}")
+
+
+def _output_of(*command: str) -> str:
     try:
         return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):

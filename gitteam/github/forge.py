@@ -1,11 +1,18 @@
 """Implements the Forge protocol for GitHub."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from gitteam.errors import GitteamError
-from gitteam.gate.landers.forge import Comment, Issue, PullRequest
+from gitteam.gate.landers.forge import Check, Comment, Issue, PullComment, PullRequest
+from gitteam.github import checks
 from gitteam.github.client import GitHub, GitHubError
+
+_QUEUE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue } }
+}"""
 
 
 class GitHubForge:
@@ -13,6 +20,11 @@ class GitHubForge:
 
     def __init__(self, github: GitHub) -> None:
         self._github = github
+        self._by_a_writer: dict[str, bool] = {}
+        """Whether each comment's author had write access when the comment was first read."""
+
+    def without_waiting(self) -> "GitHubForge":
+        return GitHubForge(replace(self._github, waits_for_rate_limit=False))
 
     def check_token(self) -> None:
         """Make one request, so that a bad token is found before any model is called."""
@@ -29,11 +41,56 @@ class GitHubForge:
     def open_pull(self, branch: str, target: str, title: str, body: str) -> PullRequest:
         return _parse(self._github.post("pulls", head=branch, base=target, title=title, body=body))
 
-    def update_pull(self, number: int, title: str, body: str) -> PullRequest:
-        return _parse(self._github.patch(f"pulls/{number}", title=title, body=body))
+    def update_pull(self, number: int, title: str, body: str, base: str | None) -> PullRequest:
+        moved = {"base": base} if base else {}
+        return _parse(self._github.patch(f"pulls/{number}", title=title, body=body, **moved))
 
     def get_pull(self, number: int) -> PullRequest:
         return _parse(self._github.get(f"pulls/{number}"))
+
+    def is_queued(self, number: int) -> bool:
+        owner, _, name = self._github.repository.partition("/")
+        try:
+            found = self._github.graphql(_QUEUE_QUERY, owner=owner, name=name, number=number)
+            return bool(found["repository"]["pullRequest"]["isInMergeQueue"])
+        except (GitHubError, LookupError, TypeError):
+            return False  # An older server cannot say. It refuses a push to a queued branch.
+
+    def list_comments(self, number: int) -> list[PullComment]:
+        comments = []
+        writers: dict[str, bool] = {}
+        for kind, each in self._written_on(number):
+            user = each.get("user") or {"login": "ghost"}
+            login, comment_id = user["login"], f"{kind}/{each['id']}"
+            if comment_id not in self._by_a_writer:
+                if login not in writers:
+                    is_bot = user.get("type") == "Bot" or login.endswith("[bot]")
+                    writers[login] = not is_bot and self._has_write_access(login)
+                self._by_a_writer[comment_id] = writers[login]
+            comment = PullComment(
+                login,
+                _unix_lines(each["body"]),
+                self._by_a_writer[comment_id],
+                number=number,
+                id=comment_id,
+                thread=(each.get("in_reply_to_id") or each["id"]) if kind == "line" else None,
+                path=each.get("path") or "",
+                line=each.get("line") or each.get("original_line"),
+            )
+            comments.append(comment)
+        return comments
+
+    def post_reply(self, comment: PullComment, text: str) -> None:
+        path = f"issues/{comment.number}/comments"
+        if comment.thread:
+            path = f"pulls/{comment.number}/comments/{comment.thread}/replies"
+        self._github.post(path, body=text)
+
+    def list_checks(self, commit: str) -> list[Check]:
+        return checks.list_checks(self._github, commit)
+
+    def read_log(self, check: Check) -> str:
+        return checks.read_log(self._github, check)
 
     def get_issue(self, number: int) -> Issue:
         issue = self._github.get(f"issues/{number}")
@@ -51,12 +108,29 @@ class GitHubForge:
         comments = (Comment(login, _unix_lines(text), login in writers) for login, text in written)
         return Issue(number, issue["title"], _unix_lines(issue["body"] or ""), tuple(comments))
 
+    def _written_on(self, number: int) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield what has a text, but for reviews that approve, are dismissed or are unsent."""
+        lists = {
+            "review": f"pulls/{number}/reviews",
+            "line": f"pulls/{number}/comments",
+            "comment": f"issues/{number}/comments",
+        }
+        unsent = set()
+        for kind, path in lists.items():
+            for each in self._github.items(path):
+                if kind == "review" and each["state"] == "PENDING":
+                    unsent.add(each["id"])
+                asks = kind != "review" or each["state"] in ("COMMENTED", "CHANGES_REQUESTED")
+                is_sent = each.get("pull_request_review_id") not in unsent
+                if asks and is_sent and (each.get("body") or "").strip():
+                    yield kind, each
+
     def _has_write_access(self, login: str) -> bool:
         """Ask GitHub. A comment's `author_association` would not do: a member may only read."""
         try:
             answer = self._github.get(f"collaborators/{quote(login, safe='')}/permission")
         except GitHubError as error:
-            if error.status in (401, 403, 404):  # The token may not ask, or it is no account.
+            if error.is_refusal:  # The token may not ask, or it is no account.
                 return False
             raise
         return answer["permission"] in ("admin", "write")
@@ -73,4 +147,7 @@ def _parse(data: dict[str, Any]) -> PullRequest:
         head=data["head"]["sha"],
         head_ref=f"pull/{data['number']}/head",
         state="merged" if data["merged_at"] else data["state"],
+        branch=data["head"]["ref"],
+        base=data["base"]["ref"],
+        has_conflict=data.get("mergeable") is False,
     )

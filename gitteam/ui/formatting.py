@@ -155,6 +155,8 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
             return f"goes back: {_RETURN_CAUSES.get(event.cause, event.cause)}", "attention"
         case ev.ChangeHeld():
             return f"held: {event.text}", "attention"
+        case ev.ChangeLanded() if event.pull_request:
+            return f"pushed to {event.pull_request} as {event.commit[:8]}", "good"
         case ev.ChangeLanded():
             return f"landed on {event.target} as {event.commit[:8]}", "good"
     return type(event).__name__, "quiet"

@@ -6,7 +6,7 @@ from gitteam.board.sharing.remote import Remote
 from gitteam.events import EventLog
 from gitteam.gate.base import Landed
 from gitteam.gate.landers.forge import PullRequest
-from gitteam.gate.landers.pull_request import TeamPullLander
+from gitteam.gate.landers.team_pull import TeamPullLander
 
 
 class MemoryForge:
@@ -24,15 +24,19 @@ class MemoryForge:
     def open_pull(self, branch, target, title, body):
         number, head = len(self.pulls), self.origin.git("rev-parse", branch)
         self.branches.append(branch)
-        self.pulls.append(PullRequest(number, f"test:{number}", head, f"heads/{branch}", "open"))
+        url, ref = f"test:{number}", f"heads/{branch}"
+        self.pulls.append(PullRequest(number, url, head, ref, "open", branch, target))
         return self.pulls[number]
 
-    def update_pull(self, number, title, body):
+    def update_pull(self, number, title, body, base):
         self.updated.append(number)
         return self.pulls[number]
 
     def get_pull(self, number):
         return self.pulls[number]
+
+    def is_queued(self, number):
+        return False
 
     def merge(self, number):
         head = self.origin.git("rev-parse", self.branches[number])

@@ -133,10 +133,8 @@ async def test_a_bad_token_is_named_before_any_model_call(team, model, monkeypat
     assert model.requests == []
 
 
-async def test_per_task_requests_stand_alone_and_dependants_wait_for_the_merge(
-    per_task, github, model
-):
-    for name, after in {"a": [], "b": [], "c": ["a"]}.items():
+async def test_per_task_requests_stand_alone_and_are_merged_in_any_order(per_task, github, model):
+    for name, after in {"a": [], "b": []}.items():
         add_easy_task(per_task, model, name, after=after)
     result = await per_task.run()
     numbers = {changed_by(github, number)[0]: number for number in github.pulls}
@@ -148,6 +146,7 @@ async def test_per_task_requests_stand_alone_and_dependants_wait_for_the_merge(
     head_of_b = github.pulls[numbers["b.txt"]]["head"]["sha"]
 
     merge(github, numbers["a.txt"], delete_branch=True)
+    add_easy_task(per_task, model, "c", after=["a"])
     await per_task.run()
     assert statuses(per_task) == {"a": "completed", "b": "in_review", "c": "in_review"}
     assert github.pulls[numbers["b.txt"]]["head"]["sha"] == head_of_b

@@ -57,6 +57,19 @@ def enqueue(hub, number):
     hook.chmod(0o755)
 
 
+def head_of(hub, number):
+    with hub.lock:
+        return _refreshed(hub, hub.pull(number))["head"]["sha"]
+
+
+def push_as_colleague(hub, clone, number, files):
+    clone.git("fetch", "-q")
+    clone.git("switch", "-q", hub.pulls[number]["head"]["ref"])
+    clone.commit(files)
+    clone.git("push", "-q")
+    return head_of(hub, number)
+
+
 def close(hub, number):
     _refreshed(hub, hub.pull(number))["state"] = "closed"
 

@@ -1,87 +1,171 @@
-"""Lands through pull requests, for a target that is protected."""
+"""What the two ways to land through pull requests share. Every call blocks."""
 
-import time
-from dataclasses import dataclass
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
 
 from gitteam.board.board import Board
-from gitteam.board.task import Landing, Task
+from gitteam.board.sharing.remote import RemoteError
+from gitteam.board.task import Landing, Pull, Task
 from gitteam.errors import GitteamError
 from gitteam.events import Notice
-from gitteam.gate.base import Held, Landed, LandResult, TargetMoved
-from gitteam.gate.candidate import Candidates
+from gitteam.gate.base import Held, Lander, Submission
+from gitteam.gate.candidate import Candidates, Change, MergeProblem
 from gitteam.gate.landers.forge import Forge, PullRequest
 from gitteam.gate.landers.pull_text import describe
 from gitteam.gate.landers.push import PushLander
-from gitteam.git.history import TASK_TRAILER, is_ancestor, log, read_commit
+from gitteam.git.history import TASK_TRAILER, is_ancestor, log, merge_base, read_commit
 from gitteam.git.refs import commit_of
 from gitteam.records import has_shape, read_lines
 from gitteam.storage import append_record
-from gitteam.text import plural
 
 VERSION = 1
-POLL_SECONDS = 30.0
 _PUSH_LOG = "pulls.jsonl"
 
 
-class _Push(NamedTuple):
+class Push(NamedTuple):
     """Commit `head` was to put `work`, a candidate or a submission, on `branch`."""
 
     work: str
     branch: str
     head: str
+    base: str
+    """The branch that `head` was built on."""
+
+
+class Route(NamedTuple):
+    """The lander that a submission goes through, and the submission as that lander needs it."""
+
+    lander: Lander
+    submission: Submission
 
 
 @dataclass
-class _PullLander(PushLander):
+class PullLander(PushLander, ABC):
     board: Board
     forge: Forge
 
-    def _fetch(self, prefix: str) -> tuple[str, dict[str, str]]:
-        """Return the target's tip, and those of the branches whose names start with `prefix`."""
-        found = self.remote.fetch(f"heads/{self.target}", f"heads/{prefix}")
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._pulls: dict[str, PullRequest] = {}
+        self._last_merge_test: dict[str, tuple[str, bool]] = {}
+
+    @property
+    @abstractmethod
+    def prefix(self) -> str:
+        """The name of each branch that this lander pushes starts with this."""
+
+    @abstractmethod
+    def route(self, task: Task, submission: Submission) -> Route | Held: ...
+
+    @abstractmethod
+    def has_landed(self, pull: Pull) -> bool:
+        """Tell whether a task whose change is on the tip is completed by that pull request."""
+
+    def without_waiting(self) -> Self:
+        """Return a lander for polling, which raises at a rate limit instead of waiting."""
+        lander = copy(self)
+        lander.forge = self.forge.without_waiting()
+        return lander
+
+    def pull_of(self, landing: Landing) -> PullRequest | None:
+        """Return the pull request in which `land` or `contains` last saw this change."""
+        return self._pulls.get(landing.commit) or self._pulls.get(landing.submission)
+
+    def fetch_tips(self) -> dict[str, str]:
+        """Return the remote's tips of the target and of this lander's branches, by name."""
+        return self._fetch_branches(self.prefix)
+
+    def bases_of(self, head: str, base_tip: str) -> set[str]:
+        """Return the commits whose failed checks are no fault of the pull request at `head`."""
+        return {base_tip, merge_base(self._git, head, base_tip) or base_tip}
+
+    def conflicts(self, head: str, base_tip: str) -> bool:
+        tested, result = self._last_merge_test.get(head, ("", False))
+        if tested != base_tip:
+            fork = merge_base(self._git, head, base_tip) or base_tip
+            change = Change(Submission(task_id="", commit=head, message="", title=""), fork)
+            merged = Candidates(self.paths.repo).merge(change, base_tip)
+            result = isinstance(merged, MergeProblem) and bool(merged.conflicts)
+            self._last_merge_test[head] = (base_tip, result)
+        return result
+
+    def _fetch_branches(self, prefix: str) -> dict[str, str]:
+        # git refuses to fetch a branch twice, and a stacked task's target has the prefix too.
+        names = [prefix] if self.target.startswith(prefix) else [self.target, prefix]
+        found = self.remote.fetch(*(f"heads/{name}" for name in names))
         tips = {name.removeprefix("heads/"): commit for name, commit in found.items()}
-        if self.target not in tips:
+        if self.target not in tips and not self._is_stacked(self.target):
             raise GitteamError(
                 f"{self.remote.name} has no branch `{self.target}` to open a pull request on.",
                 "Push it, or set another `target`.",
             )
+        return tips
+
+    def _fetch(self, prefix: str) -> tuple[str, dict[str, str]]:
+        """Return the target's tip, and those of the branches whose names start with `prefix`."""
+        tips = self._fetch_branches(prefix)
+        if self.target not in tips:
+            raise GitteamError(f"{self.remote.name} no longer has the branch {self.target}.")
         return tips[self.target], {name: tips[name] for name in tips if name.startswith(prefix)}
 
-    def _record_and_push(self, push: _Push, old: str | None) -> bool:
+    def _is_stacked(self, base: str) -> bool:
+        """Tell whether `base` is the branch of another pull request."""
+        return base.startswith(self.prefix)
+
+    def _commit_on(self, landing: Landing, tip: str) -> str:
+        """Commit the change, exactly as it was tested, on top of a branch's `tip`."""
+        message = read_commit(self._git, landing.commit).message
+        parents = (tip,) if is_ancestor(self._git, landing.parent, tip) else (tip, landing.parent)
+        return Candidates(self.paths.repo).commit(landing.tree, message, *parents)
+
+    def _record_and_push(
+        self, push: Push, old: str | None, pull: PullRequest | None = None
+    ) -> Literal["pushed", "moved", "queued"]:
+        """Push, unless the branch has moved from `old` or its `pull` is in a merge queue."""
+        if pull and pull.state == "open" and self.forge.is_queued(pull.number):
+            return "queued"
         # After a squash-merge, only this record ties the work to its pull request.
         append_record(self.paths.state / _PUSH_LOG, {"version": VERSION, **push._asdict()})
-        return self._push(push.branch, old, push.head)
+        try:
+            return "pushed" if self._push(push.branch, old, push.head) else "moved"
+        except RemoteError as error:
+            if old and "merge queue" in error.problem.lower():
+                return "queued"
+            raise
 
-    def _pushes(self) -> list[_Push]:
+    def _pushes(self) -> list[Push]:
         lines, _ = read_lines(self.paths.state / _PUSH_LOG, VERSION)
-        shape = dict.fromkeys(_Push._fields, str)
-        records = (line for line in lines if line and has_shape(line, shape))
-        return [_Push(record["work"], record["branch"], record["head"]) for record in records]
+        records = ({"base": "", **line} for line in lines if line)
+        shape = dict.fromkeys(Push._fields, str)
+        return [Push(*(each[name] for name in shape)) for each in records if has_shape(each, shape)]
 
-    def _last_push(self, work: str) -> _Push | None:
+    def _last_push(self, work: str) -> Push | None:
         return next((push for push in reversed(self._pushes()) if push.work == work), None)
 
-    def _current_pull(self, branch: str, tip: str) -> PullRequest | None:
-        """Find the open or merged pull request of a branch that is at `tip`."""
+    def _latest_pull(self, branch: str, tip: str) -> PullRequest | None:
+        """Find the pull request of a branch that is at `tip`."""
         pulls = self.forge.find_pulls(branch)
         pulls.sort(key=lambda pull: (pull.state == "open", pull.number), reverse=True)
         current = (p for p in pulls if p.state == "open" or is_ancestor(self._git, p.head, tip))
-        if (pull := next(current, None)) and pull.state == "closed":
-            host = self.forge.name
-            raise GitteamError(
-                f"Pull request {pull.url} was closed without being merged.",
-                f"Reopen it, or give its work up by deleting the branch {branch} on {host}.",
-            )
-        return pull
+        return next(current, None)
 
-    def _was_merged(self, push: _Push) -> bool:
+    def closed_error(self, pull: PullRequest) -> GitteamError:
+        return GitteamError(
+            f"Pull request {pull.url} was closed without being merged.",
+            f"Reopen it, or give its work up by deleting the branch {pull.branch} "
+            f"on {self.forge.name}.",
+        )
+
+    def _was_merged(self, push: Push) -> bool:
         """Tell whether a pull request was merged, by any method, while it held this push."""
         for pull in self.forge.find_pulls(push.branch):
-            if pull.state == "merged":
+            if pull.state == "merged" and not self._is_stacked(pull.base):
                 if not commit_of(self._git, pull.head):
                     self.remote.fetch(pull.head_ref)
                 if is_ancestor(self._git, push.head, pull.head):
+                    self._pulls[push.work] = self._pulls[push.head] = pull
                     return True
         return False
 
@@ -91,126 +175,20 @@ class _PullLander(PushLander):
         tasks = self.board.tasks()
         return [tasks[task_id] for task_id in ids if task_id in tasks]
 
-    def _publish(self, pull: PullRequest | None, branch: str, tasks: list[Task]) -> PullRequest:
-        """Update the text of `pull` if it is open, or else open a new pull request."""
+    def _must_move(self, pull: PullRequest) -> bool:
+        """Any other base than the target or a task's branch is a person's choice, and stays."""
+        is_ours = self._is_stacked(pull.base) or self._is_stacked(self.target)
+        return is_ours and pull.base != self.target
+
+    def _publish(self, pull: PullRequest | None, push: Push, tasks: list[Task]) -> PullRequest:
+        """Update the text and base of `pull` if it is open, or else open a new pull request."""
         title, body = describe(tasks, self.paths.ledger)
         if pull and pull.state == "open":
-            return self.forge.update_pull(pull.number, title, body)
-        pull = self.forge.open_pull(branch, self.target, title, body)
-        self.events.emit(Notice(text=f"Opened {pull.url}"))
+            new_base = self.target if self._must_move(pull) else None
+            pull = self.forge.update_pull(pull.number, title, body, new_base)
+        else:
+            pull = self.forge.open_pull(push.branch, self.target, title, body)
+            self.events.emit(Notice(text=f"Opened {pull.url}"))
+        # The host may take a moment to notice a push.
+        self._pulls[push.work] = self._pulls[push.head] = pull = replace(pull, head=push.head)
         return pull
-
-
-class TeamPullLander(_PullLander):
-    """Collects commits on one branch, and starts another after its merge, so no push is forced."""
-
-    def _tip(self) -> str:
-        _, _, parent = self._choose_branch()
-        return parent
-
-    def _contains(self, commit: str) -> bool:
-        if super()._contains(commit):
-            return True
-        push = self._last_push(commit)
-        return push is not None and self._ensure_pull(push)
-
-    def _land(self, landing: Landing) -> LandResult:
-        branch, tip, parent = self._choose_branch()
-        if parent != landing.parent:
-            earlier = self._find_earlier_push(landing, parent)
-            return earlier if earlier and self._contains(earlier.landing.commit) else TargetMoved()
-        push = _Push(landing.commit, branch, landing.commit)
-        if self._record_and_push(push, tip) and self._ensure_pull(push):
-            return Landed(landing)
-        return TargetMoved()
-
-    def _choose_branch(self) -> tuple[str, str | None, str]:
-        """Return the next commit's branch, that branch's tip (None if new), and its parent."""
-        prefix = f"gitteam/{self.paths.team}/into/{self.target}/"
-        target, branches = self._fetch(prefix)
-        numbers = {name: name.removeprefix(prefix).partition("-")[0] for name in branches}
-        numbered = [(int(number), name) for name, number in numbers.items() if number.isdecimal()]
-        number, branch = max(numbered, default=(0, ""))
-        if (tip := branches.get(branch)) and not is_ancestor(self._git, tip, target):
-            pull = self._current_pull(branch, tip)
-            if not pull or pull.state == "open":
-                return branch, tip, tip
-            target, _ = self._fetch(prefix)  # The merge may be newer than the fetch above.
-        # Clones that start at the same moment choose the same name, and so the same pull request.
-        return f"{prefix}{number + 1}-{target[:7]}", None, target
-
-    def _ensure_pull(self, push: _Push) -> bool:
-        """Get the push into a pull request. Return False if it came after that one's merge."""
-        target, branches = self._fetch(push.branch)
-        tip = branches.get(push.branch)
-        if tip and is_ancestor(self._git, push.head, tip):
-            pull = self._current_pull(push.branch, tip)
-            if not pull or pull.state == "open":
-                tasks = self._tasks_in(f"{target}..{tip}")
-                url = self._publish(pull, push.branch, tasks).url
-                text = f"{self.target} gets {plural(len(tasks), 'task')} when {url} is merged."
-                self.events.emit(Notice(text=text))
-                return True
-        return self._was_merged(push)
-
-
-class TaskPullLander(_PullLander):
-    """Opens a pull request for each task. The task has landed once a person merges it."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._prefix = f"gitteam/{self.paths.team}/pr/"
-        # For each submission, when to ask again whether its pull request is still open.
-        self._next_poll: dict[str, float] = {}
-
-    def _tip(self) -> str:
-        return self._fetch(self._prefix)[0]
-
-    def _contains(self, commit: str) -> bool:
-        # Each run builds a new candidate of a submission, but only the first is pushed.
-        landings = (task.landing for task in self.board.tasks().values() if task.landing)
-        submission = next((each.submission for each in landings if each.commit == commit), "")
-        if self._known_open(submission):
-            return False
-        push = self._last_push(submission)
-        return push is not None and self._was_merged(push)
-
-    def _land(self, landing: Landing) -> LandResult:
-        target, branches = self._fetch(self._prefix)
-        if target != landing.parent:
-            return TargetMoved()
-        tasks = self._tasks_in(landing.commit, limit=1)
-        # The time of creation keeps it apart from an older task of the same id.
-        branch = f"{self._prefix}{tasks[-1].id}-{int(tasks[-1].created):x}"
-        tip = branches.get(branch)
-        pull = self._current_pull(branch, tip) if tip else None
-        push = self._last_push(landing.submission) if tip else None
-        if not (tip and push and is_ancestor(self._git, push.head, tip)):
-            head = self._commit_revision(landing, branch, tip) if tip else landing.commit
-            if not self._record_and_push(_Push(landing.submission, branch, head), tip):
-                return TargetMoved()
-        elif pull and pull.state == "merged" and self._was_merged(push):
-            return Landed(landing)
-        pull = self._publish(pull, branch, tasks)
-        self._next_poll[landing.submission] = time.monotonic() + POLL_SECONDS
-        text = f"It waits for {pull.url} to be merged."
-        return Held("merge", text, lasts=lambda: self._is_open(landing.submission, pull.number))
-
-    def _commit_revision(self, landing: Landing, branch: str, tip: str) -> str:
-        """Commit the revised change, exactly as it was tested, on top of the branch's `tip`."""
-        if tip not in (push.head for push in self._pushes()):
-            raise GitteamError(
-                f"Someone else has pushed to {branch}, and the revision would undo their work.",
-                "Merge that pull request or delete its branch, then retry the task.",
-            )
-        message = read_commit(self._git, landing.commit).message
-        parents = (tip,) if is_ancestor(self._git, landing.parent, tip) else (tip, landing.parent)
-        return Candidates(self.paths.repo).commit(landing.tree, message, *parents)
-
-    def _known_open(self, submission: str) -> bool:
-        return time.monotonic() < self._next_poll.get(submission, 0)
-
-    def _is_open(self, submission: str, number: int) -> bool:
-        if not self._known_open(submission) and self.forge.get_pull(number).state == "open":
-            self._next_poll[submission] = time.monotonic() + POLL_SECONDS
-        return self._known_open(submission)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from gitteam.board.task import Landing
-from gitteam.gate.base import BeforeLanding, Failed, Held, Landed
+from gitteam.gate.base import BeforeLanding, GateOutcome
 from gitteam.gate.candidate import Candidate, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun
 from gitteam.review.base import Review
@@ -25,7 +25,7 @@ class ReviewNotPassed:
     """The reviewer objected, gave no verdict or has not finished."""
 
 
-TrainResult = Landed | Held | Failed | MergeProblem | CIFailed | ReviewNotPassed
+TrainResult = GateOutcome | MergeProblem | CIFailed | ReviewNotPassed
 _T = TypeVar("_T")
 
 

@@ -21,7 +21,7 @@ from typing import Any
 
 from gitteam.board.task import Landing
 from gitteam.events import EventLog, Notice, TrainChanged
-from gitteam.gate.base import Failed, Held, Landed, Lander, LandResult
+from gitteam.gate.base import Failed, GateOutcome, Lander, LandResult
 from gitteam.gate.candidate import Candidate, Candidates, MergeProblem
 from gitteam.gate.ci import CI, CIRun
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
@@ -195,7 +195,7 @@ class Train:
             outcome: LandResult | None = await entry.before_landing(proof)
             if outcome is None and not self._landing_cancelled:
                 outcome = await self.lander.land(proof)
-            if isinstance(outcome, Landed | Held | Failed):
+            if isinstance(outcome, GateOutcome):
                 self._remove(entry, outcome)
             elif self._landing_cancelled:
                 self._remove(entry, _STOPPED)

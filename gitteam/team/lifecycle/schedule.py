@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from gitteam.board.graph import blockers, depth_of_dependants
+from gitteam.board.graph import blockers, can_stack, depth_of_dependants
 from gitteam.board.task import Task
 
 CLAIMED = ("in_progress", "in_review")
@@ -29,17 +29,18 @@ def open_here(tasks: Mapping[str, Task], clone_id: str) -> list[Task]:
     return [t for t in tasks.values() if not t.finished and not is_elsewhere(t, clone_id)]
 
 
-def ready_tasks(tasks: Mapping[str, Task]) -> Iterator[Task]:
+def ready_tasks(tasks: Mapping[str, Task], *, may_stack: bool = False) -> Iterator[Task]:
     """Yield the tasks that may start, in the order in which they should.
 
     Tasks that were started before come first, then those on which the longest chain of other
-    tasks waits, then the oldest.
+    tasks waits, then the oldest. With `may_stack`, a task can start on an unmerged pull request.
     """
     pending = [task for task in tasks.values() if task.status == "pending" and task.approved]
     pending = [task for task in pending if task.claimed_by != "person"]
     depth = depth_of_dependants(tasks) if any(t.after or t.land_with for t in pending) else {}
     pending.sort(key=lambda task: (task.attempt == 0, -depth.get(task.id, 0)))
-    return (task for task in pending if not task.awaits_decision and not blockers(task, tasks))
+    free = (task for task in pending if not task.awaits_decision)
+    return (t for t in free if not blockers(t, tasks) or (may_stack and can_stack(t, tasks.get)))
 
 
 def collides(task: Task, claimed: Iterable[Task]) -> bool:

@@ -119,7 +119,8 @@ class Dispatcher:
         if self.roster.is_full or backed_up or self.budget.exhausted or self.parking.outage:
             return
         planning_roles = {role.name for role in self.roles.all() if role.permission_mode == "plan"}
-        for task in ready_tasks(tasks):
+        may_stack = self.config.land == "pr" and self.config.pr_per_task
+        for task in ready_tasks(tasks, may_stack=may_stack):
             if self.roster.is_full:
                 return
             role = role_for(task, self.config)

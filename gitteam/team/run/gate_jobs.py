@@ -36,6 +36,7 @@ class GateJobs:
     pause: PauseSwitch
     wake: asyncio.Event
     held_until: dict[str, float] = field(default_factory=dict)
+    _in_pull_request: set[str] = field(default_factory=set)
     _next_delay: dict[str, float] = field(default_factory=dict)
     _had_last_try: set[str] = field(default_factory=set)
 
@@ -43,9 +44,18 @@ class GateJobs:
         """Send a submitted task to the gate, unless it is there already or has to wait."""
         if self.jobs.find(task.id, "gate") or task.awaits_decision or follower_of(task, tasks):
             return
-        if self.held_until.get(task.id, 0) <= time.monotonic():
+        if self.held_until.get(task.id, 0) <= time.monotonic() and not self.awaits_merge(task):
+            self._in_pull_request.discard(task.id)
             self.held_until.pop(task.id, None)
             self.jobs.start("gate", partial(self._deliver, task), task)
+
+    def awaits_merge(self, task: Task) -> bool:
+        """Tell whether this run has tested the submission, and found it in its pull request."""
+        return task.id in self._in_pull_request and task.status == "in_review" and bool(task.reason)
+
+    def check_again(self, task: Task) -> None:
+        self._in_pull_request.discard(task.id)
+        self.wake.set()
 
     async def recall(self, task: Task) -> Task:
         """Take a change out of the gate so that its teammate reads the person's mail first."""
@@ -72,7 +82,9 @@ class GateJobs:
 
     async def _deliver(self, task: Task) -> None:
         match await self.delivery.deliver(task, self._must_wait):
-            case Held(cause="checkout" | "merge" | "mail"):
+            case Held(cause="merge"):
+                self._in_pull_request.add(task.id)
+            case Held(cause="checkout" | "mail"):
                 delay = self._next_delay.get(task.id, _FIRST_RETRY_SECONDS)
                 self._next_delay[task.id] = min(2 * delay, _LONGEST_RETRY_SECONDS)
                 self.held_until[task.id] = time.monotonic() + delay

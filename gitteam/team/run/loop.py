@@ -19,6 +19,7 @@ from gitteam.team.members.parking import Parking
 from gitteam.team.run.approval import Approval
 from gitteam.team.run.control import STOPPED, Control
 from gitteam.team.run.dispatch import Dispatcher
+from gitteam.team.run.following.polling import PullPolling
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.goal_check import GoalCheck
 from gitteam.team.run.jobs import Jobs
@@ -65,6 +66,7 @@ class RunLoop:
     lead: Lead
     jobs: Jobs
     gate_jobs: GateJobs
+    pulls: PullPolling | None
     dispatcher: Dispatcher
     approval: Approval
     control: Control
@@ -154,6 +156,8 @@ class RunLoop:
             await self.approval.propose(tasks, self.lead.last_reply)
         if self.approval.approved:
             await self.dispatcher.advance_tasks(tasks, unread)
+        if self.pulls:
+            self.pulls.start_if_due(tasks)
         self.dispatcher.wake_teammates(tasks, unread, chat=self._can_chat(tasks))
         await self.progress.report_idle_members(tasks)
         return bool(self.jobs) or self.wake.is_set() or await self._when_idle(tasks, asks)
@@ -172,12 +176,15 @@ class RunLoop:
             return self.options.stay or not self.control.left.person_is_gone
         if lead_asks and self._waits_for_answer():
             return True
+        if self.pulls and self.pulls.look_before_ending(tasks):
+            return True
         if not lead_asks and self.goal_check.start(tasks, self._finished_before):
             return True
         ours = [task for task in tasks.values() if self.board.is_ours(task)]
         asking = [task for task in ours if task.awaits_decision]
         held = [t.id for t in ours if t.id in self.gate_jobs.held_until and t.status == "in_review"]
         waiting = {*(task.id for task in asking), *held, *self.parking.waiting_for_budget}
+        waiting.update(task.id for task in ours if self.gate_jobs.awaits_merge(task))
         if self.options.stay or self._waits_for_person(tasks, waiting):
             self._explain_wait(tasks)
             return True

@@ -39,6 +39,7 @@ from gitteam.team.run.approval import Approval
 from gitteam.team.run.commands import settle_commands
 from gitteam.team.run.control import Control
 from gitteam.team.run.dispatch import Dispatcher
+from gitteam.team.run.following.wiring import build_polling
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.goal_check import GoalCheck
 from gitteam.team.run.hosts import remember_users_command
@@ -325,6 +326,7 @@ def build_loop(
         lead=lead,
         jobs=jobs,
         gate_jobs=gate_jobs,
+        pulls=build_polling(gate_jobs, workspaces, parts.agent_parts.secrets),
         dispatcher=dispatcher,
         approval=approval,
         control=control,

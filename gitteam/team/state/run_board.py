@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from gitteam.board.board import Board
 from gitteam.board.remarks import NOTES_LIST, Remark, link_to, run_list
 from gitteam.board.task import Task
-from gitteam.team.lifecycle import claims, conditions, decisions, landing, schedule, turns
+from gitteam.team.lifecycle import claims, conditions, decisions, landing, pulls, schedule, turns
 from gitteam.team.lifecycle import tasks as task_list
 
 _P = ParamSpec("_P")
@@ -99,3 +99,7 @@ class RunBoard:
     send_back = _in_thread(landing.send_back)
     recall = _in_thread(landing.recall)
     complete = _in_thread(landing.complete)
+    record_push = _in_thread(pulls.record_push)
+    complete_in_pull = _in_thread(pulls.complete_in_pull)
+    update_pull = _in_thread(pulls.update_pull)
+    request_changes = _in_thread(pulls.request_changes)

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from gitteam.agent.transcript import Transcript, transcript_path
+from gitteam.board.graph import stack_parent
 from gitteam.board.task import Task
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
@@ -15,6 +16,11 @@ from gitteam.workspace.base import Grants, Lease, Workspace, Workspaces
 from gitteam.workspace.files.commit_files import CommitFiles
 from gitteam.workspace.files.slot_state import StateCopies
 from gitteam.workspace.recovery import why_work_is_lost
+
+_REPLY_IS_POSTED = (
+    "Your last `summary` is posted as your reply to the comments on the pull request, so answer "
+    "them all in it. If they call for no change, Submit the work as it is."
+)
 
 
 @dataclass
@@ -55,9 +61,12 @@ class TaskWorkspaces:
         workspace, remarks = self._open[task.id], []
         if task.merge:
             conflicts = await workspace.merge(task.merge)
-            remarks.append(f"The latest `{self.lander.target}` is merged into your worktree.")
+            merged = "work for its pull request" if task.pull else f"`{self.lander.target}`"
+            remarks.append(f"The latest {merged} is merged into your worktree.")
             if conflicts:
                 remarks.append(f"Resolve the conflicts in: {', '.join(conflicts)}.")
+        if task.pull and task.pull.unanswered:
+            remarks.append(_REPLY_IS_POSTED)
         setup = await workspace.prepare()
         if not setup.ok:
             remarks.append(f"Set-up failed. Fix the cause and call Setup.\n{setup.output}")
@@ -89,6 +98,8 @@ class TaskWorkspaces:
             return task.base
         if (partner := await self._submitted_partner(task)) and partner.base:
             return partner.base
+        if (parent := stack_parent(task, self.board.last_seen.get)) and parent.pull:
+            return parent.pull.head
         tip = await self.lander.tip()
         if task.attempt == 0:
             return tip

@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from gitteam.board.remarks import Remark
-from gitteam.board.task import Landing, Task
+from gitteam.board.task import Landing, Pull, Task
 from gitteam.config import Config
 from gitteam.errors import Refused
 from gitteam.events import ChangeHeld, ChangeLanded, ChangeReturned, DecisionNeeded, EventLog
-from gitteam.gate.base import GateOutcome, Held, Landed, Lander, Returned, Submission
+from gitteam.gate.base import BeforeLanding, GateOutcome, Held, Landed, Lander, Returned, Submission
 from gitteam.gate.gate import Gate
+from gitteam.gate.landers.pull_request import PullLander
 from gitteam.git.diffs import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.roles.library import Roles
@@ -64,9 +65,9 @@ class Delivery:
             return None
 
         submission = await asyncio.to_thread(self._submission, group, remarks)
-        outcome = await self.gate.submit(submission, before_landing)
+        outcome = await self._submit(task, submission, before_landing)
         if isinstance(outcome, Landed):
-            await self._complete(group, outcome.landing)
+            await self.complete(group, outcome.landing)
         elif landed := await self.complete_if_landed(task):
             # A landing that an earlier, killed run had begun has finished in the meantime.
             return landed
@@ -80,14 +81,46 @@ class Delivery:
             return None
         tasks = (await self.board.tasks()).values()
         group = [t for t in tasks if t.landing == task.landing and t.status != "completed"]
-        await self._complete(group, task.landing)
+        await self.complete(group, task.landing)
         return Landed(task.landing)
+
+    async def complete(self, group: list[Task], landing: Landing) -> None:
+        for task in group:
+            if pull := self._pull_with(task, landing):
+                await self.board.complete_in_pull(task, landing, pull)
+            else:
+                await self.board.complete(task, landing)
+            event = ChangeLanded(
+                task_id=task.id,
+                member=task.owner,
+                commit=landing.commit,
+                target=landing.target,
+                pull_request=pull.url if pull and pull.state == "open" else "",
+            )
+            self.events.emit(event)
 
     def announce_return(self, task: Task, returned: Returned) -> Feedback:
         """Emit ChangeReturned, and give the feedback to record on the board."""
         cause, text = returned.cause, returned.text
         self.events.emit(ChangeReturned(task_id=task.id, member=task.owner, cause=cause, text=text))
         return Feedback(text, returned.merge, fresh_conversation=cause == "rework")
+
+    async def _submit(
+        self, task: Task, submission: Submission, before_landing: BeforeLanding
+    ) -> GateOutcome:
+        if not isinstance(self.lander, PullLander):
+            return await self.gate.submit(submission, before_landing)
+        route = await asyncio.to_thread(self.lander.route, task, submission)
+        if isinstance(route, Held):
+            return route
+        outcome = await self.gate.submit_through(route.lander, route.submission, before_landing)
+        is_empty = isinstance(outcome, Returned) and outcome.cause == "empty"
+        if not (is_empty and task.pull and route.lander is self.lander):
+            return outcome
+        # The revision adds nothing to what was pushed before.
+        if await asyncio.to_thread(self.lander.has_landed, task.pull):
+            return Landed(replace(task.pull.landing, target=self.lander.target))
+        return outcome
 
     def _submission(self, group: list[Task], remarks: list[Remark]) -> Submission:
         task, *partners = group
@@ -136,20 +169,26 @@ class Delivery:
         changed = changed_paths(self.repo.git, old, new)
         return [f"/{GitIgnoreBasicPattern.escape(name)}" for name in changed]
 
-    async def _complete(self, group: list[Task], landing: Landing) -> None:
-        for task in group:
-            await self.board.complete(task, landing)
-            self.events.emit(
-                ChangeLanded(
-                    task_id=task.id, member=task.owner, commit=landing.commit, target=landing.target
-                )
-            )
+    def _pull_with(self, task: Task, landing: Landing | None) -> Pull | None:
+        """Describe the pull request in which the lander has just seen this change, if any."""
+        if not (landing and isinstance(self.lander, PullLander)):
+            return None
+        if not (found := self.lander.pull_of(landing)):
+            return task.pull
+        seen = {name: getattr(found, name) for name in ("number", "url", "branch", "head", "state")}
+        return (
+            replace(task.pull, landing=landing, **seen)
+            if task.pull
+            else Pull(landing=landing, **seen)
+        )
 
     async def _hold(self, task: Task, held: Held) -> None:
         if held.cause == "withdrawn" or held.text == task.reason:
             return
         self.events.emit(ChangeHeld(task_id=task.id, cause=held.cause, text=held.text))
-        if held.cause in ("checkout", "merge"):
+        if held.cause == "merge" and (pull := self._pull_with(task, task.landing)):
+            await self.board.record_push(task, pull, held.text)
+        elif held.cause in ("checkout", "merge"):
             await self.board.hold(task, held.text)
         elif held.cause == "approval":
             await self.board.hold_for_approval(task, held.text)

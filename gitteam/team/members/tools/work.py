@@ -163,7 +163,7 @@ class WorkTools:
         snapshot = await self.workspace.snapshot(message)
         if snapshot.problems:
             raise GitteamError("Not submitted:\n" + "\n".join(snapshot.problems))
-        if not snapshot.changed:
+        if not (snapshot.changed or self.task.pull):  # A comment may need only a reply.
             problem = "\n".join(["No file has changed.", *await self.workspace.new_surprises()])
             raise GitteamError(problem, "Do the work, or call GiveUp and say why not.")
         is_reply = self.task.summary and summary.strip() != message

@@ -1,0 +1,1 @@
+"""Follows a run's pull requests to their merge."""

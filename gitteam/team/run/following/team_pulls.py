@@ -1,0 +1,95 @@
+"""Acts on what has happened to the team's pull request, whose tasks are already completed."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gitteam.board.task import Task
+from gitteam.events import EventLog, Notice
+from gitteam.gate.landers.forge import Check, PullComment, PullRequest
+from gitteam.gate.landers.team_pull import TeamPullLander
+from gitteam.team.lifecycle.pulls import ChangeRequest
+from gitteam.team.run.following.feedback import PullFeedback
+from gitteam.team.run.jobs import Jobs
+from gitteam.team.state.run_board import RunBoard
+from gitteam.team.state.task_workspaces import TaskWorkspaces
+
+
+@dataclass
+class TeamPulls:
+    lander: TeamPullLander
+    feedback: PullFeedback
+    board: RunBoard
+    workspaces: TaskWorkspaces
+    jobs: Jobs
+    events: EventLog
+
+    def follows(self, task: Task) -> bool:
+        if not (task.pull and task.clone == self.board.clone_id):
+            return False
+        if task.status == "completed":
+            return task.pull.state == "open" or bool(task.pull.unanswered)
+        return task.status == "parked" and not task.submission
+
+    async def look_at(self, number: int, tasks: list[Task], tips: Mapping[str, str]) -> None:
+        tasks = [await self.feedback.reply(t) if t.status == "completed" else t for t in tasks]
+        pull = await asyncio.to_thread(self.lander.forge.get_pull, number)
+        if pull.state == "open":
+            if pull.head == tips.get(pull.branch):  # The host may lag behind a push.
+                await self._pass_on(pull, tasks, tips[self.lander.target])
+        elif pull.state == "closed" and pull.branch in tips:
+            self.feedback.warn_once(str(self.lander.closed_error(pull)))
+        else:
+            await self._record_end(pull, tasks)
+
+    async def _record_end(self, pull: PullRequest, tasks: list[Task]) -> None:
+        for task in tasks:
+            if task.pull and task.status == "parked" and pull.state == "merged":
+                task = await self.board.update_pull(task, state="merged", unanswered=())
+                assert task.pull
+                await self.board.complete(task, task.pull.landing)
+            elif task.pull and task.pull.state != pull.state:
+                await self.board.update_pull(task, state=pull.state)
+                self.events.emit(Notice(task_id=task.id, text=f"{pull.url} is {pull.state}."))
+
+    async def _pass_on(self, pull: PullRequest, tasks: list[Task], target: str) -> None:
+        """Give each comment, failed check and conflict to the task that it concerns."""
+        everyones = [task for task in (await self.board.tasks()).values() if task.pull]
+        handled = {key for task in everyones if task.pull for key in task.pull.handled}
+        comments = await self.feedback.comments(pull, handled)
+        bases = await asyncio.to_thread(self.lander.bases_of, pull.head, target)
+        failures = await self.feedback.failures(pull, bases, handled)
+        # A task that is being revised may be resolving it.
+        revised = (task.pull for task in everyones if not task.finished)
+        is_revised = any(each and each.number == pull.number for each in revised)
+        conflicts = not is_revised and await asyncio.to_thread(
+            self.lander.conflicts, pull.head, target
+        )
+        if not (comments or failures or conflicts):
+            return
+        ids = {task.id for task in everyones if task.claimed_by == "run"}
+        commits = await asyncio.to_thread(self.lander.commits_in, pull.head, target)
+        newest = next((task_id for task_id in commits.values() if task_id in ids), "")
+
+        def task_of(subject: PullComment | Check) -> str:
+            if isinstance(subject, Check):
+                commit = self.feedback.follower.first_to_fail(subject, list(commits))
+            else:
+                commit = self.lander.last_to_change(subject.path, list(commits))
+            return commits[commit] if commits.get(commit) in ids else newest
+
+        subjects: list[PullComment | Check] = [*comments, *failures]
+        owners = {each: await asyncio.to_thread(task_of, each) for each in subjects}
+        for task in filter(self._is_at_rest, tasks):
+            its_comments = [each for each in comments if owners[each] == task.id]
+            its_failures = [each for each in failures if owners[each] == task.id]
+            merge = target if conflicts and task.id == newest else None
+            if its_comments or its_failures or merge:
+                text = f"The pull request conflicts with {self.lander.target}." if merge else ""
+                start = await asyncio.to_thread(self.lander.restart_work, task, pull.head)
+                rest = ChangeRequest(text=text, merge=merge, start=start)
+                await self.feedback.send_back(task, its_comments, its_failures, rest)
+
+    def _is_at_rest(self, task: Task) -> bool:
+        is_in_use = self.workspaces.get(task.id) or self.jobs.find(task.id)
+        return task.status == "completed" and not is_in_use
