@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from gitteam.demo.script import call, fix_first, reviewer, say, ship
-from tests.support.action_fixtures import NEW, ROOT, command_by, states
 from tests.support.github_fixtures import READ_ONLY_TOKEN, TOKEN, Refusal
 from tests.support.project import need
+from tests.support.runner_fixtures import NEW, ROOT, command_by, states
 
 PIP_SETTINGS = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
 FIRST = {"quote": "first = 1 / 0", "problem": "It divides by zero.", "suggestion": "first = 1"}

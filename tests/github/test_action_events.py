@@ -9,8 +9,8 @@ import pytest
 
 from gitteam.cli.workflow_file import workflow_text
 from gitteam.demo.script import call, reviewer, ship
-from tests.support.action_fixtures import command_by, states
 from tests.support.project import need
+from tests.support.runner_fixtures import command_by, states
 
 COMMIT = "0123456789" * 4
 
