@@ -130,6 +130,7 @@ class LocalWorkspace:
         separate_stderr: bool = False,
         log: Path | None = None,
     ) -> CommandResult:
+        failed_service = await self._preparation.start_services()
         async with async_file_lock(self._host.ports_lock):
             started = await self._sandbox.start_command(command, env, stdin, separate_stderr)
             result = await started.finish(
@@ -139,6 +140,8 @@ class LocalWorkspace:
         if separate_stderr:  # A program reads this output.
             await self._host.approvals.report(self._access.hosts.take_refusals())
             return result
+        if failed_service:
+            result = replace(result, output=f"{failed_service.output.rstrip()}\n{result.output}")
         result = with_refusals(result, self._access.hosts.take_refusals())
         return await self._host.approvals.after_command(result)
 

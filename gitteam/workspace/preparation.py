@@ -1,8 +1,9 @@
 """Decides when a workspace's set-up runs, and starts its services."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gitteam.sandbox.base import Sandbox
 from gitteam.waiting import in_thread, run_to_completion
@@ -34,18 +35,26 @@ class Preparation:
     _sandbox: OwnSandbox
     _learns_any: Callable[[Sequence[Refusal]], Awaitable[bool]]
     _with_services: Sandbox | None = None
+    _starting_services: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def prepare(self, refresh: bool) -> CommandResult:
         result = await self.set_up(refresh or bool(self._slot.state.relock))
-        services, last = self._host.config.services, self._with_services
-        # A failed set-up may have ended the sandbox in which the services ran.
-        if services and (not last.alive if last else result.ok):
-            if failure := await start_services(services, self._sandbox.start_command):
-                failure = with_refusals(failure, self._access.hosts.take_refusals())
-                failure = await self._host.approvals.after_command(failure)
-                return failure if result.ok else result
-            self._with_services = self._sandbox.current
+        if failure := await self.start_services(even_if_never_up=result.ok):
+            failure = with_refusals(failure, self._access.hosts.take_refusals())
+            failure = await self._host.approvals.after_command(failure)
+            return failure if result.ok else result
         return result
+
+    async def start_services(self, *, even_if_never_up: bool = False) -> CommandResult | None:
+        """Start them again if their sandbox has ended, as after a cap. Return any failure."""
+        services = self._host.config.services
+        async with self._starting_services:
+            last = self._with_services
+            if not (services and (not last.alive if last else even_if_never_up)):
+                return None
+            failure = await start_services(services, self._sandbox.start_command)
+            self._with_services = None if failure else self._sandbox.current
+            return failure
 
     async def set_up(self, refresh: bool) -> CommandResult:
         if not self._setup.has_work(refresh):

@@ -83,6 +83,19 @@ async def test_files_in_memory_count_and_are_freed(open_pool, project, folder):
     assert await sh(workspace, f"test ! -e {folder}/big1") == ""
 
 
+@under("bubblewrap", "docker")
+async def test_services_are_up_again_for_the_command_after_a_cap(open_pool, project):
+    pool = await open_pool(max_memory="64m", services=("test ! -e stop && busybox httpd -p 8000",))
+    workspace, fetch = await pool.open(task(project)), "busybox wget -qO- 127.0.0.1:8000/README.md"
+    fill = f"for n in 1 2 3; do {BIG} >/tmp/big$n; done; sleep 20"
+    assert (await workspace.prepare()).ok
+    assert_stopped(await attempt(workspace, fill), MEMORY, "max_memory")
+    assert await asyncio.gather(sh(workspace, fetch), sh(workspace, fetch)) == ["# Sample"] * 2
+    await attempt(workspace, f"touch stop; {fill}")
+    assert "The service `test ! -e stop" in await sh(workspace, "true")
+    assert await sh(workspace, "true") == ""
+
+
 @under("bubblewrap")
 async def test_changes_to_an_overlay_count_as_memory(open_pool, project):
     project.commit({"package.json": "{}", ".gitignore": "node_modules\n"})
