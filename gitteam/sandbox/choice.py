@@ -13,8 +13,10 @@ from gitteam.sandbox.seatbelt.sandbox import Seatbelt
 from gitteam.sandbox.unconfined import Unconfined
 
 
-def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -> SandboxKind:
-    """Return the configured sandbox. `manifests` names the files that a Docker build may read."""
+def choose_sandbox(
+    paths: TeamPaths, config: Config, manifests: Sequence[str], commit: str = ""
+) -> SandboxKind:
+    """Return the configured sandbox. Docker builds from `commit`, with its `manifests`."""
     match config.sandbox:
         case "none":
             return Unconfined()
@@ -27,7 +29,7 @@ def choose_sandbox(paths: TeamPaths, config: Config, manifests: Sequence[str]) -
         case "docker":
             from gitteam.sandbox.docker.sandbox import Docker
 
-            return Docker.find(paths, config, manifests)
+            return Docker.find(paths, config, manifests, commit)
         case "auto":
             return _bubblewrap_or_kernel()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
+from gitteam.sandbox.base import SandboxKind
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.secrets import Secrets
@@ -32,9 +33,28 @@ async def open_pool(
     mount_path: Path | None = None,
 ) -> "Pool":
     """Open a pool that mounts worktrees at `mount_path`, by default the path of the checkout."""
-    kind = await asyncio.to_thread(choose_sandbox, paths, config, SETUP_INPUTS)
+    approvals = approvals or Approvals.of(paths, config)
+    if config.sandbox == "docker" and not config.image:
+        kind = await _build_image(paths, config, approvals)
+    else:
+        kind = await asyncio.to_thread(choose_sandbox, paths, config, ())
     host = await asyncio.to_thread(Host, paths, config, secrets, kind, mount_path, approvals)
     return Pool(host, Slots(paths))
+
+
+async def _build_image(paths: TeamPaths, config: Config, approvals: Approvals) -> SandboxKind:
+    from gitteam.workspace.approvals.image_commit import image_commit  # This loads Docker's SDK.
+
+    repo, approved = paths.repo, await approvals.read()
+    target = config.target or await in_thread(repo.current_branch)
+    commit, refusal = await in_thread(image_commit, repo, target, approved, SETUP_INPUTS)
+    await approvals.report([refusal] if refusal else [])
+    try:
+        return await asyncio.to_thread(choose_sandbox, paths, config, SETUP_INPUTS, commit)
+    except GitteamError as error:
+        if not refusal:
+            raise
+        raise GitteamError(error.problem, f"{error.fix} {refusal.text}") from None
 
 
 async def close_all(workspaces: Iterable[Workspace]) -> None:

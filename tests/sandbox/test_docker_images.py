@@ -8,9 +8,10 @@ from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
 from gitteam.sandbox.docker.sandbox import Docker
+from gitteam.workspace.approvals.record import ApprovalsFile
 from tests.support.docker_fixtures import IMAGE
 from tests.support.team import add_task, coder_of, make_team, reviewer_of, submit
-from tests.support.workspaces import sh, task
+from tests.support.workspaces import ci, sh, task
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +97,32 @@ async def test_only_the_targets_committed_files_are_built(open_pool, project):
     project.write({"note": "unsaved"})
     workspace = await (await open_pool(image=None)).open(task(project))
     assert await sh(workspace, "cat /built") == "the user's"
+
+
+async def test_what_a_task_changed_is_built_only_once_it_is_approved(open_pool, project):
+    async def built():
+        workspace = await (await open_pool(image=None)).open(ci(project))
+        return await sh(workspace, "cat /built")
+
+    def land(files):
+        project.write(files)
+        project.git("add", "-A")
+        project.git("commit", "-m", "Change\n\nGitteam-Task: a")
+
+    approvals = ApprovalsFile.of(project.paths)
+    dockerfile = f"FROM {IMAGE}\nUSER 0\nCOPY . /app\nRUN sh /app/tools.sh\n"
+    project.commit({"Dockerfile": dockerfile, "tools.sh": "echo own > /built"})
+    land({"src/a.py": "source"})
+    assert (await built(), approvals.read().requests) == ("own", {})
+    land({"tools.sh": "echo script > /built"})
+    assert await built() == "own"
+    [name] = approvals.read().requests
+    project.gitteam("approve", name)
+    land({"src/b.py": "source"})
+    assert (await built(), approvals.read().requests) == ("script", {})
+    land({".gitteam/Dockerfile": f"FROM {IMAGE}\nUSER 0\nRUN echo new > /built"})
+    assert await built() == "script"
+    assert len(approvals.read().requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -185,4 +212,4 @@ async def test_the_dockerfile_stands_in_for_a_devcontainer_with_features(workspa
 def test_what_keeps_the_image_from_building_is_named(project, docker_settings, files, error):
     project.write(files)
     with pytest.raises(GitteamError, match=error):
-        Docker.find(project.paths, Config(), ())
+        Docker.find(project.paths, Config(), (), "HEAD")

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +21,7 @@ from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine, tran
 from gitteam.sandbox.docker.execution import Execution
 from gitteam.sandbox.docker.image.choice import find_image
 from gitteam.sandbox.docker.listeners import listen_inside
-from gitteam.sandbox.docker.relay import Relay
+from gitteam.sandbox.docker.relay import Relay, connect_inside
 from gitteam.sandbox.docker.usage import ContainerUsage
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.network.gateway import Gateway
@@ -46,11 +47,13 @@ class Docker:
     not_enforced = ()
 
     @classmethod
-    def find(cls, paths: TeamPaths, config: Config, manifests: Sequence[str]) -> Self:
+    def find(
+        cls, paths: TeamPaths, config: Config, manifests: Sequence[str], commit: str = ""
+    ) -> Self:
         engine = Engine.connect(config)
         with translate_errors("The Docker engine refused"):
             engine.remove_abandoned()
-            image = find_image(engine, paths.repo, config, manifests)
+            image = find_image(engine, paths.repo, config, manifests, commit)
         with translate_errors(
             f"No container starts from {config.image or 'the Dockerfile'}",
             "The image needs `sh` and `cat`, and the engine must accept the limits.",
@@ -90,6 +93,7 @@ class DockerSandbox:
         self._container = container
         self._cwd = cwd
         self._gateway = gateway
+        gateway.lead_back_with(partial(connect_inside, container))
         self._pause_lock = asyncio.Lock()
         """Commands wait for this, because the engine cannot run them in a paused container."""
 

@@ -29,7 +29,10 @@ class Approved:
     """Every command may reach these."""
     setup_hosts: list[str] = field(default_factory=list)
     setups: list[str] = field(default_factory=list)
-    """Each is a command's digest and a git tree, on whose files it may run with credentials."""
+    """Each is a command's digest and a git tree, on whose files it may run with credentials.
+
+    Or it is `image` and a commit, from which Docker may build.
+    """
     users_commands: list[str] = field(default_factory=list)
     """These are the digests of set-up commands that were detected before any task had landed."""
     learned_from: list[str] = field(default_factory=list)

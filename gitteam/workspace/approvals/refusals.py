@@ -8,11 +8,14 @@ from gitteam.config import CONFIG_FILE
 from gitteam.workspace.approvals.record import HOST_PREFIX, SETUP_PREFIX
 from gitteam.workspace.base import CommandResult, Refusal
 
+IMAGE_SUBJECT = "image "
 _WITHHELD = "gitteam withheld `setup_env` and `setup_read`"
 _LINE = re.compile(rf"^(?:gitteam refused (?:set-up|a command) |{_WITHHELD}).*", re.MULTILINE)
 
 
-def host_refusal(entry: str, *, private: bool, setup: bool, open_to_setup: bool) -> Refusal:
+def host_refusal(
+    entry: str, *, private: bool, setup: bool = False, open_to_setup: bool = False
+) -> Refusal:
     name, who = HOST_PREFIX + entry, "set-up" if setup else "a command"
     where = ", which is at a private address" if private else ""
     text = f"gitteam refused {who} the host {entry}{where}."
@@ -33,6 +36,16 @@ def credentials_refusal(digest: str, tree: str, trusted_tree: str) -> Refusal:
         f"can read those with `{command} {tree[:12]}`, and allow it with `gitteam approve {name}`."
     )
     return Refusal(name=name, scope="setups", subject=f"{digest} {tree}", text=text)
+
+
+def image_refusal(commit: str, trusted: str) -> Refusal:
+    name = SETUP_PREFIX + commit[:12]
+    text = (
+        "gitteam builds the Docker image without what agents have changed, because a build can "
+        f"reach any host. Read that with `git diff {trusted[:12]} {commit[:12]}`. After "
+        f"`gitteam approve {name}`, the next start builds it."
+    )
+    return Refusal(name=name, scope="setups", subject=IMAGE_SUBJECT + commit, text=text)
 
 
 def with_refusals(result: CommandResult, refusals: Sequence[Refusal]) -> CommandResult:

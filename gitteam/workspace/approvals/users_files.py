@@ -18,6 +18,8 @@ _TEAM_BRANCHES = "gitteam/"
 class UsersFiles(NamedTuple):
     commit: str
     tree: str
+    tip: str
+    """This is the target's commit, with the tasks' changes."""
 
 
 def users_files(repo: Repo, target: str | None) -> UsersFiles | None:
@@ -53,6 +55,6 @@ def _without_tasks(repo: Repo, tip: str) -> UsersFiles:
     # A squash merge on a forge moves the trailer into the middle of the message.
     tree = tree_without(repo.git, tip, f"{TASK_TRAILER}:")
     if tree is None:
-        return UsersFiles(tip, refs.tree_of(repo.git, tip))
+        return UsersFiles(tip, refs.tree_of(repo.git, tip), tip)
     git = repo.git.with_settings(*GITTEAM_IDENTITY)
-    return UsersFiles(objects.commit_tree(git, tree, "The user's own files\n", tip), tree)
+    return UsersFiles(objects.commit_tree(git, tree, "The user's own files\n", tip), tree, tip)

@@ -4,12 +4,13 @@ import hashlib
 import logging
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from docker.errors import ImageNotFound
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
-from gitteam.git.objects import empty_tree, object_ids, tree_entries
+from gitteam.git.objects import TreeEntry, empty_tree, tree_entries
 from gitteam.git.project_files import CommittedFiles, ProjectFiles
 from gitteam.git.repo import Repo
 from gitteam.sandbox.docker.engine import Engine
@@ -24,7 +25,14 @@ from gitteam.text import printable
 _OWN_DOCKERFILE, _DOCKERFILE = ".gitteam/Dockerfile", "Dockerfile"
 
 
-def find_image(engine: Engine, repo: Repo, config: Config, manifests: Sequence[str]) -> str:
+class BuildInputs(NamedTuple):
+    recipe: Recipe
+    files: dict[str, TreeEntry]
+
+
+def find_image(
+    engine: Engine, repo: Repo, config: Config, manifests: Sequence[str], commit: str
+) -> str:
     """Return the image's id rather than its tag, which could move during a run."""
     if name := config.image:
         try:
@@ -33,39 +41,46 @@ def find_image(engine: Engine, repo: Repo, config: Config, manifests: Sequence[s
             raise GitteamError(
                 f"The Docker engine has no image `{name}`.", f"Run `docker pull {name}`."
             ) from None
-    commit = _users_commit(repo, config)
-    recipe = _find_recipe(CommittedFiles(repo.git, commit, untracked_too=True))
-    instructions = list(parse(recipe.dockerfile, recipe.path))
-    context = Context(repo, tree_entries(repo.git, commit, "."), manifests, instructions)
-    stages = Stages(recipe, instructions, context)
+    recipe, stages, context = _plan(repo, manifests, commit)
+    if recipe.warning:
+        logging.getLogger(__name__).warning("%s", printable(recipe.warning))
     commands = [config.setup or "", config.ci or "", *config.services]
     image = build_best_stage(engine, recipe, stages, context, commands)
     engine.api.tag(image, "gitteam", hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:12])
     return image
 
 
-def _users_commit(repo: Repo, config: Config) -> str:
-    """Prefer the target to HEAD, which may be a task's branch with edits that nobody reviewed."""
-    branch = config.target or repo.current_branch() or ""
-    if branch.startswith("gitteam/"):
-        branch = repo.default_branch() or ""
-    commits = object_ids(repo.git, f"refs/heads/{branch}", "HEAD")
-    return next(filter(None, commits), "") or empty_tree(repo.git)
+def build_inputs(repo: Repo, manifests: Sequence[str], commit: str) -> BuildInputs | None:
+    """Return all that a build of `commit` reads, or None if it has no usable Dockerfile."""
+    try:
+        recipe, _, context = _plan(repo, manifests, commit)
+    except GitteamError:
+        return None
+    return BuildInputs(recipe, context.given)
+
+
+def _plan(repo: Repo, manifests: Sequence[str], commit: str) -> tuple[Recipe, Stages, Context]:
+    commit = commit or empty_tree(repo.git)
+    recipe = _find_recipe(CommittedFiles(repo.git, commit, untracked_too=True))
+    instructions = list(parse(recipe.dockerfile, recipe.path))
+    context = Context(repo, tree_entries(repo.git, commit, "."), manifests, instructions)
+    return recipe, Stages(recipe, instructions, context), context
 
 
 def _find_recipe(files: ProjectFiles) -> Recipe:
     if files.read(_OWN_DOCKERFILE) is not None:
         return Recipe(_OWN_DOCKERFILE, read_text(files, _OWN_DOCKERFILE))
     has_dockerfile = files.read(_DOCKERFILE) is not None
+    warning = ""
     if devcontainer := find_devcontainer(files):
         try:
             return read_devcontainer(files, devcontainer)
         except GitteamError as error:
             if not has_dockerfile:
                 raise
-            logging.getLogger(__name__).warning("%s Using Dockerfile.", printable(error.problem))
+            warning = f"{error.problem} Using Dockerfile."
     if has_dockerfile:
-        return Recipe(_DOCKERFILE, read_text(files, _DOCKERFILE))
+        return Recipe(_DOCKERFILE, read_text(files, _DOCKERFILE), warning=warning)
     raise GitteamError(
         "The Docker sandbox needs an image, and the project has no Dockerfile or devcontainer.",
         'Name one in .gitteam/config.toml, as in image = "python:3.13".',

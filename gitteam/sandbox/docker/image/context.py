@@ -57,6 +57,8 @@ class Context:
         self._scripts = {posixpath.basename(x) for each in commands for x in _SCRIPT.findall(each)}
         self._entries: list[tuple[tarfile.TarInfo, bytes]] = []
         self._folders = 0
+        self.given: dict[str, TreeEntry] = {}
+        """These are the committed files that the build gets."""
         self.given_scripts: dict[bytes, str] = {}
         """This maps the content of each of the project's scripts that the build got to its path."""
 
@@ -88,7 +90,7 @@ class Context:
         """Add a folder with these committed files under these names, and return its name."""
         folder = self._new_folder()
         for name, path in files.items():
-            entry = self._files[path]
+            entry = self.given[path] = self._files[path]
             content = read_blob(self._repo.git, entry.id)
             self._add_file(f"{folder}/{name}", content, mode or int(entry.mode[3:], 8))
             is_script = content.startswith(b"#!") or (content and path.endswith(".sh"))

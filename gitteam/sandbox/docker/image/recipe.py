@@ -20,6 +20,7 @@ class Recipe:
     target: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     """A value may refer to one of the image's variables, as in `${PATH}`."""
+    warning: str = field(default="", compare=False)
 
 
 def read_text(files: ProjectFiles, path: str) -> str:
