@@ -6,10 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from gitteam.agent.outside.presets import program_for
+from gitteam.agent.outside.program_access import ProgramHosts
 from gitteam.config import Config
 from gitteam.demo.script import lead, say
 from gitteam.errors import GitteamError
 from gitteam.roles.role import Role
+from gitteam.sandbox.hosts.policy import Destination
+from gitteam.workspace.approvals.asking import Approvals
 from tests.support.agent_bench import Bench
 from tests.support.team import add_task, make_team
 
@@ -92,6 +95,18 @@ def test_the_program_gets_the_hosts_that_the_user_configured(monkeypatch, variab
     program = program_for(role(agent="claude-code"), Config())
     assert program.hosts(Config()) == hosts.split()
     assert ("AWS_PROFILE" in program.environment()) == ("CLAUDE_CODE_USE_BEDROCK" in variables)
+
+
+async def test_the_person_is_asked_about_a_host_that_the_program_was_refused(project):
+    approvals, seen = Approvals.of(project.paths, Config()), []
+    approvals.events.emit = seen.append
+    hosts = ProgramHosts(program_for(role(agent="claude-code"), Config()), Config(), approvals)
+    destination = Destination("gateway.test", 443)
+    assert [await hosts.allows(destination) for _ in range(2)] == [False, False]
+    [notice] = seen
+    assert (notice.request, "`claude-code`" in notice.text) == ("host:gateway.test", True)
+    approvals.file.decide(notice.request, True)
+    assert await hosts.allows(destination)
 
 
 def test_an_agent_that_keeps_its_own_tools_is_no_teammate_without_trust(project, programs, model):

@@ -20,6 +20,7 @@ from gitteam.guards.load import Guards
 from gitteam.paths import TeamPaths
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.secrets import Secrets
+from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.base import Grants, Process
 from gitteam.workspace.commands import LocalProcess
 from gitteam.workspace.environment.host import Host
@@ -45,7 +46,6 @@ class Places:
     secrets: Secrets
     events: EventLog
     _granted: list[tuple[Program, Grants]] = field(default_factory=list)
-    _refusals: set[str] = field(default_factory=set)
 
     def grants(self, program: Program, guards: Guards) -> Grants:
         """Make the grants for a task's workspace. It needs none unless the program runs in it."""
@@ -84,7 +84,7 @@ class Places:
         cleanup.callback(shutil.rmtree, sockets, ignore_errors=True)
         host = await asyncio.to_thread(lambda: self._host)
         access = ProgramAccess(host, program, role)
-        hosts = ProgramHosts(program, self.config, self._warn_once)
+        hosts = ProgramHosts(program, self.config, host.approvals)
         sandbox = await host.kind.start(await asyncio.to_thread(access.prepare, sockets, hosts))
         watch = Watch(access.home, host.caps, is_strict=False)
         cleanup.push_async_callback(watch.close)
@@ -105,12 +105,11 @@ class Places:
         paths, config = TeamPaths(self.repo), self.config
         if config.sandbox == "docker":
             config = replace(config, sandbox="auto")
-        return Host(paths, config, self.secrets, choose_sandbox(paths, config, ()), None)
-
-    def _warn_once(self, refusal: str) -> None:
-        if refusal not in self._refusals:
-            self._refusals.add(refusal)
-            self.events.warn(refusal)
+        kind, approvals = (
+            choose_sandbox(paths, config, ()),
+            Approvals.of(paths, config, self.events),
+        )
+        return Host(paths, config, self.secrets, kind, None, approvals)
 
 
 def _new_socket_folder() -> Path:

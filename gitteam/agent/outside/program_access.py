@@ -5,7 +5,7 @@ It has nothing of the project, so nothing that an agent wrote can run in it or c
 
 import hashlib
 import os
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from gitteam.agent.outside.programs import Program
@@ -16,17 +16,30 @@ from gitteam.sandbox.base import Mount, Spec
 from gitteam.sandbox.hosts.policy import Destination, HostPolicy
 from gitteam.secrets.vendors import users_file
 from gitteam.storage import private_dir
+from gitteam.workspace.approvals.asking import Approvals
+from gitteam.workspace.approvals.policy import SandboxHosts
+from gitteam.workspace.approvals.refusals import host_refusal
+from gitteam.workspace.base import Refusal
 from gitteam.workspace.environment.access import SAFE_VARIABLE
 from gitteam.workspace.environment.host import Host
 
 
-class ProgramHosts(HostPolicy):
-    def __init__(self, program: Program, config: Config, warn: Callable[[str], None]) -> None:
-        super().__init__([*program.hosts(config), *config.hosts])
-        self._program, self._warn = program, warn
+class ProgramHosts(SandboxHosts):
+    """Asks the person at once, since the program runs on. Its next try gets their answer."""
 
-    def on_refused(self, destination: Destination) -> None:
-        self._warn(f"The agent `{self._program.name}`: {self.refusal(destination)}")
+    def __init__(self, program: Program, config: Config, approvals: Approvals) -> None:
+        super().__init__(approvals, [*program.hosts(config), *config.hosts], setup=False)
+        self._program = program
+
+    async def allows(self, destination: Destination) -> bool:
+        if await super().allows(destination):
+            return True
+        await self._approvals.report([self._describe(destination)])
+        return False
+
+    def _describe(self, destination: Destination) -> Refusal:
+        refusal = host_refusal(destination.entry, private=destination.private)
+        return replace(refusal, text=f"The agent `{self._program.name}`: {refusal.text}")
 
 
 class ProgramAccess:
