@@ -12,11 +12,15 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+import anyio
+from anyio.abc import ByteStream, SocketStream
+
 from gitteam.errors import GitteamError
 from gitteam.sandbox.base import Stdio
 from gitteam.sandbox.caps.limits import Caps
 from gitteam.sandbox.caps.process_table import child_of
 from gitteam.sandbox.caps.process_usage import ProcessUsage, hard_limits
+from gitteam.sandbox.hosts.addresses import Address
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.network.gateway import Gateway
 from gitteam.waiting import in_thread, run_to_completion
@@ -70,6 +74,7 @@ class SupervisedSandbox:
         self._unresponsive = False
         self._usage: ProcessUsage | None = None
         self._gateway = gateway
+        gateway.lead_back_with(self._connect_inside)
 
     @classmethod
     async def start(
@@ -171,10 +176,25 @@ class SupervisedSandbox:
 
     async def _listen_inside(self) -> None:
         for port in self._gateway.ports_inside:
-            with await self._send(["listen", port]) as channel:
-                channel.settimeout(_TIMEOUT_SECONDS)
-                while descriptors := (await in_thread(socket.recv_fds, channel, 1, 1))[1]:
-                    self._gateway.serve(socket.socket(fileno=descriptors[0]))
+            for listener in await self._ask_for_sockets("listen", port):
+                self._gateway.serve(listener)
+
+    async def _connect_inside(self, address: Address, port: int) -> ByteStream | None:
+        for connection in await self._ask_for_sockets("connect", str(address), port):
+            with suppress(OSError, ValueError):  # The server may have hung up already.
+                return await SocketStream.from_socket(connection)
+        return None
+
+    async def _ask_for_sockets(self, action: str, *arguments: object) -> list[socket.socket]:
+        sockets: list[socket.socket] = []
+        with await self._send([action, *arguments]) as channel:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                while True:
+                    await anyio.wait_readable(channel)
+                    _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+                    if not descriptors:
+                        return sockets
+                    sockets.append(socket.socket(fileno=descriptors[0]))
 
     async def _call(self, action: str, *arguments: object) -> int | None:
         request = _Request(await self._send([action, *arguments]))

@@ -18,6 +18,7 @@ import time
 _TEMP_MOUNTS = ("/tmp", "/run", "/dev")
 _PR_SET_CHILD_SUBREAPER = 36
 _MOST_PIDS = 100_000
+_CONNECT_SECONDS = 2
 
 
 def become_subreaper() -> None:
@@ -162,6 +163,8 @@ class Supervisor:
                 self._spawn(channel, argv, env, stdio)
             case ["listen", port]:
                 _send_listeners(channel, port)
+            case ["connect", address, port]:
+                _send_connection(channel, address, port)
             case ["limit", limits]:
                 _lower_limits(limits)
                 _reply(channel, os.getpid())
@@ -250,6 +253,17 @@ def _send_listeners(channel: socket.socket, port: int) -> None:
                 socket.send_fds(channel, [b"!"], [listener.fileno()])
         except OSError:
             continue
+
+
+def _send_connection(channel: socket.socket, address: str, port: int) -> None:
+    """Connect under the sandbox's rules, and pass the socket to gitteam."""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as connection:
+            connection.settimeout(_CONNECT_SECONDS)
+            connection.connect((address, port))
+            socket.send_fds(channel, [b"!"], [connection.fileno()])
+    except OSError:
+        pass
 
 
 def main(temp_folders: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +19,8 @@ from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.sandbox.kernel.sandbox import Kernel
 from gitteam.workspace.environment.toolchains import find_toolchains
 
-# BusyBox's wget ignores NO_PROXY, and is all that the test image has.
-FETCH = (
-    'fetch() { if [ -e /usr/bin/curl ]; then curl -fsS "$1"; '
-    'else case $1 in *.test:*) y=on;; *) y=off;; esac; wget -Y $y -qO- "$1"; fi; }; '
-)
+# The test image has only BusyBox.
+FETCH = 'fetch() { if [ -e /usr/bin/curl ]; then curl -fsS "$1"; else wget -qO- "$1"; fi; }; '
 DOCKER = [
     pytest.param(f"docker{how}", marks=pytest.mark.slow)
     for how in ("", " in a VM", " in a VM with Perl")
@@ -78,6 +76,28 @@ async def test_only_granted_hosts_are_reached_and_logins_stay_outside(sandboxes,
     await output_of(sandbox, f"fetch {other_local.url}/; http_proxy= fetch {other_local.url}/")
     assert (other.seen, other_local.seen) == ([], [])
     assert "secret" not in await output_of(sandbox, "env")
+
+
+async def test_a_client_that_ignores_no_proxy_reaches_only_the_sandboxs_own_server(
+    sandboxes, serve, monkeypatch
+):
+    on_host, policy, refused = serve(), HostPolicy(), []
+    monkeypatch.setattr(policy, "on_refused", lambda destination: refused.append(destination.port))
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    # This login is for a server on the host, which is not granted.
+    login = Login(HostPattern.parse(f"localhost:{port}"), False, "/", "Bearer secret", "")
+    sandbox = await sandboxes(policy, upstream=Upstream({}, (login,)))
+    ignoring = "export no_proxy= NO_PROXY=; cd ${TMPDIR:-/tmp}; "
+    assert "502" in await output_of(sandbox, f"{ignoring}fetch http://localhost:{port}/")
+    assert "403" in await output_of(sandbox, f"{ignoring}fetch {on_host.url}/")
+    assert (refused, on_host.seen) == ([on_host.port], [])
+    script = f"""{ignoring}head -c 300000 /dev/zero > large; mkdir cgi-bin
+        printf '#!/bin/sh\\necho; echo "login:$HTTP_AUTHORIZATION"' > cgi-bin/who
+        chmod +x cgi-bin/who
+        busybox httpd -p 127.0.0.1:{port}
+        fetch http://localhost:{port}/large | wc -c; fetch http://127.0.0.1:{port}/cgi-bin/who"""
+    assert (await output_of(sandbox, script)).split() == ["300000", "login:"]
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)

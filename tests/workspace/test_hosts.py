@@ -61,6 +61,17 @@ async def test_hosts_grants_every_command_and_an_approval_applies_at_once(open_p
 
 
 @one_sandbox
+async def test_http_mocks_see_no_proxy_until_a_host_is_granted(open_pool, project):
+    project.commit({"web/package.json": '{"devDependencies": {"nock": "14"}}'})
+    workspace = await (await open_pool(setup=get("own.test"))).open(ci(project))
+    assert (await workspace.prepare()).ok
+    await sh(workspace, 'test -z "$http_proxy$HTTP_PROXY"')
+    assert 'hosts = ["a.test"]' in (await attempt(workspace, "curl https://a.test")).output
+    ApprovalsFile.of(project.paths).decide("host:a.test", True)
+    await sh(await (await open_pool()).open(task(project)), get("a.test"))
+
+
+@one_sandbox
 async def test_an_approved_local_port_is_on_the_next_sandboxs_loopback(
     open_pool, project, web_server
 ):

@@ -11,10 +11,11 @@ from contextlib import suppress
 
 import anyio
 from anyio.abc import ByteStream, UNIXSocketStream
-from anyio.streams.buffered import BufferedByteReceiveStream
+from anyio.streams.buffered import BufferedByteReceiveStream, BufferedByteStream
 from anyio.streams.stapled import StapledByteStream
 
 from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container
+from gitteam.sandbox.hosts.addresses import Address
 from gitteam.sandbox.network.gateway import MOST_CONNECTIONS, Gateway
 from gitteam.sandbox.network.streams import STREAM_ERRORS
 
@@ -49,6 +50,12 @@ echo listening; wait
 """
 # Each direction has its own command, so that one can end before the other.
 _WRITE, _READ = "exec cat >/run/gitteam.$1.in", "exec cat </run/gitteam.$1.out"
+# This prints an empty line once it has connected, and then copies in both directions.
+_CONNECT = """
+exec 2>/dev/null 4<&0 5>&1; copy='echo >&5; dd bs=64k <&4 4<&- 5>&- & exec dd bs=64k >&5'
+command -v bash >/dev/null || exec busybox nc $1 $2 -e sh -c "$copy"
+exec bash -c "exec <>/dev/tcp/$1/$2 >&0 || exit; $copy"
+"""
 _LONGEST_LINE = 1000
 
 
@@ -83,7 +90,9 @@ class Relay:
 
     async def start(self, ports: Sequence[int]) -> bool:
         """Return False if the image has no program that can listen."""
-        stream = await self._run(_LISTEN, _PERL_SERVER, _ON_CONNECTION, *map(str, ports))
+        stream = await _run(
+            self._container, _LISTEN, _PERL_SERVER, _ON_CONNECTION, *map(str, ports)
+        )
         lines = BufferedByteReceiveStream(stream)
         try:
             while await lines.receive_until(b"\n", _LONGEST_LINE) != b"listening":
@@ -109,13 +118,27 @@ class Relay:
         try:
             with suppress(*STREAM_ERRORS, *ENGINE_ERRORS):
                 async with (
-                    await self._run(_WRITE, pid) as writer,
-                    await self._run(_READ, pid) as reader,
+                    await _run(self._container, _WRITE, pid) as writer,
+                    await _run(self._container, _READ, pid) as reader,
                 ):
                     await self._gateway.carry(StapledByteStream(writer, reader), port)
         finally:
             self._free.release()
 
-    async def _run(self, script: str, *args: str) -> ByteStream:
-        _, attached = await asyncio.to_thread(self._container.execute, script, *args)
-        return _CommandStream(await UNIXSocketStream.from_socket(attached))
+
+async def connect_inside(container: Container, address: Address, port: int) -> ByteStream | None:
+    """Connect to a server in the container, on any engine. The image needs bash or BusyBox."""
+    try:
+        stream = BufferedByteStream(await _run(container, _CONNECT, str(address), str(port)))
+    except ENGINE_ERRORS:
+        return None
+    with suppress(*STREAM_ERRORS, anyio.IncompleteRead):
+        if await stream.receive_exactly(1) == b"\n":
+            return stream
+    await stream.aclose()
+    return None
+
+
+async def _run(container: Container, script: str, *args: str) -> ByteStream:
+    _, attached = await asyncio.to_thread(container.execute, script, *args)
+    return _CommandStream(await UNIXSocketStream.from_socket(attached))

@@ -7,7 +7,7 @@ import h11
 
 from gitteam.sandbox.hosts.upstream import STAND_IN_TOKEN, Upstream
 from gitteam.sandbox.network.company_proxy import CompanyProxy, start_tls
-from gitteam.sandbox.network.outbound import Route
+from gitteam.sandbox.network.outbound import Route, RouteInside
 from gitteam.sandbox.network.streams import STREAM_ERRORS, Headers, HttpPeer, forwarded
 
 _READING_METHODS = (b"GET", b"HEAD")
@@ -65,6 +65,8 @@ class Forwarder:
 
     def _with_login(self, request: h11.Request, origin: Origin, path: bytes) -> Headers:
         headers = forwarded(request.headers.raw_items())
+        if isinstance(origin.route, RouteInside):
+            return headers
         headers = [(name, value) for name, value in headers if STAND_IN_TOKEN.encode() not in value]
         has_own = any(name.lower() == b"authorization" for name, _ in headers)
         login = self._upstream.login_for(origin.route.destination, origin.tls, path.decode())

@@ -13,6 +13,7 @@ from anyio.abc import ByteStream, SocketStream
 
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
+from gitteam.sandbox.network.outbound import ConnectInside
 from gitteam.sandbox.network.proxy import Proxy
 from gitteam.sandbox.network.streams import STREAM_ERRORS, splice
 from gitteam.sandbox.network.variables import ProxyAddress
@@ -42,6 +43,7 @@ class Gateway:
         """The sandbox must listen on these ports of its loopback, and `serve` each listener."""
         self.host_ports: tuple[int, ...] = ()
         """A sandbox that shares the host's loopback must be let through to these ports too."""
+        self._connect_inside: ConnectInside | None = None
         self._proxy = self._new_proxy()
         self._acceptors: list[asyncio.Task[None]] = []
         self._connections: set[asyncio.Task[None]] = set()
@@ -55,6 +57,11 @@ class Gateway:
             self._proxy = self._new_proxy()
             self.host_ports = (self.address.port, *self.proxied_ports)
             self.serve(listener)
+
+    def lead_back_with(self, connect_inside: ConnectInside) -> None:
+        """Let the proxy pass requests for `localhost` back to the sandbox's own servers."""
+        self._connect_inside = connect_inside
+        self._proxy = self._new_proxy()
 
     def serve(self, listener: socket.socket) -> None:
         listener.setblocking(False)
@@ -80,11 +87,13 @@ class Gateway:
         return task
 
     def with_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Add the proxy's variables, except those that `env` sets to nothing."""
         if not self._hosts:
             return dict(env)
+        emptied = {name: "" for name in self.address.variables() if env.get(name) == ""}
         # The further variables change how programs behave, so only a grant brings them.
         more = self.address.more_variables(env) if self._hosts.grants_anything else {}
-        return {**env, **self.address.variables(), **more}
+        return {**env, **self.address.variables(), **more, **emptied}
 
     def use_hosts(self, hosts: HostPolicy | None) -> bool:
         """Switch to another policy. Return False if that needs other listeners."""
@@ -103,7 +112,8 @@ class Gateway:
             task.cancel()
 
     def _new_proxy(self) -> Proxy:
-        return Proxy(self._hosts or HostPolicy(), self._upstream, self.address.authorization)
+        hosts = self._hosts or HostPolicy()
+        return Proxy(hosts, self._upstream, self.address.authorization, self._connect_inside)
 
     async def _accept(self, listener: socket.socket) -> None:
         port = listener.getsockname()[1]

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from ipaddress import ip_address
@@ -14,11 +14,15 @@ from gitteam.sandbox.hosts.addresses import Address, is_loopback, is_private, pa
 from gitteam.sandbox.hosts.policy import Destination, HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
 from gitteam.sandbox.network.company_proxy import CompanyProxy, company_proxy_for
+from gitteam.sandbox.network.sockets import listening_sockets
 from gitteam.sandbox.network.streams import STREAM_ERRORS, HttpError
 
 _LOCALHOST = (ip_address("127.0.0.1"), ip_address("::1"))
 _CONNECT_SECONDS = 15
 _LOOKUP_SECONDS_BEHIND_PROXY = 3
+
+ConnectInside = Callable[[Address, int], Awaitable[ByteStream | None]]
+"""This connects to a port as a command in the sandbox would. It gives None if that fails."""
 
 
 @dataclass(frozen=True)
@@ -53,31 +57,49 @@ class Route:
             raise HttpError(502, text) from None
 
 
+@dataclass(frozen=True)
+class RouteInside(Route):
+    """Leads back to the sandbox's own loopback, for a program that ignores NO_PROXY."""
+
+    policy: HostPolicy
+    connect_inside: ConnectInside
+
+    async def connect(self) -> ByteStream:
+        for address in self.addresses:
+            if stream := await self.connect_inside(address, self.destination.port):
+                return stream
+        # Without a server on the host, a grant would not help. A test may be waiting for its own.
+        if any(listening_sockets(self.destination.port)):
+            raise _refuse(self.policy, self.destination)
+        raise HttpError(502, f"No server in the sandbox listens on {self.destination}.")
+
+
 class Router:
-    def __init__(self, policy: HostPolicy, upstream: Upstream) -> None:
+    def __init__(
+        self, policy: HostPolicy, upstream: Upstream, connect_inside: ConnectInside | None = None
+    ) -> None:
         self.policy = policy
         self._upstream = upstream
+        self._connect_inside = connect_inside
         self._known_only_to_proxy: set[str] = set()
 
     async def route(self, destination: Destination, scheme: str) -> Route:
         """Raise HttpError if the destination is refused. `scheme` picks the company's proxy."""
         via = company_proxy_for(destination, scheme, self._upstream)
         is_name = not (is_loopback(destination.host) or parse_address(destination.host))
-        if is_name:
-            await self._require(destination)
+        if is_name and not await self.policy.allows(destination):
+            raise _refuse(self.policy, destination)
         addresses = await self._addresses(destination.host, behind_proxy=bool(via))
         public = [each for each in addresses if not (is_private(each) or is_own_address(each))]
         is_public = bool(public) if addresses else _looks_public(destination.host)
         destination = replace(destination, private=not is_public)
-        if destination.private or not is_name:
-            await self._require(destination)
+        if (destination.private or not is_name) and not await self.policy.allows(destination):
+            is_local = not is_name and all(x.is_loopback or x.is_unspecified for x in addresses)
+            if is_local and self._connect_inside:
+                return RouteInside(destination, addresses, None, self.policy, self._connect_inside)
+            raise _refuse(self.policy, destination)
         self.policy.on_used(destination)
         return Route(destination, public or addresses, via)
-
-    async def _require(self, destination: Destination) -> None:
-        if not await self.policy.allows(destination):
-            self.policy.on_refused(destination)
-            raise HttpError(403, self.policy.refusal(destination))
 
     async def _addresses(self, host: str, *, behind_proxy: bool) -> list[Address]:
         """Look a host up. The list is empty if only the company's proxy can do that."""
@@ -111,6 +133,11 @@ def is_own_address(address: Address) -> bool:
         probe.connect((str(address), 9))
         return parse_address(probe.getsockname()[0]) == address
     return False
+
+
+def _refuse(policy: HostPolicy, destination: Destination) -> HttpError:
+    policy.on_refused(destination)
+    return HttpError(403, policy.refusal(destination))
 
 
 def _looks_public(name: str) -> bool:

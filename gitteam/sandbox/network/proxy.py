@@ -13,7 +13,7 @@ from gitteam.sandbox.hosts.addresses import normal_host
 from gitteam.sandbox.hosts.policy import WEB_PORTS, Destination, HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
 from gitteam.sandbox.network.forwarding import Forwarder, Origin
-from gitteam.sandbox.network.outbound import Route, Router
+from gitteam.sandbox.network.outbound import ConnectInside, Route, RouteInside, Router
 from gitteam.sandbox.network.streams import HttpError, HttpPeer, splice
 from gitteam.text import one_line
 
@@ -21,9 +21,15 @@ _LONGEST_ANSWER = 1000
 
 
 class Proxy:
-    def __init__(self, policy: HostPolicy, upstream: Upstream, authorization: str = "") -> None:
+    def __init__(
+        self,
+        policy: HostPolicy,
+        upstream: Upstream,
+        authorization: str = "",
+        connect_inside: ConnectInside | None = None,
+    ) -> None:
         """If `authorization` is set, a client must send it as `Proxy-Authorization`."""
-        self._router = Router(policy, upstream)
+        self._router = Router(policy, upstream, connect_inside)
         self._upstream = upstream
         self._authorization = authorization.encode()
 
@@ -35,7 +41,8 @@ class Proxy:
         """Serve a program that connected to a granted port of `localhost`."""
         with suppress(HttpError):
             route = await self._router.route(Destination("localhost", port), "http")
-            await self._tunnel(stream, route, None)
+            if not isinstance(route, RouteInside):  # That would lead back here.
+                await self._tunnel(stream, route, None)
 
     async def _serve_requests(self, stream: ByteStream, registry: Origin | None) -> None:
         """Inside a tunnel to a `registry`, every request goes there, whatever host it names."""
@@ -71,7 +78,8 @@ class Proxy:
 
     async def _tunnel(self, stream: ByteStream, route: Route, asker: HttpPeer | None) -> None:
         """Carry a connection along `route`. `asker` is the client, if it sent a CONNECT."""
-        if logins := self._upstream.logins_at(route.destination):
+        logins = self._upstream.logins_at(route.destination)
+        if logins and not isinstance(route, RouteInside):
             # Of the spellings of `localhost`, the certificate and lock files have the user's.
             destination = replace(route.destination, host=logins[0].server.host)
             registry = Origin(replace(route, destination=destination), logins[0].tls)

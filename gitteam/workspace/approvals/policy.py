@@ -36,6 +36,10 @@ class SandboxHosts(HostPolicy):
         return self._approved_hosts().lists(destination) or await super().allows(destination)
 
     @property
+    def grants_anything(self) -> bool:
+        return super().grants_anything or self._approved_hosts().grants_anything
+
+    @property
     def loopback_ports(self) -> tuple[int, ...]:
         """A sandbox asks for these once, as it starts."""
         self._approved = self._approvals.file.read()

@@ -112,6 +112,8 @@ class Access:
             env |= host.registries.proxies
         elif not setup:
             env |= _OFFLINE_ENV
+            if host.mocks_plain_http and not self.hosts.grants_anything:
+                env |= {"http_proxy": "", "HTTP_PROXY": ""}
         if setup or self._lease.purpose == "ci":
             env["CI"] = "true"
         if isinstance(config.ports, dict):

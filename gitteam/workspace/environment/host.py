@@ -18,6 +18,7 @@ from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.environment.dependencies import Dependencies
 from gitteam.workspace.environment.git_settings import GitSettings
+from gitteam.workspace.environment.http_mocks import mocks_plain_http
 from gitteam.workspace.environment.registries import Registries
 from gitteam.workspace.environment.toolchains import CREDENTIAL_PATHS, Toolchains, find_toolchains
 from gitteam.workspace.files.commit_hooks import find_hooks
@@ -40,6 +41,7 @@ class Host:
         self.repo, self.config, self.secrets, self.kind = paths.repo, config, secrets, kind
         self.approvals = approvals or Approvals.of(paths, config)
         self.filters_hosts = not config.network and kind.name != "none"
+        self.mocks_plain_http = self.filters_hosts and mocks_plain_http(self.repo)
         self.caps = kind.caps or find_caps(config)
         self.checkout = self.repo.root
         self.mount_path = mount_path or self.checkout

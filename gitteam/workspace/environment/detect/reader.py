@@ -1,6 +1,6 @@
 """Turns the scripts of a CI job into single steps, with task runners replaced by their commands.
 
-tox, nox, Hatch and pre-commit make environments when they run, and only set-up has the network.
+tox, nox, Hatch and pre-commit make environments when they run, and only set-up reaches registries.
 So the gate runs their commands directly, and set-up installs what those need.
 """
 
