@@ -36,8 +36,10 @@ if TYPE_CHECKING:
     import git
 
     from gitteam.github.forge import GitHubForge
+    from gitteam.review.settings import Overrides
     from gitteam.team.lifecycle.landing import BranchSubmission
     from gitteam.team.patterns.debate import Debate
+    from gitteam.team.patterns.fix import FixResult
     from gitteam.team.run.wiring import TeamParts
     from gitteam.team.submissions.undo import Undo
     from gitteam.team.user.doctor import Check
@@ -178,11 +180,31 @@ class Team:
     ) -> Review:
         """Review this branch against `base`, as `gitteam review` does. It changes nothing."""
         from gitteam.review.selection import Selection
-        from gitteam.review.standalone import Overrides, review_checkout
+        from gitteam.review.standalone import review_checkout
 
         selection = Selection(base=base, revisions=revisions, staged=staged, paths=tuple(paths))
-        overrides = Overrides(self._settings, self._template, self.roles.added)
-        return await review_checkout(self._here, selection, overrides)
+        return await review_checkout(self._here, selection, self._review_overrides())
+
+    async def fix(
+        self,
+        base: str | None = None,
+        *,
+        branch: str | None = None,
+        review: Review | None = None,
+        note: str = "",
+    ) -> FixResult:
+        """Have a teammate mend a local branch's findings, as `gitteam review --fix` does.
+
+        Given a `review`, it starts from those findings. `note` is what else the person asks for.
+        """
+        from gitteam.review.selection import Selection
+        from gitteam.team.patterns.fix import BranchFix
+
+        selection = Selection(base=base, revisions=branch)
+        fix = await asyncio.to_thread(BranchFix, self._here, selection, self._review_overrides())
+        review = review or await fix.review()
+        await asyncio.to_thread(fix.check_edits, review)
+        return await fix.mend(review, note)
 
     async def debate(
         self, question: str, agents: int = 3, rounds: int = 3, role: str = "general-purpose"
@@ -280,6 +302,13 @@ class Team:
             return await deliver_branch(
                 branch, self.paths, parts.board, parts.task_hooks, parts.delivery
             )
+
+    def _review_overrides(self) -> Overrides:
+        from gitteam.github.linked_issues import issue_finder
+        from gitteam.review.settings import Overrides
+
+        find_issues = issue_finder(self.paths.repo, self.config.remote)
+        return Overrides(self._settings, self._template, self.roles.added, find_issues)
 
     def _default_target(self) -> str:
         target = self.config.target or self.paths.repo.default_branch()

@@ -4,10 +4,13 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from gitteam.errors import GitteamError
 from gitteam.gate.landers.forge import Forge, Issue
+from gitteam.git.repo import Repo
 from gitteam.github.client import GitHub
+from gitteam.github.discovery import connect
 from gitteam.github.forge import GitHubForge
 from gitteam.text import clipped
 
@@ -22,14 +25,19 @@ _LONGEST_ISSUE = 10_000
 _WAIT_SECONDS = 20
 
 
-def linked_issues(connect: Callable[[], GitHub], text: str) -> str:
+def issue_finder(repo: Repo, remote: str = "origin") -> Callable[[str], str]:
+    """Return `linked_issues` for a checkout. It looks for a token only once a text links one."""
+    return partial(linked_issues, partial(connect, repo, remote))
+
+
+def linked_issues(open_github: Callable[[], GitHub], text: str) -> str:
     """Return the text of the issues that `text` links, as far as they can be fetched. It blocks."""
     references = list(_REFERENCE.finditer(text))
     found: list[str] = []
 
     def fetch() -> None:
         with suppress(GitteamError):
-            github = connect()
+            github = open_github()
             own = github.repository.lower()
             here = (each for each in references if (each["repository"] or own).lower() == own)
             numbers = list(dict.fromkeys(int(each["number"]) for each in here))

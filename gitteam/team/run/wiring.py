@@ -15,6 +15,7 @@ from gitteam.gate.base import Lander
 from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import WorkspaceRunner, ci_command
 from gitteam.gate.gate import Gate
+from gitteam.guards.load import Guards
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.paths import TeamPaths
 from gitteam.review.panel import panel_roles
@@ -71,6 +72,9 @@ class TeamParts:
     roles: Roles
     events: EventLog
     lander_for: Callable[[Config, str], Lander]
+    guards: Guards | None = None
+    instructions_from: str | None = None
+    """These two replace the checkout's guards and instructions, if it is itself under review."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +116,7 @@ async def check_agents(team: TeamParts, needed: Sequence[Role]) -> None:
         run_id="check",
         needed=[*needed, *panel_roles(team.roles, team.config.lenses)],
         with_workspaces=False,
+        guards=team.guards,
     ):
         pass
 
@@ -161,6 +166,8 @@ async def open_team_agents(
         run_id=run.id,
         needed=needed,
         board=team.board,
+        guards=team.guards,
+        instructions_from=team.instructions_from,
         before_request=pause.wait,
     ) as opened:
         assert opened.workspaces
@@ -193,6 +200,7 @@ async def open_gate(
             roles=roles,
             workspaces=pool,
             is_hidden=opened.guards.policy.is_hidden,
+            rules_from=team.instructions_from,
         )
         gate = Gate(
             paths=paths,
