@@ -53,7 +53,11 @@ class _Job:
         tip, request = self._fetch(repo, comments.earlier if comments else None)
         events = EventLog()
         with open_scratch_repo(repo) as view, events.listening(runner.log_warning):
-            review = asyncio.run(review_change(view, request, overrides, events, trusted=tip))
+            memory, full = comments.memory if comments else None, self.subject.full
+            work = review_change(
+                view, request, overrides, events, trusted=tip, memory=memory, full=full
+            )
+            review = asyncio.run(work)
         _report(review)
         # A slow run must not write over the comments of a later push.
         if comments and self.github.get(f"pulls/{comments.number}")["head"]["sha"] == head:
@@ -82,12 +86,12 @@ class _Job:
         tip = base_tip(git, pull) if pull else self.subject.base
         request = fetch_change(repo, git, tip, self.subject.head)
         if earlier and not commit_of(git, earlier.commit):
-            # After a force-push it may be gone, and its findings are enough.
+            # After a force-push it may be gone, and each edited file's whole diff is read.
             with suppress(GitteamError):
                 fetch(git, [earlier.commit])
         if pull:
             request = replace(request, title=pull["title"], body=pull["body"] or "")
-        return tip, replace(request, earlier=earlier)
+        return tip, request
 
 
 def _checkout() -> Repo:

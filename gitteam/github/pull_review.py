@@ -16,6 +16,7 @@ from gitteam.git.repo import Repo
 from gitteam.github.discovery import connect
 from gitteam.github.linked_issues import linked_issues
 from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.memory.local import Feedback, LocalMemory
 from gitteam.review.scratch import open_scratch_repo
 from gitteam.review.selection import fork_point, is_shallow, request_from_commits
 from gitteam.review.standalone import Overrides, review_change
@@ -26,11 +27,18 @@ _FETCH_SECONDS = 1800
 
 
 async def review_pull(
-    repo: Repo, number: int, paths: tuple[str, ...], events: EventLog, settings: Mapping[str, Any]
+    repo: Repo,
+    number: int,
+    paths: tuple[str, ...],
+    events: EventLog,
+    settings: Mapping[str, Any],
+    feedback: Feedback,
 ) -> Review:
     """Review a pull request from the user's checkout. Keep nothing fetched, and post nothing."""
     if is_shallow(repo):
         raise GitteamError("--pr needs the whole history.", "Run: git fetch --unshallow")
+    memory = LocalMemory(repo, f"pull request {number}", paths, events)
+    await asyncio.to_thread(memory.record, feedback)
     github = await asyncio.to_thread(connect, repo, REMOTE)
     pull = await asyncio.to_thread(github.get, f"pulls/{number}")
     with open_scratch_repo(repo) as view:
@@ -38,7 +46,9 @@ async def review_pull(
         request = await asyncio.to_thread(fetch_change, view, view.git, tip, pull["head"]["sha"])
         request = replace(request, title=pull["title"], body=pull["body"] or "", paths=paths)
         overrides = Overrides(settings, find_issues=partial(linked_issues, lambda: github))
-        return await review_change(view, request, overrides, events)
+        return await review_change(
+            view, request, overrides, events, memory=memory, full=feedback.full
+        )
 
 
 def base_tip(git: Git, pull: Mapping[str, Any]) -> str:

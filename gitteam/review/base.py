@@ -1,6 +1,7 @@
 """Defines the request that a reviewer gets and the review that it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
 from gitteam.board.remarks import Remark
@@ -14,6 +15,8 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # The worst comes first.
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    id: str = ""
+    """This stays the same while the quoted code only moves."""
     severity: Severity
     file: str
     line: int
@@ -54,6 +57,12 @@ class Review:
     commit: str = ""
     empty: bool = False
     """Nothing changed, so no model was asked and there is no verdict."""
+    dismissed: tuple[Finding, ...] = ()
+    """A person set these aside, so they do not count towards the verdict."""
+    fixed: tuple[Finding, ...] = ()
+    """The last review had these, and their code has changed since."""
+    withdrawn: tuple[Finding, ...] = ()
+    """The last review had these, and they were dropped although their code is still there."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +88,11 @@ class ReviewRequest:
     """Lists what gitteam itself noticed, such as edits outside the task's scope."""
     ci_report: str = ""
     earlier: Review | None = None
+    carried: tuple[Finding, ...] = ()
+    """These earlier findings stand unless the reviewer withdraws them."""
+    dismissed: tuple[Finding, ...] = ()
+    patches: Mapping[str, str] = field(default_factory=dict)
+    """Each is shown in place of that file's diff. It is empty if all of that was read before."""
     left_out: tuple[Skipped, ...] = ()
     """Lists untracked files, which a person might otherwise think were reviewed."""
 

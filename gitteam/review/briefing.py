@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.base import Finding, Review, ReviewRequest
 from gitteam.review.diff import FileChange
 from gitteam.review.output.text import finding_text
+from gitteam.text import one_line
 
 RULES = """\
 # Giving a verdict
@@ -38,6 +39,14 @@ This change was reviewed before, with the result below. Check that each finding 
 and that the fixes broke nothing; Diff with since_last_review shows them. Report a finding that \
 still stands again, with the same quote and words. Drop one that the author has shown to be wrong. \
 Do not move the goalposts: in code that has not changed since, raise nothing new but a blocker."""
+
+_CARRIED = """\
+These earlier findings are about code that has not changed. They stand, so do not repeat them. \
+If an edit elsewhere has put one right, confirm that, and list its id in Verdict's `withdrawn`. \
+Give your verdict on the rest: gitteam adds these to it."""
+
+_DISMISSED = """\
+Someone with write access has dismissed these findings. Do not report them again in any words."""
 
 _SUMMARY = """\
 A claim, not evidence. If it is the commit message and no longer true of the change, report that."""
@@ -79,6 +88,7 @@ def first_message(
 ) -> str:
     """Ask for a review of `part`. If `is_split`, other reviewers have the rest of `changes`."""
     own = {change.path for change in part}
+    nothing_shown = "" if request.patches else _NOTHING_SHOWN
     sections = [
         "Review this change.",
         _section("project_rules", rules, _PROJECT_RULES),
@@ -97,10 +107,12 @@ def first_message(
         ),
         _section("last_ci_report", request.ci_report[-_CI_CHARS:], "It may predate this commit."),
         _section("earlier_review", _earlier_review(request.earlier, changes, own), _LATER_ROUND),
+        _section("carried_findings", _in_brief(request.carried), _CARRIED),
+        _section("dismissed_findings", _in_brief(request.dismissed), _DISMISSED),
         _section("author_answer", request.author_answer, _ANSWER),
         _section("files", _file_list(changes, own)),
         _ONE_PART if is_split else "",
-        _section("diff", "".join(change.patch for change in part)) or _NOTHING_SHOWN,
+        _section("diff", "".join(change.patch for change in part)) or nothing_shown,
         _REMARKS if any(remark.binding for remark in request.remarks) else "",
     ]
     return "\n\n".join(filter(None, sections))
@@ -125,6 +137,12 @@ def _section(tag: str, text: str, advice: str = "") -> str:
 
 def _bullets(items: Sequence[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
+
+
+def _in_brief(findings: Sequence[Finding]) -> str:
+    return _bullets(
+        [f"{f.id} {f.severity} {f.place}: {one_line(f.problem, 200)}" for f in findings]
+    )
 
 
 def _earlier_review(earlier: Review | None, changes: Sequence[FileChange], own: set[str]) -> str:

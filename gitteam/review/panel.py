@@ -62,13 +62,14 @@ def combine(reviews: dict[str, Review]) -> Review:
         findings=_deduplicate([finding for each in reviews.values() for finding in each.findings]),
         skipped=tuple(dict.fromkeys(file for each in reviews.values() for file in each.skipped)),
         cost_usd=sum(review.cost_usd for review in reviews.values()),
+        withdrawn=tuple(finding for each in reviews.values() for finding in each.withdrawn),
     )
 
 
 def match_findings(earlier: Sequence[Finding], later: Sequence[Finding]) -> dict[Finding, Finding]:
     """Map each earlier finding to the later one that repeats it, even if its line has moved."""
     pairs: dict[Finding, Finding] = {}
-    for tests in ((_similar_quote, _similar_wording), (_similar_quote,), (_similar_wording,)):
+    for tests in ((_similar_quote, similar_wording), (_similar_quote,), (similar_wording,)):
         for old, new in product(earlier, later):
             same = old.file == new.file and all(test(old, new) for test in tests)
             if same and old not in pairs and new not in pairs.values():
@@ -81,7 +82,7 @@ def _similar_quote(one: Finding, other: Finding) -> bool:
     return bool(shorter) and shorter in longer
 
 
-def _similar_wording(one: Finding, other: Finding) -> bool:
+def similar_wording(one: Finding, other: Finding) -> bool:
     ours, theirs = (each.problem.lower().split()[:_MOST_WORDS_COMPARED] for each in (one, other))
     return SequenceMatcher(None, ours, theirs).ratio() >= _MIN_SIMILARITY
 
@@ -103,13 +104,13 @@ def _is_duplicate(one: Finding, other: Finding) -> bool:
         return False
     overlap = one.line <= other.end_line and other.line <= one.end_line
     different_roles = not set(one.reviewers) & set(other.reviewers)
-    return overlap and (_similar_wording(one, other) or (different_roles and bool(one.quote)))
+    return overlap and (similar_wording(one, other) or (different_roles and bool(one.quote)))
 
 
 def _merge_findings(worse: Finding, other: Finding) -> Finding:
     """Keep both texts if they differ, since two lenses can see different problems in one line."""
     merged = replace(worse, reviewers=tuple(dict.fromkeys(worse.reviewers + other.reviewers)))
-    if _similar_wording(worse, other):
+    if similar_wording(worse, other):
         return merged
     return replace(
         merged,

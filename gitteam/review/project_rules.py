@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from gitteam.agent.prompt.instructions import Instructions, section
 from gitteam.agent.prompt.project_text import ProjectText
+from gitteam.agent.prompt.skills import load_skills
 from gitteam.git.index import attribute_values
 from gitteam.git.repo import Repo
 from gitteam.workspace.files.commit_files import objects_git
@@ -33,6 +34,10 @@ class ProjectRules:
         general, nested = self._instructions.general(), self._instructions.for_paths(paths)
         rules = repr((general, nested, self.for_reviewers(paths)))
         return hashlib.sha256(rules.encode()).hexdigest()
+
+    def skills(self, names: Collection[str]) -> list[str]:
+        skills = load_skills(self._project).values() if names else ()
+        return [skill.body for skill in skills if skill.name in names]
 
     def generated(self, paths: Collection[str]) -> set[str]:
         """Return those of the paths that `.gitattributes` marks as generated."""

@@ -27,6 +27,7 @@ from gitteam.review.briefing import RULES, first_message, refuter_context
 from gitteam.review.diff import FileChange, split
 from gitteam.review.hidden import IsHidden, without_hidden
 from gitteam.review.history import HistoryTools
+from gitteam.review.ids import with_ids
 from gitteam.review.panel import combine, panel_roles
 from gitteam.review.project_rules import ProjectRules
 from gitteam.review.skipping import changes_to_review
@@ -43,6 +44,17 @@ _MAX_PARALLEL_REVIEWS = 6
 
 def lists_bash(role: Role) -> bool:
     return any(tool.partition("(")[0] == "Bash" for tool in role.tools or ())
+
+
+def skipped_files(changes: Sequence[FileChange]) -> tuple[Skipped, ...]:
+    return tuple(Skipped(file=c.path, reason=why) for c in changes if (why := c.skip_reason))
+
+
+def _unread_part(change: FileChange, request: ReviewRequest) -> FileChange:
+    if change.skip_reason or change.path not in request.patches:
+        return change
+    patch = request.patches[change.path]
+    return replace(change, patch=patch, left_out="" if patch else "reviewed before")
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,9 @@ class AgentReviewer:
             review = await self._review(request)
         except (GitteamError, OSError) as error:
             review = Review(verdict=None, summary=str(error))
-        return replace(review, commit=request.head, skipped=review.skipped + request.left_out)
+        skipped = review.skipped + request.left_out
+        findings = with_ids(review.findings)
+        return replace(review, findings=findings, commit=request.head, skipped=skipped)
 
     async def _review(self, request: ReviewRequest) -> Review:
         project = ProjectRules(self.repo, self.rules_from or request.base)
@@ -92,6 +106,8 @@ class AgentReviewer:
         changes = without_hidden(changes, self.is_hidden)
         paths = sorted({path for change in changes for path in (change.path, change.old_path)})
         rules = await asyncio.to_thread(project.for_reviewers, paths)
+        skipped = skipped_files(changes)
+        changes = [_unread_part(change, request) for change in changes]
         with_warnings = replace(request, notes=(*request.notes, *warnings))
         panel = panel_roles(self.roles, self.config.lenses, request.lenses)
         part_count = sum(1 for _ in split(changes))
@@ -109,7 +125,6 @@ class AgentReviewer:
                     tasks[name] = group.create_task(self._run_job(job))
                     tasks[name].add_done_callback(lambda _: semaphore.release())
         review = combine({name: task.result() for name, task in tasks.items()})
-        skipped = (Skipped(file=c.path, reason=why) for c in changes if (why := c.skip_reason))
         return replace(review, skipped=(*skipped, *review.skipped))
 
     async def _run_job(self, job: _Job) -> Review:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from textwrap import indent
 
@@ -47,6 +48,25 @@ def select(repo: ScratchRepo, selection: Selection) -> ReviewRequest:
     request = request_from_commits(repo, base, committed)
     untracked = () if name or selection.staged else _untracked(repo, selection.paths)
     return replace(request, head=head, paths=selection.paths, left_out=untracked)
+
+
+def selected_branch(repo: Repo, selection: Selection) -> str:
+    name = _bases_and_head(repo, selection)[1]
+    if selection.pushed:
+        name = os.environ.get("PRE_COMMIT_LOCAL_BRANCH")
+    if not name or name == "HEAD":
+        return repo.current_branch() or "HEAD"
+    return name.removeprefix("refs/heads/")
+
+
+def selected_part(repo: Repo, selection: Selection, request: ReviewRequest) -> Selection:
+    """Return the options that make this less or more than the branch's usual change."""
+    if selection.base or selection.revisions:
+        with suppress(GitteamError):
+            bases = _default_bases(repo, selected_branch(repo, selection))
+            if fork_point(repo, request.head, bases) == request.base:
+                return replace(selection, base=None, revisions=None)
+    return selection
 
 
 def request_from_commits(repo: Repo, base: str, head: str) -> ReviewRequest:

@@ -1,4 +1,4 @@
-"""Reviews a change outside a run, for the command, the Action and the API. It stores nothing."""
+"""Reviews a change outside a run, for the command, the Action and the API."""
 
 import asyncio
 from collections.abc import Sequence
@@ -16,10 +16,13 @@ from gitteam.guards.calls import READING_TOOLS
 from gitteam.guards.hooks.config import TOOL_EVENTS
 from gitteam.guards.load import Guards, load_guards
 from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.memory.later_review import RememberingReviewer
+from gitteam.review.memory.local import NO_FEEDBACK, Feedback, LocalMemory
+from gitteam.review.memory.record import MemoryStore
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer, lists_bash
 from gitteam.review.scratch import ScratchPaths, ScratchRepo, open_scratch_repo
-from gitteam.review.selection import Selection, check_paths, select
+from gitteam.review.selection import Selection, check_paths, select, selected_branch, selected_part
 from gitteam.review.settings import Overrides, trusted_settings, unedited_guards, unedited_settings
 from gitteam.roles.role import Role
 from gitteam.text import plural
@@ -31,14 +34,25 @@ _NOTHING_NEW = "The base has all of this already. To review the last commit, nam
 
 
 async def review_checkout(
-    repo: Repo, selection: Selection, overrides: Overrides, events: EventLog | None = None
+    repo: Repo,
+    selection: Selection,
+    overrides: Overrides,
+    events: EventLog | None = None,
+    feedback: Feedback = NO_FEEDBACK,
 ) -> Review:
     """Review the selected change. Bad input raises GitteamError before any model call."""
+    events = events or EventLog()
     with open_scratch_repo(repo) as view:
         request = await asyncio.to_thread(select, view, selection)
-        if events and request.base == request.head and not (selection.base or selection.staged):
+        if request.base == request.head and not (selection.base or selection.staged):
             events.emit(Notice(text=_NOTHING_NEW))
-        return await review_change(view, request, overrides, events)
+        branch = await asyncio.to_thread(selected_branch, view, selection)
+        part = await asyncio.to_thread(selected_part, view, selection, request)
+        memory = LocalMemory(repo, branch, part, events)
+        await asyncio.to_thread(memory.record, feedback)
+        return await review_change(
+            view, request, overrides, events, memory=memory, full=feedback.full
+        )
 
 
 async def review_change(
@@ -48,6 +62,8 @@ async def review_change(
     events: EventLog | None = None,
     *,
     trusted: str | None = None,
+    memory: MemoryStore | None = None,
+    full: bool = False,
 ) -> Review:
     """Review `request`. With `trusted`, all settings come from that commit and no program runs."""
     events = events or EventLog()
@@ -85,7 +101,7 @@ async def review_change(
         if files:
             count = plural(len(files), "file")
             events.emit(Notice(text=f"Reviewing {count} changed since {request.base[:10]}."))
-        return await AgentReviewer(
+        reviewer = AgentReviewer(
             repo=repo,
             config=config,
             agents=opened.agents,
@@ -93,7 +109,10 @@ async def review_change(
             workspaces=opened.workspaces,
             is_hidden=guards.policy.is_hidden,
             rules_from=trusted,
-        ).review(request)
+        )
+        if memory:
+            return await RememberingReviewer(reviewer, memory, events, full).review(request)
+        return await reviewer.review(request)
 
 
 def _guards(

@@ -1,11 +1,12 @@
 """Defines the Verdict tool's arguments, and checks each finding's quote against the code."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from pydantic import BaseModel, Field
 
+from gitteam.agent.prompt.project_text import as_text
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest, Severity, Verdict
@@ -36,6 +37,9 @@ class VerdictArguments(BaseModel):
     verdict: Verdict
     summary: str = Field(description="Up to three sentences: why, and what you could not check.")
     findings: list[FindingArguments] = Field(default_factory=list)
+    withdrawn: list[str] = Field(
+        default_factory=list, description="The ids of carried findings that no longer apply."
+    )
 
 
 class FindingChecker:
@@ -43,6 +47,7 @@ class FindingChecker:
         self._head = CommitFiles(repo, request.head)
         self._base = CommitFiles(repo, request.base)
         self._changes = {change.path: change for change in changes}
+        self._carried = request.carried
 
     async def review_from(self, arguments: VerdictArguments) -> Review:
         """Turn a Verdict call into a Review. If a quote is wrong, raise an error for the model."""
@@ -63,6 +68,7 @@ class FindingChecker:
             verdict="FIX FIRST" if blocked and arguments.verdict == "SHIP" else arguments.verdict,
             summary=arguments.summary,
             findings=worst_first(findings),
+            withdrawn=tuple(each for each in self._carried if each.id in arguments.withdrawn),
         )
 
     async def _locate(self, given: FindingArguments) -> Finding:
@@ -106,14 +112,19 @@ def _count_lines(data: bytes) -> int:
     return data.count(b"\n") + bool(data and not data.endswith(b"\n"))
 
 
-def _find_quote(data: bytes, quote: str, line: int) -> re.Match[str] | None:
-    """Find `quote` with any spacing. Of several matches, return the one nearest to `line`."""
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    nearest, nearest_line = None, 0
+def quote_matches(text: str, quote: str) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yield each place where `quote` is, with any spacing, and the line that it starts on."""
     position, number = 0, 1
     for match in re.finditer(r"\s++".join(map(re.escape, quote.split())), text):
         number += text.count("\n", position, match.start())
         position = match.start()
+        yield number, match
+
+
+def _find_quote(data: bytes, quote: str, line: int) -> re.Match[str] | None:
+    """Find `quote` with any spacing. Of several matches, return the one nearest to `line`."""
+    nearest, nearest_line = None, 0
+    for number, match in quote_matches(as_text(data), quote):
         if not nearest or abs(number - line) < abs(nearest_line - line):
             nearest, nearest_line = match, number
         if number >= line:

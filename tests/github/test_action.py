@@ -32,6 +32,11 @@ def run(run_action):
     return run_action
 
 
+def run_in_full(run, github, **inputs):
+    github.permissions["maintainer"] = "write"
+    return run("issue_comment", command_by("maintainer", "/gitteam review --full"), **inputs)
+
+
 def test_it_comments_on_the_heads_lines_and_fails_the_status(run, github, model):
     removed = {"quote": "line_30 = 30", "problem": "Something still reads this."}
     model.on(reviewer(), verdict(FIRST, SECOND, OUTSIDE, removed))
@@ -67,21 +72,20 @@ def test_a_push_repeats_no_finding_and_marks_the_fixed(run, project, github, mod
     first, second = github.review_comments
     assert first["body"].startswith(f"**Fixed in {head[:10]}.**")
     assert (github.resolved, len(github.reviews), len(github.comments)) == ({first["id"]}, 1, 121)
-    fixed = github.comments[-1]["body"].partition("### Fixed in")[2]
-    assert ["divides" in fixed, "unused" in fixed, "as code" in fixed] == [True, True, False]
-    run()
+    fixed = github.comments[-1]["body"].partition("### Fixed")[2]
+    assert ["divides" in fixed, "unused" in fixed, "as code" in fixed] == [True, False, False]
+    run_in_full(run, github)
     assert second["body"].startswith("**Withdrawn.**")
     assert states(github)[-1] == "success"
 
 
 def test_no_verdict_never_passes_and_fixes_nothing(run, github, model):
-    model.on(reviewer(), verdict(FIRST), *[say("SHIP")] * 3, verdict(FIRST))
+    model.on(reviewer(), verdict(FIRST), *[say("SHIP")] * 3)
     assert run(pass_on="SHIP, fix first, REWORK").code == 0
-    assert run(pass_on="SHIP, fix first, REWORK").code == 3
+    assert run_in_full(run, github, pass_on="SHIP, fix first, REWORK").code == 3
     assert states(github) == ["pending", "success", "pending", "error"]
     assert "NO VERDICT" in github.comments[0]["body"]
-    run()
-    assert "It divides by zero." in model.requests[-2].first_message
+    assert run().outputs["verdict"] == "FIX FIRST"
     assert (len(github.review_comments), github.resolved) == (1, set())
 
 

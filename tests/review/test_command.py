@@ -56,12 +56,13 @@ def test_it_reviews_the_branch_and_changes_nothing(project, branch, model):
     before = everything_in(project.root)
     result = project.gitteam("review", expect=1)
     assert everything_in(project.root) == before
-    assert not os.listdir(os.environ["GITTEAM_HOME"])
+    assert os.listdir(os.environ["GITTEAM_HOME"]) == ["reviews"]
     assert added_lines(model.requests[0]) == {"committed", "edited"}
     assert "Explain the intent" in model.requests[0].first_message
     assert "on_main" not in model.requests[0].first_message
     assert result.stdout.startswith(
-        "major: lib/util.py:1\n  | 1 / 0\n  It divides by zero.\n  Fix: Correct it.\n\n"
+        "major: lib/util.py:1 [9c1150d478]\n  | 1 / 0\n  It divides by zero.\n"
+        "  Fix: Correct it.\n\n"
         "Not reviewed:\n  notes.txt: untracked\n"
     )
     assert "FIX FIRST: 1 finding, 1 file not reviewed, $0." in result.stdout
@@ -250,7 +251,7 @@ def test_a_role_with_bash_gets_a_read_only_copy(review, project, branch, model):
     before = everything_in(project.root)
     review("--lens", "runner")
     assert everything_in(project.root) == before
-    assert not os.listdir(os.environ["GITTEAM_HOME"])
+    assert os.listdir(os.environ["GITTEAM_HOME"]) == ["reviews"]
     output = model.requests[1].last_message.splitlines()
     assert {"edited = 1", "Uncommitted", "app.py"} <= set(output)
     assert "made" not in output

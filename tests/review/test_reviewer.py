@@ -116,7 +116,7 @@ async def test_ship_beside_a_blocker_is_fix_first(review, change, model):
     model.on(refuter, call("Objections", objections=[]))
     result = await review(change)
     assert result.verdict == "FIX FIRST"
-    assert f"blocker: stats.py:3\n  | {BUG}" in feedback_text(result)
+    assert f"blocker: stats.py:3 [157213a55b]\n  | {BUG}" in feedback_text(result)
     assert from_json(to_json(result)) == result
 
 

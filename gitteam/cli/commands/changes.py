@@ -45,6 +45,13 @@ def review(
         list[str] | None,
         option("A,B", "A panel: security, performance, tests, readability or any role."),
     ] = None,
+    full: Annotated[
+        bool, Option("--full", help="Read it all again, not just what changed.")
+    ] = False,
+    dismiss: Annotated[list[str] | None, option("ID", "Set a finding aside for good.")] = None,
+    answer: Annotated[
+        list[str] | None, option("ID=TEXT", "Dispute a finding. The reviewer weighs the text.")
+    ] = None,
     output: Annotated[Format, Option("--format", help="The output format.")] = "text",
     as_json: options.JsonOption = False,
     model: options.ModelOption = None,
@@ -55,6 +62,7 @@ def review(
 
     Example: gitteam review --lens security,tests
     """
+    from gitteam.review.memory.local import Feedback
     from gitteam.review.selection import Selection
     from gitteam.review.standalone import Overrides, review_checkout
 
@@ -71,13 +79,14 @@ def review(
         )
     lenses = [name.strip() for name in ",".join(lens or ()).split(",") if name.strip()] or None
     settings = {"lenses": lenses, "review_model": model, "agent": agent, "budget_usd": budget}
+    feedback = Feedback(dismiss=dismiss or (), answers=answer or (), full=full)
     if pr:
         from gitteam.github.pull_review import review_pull
 
-        work = review_pull(repo, pr, paths, events, settings)
+        work = review_pull(repo, pr, paths, events, settings, feedback)
     else:
         what = Selection(base=base, revisions=revisions, staged=staged, paths=paths, pushed=pushed)
-        work = review_checkout(repo, what, Overrides(settings), events)
+        work = review_checkout(repo, what, Overrides(settings), events, feedback)
     result = run_with_listener(events, work, _print_tool_call)
     match "json" if as_json else output:
         case "text":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from textwrap import dedent
 
 from gitteam.review.base import Finding, Review
-from gitteam.review.output.text import headline
+from gitteam.review.output.text import closed_findings, headline
 from gitteam.text import clipped, one_line, printable
 
 _MAX_CHARS = 4000
@@ -64,7 +64,8 @@ def _code_block(text: str, language: str = "") -> str:
 
 
 def comment_markdown(finding: Finding) -> str:
-    blocks = [escape_text(finding.problem, f"**{finding.severity}:**"), _fix(finding)]
+    label = f"**{finding.severity}**{_id(finding)}:"
+    blocks = [escape_text(finding.problem, label), _fix(finding)]
     suggestion = finding.suggestion
     if suggestion is not None and suggestion == printable(suggestion)[:_MAX_CHARS]:
         blocks.append(_code_block(suggestion, "suggestion"))
@@ -77,6 +78,9 @@ def review_blocks(review: Review, inline: Sequence[Finding] = ()) -> Iterator[st
     yield escape_text(review.summary)
     for finding in review.findings:
         yield f"- {finding_line(finding)}" if finding in inline else _finding_section(finding)
+    for title, findings in closed_findings(review).items():
+        yield f"### {title}"
+        yield from (f"- {finding_line(finding)}" for finding in findings)
     for start in range(0, len(review.skipped), _SKIPPED_PER_BLOCK):
         files = review.skipped[start : start + _SKIPPED_PER_BLOCK]
         heading = [] if start else ["### Not reviewed"]
@@ -89,7 +93,7 @@ def review_markdown(review: Review) -> str:
 
 def finding_line(finding: Finding) -> str:
     problem = escape_paragraph(one_line(finding.problem, 300))
-    return f"**{finding.severity}** {_code(finding.place)}: {problem}"
+    return f"**{finding.severity}** {_code(finding.place)}{_id(finding)}: {problem}"
 
 
 def join_up_to(blocks: Iterable[str], limit: int, cut_notice: str) -> str:
@@ -106,7 +110,7 @@ def join_up_to(blocks: Iterable[str], limit: int, cut_notice: str) -> str:
 
 def _finding_section(finding: Finding) -> str:
     quote = printable(dedent(finding.quote).strip("\n"))[:_MAX_CHARS]
-    heading = f"### {finding.severity}: {_code(finding.place)}"
+    heading = f"### {finding.severity}: {_code(finding.place)}{_id(finding)}"
     blocks = [
         heading,
         _code_block(quote) if quote else "",
@@ -114,6 +118,10 @@ def _finding_section(finding: Finding) -> str:
         _fix(finding),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _id(finding: Finding) -> str:
+    return f" ({_code(finding.id)})" if finding.id else ""
 
 
 def _fix(finding: Finding) -> str:

@@ -8,15 +8,14 @@ from gitteam.review.base import Finding, Review
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"blocker": "error", "major": "warning", "minor": "note"}
+_RULE = "finding"
+"""Code scanning takes a result with another rule for a new alert, and a severity can change."""
 _RULE_TEXTS = ("shortDescription", "fullDescription", "help")
 """GitHub's code scanning requires all three of these, and `$schema`."""
 
 
 def to_sarif(review: Review) -> dict[str, Any]:
-    rules = [
-        {"id": name, **{field: {"text": f"A {name} finding"} for field in _RULE_TEXTS}}
-        for name in _LEVELS
-    ]
+    rules = [{"id": _RULE, **{field: {"text": "A finding of the review"} for field in _RULE_TEXTS}}]
     skipped = [
         {"message": {"text": f"Not reviewed: {each.reason}"}, "locations": [_location(each.file)]}
         for each in review.skipped
@@ -44,10 +43,13 @@ def _result(finding: Finding) -> dict[str, Any]:
             "snippet": {"text": finding.quote},
         }
     return {
-        "ruleId": finding.severity,
+        "ruleId": _RULE,
         "level": _LEVELS[finding.severity],
         "message": {"text": finding.problem + (f"\nFix: {finding.fix}" if finding.fix else "")},
         "locations": [location],
+        # Code scanning reads no other fingerprint.
+        "partialFingerprints": {"primaryLocationLineHash": finding.id},
+        "properties": {"severity": finding.severity},
     }
 
 

@@ -7,16 +7,31 @@ from typing import Any
 
 from gitteam.review.base import Finding, Review, Skipped
 from gitteam.storage import check_version
-from gitteam.text import plural
+from gitteam.text import one_line, plural
 
 VERSION = 1
+_FINDING_LISTS = ("findings", "dismissed", "fixed", "withdrawn")
 
 
 def finding_text(finding: Finding) -> str:
     quote = indent(dedent(finding.quote).strip("\n"), "| ", lambda _: True)
     fix = f"Fix: {finding.fix}" if finding.fix else ""
     details = "\n".join(filter(None, [quote, finding.problem, fix]))
-    return f"{finding.severity}: {finding.place}\n{indent(details, '  ')}"
+    return f"{finding.severity}: {finding.place}{id_suffix(finding)}\n{indent(details, '  ')}"
+
+
+def id_suffix(finding: Finding) -> str:
+    return f" [{finding.id}]" if finding.id else ""
+
+
+def closed_findings(review: Review) -> dict[str, tuple[Finding, ...]]:
+    """Group the findings that do not count any more, each group under its heading."""
+    groups = {
+        "Fixed": review.fixed,
+        "Withdrawn": review.withdrawn,
+        "Dismissed": review.dismissed,
+    }
+    return {heading: findings for heading, findings in groups.items() if findings}
 
 
 def feedback_text(review: Review) -> str:
@@ -33,6 +48,9 @@ def feedback_text(review: Review) -> str:
 
 def terminal_text(review: Review) -> str:
     blocks = [finding_text(finding) for finding in review.findings]
+    for heading, findings in closed_findings(review).items():
+        lines = (f"  {f.place}{id_suffix(f)}: {one_line(f.problem)}" for f in findings)
+        blocks.append("\n".join([f"{heading}:", *lines]))
     if review.skipped:
         files = (f"  {skipped.file}: {skipped.reason}" for skipped in review.skipped)
         blocks.append("\n".join(["Not reviewed:", *files]))
@@ -58,8 +76,9 @@ def to_json(review: Review) -> dict[str, Any]:
 def from_json(data: dict[str, Any]) -> Review:
     values = dict(data)
     check_version(values.pop("version", None), VERSION, "A stored review")
-    values["findings"] = tuple(
-        Finding(**{**each, "reviewers": tuple(each["reviewers"])}) for each in data["findings"]
-    )
+    for name in {"findings", *(data.keys() & _FINDING_LISTS)}:
+        values[name] = tuple(
+            Finding(**{**each, "reviewers": tuple(each["reviewers"])}) for each in data[name]
+        )
     values["skipped"] = tuple(Skipped(**each) for each in data["skipped"])
     return Review(**values)

@@ -1,0 +1,1 @@
+"""Remembers the last review of a branch, so that the next one reads only what changed."""
