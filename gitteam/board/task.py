@@ -46,6 +46,8 @@ class Pull:
     state: Literal["open", "merged", "closed"]
     landing: Landing
     """The proof of what was pushed. It stays while the task is revised."""
+    attempt: int = 0
+    """The task's attempt at the time. After a retry, a closed pull request is replaced."""
     handled: tuple[str, ...] = ()
     """The keys of the comments and failed checks that have gone to the teammate."""
     unanswered: tuple[str, ...] = ()
@@ -144,6 +146,15 @@ class Task:
     @property
     def finished(self) -> bool:
         return self.status in ("completed", "cancelled")
+
+    @property
+    def unmerged_in(self) -> str:
+        """The address of the pull request that holds the task's change, until that is merged."""
+        return self.pull.url if self.pull and self.pull.state != "merged" else ""
+
+    def describe_landing(self, target: str) -> str:
+        """Say where the change of a completed task is."""
+        return f"Pushed to {self.unmerged_in}" if self.unmerged_in else f"Landed on {target}"
 
     @property
     def awaits_decision(self) -> bool:

@@ -145,10 +145,10 @@ class EditorTools:
         if args.id:
             task_id = await asyncio.to_thread(self._owned_task_id, args.id)
             branch = self.team.paths.task_branch(task_id)
-        _, outcome = await self.team.submit(branch)
+        task, outcome = await self.team.submit(branch)
         if isinstance(outcome, Landed):
-            place = self.team.config.describe_landing(outcome.landing.target)
-            return ToolResult(f"Landed {place} as {outcome.landing.commit}.")
+            place = task.describe_landing(outcome.landing.target)
+            return ToolResult(f"{place} as {outcome.landing.commit}.")
         return ToolResult(f"Not landed. {outcome.text}", is_error=True)
 
     async def _review(self, args: ReviewArguments) -> ToolResult:

@@ -36,7 +36,7 @@ def table(shown: list[Task], tasks: Mapping[str, Task]) -> str:
 
 def page(task: Task, tasks: Mapping[str, Task]) -> str:
     note = _note(task, tasks)
-    landed = task.landing if task.status == "completed" else None
+    landed = task.landing if task.status == "completed" and not task.unmerged_in else None
     decision = task.decision if task.awaits_decision else None
     fields = {
         "Status": task.status + (f" ({note})" if note else ""),
@@ -54,6 +54,7 @@ def page(task: Task, tasks: Mapping[str, Task]) -> str:
         "Scope": ", ".join(task.scope) + (" (strict)" if task.strict_scope else ""),
         "Closes": f"#{task.closes}" if task.closes else "",
         "Rounds": task.rounds,
+        "Pushed to": task.unmerged_in,
         "Landed": f"{landed.commit[:12]} on {landed.target}" if landed else "",
     }
     sections = {
@@ -92,7 +93,7 @@ def _blocked_by(task: Task, tasks: Mapping[str, Task]) -> list[str]:
 
 def _note(task: Task, tasks: Mapping[str, Task]) -> str:
     if task.finished:
-        return ""
+        return "pushed, not merged" if task.unmerged_in else ""
     notes = [one_line(task.reason, 60)]
     if waiting := _blocked_by(task, tasks):
         notes.append(f"waits for {', '.join(waiting)}")

@@ -18,6 +18,8 @@ _HIGHLIGHTS: dict[Highlight, tuple[str, ...]] = {
     "quiet": ("queued", "cancelled", "idle", "stopped", "blocked"),
 }
 _RETURN_CAUSES = {
+    "comments": "comments on its pull request",
+    "checks": "a failed check on its pull request",
     "findings": "the reviewer asks for fixes",
     "rework": "the reviewer asks for a fresh start",
     "rejected": "you rejected it",

@@ -134,6 +134,8 @@ class TeamStatus:
 
     def note(self, task: Task) -> str:
         """Name the task's landed commit, the tasks that it waits for, or who works on it."""
+        if task.pull and task.unmerged_in and task.status in ("completed", "in_review"):
+            return f"pushed to #{task.pull.number}"
         if task.finished:
             return task.landing.commit[:8] if task.landing and task.status == "completed" else ""
         if waits := self.waits_for(task):

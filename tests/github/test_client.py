@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from gitteam.errors import GitteamError
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.discovery import connect
 from tests.support.github_fixtures import READ_ONLY_TOKEN, REPOSITORY, Refusal
+from tests.support.project import need
 
 
 @pytest.fixture
@@ -78,6 +80,34 @@ def test_the_remote_names_the_host_and_only_its_token_is_used(
     monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "inside")
     project.git("remote", "add", "origin", address)
     assert connect(project.repo) == GitHub(api_url, "acme/shop", token)
+
+
+@pytest.mark.parametrize(
+    ("hostname", "api_url"),
+    [
+        ("github.com", "https://api.github.com"),
+        ("ssh.github.com", "https://api.github.com"),
+        ("git.example.com", "https://git.example.com/api/v3"),
+        ("127.0.0.1", "https://work/api/v3"),
+    ],
+)
+def test_an_ssh_alias_stands_for_its_host(project, tmp_path, hostname, api_url):
+    need(shutil.which("ssh"), "ssh")
+    (tmp_path / "config").write_text(f"Host work\n  HostName {hostname}\n")
+    project.git("config", "core.sshCommand", f"ssh -F {tmp_path / 'config'}")
+    project.git("remote", "add", "origin", "git@work:acme/shop.git")
+    assert connect(project.repo).api_url == api_url
+
+
+def test_an_unchanged_list_costs_a_304_and_a_new_page_is_still_found(github, client):
+    def count():
+        return len(list(client.items("issues/7/comments")))
+
+    for total in (99, 100, 101):
+        while len(github.comments) < total:
+            github.add_comment(7, "text")
+        assert count() == count() == total
+    assert [call.status for call in github.calls[:2] + github.calls[-2:]] == [200, 304, 304, 304]
 
 
 @pytest.mark.parametrize("address", ["/srv/git/shop.git", "../acme/shop", "mirrors/acme/shop"])

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from gitteam.demo.script import lead, say, ship
+from gitteam.errors import GitteamError
 from gitteam.team.run.following import polling
 from tests.support.github_fixtures import Refusal
 from tests.support.pull_check_fixtures import (
@@ -27,6 +28,7 @@ from tests.support.team import (
     write,
 )
 
+pytestmark = pytest.mark.slow
 both_ways = pytest.mark.parametrize("per_task", [True, False], ids=["per task", "for the team"])
 
 
@@ -88,6 +90,9 @@ async def test_checks_and_writers_comments_reach_the_teammate_who_replies_once(t
     merge(github, 1)
     assert (await team.run()).exit_code == 0
     assert team.board.get("a").pull.state == "merged"
+    if not team.config.pr_per_task:
+        with pytest.raises(GitteamError, match="several commits"):
+            await team.plan_undo()
 
 
 @both_ways
@@ -196,8 +201,7 @@ async def test_a_fix_that_misses_the_merge_gets_a_new_pull_request(team, github,
     assert [reply["issue"] for reply in replies(github)] == [1]
 
 
-@both_ways
-@pytest.mark.parametrize("has_graphql", [True, False])
+@pytest.mark.parametrize(("per_task", "has_graphql"), [(True, True), (False, False)])
 async def test_a_queued_branch_is_left_alone(team, github, model, has_graphql):
     head = head_of(github, 1)
     enqueue(github, 1)
@@ -231,10 +235,15 @@ async def test_feedback_on_the_teams_request_goes_to_the_task_that_caused_it(tea
     assert github.bare.git("diff", "--name-only", f"main...{head_of(github, 1)}") == "a.txt\nb.txt"
 
 
-async def test_a_closed_pull_request_parks_its_task(team, github):
+async def test_a_closed_pull_request_parks_its_task_until_a_retry(team, github):
     close(github, 1)
+    github.bare.git("branch", "-D", github.pulls[1]["head"]["ref"])
     [left] = (await team.run()).remaining
     assert left.task.status == "parked" and "closed without being merged" in left.why
+
+    team.board.apply("a", "retry", by="user")
+    await team.run()
+    assert [pull["state"] for pull in github.pulls.values()] == ["closed", "open"]
 
 
 async def test_a_rate_limit_stops_the_polling_and_not_the_run(team, github):

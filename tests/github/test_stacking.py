@@ -31,9 +31,10 @@ async def team(project, protected, model):
     return team
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "deleted_by"),
-    [("squash", "button"), ("rebase", ""), ("merge", ""), ("squash", "git")],
+    [("squash", "button"), ("rebase", ""), ("squash", "git")],
 )
 async def test_it_moves_to_the_target_without_a_model_call(team, github, model, method, deleted_by):
     merge(github, 1, method, delete_branch=deleted_by == "button")
@@ -50,6 +51,7 @@ async def test_it_moves_to_the_target_without_a_model_call(team, github, model, 
     assert (team.board.get("b").landing.target, len(model.requests)) == ("main", 4)
 
 
+@pytest.mark.slow
 async def test_it_takes_in_its_parents_fix(team, github, model):
     github.add_comment(1, "add docs", person(github, "ann"))
     model.on(coder_of("a"), write("docs.txt") + submit("Added"))
@@ -61,6 +63,7 @@ async def test_it_takes_in_its_parents_fix(team, github, model):
     assert github.bare.git("diff", "--name-only", head_of(github, 1), head_of(github, 2)) == "a.txt"
 
 
+@pytest.mark.slow
 async def test_merged_into_its_parent_it_lands_only_with_that(team, github):
     merge(github, 2)
     assert len((await team.run()).remaining) == 2

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 
 from gitteam.api import RunResult, Team
+from gitteam.board.task import Task
 from gitteam.cli import options
 from gitteam.cli.approval import ApprovalScreen, plan_lines
 from gitteam.cli.goal_options import AttachOption, GoalFileOption, IssueOption, goal_text
@@ -121,7 +122,7 @@ def run(
         else:
             screen = ApprovalScreen(team)
             result = run_with_view(screen.events, screen.during(work))
-    show_json_or_text(as_json, _result_json(result), _result_text(result, team))
+    show_json_or_text(as_json, _result_json(result), _result_text(result))
     raise Exit(result.exit_code)
 
 
@@ -207,7 +208,7 @@ def demo(
             team = stack.enter_context(scripted_team(root, seconds_per_reply, sandbox))
         screen = ApprovalScreen(team)
         result = run_with_view(screen.events, screen.during(team.run(GOAL)))
-    show(_result_text(result, team))
+    show(_result_text(result))
     if not live:
         show("The model was scripted, so nothing was charged.")
     show(f"\nThe repository is {root}. To look around:\n  cd {shlex.quote(str(root))}")
@@ -216,11 +217,15 @@ def demo(
     raise Exit(result.exit_code)
 
 
-def _result_text(result: RunResult, team: Team) -> str:
+def _result_text(result: RunResult) -> str:
     lines = []
-    if landed := [(t.landing.commit[:8], t.id, t.title) for t in result.completed if t.landing]:
-        lines.append(f"Landed {team.config.describe_landing(result.target)}:")
-        lines += [f"  {row}" for row in columns(landed)]
+    by_place: dict[str, list[tuple[str, str, str]]] = {}
+    for task in result.completed:
+        if task.landing:
+            row = (task.landing.commit[:8], task.id, task.title)
+            by_place.setdefault(task.describe_landing(result.target), []).append(row)
+    for place, rows in by_place.items():
+        lines += [f"{place}:", *(f"  {row}" for row in columns(rows))]
     for task in result.completed:
         if not task.landing:
             lines += [f"Report of {task.id}, {task.title}:", _indented(task.summary)]
@@ -238,16 +243,22 @@ def _result_text(result: RunResult, team: Team) -> str:
     return "\n".join([*lines, f"Cost: {dollars(result.cost_usd)}"])
 
 
+def _task_json(task: Task) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": task.id, "title": task.title}
+    if task.pull:
+        record["pull_request"] = {"url": task.pull.url, "state": task.pull.state}
+    return record
+
+
 def _result_json(result: RunResult) -> dict[str, Any]:
     return {
         "target": result.target,
         "completed": [
-            {"id": t.id, "title": t.title, "commit": t.landing.commit if t.landing else None}
+            {**_task_json(t), "commit": t.landing.commit if t.landing else None}
             for t in result.completed
         ],
         "remaining": [
-            {"id": r.task.id, "title": r.task.title, "status": r.task.status, "why": r.why}
-            for r in result.remaining
+            {**_task_json(r.task), "status": r.task.status, "why": r.why} for r in result.remaining
         ],
         "reason": result.reason,
         "lead_says": result.lead_says,

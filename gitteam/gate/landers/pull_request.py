@@ -151,13 +151,6 @@ class PullLander(PushLander, ABC):
         current = (p for p in pulls if p.state == "open" or is_ancestor(self._git, p.head, tip))
         return next(current, None)
 
-    def closed_error(self, pull: PullRequest) -> GitteamError:
-        return GitteamError(
-            f"Pull request {pull.url} was closed without being merged.",
-            f"Reopen it, or give its work up by deleting the branch {pull.branch} "
-            f"on {self.forge.name}.",
-        )
-
     def _was_merged(self, push: Push) -> bool:
         """Tell whether a pull request was merged, by any method, while it held this push."""
         for pull in self.forge.find_pulls(push.branch):

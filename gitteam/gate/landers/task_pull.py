@@ -36,7 +36,7 @@ class TaskPullLander(PullLander):
         base = self.base_of(task, tips)
         if task.pull:
             pull = self.forge.get_pull(task.pull.number)
-            self._refuse_if_given_up(pull, tips)
+            self._refuse_if_closed(task, pull, tips)
             if pull.state == "merged" and self._is_stacked(pull.base) and base != self.target:
                 return Held("merge", f"{pull.url} is merged into {pull.base}, and waits with it.")
         submission = replace(submission, base=self._start_of_change(task, submission))
@@ -118,8 +118,8 @@ class TaskPullLander(PullLander):
         branch, next_branch = self._branches_of(task, tips)
         if not (tip := tips.get(branch)):
             return self._push_new_branch(landing, branch)
-        pull = self._latest_pull(branch, tip)
-        self._refuse_if_given_up(pull, tips)
+        if pull := self._latest_pull(branch, tip):
+            self._refuse_if_closed(task, pull, tips)
         earlier = self._push_on_branch(task, landing, branch, tip)
         if pull and pull.state == "merged":
             if earlier and self._was_merged(earlier):
@@ -191,11 +191,15 @@ class TaskPullLander(PullLander):
             return True
         return bool(pull and pull.has_conflict) or self.conflicts(tip, base_tip)
 
-    def _refuse_if_given_up(self, pull: PullRequest | None, tips: Mapping[str, str]) -> None:
+    def _refuse_if_closed(self, task: Task, pull: PullRequest, tips: Mapping[str, str]) -> None:
         # The host closes a pull request whose base is deleted. A new one then takes its place.
-        lost_its_base = pull and self._is_stacked(pull.base) and pull.base not in tips
-        if pull and pull.state == "closed" and pull.branch in tips and not lost_its_base:
-            raise self.closed_error(pull)
+        lost_its_base = self._is_stacked(pull.base) and pull.base not in tips
+        was_retried = task.pull and task.pull.attempt != task.attempt
+        if pull.state == "closed" and not (lost_its_base or was_retried):
+            raise GitteamError(
+                f"Pull request {pull.url} was closed without being merged.",
+                f"`gitteam task cancel {task.id}` gives the work up. A retry offers it again.",
+            )
 
     def _start_of_change(self, task: Task, submission: Submission) -> str | None:
         """Leave out of the change what is merged already, and keep in it what others pushed."""

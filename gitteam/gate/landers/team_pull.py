@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 
 from gitteam.board.task import Landing, Pull, Task
+from gitteam.errors import GitteamError
 from gitteam.events import Notice
 from gitteam.gate.base import Landed, LandResult, Returned, Submission, TargetMoved
 from gitteam.gate.landers.forge import PullRequest
@@ -67,6 +68,13 @@ class TeamPullLander(PullLander):
         start = commit_tree(self._git, f"{head}^{{tree}}", f"The pull request at {head}", *parents)
         move_ref(self._git, f"refs/heads/{branch}", old or "", start, "gitteam")
         return start
+
+    def closed_error(self, pull: PullRequest) -> GitteamError:
+        return GitteamError(
+            f"Pull request {pull.url} was closed without being merged.",
+            f"Reopen it, or give its work up by deleting the branch {pull.branch} "
+            f"on {self.forge.name}.",
+        )
 
     def _tip(self) -> str:
         return self._merging or self._choose_branch()[2]

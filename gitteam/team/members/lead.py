@@ -230,6 +230,8 @@ def _is_conclusive(outcome: Outcome) -> bool:
 
 
 def _result(task: Task) -> str:
+    if task.unmerged_in:
+        return f"{board_line(task)} (pushed to {task.unmerged_in}, not merged)"
     if task.landing:
         return f"{board_line(task)} (commit {task.landing.commit[:10]})"
     return f"{board_line(task)}\n{task.summary if task.status == 'completed' else ''}".strip()

@@ -87,9 +87,10 @@ def lead_briefing(config: Config, roles: Roles, target: str) -> str:
         splits = " (splits its task into child tasks)" if role.mode == "lead" else ""
         summary = "".join(role.description.splitlines()[:1])
         offered.append(f"- {role.name}{splits}: {summary[:300]}")
+    arrives = "is pushed to a pull request for" if config.land == "pr" else "lands on"
     return "\n".join(
         [
-            f"Up to {config.teammates} teammates work at once. A change lands on "
+            f"Up to {config.teammates} teammates work at once. A change {arrives} "
             f"`{target}` only if `{config.ci}` passes and a reviewer agrees. "
             "You read that branch as committed.",
             f"Roles that a task can name (the default is {config.default_role}):",

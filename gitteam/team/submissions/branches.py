@@ -65,6 +65,7 @@ def revert_submission(repo: Repo, board: Board, task_id: str, tip: str) -> Branc
     task = board.get(task_id)
     if not (task.status == "completed" and task.landing):
         raise GitteamError(f"Task {task.id} has not landed.", "`gitteam task list` shows what has.")
+    refuse_if_reopened(task)
     landed = task.landing.commit
     if not history.is_ancestor(repo.git, landed, tip):
         raise GitteamError(
@@ -81,6 +82,15 @@ def revert_submission(repo: Repo, board: Board, task_id: str, tip: str) -> Branc
     return BranchSubmission(
         task_id=revert_id, commit=commit, message=message, base=landed, order=order
     )
+
+
+def refuse_if_reopened(task: Task) -> None:
+    """The board names only a task's last commit, and reverting that alone would leave the rest."""
+    if task.pull and task.pull.reopened:
+        raise GitteamError(
+            f"Task {task.id} was revised in {task.pull.url}, so it has several commits.",
+            "Revert them with `git revert`, or close or revert that pull request.",
+        )
 
 
 async def deliver_branch(

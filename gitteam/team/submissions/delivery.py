@@ -175,12 +175,18 @@ class Delivery:
             return None
         if not (found := self.lander.pull_of(landing)):
             return task.pull
-        seen = {name: getattr(found, name) for name in ("number", "url", "branch", "head", "state")}
-        return (
-            replace(task.pull, landing=landing, **seen)
-            if task.pull
-            else Pull(landing=landing, **seen)
+        pull = Pull(
+            number=found.number,
+            url=found.url,
+            branch=found.branch,
+            head=found.head,
+            state=found.state,
+            landing=landing,
+            attempt=task.attempt,
         )
+        if not (old := task.pull):
+            return pull
+        return replace(pull, handled=old.handled, unanswered=old.unanswered, reopened=old.reopened)
 
     async def _hold(self, task: Task, held: Held) -> None:
         if held.cause == "withdrawn" or held.text == task.reason:

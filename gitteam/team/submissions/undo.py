@@ -20,7 +20,7 @@ from gitteam.team.lifecycle.landing import BranchSubmission
 from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.state.landed_runs import LandedRun, stretches
 from gitteam.team.state.run_info import active_run, last_run
-from gitteam.team.submissions.branches import task_id_for
+from gitteam.team.submissions.branches import refuse_if_reopened, task_id_for
 from gitteam.text import one_line, plural
 
 
@@ -37,6 +37,8 @@ class Undo:
 def plan_undo(paths: TeamPaths, board: Board, run: LandedRun, tip: str) -> Undo:
     """Work out what undoing the run leaves, or raise if it cannot be undone now."""
     _refuse_while_team_works(paths, board)
+    for task in run.commits.values():
+        refuse_if_reopened(task)
     repo = paths.repo
     reverted = history.reverted_by(
         history.log(repo.git, f"{next(iter(run.commits)).parent}..{tip}")

@@ -105,7 +105,7 @@ class Pages:
         elif not task.finished:
             yield from section("Held", task.reason, "bold yellow")
         spend = CostSummary(self.history.events_of(task, ev.ModelCalled)).total
-        landing = task.landing if task.status == "completed" else None
+        landing = task.landing if task.status == "completed" and not task.unmerged_in else None
         dependants = [other.id for other in self.status.tasks.values() if task.id in other.waits_on]
         values = {
             "Status": self.status.stage(task),
@@ -116,6 +116,7 @@ class Pages:
             "Outcome": task.outcome,
             "Blocks": ", ".join(dependants),
             "Scope": ", ".join(task.scope),
+            "Pushed to": task.unmerged_in,
             "Landed": f"{landing.commit[:8]} on {landing.target}" if landing else None,
             "Cost": spend.price if spend.calls else None,
         }

@@ -8,8 +8,8 @@ from functools import cached_property
 from gitteam import events as ev
 from gitteam.ui.formatting import duration, highlight_of, is_leads_reply, member_sort_key
 
-CI, REVIEW, LANDED = "gate: CI", "gate: review", "landed"
-_GATE_LANES = (CI, REVIEW, LANDED)
+CI, REVIEW, PUSHED, LANDED = "gate: CI", "gate: review", "pushed", "landed"
+_GATE_LANES = (CI, REVIEW, PUSHED, LANDED)
 _TICKS = 4
 
 
@@ -54,7 +54,8 @@ class Timeline:
     @property
     def lanes(self) -> dict[str, list[list[Bar]]]:
         members = sorted(self._bars.keys() - _GATE_LANES, key=member_sort_key)
-        return {name: _stacked(self._bars[name]) for name in (*members, *_GATE_LANES)}
+        gate = [name for name in _GATE_LANES if name != PUSHED or self._bars.get(name)]
+        return {name: _stacked(self._bars[name]) for name in (*members, *gate)}
 
     def percent(self, timestamp: float) -> float:
         return round(100 * (timestamp - self.started.time) / self.seconds, 2)
@@ -75,8 +76,9 @@ class Timeline:
                 self._finish((REVIEW, event.commit), event.verdict or "no verdict")
             case ev.ChangeLanded():
                 commit = event.commit[:8]
-                mark = Bar(event.time, event.time, event.task_id, "landed as", "mark", commit)
-                self._bars[LANDED].append(mark)
+                lane = PUSHED if event.pull_request else LANDED
+                mark = Bar(event.time, event.time, event.task_id, f"{lane} as", "mark", commit)
+                self._bars[lane].append(mark)
             case ev.AgentSaid() if is_leads_reply(event):
                 self.lead_says = event.text
             case ev.RunFinished():

@@ -80,6 +80,8 @@ class _Record:
     def _task_line(self, task: Task) -> str:
         if task.status != "completed":
             fate = f"{task.status}, not landed. {task.reason}"
+        elif task.unmerged_in:
+            fate = f"pushed to {task.unmerged_in}, not merged"
         elif task.landing:
             fate = self._target.fate_of(task.id, task.landing)
         else:

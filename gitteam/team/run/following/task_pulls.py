@@ -38,7 +38,9 @@ class TaskPulls:
             if task.status == "parked":
                 await self._complete_if_merged(task)
                 continue
-            task = await self.feedback.reply(task)
+            is_pushed = task.pull and task.pull.landing.submission == task.submission
+            if is_pushed or task.status == "completed":
+                task = await self.feedback.reply(task)
             if task.status == "in_review":
                 pull = await asyncio.to_thread(self.lander.forge.get_pull, number)
                 if not await self._send_back_if_asked(task, pull, tips):

@@ -52,35 +52,29 @@ class TeamPulls:
                 await self.board.update_pull(task, state=pull.state)
                 self.events.emit(Notice(task_id=task.id, text=f"{pull.url} is {pull.state}."))
 
-    async def _pass_on(self, pull: PullRequest, tasks: list[Task], target: str) -> None:
+    async def _pass_on(self, pull: PullRequest, ours: list[Task], target: str) -> None:
         """Give each comment, failed check and conflict to the task that it concerns."""
-        everyones = [task for task in (await self.board.tasks()).values() if task.pull]
-        handled = {key for task in everyones if task.pull for key in task.pull.handled}
+        tasks = (await self.board.tasks()).values()
+        members = [task for task in tasks if task.pull and task.pull.number == pull.number]
+        # A task takes its keys along when its revision goes into a later pull request.
+        handled = {key for task in tasks if task.pull for key in task.pull.handled}
         comments = await self.feedback.comments(pull, handled)
         bases = await asyncio.to_thread(self.lander.bases_of, pull.head, target)
         failures = await self.feedback.failures(pull, bases, handled)
-        # A task that is being revised may be resolving it.
-        revised = (task.pull for task in everyones if not task.finished)
-        is_revised = any(each and each.number == pull.number for each in revised)
-        conflicts = not is_revised and await asyncio.to_thread(
-            self.lander.conflicts, pull.head, target
-        )
+        conflicts = False
+        if all(task.finished for task in members):  # Otherwise one may be resolving it.
+            conflicts = await asyncio.to_thread(self.lander.conflicts, pull.head, target)
         if not (comments or failures or conflicts):
             return
-        ids = {task.id for task in everyones if task.claimed_by == "run"}
+        ids = {t.id for t in members if t.claimed_by == "run" and t.status != "cancelled"}
         commits = await asyncio.to_thread(self.lander.commits_in, pull.head, target)
         newest = next((task_id for task_id in commits.values() if task_id in ids), "")
-
-        def task_of(subject: PullComment | Check) -> str:
-            if isinstance(subject, Check):
-                commit = self.feedback.follower.first_to_fail(subject, list(commits))
-            else:
-                commit = self.lander.last_to_change(subject.path, list(commits))
-            return commits[commit] if commits.get(commit) in ids else newest
-
+        owners: dict[PullComment | Check, str] = {}
         subjects: list[PullComment | Check] = [*comments, *failures]
-        owners = {each: await asyncio.to_thread(task_of, each) for each in subjects}
-        for task in filter(self._is_at_rest, tasks):
+        for subject in subjects:
+            cause = await asyncio.to_thread(self._commit_behind, subject, list(commits))
+            owners[subject] = commits[cause] if commits.get(cause) in ids else newest
+        for task in filter(self._is_at_rest, ours):
             its_comments = [each for each in comments if owners[each] == task.id]
             its_failures = [each for each in failures if owners[each] == task.id]
             merge = target if conflicts and task.id == newest else None
@@ -89,6 +83,11 @@ class TeamPulls:
                 start = await asyncio.to_thread(self.lander.restart_work, task, pull.head)
                 rest = ChangeRequest(text=text, merge=merge, start=start)
                 await self.feedback.send_back(task, its_comments, its_failures, rest)
+
+    def _commit_behind(self, subject: PullComment | Check, commits: list[str]) -> str:
+        if isinstance(subject, Check):
+            return self.feedback.follower.first_to_fail(subject, commits)
+        return self.lander.last_to_change(subject.path, commits)
 
     def _is_at_rest(self, task: Task) -> bool:
         is_in_use = self.workspaces.get(task.id) or self.jobs.find(task.id)
