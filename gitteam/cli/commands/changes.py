@@ -18,6 +18,7 @@ from gitteam.gate.base import GateOutcome, Held, Landed
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.paths import DEFAULT_TEAM
+from gitteam.review.base import Review
 from gitteam.review.output.markdown import review_markdown
 from gitteam.review.output.sarif import to_sarif
 from gitteam.review.output.text import terminal_text, to_json
@@ -52,6 +53,10 @@ def review(
     answer: Annotated[
         list[str] | None, option("ID=TEXT", "Dispute a finding. The reviewer weighs the text.")
     ] = None,
+    fix: Annotated[bool, Option("--fix", help="Have a teammate mend the findings.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="With --fix, do not ask first.")] = False,
+    ci: Annotated[str | None, option("COMMAND", "With --fix, the command that must pass.")] = None,
+    sandbox: options.SandboxOption = None,
     output: Annotated[Format, Option("--format", help="The output format.")] = "text",
     as_json: options.JsonOption = False,
     model: options.ModelOption = None,
@@ -62,6 +67,7 @@ def review(
 
     Example: gitteam review --lens security,tests
     """
+    from gitteam.github.linked_issues import issue_finder
     from gitteam.review.memory.local import Feedback
     from gitteam.review.selection import Selection
     from gitteam.review.standalone import Overrides, review_checkout
@@ -80,25 +86,43 @@ def review(
     lenses = [name.strip() for name in ",".join(lens or ()).split(",") if name.strip()] or None
     settings = {"lenses": lenses, "review_model": model, "agent": agent, "budget_usd": budget}
     feedback = Feedback(dismiss=dismiss or (), answers=answer or (), full=full)
+    settings |= {"ci": ci, "sandbox": sandbox}
+    what = Selection(base=base, revisions=revisions, staged=staged, paths=paths, pushed=pushed)
+    overrides = Overrides(settings, find_issues=issue_finder(repo))
+    output = "json" if as_json else output
+    if fix:
+        from gitteam.cli.review_fix import fix_json, review_and_fix
+
+        if staged or pushed or pr or full or dismiss or answer:
+            raise GitteamError(
+                "--fix does not go with --staged, --pushed, --pr, --full, --dismiss or --answer.",
+                "It mends the commits of a local branch. Run it on its own.",
+            )
+        fixed = review_and_fix(repo, what, overrides, yes)
+        _show_review(fixed.review, output, fix=fix_json(fixed))
+        raise Exit(fixed.exit_code)
     if pr:
         from gitteam.github.pull_review import review_pull
 
         work = review_pull(repo, pr, paths, events, settings, feedback)
     else:
-        what = Selection(base=base, revisions=revisions, staged=staged, paths=paths, pushed=pushed)
-        work = review_checkout(repo, what, Overrides(settings), events, feedback)
+        work = review_checkout(repo, what, overrides, events, feedback)
     result = run_with_listener(events, work, _print_tool_call)
-    match "json" if as_json else output:
+    _show_review(result, output)
+    if result.verdict != "SHIP" and not result.empty:
+        raise Exit(ExitCode.WORK_REMAINS if result.verdict else ExitCode.NO_VERDICT)
+
+
+def _show_review(result: Review, output: Format, **more_json: object) -> None:
+    match output:
         case "text":
             show(terminal_text(result))
         case "json":
-            show_json(to_json(result))
+            show_json(to_json(result) | more_json)
         case "markdown":
             show(review_markdown(result))
         case "sarif":
             show_json(to_sarif(result))
-    if result.verdict != "SHIP" and not result.empty:
-        raise Exit(ExitCode.WORK_REMAINS if result.verdict else ExitCode.NO_VERDICT)
 
 
 def _is_revision(repo: Repo, argument: str) -> bool:
