@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gitteam.git.index import ignored_paths, tracked_files, untracked_files
 from gitteam.git.worktrees import reset_files
+from gitteam.sandbox.hosts.policy import Destination
 from gitteam.waiting import in_thread, run_to_completion
 from gitteam.workspace.approvals.project_registries import probe_script
 from gitteam.workspace.approvals.refusals import with_refusals
@@ -17,6 +18,7 @@ from gitteam.workspace.base import CommandResult, Lease
 from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.copies import CACHE_NAME, Copies
+from gitteam.workspace.environment.denials import refused_ports
 from gitteam.workspace.environment.dependencies import (
     DEPENDENCY_FOLDERS,
     digest_of_inputs,
@@ -111,6 +113,11 @@ class Setup:
             return CommandResult(exit_code=1, output=problem)
         trust = await in_thread(self._trust.decide, refresh=refresh, untouched=untouched)
         result = await self._run(self.script(refresh), trust, refresh)
+        # Programs connect to `localhost` without the proxy, so only their output shows a refusal.
+        name = "127.0.0.1" if "127.0.0.1" in result.output else "localhost"
+        for port in await in_thread(refused_ports, result.output, self._host.config):
+            if not await trust.hosts.allows(server := Destination(name, port, private=True)):
+                trust.hosts.on_refused(server)
         refusals = trust.hosts.take_refusals()
         if trust.withheld and not result.ok:
             refusals.append(trust.withheld)

@@ -13,6 +13,7 @@ from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.approvals.project_registries import named_hosts
 from gitteam.workspace.approvals.record import ApprovalsFile
 from gitteam.workspace.approvals.users_files import is_users_command, users_files
+from gitteam.workspace.environment.denials import refused_ports
 from gitteam.workspace.environment.detect.choice import with_detected
 from tests.support.hosts_fixtures import get, hosts_reached
 from tests.support.workspaces import attempt, ci, sh, task, under
@@ -81,6 +82,27 @@ async def test_an_approved_local_port_is_on_the_next_sandboxs_loopback(
     await workspace.close()
     ApprovalsFile.of(project.paths).decide(f"host:{address}", True)
     await sh(await pool.open(task(project)), get(address))
+
+
+@one_sandbox
+async def test_set_up_asks_for_a_local_server_that_it_tried_without_the_proxy(
+    open_pool, project, web_server
+):
+    address = f"127.0.0.1:{web_server.server_port}"
+    pool = await open_pool(setup=get(address))
+    assert f'hosts = ["{address}"]' in (await set_up(pool, ci(project))).output
+    assert not web_server.requests
+    ApprovalsFile.of(project.paths).decide(f"host:{address}", True)
+    assert (await set_up(pool, ci(project))).ok
+    assert not (await attempt(await pool.open(task(project)), get(address))).ok
+
+
+def test_a_granted_port_is_not_blamed_for_another_refusal(web_server):
+    port = web_server.server_port
+    command = f"{get(f'localhost:{port}')}; {get('a.test')}"
+    assert refused_ports("Connection refused", Config(), command) == [port]
+    assert not refused_ports("Connection refused", Config(hosts=(f"localhost:{port}",)), command)
+    assert not refused_ports("gitteam refused a command the host a.test.", Config(), command)
 
 
 @one_sandbox

@@ -12,6 +12,7 @@ from gitteam.config import CONFIG_FILE, Config
 from gitteam.git.command import Git, GitFailed
 from gitteam.git.index import tracked_files
 from gitteam.sandbox.network.sockets import listening_sockets
+from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.approvals.refusals import refusals_in
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import absolute_path
@@ -103,14 +104,14 @@ def _download_failures(output: str) -> Iterator[str]:
 
 def refused_ports(output: str, config: Config, command: str = "") -> list[int]:
     """List the ports of this machine that a command could not reach for lack of a grant."""
-    refusals = " ".join(filter(_REFUSED.search, output.splitlines()))
+    lines = (line for line in output.splitlines() if not refusals_in(line))
+    refusals = " ".join(filter(_REFUSED.search, lines))
     if not refusals or config.network or config.sandbox == "none":
         return []
     # Python's error, for one, does not name the port.
     named = dict.fromkeys(map(int, _PORT.findall(refusals) or _PORT_ARGUMENT.findall(command)))
-    return [
-        each for each in named if each not in config.host_ports and any(listening_sockets(each))
-    ]
+    granted = (*config.host_ports, *granted_hosts(config).loopback_ports)
+    return [each for each in named if each not in granted and any(listening_sockets(each))]
 
 
 def _network_denials(output: str, config: Config) -> Iterator[str]:
