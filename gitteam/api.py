@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from gitteam.team.lifecycle.landing import BranchSubmission
     from gitteam.team.patterns.debate import Debate
     from gitteam.team.patterns.fix import FixResult
+    from gitteam.team.run.issues.queue import IssueQueue
     from gitteam.team.run.wiring import TeamParts
     from gitteam.team.submissions.undo import Undo
     from gitteam.team.user.doctor import Check
@@ -113,6 +114,7 @@ class Team:
         goal: str | None = None,
         *,
         issue: int | None = None,
+        issues: str | None = None,
         attach: Sequence[Path | str] = (),
         approve: bool = True,
         attended: bool = False,
@@ -124,6 +126,7 @@ class Team:
         """Plan the goal, if any, and work on the tasks until none can go further.
 
         `issue` takes the goal from that issue instead. `attach` names files that go with the goal.
+        `issues` is a label, whose open issues become tasks.
         Without `approve`, the run emits PlanProposed and waits for `steering.decide_plan`.
         With `at_terminal`, parked tasks and a spent budget wait too, until `steering.leave`.
         Cancelling saves everything, and the next call resumes the run.
@@ -149,7 +152,10 @@ class Team:
         whole_goal = await asyncio.to_thread(make_goal, goal, found, [*map(Path, attach)])
         given = {key: self._settings.get(key) for key in _OPTIONS_FOR_UNDO}
         overrides = {key: value for key, value in given.items() if value is not None}
-        return await launch(self._parts(self.config), whole_goal, options, overrides)
+        parts = self._parts(self.config)
+        if issues is not None:
+            parts = replace(parts, issues=await asyncio.to_thread(self._issue_queue, issues))
+        return await launch(parts, whole_goal, options, overrides)
 
     async def stream(self, goal: str | None = None, **options: Any) -> AsyncIterator[Event]:
         """Do what `run` does, and yield its events. Closing the iterator stops the run."""
@@ -344,9 +350,16 @@ class Team:
         from gitteam.gate.landers.team_pull import TeamPullLander
 
         forge = self._forge(config)
-        forge.check_token()
+        forge.check_token('land = "pr"')
         lander = TaskPullLander if config.pr_per_task else TeamPullLander
         return lander(self.paths, target, remote, self.events, self.board, forge)
+
+    def _issue_queue(self, label: str) -> IssueQueue:
+        from gitteam.team.run.issues.queue import IssueQueue
+
+        forge = self._forge(self.config).without_waiting()
+        forge.check_token("--issues")
+        return IssueQueue(label, forge, self.board, self.config, self.events)
 
     def _forge(self, config: Config) -> GitHubForge:
         from gitteam.github.discovery import connect

@@ -45,7 +45,8 @@ def _name_in(root: Path, path: Path) -> str:
 
 def from_github(board: Board, issues: tuple[str, ...], labels: list[str]) -> list[Task]:
     from gitteam.github.discovery import connect
-    from gitteam.github.issues import import_issues
+    from gitteam.github.forge import GitHubForge
+    from gitteam.team.run.issues.intake import Intake
 
     numbers = []
     for text in issues:
@@ -54,7 +55,4 @@ def from_github(board: Board, issues: tuple[str, ...], labels: list[str]) -> lis
             raise GitteamError(f"`{text}` is not the number of an issue.", fix)
         numbers.append(int(text.lstrip("#")))
     github = connect(board.paths.repo, load_config(board.paths.repo.root).remote)
-    added, skipped = import_issues(board, github, numbers, labels)
-    for reason in skipped:
-        warn(f"Skipped: {reason}")
-    return added
+    return Intake(board, GitHubForge(github), warn).import_issues(numbers, labels)

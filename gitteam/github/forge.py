@@ -3,34 +3,29 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 from gitteam.errors import GitteamError
-from gitteam.gate.landers.forge import Check, Comment, Issue, PullComment, PullRequest
+from gitteam.gate.landers.forge import Check, PullComment, PullRequest
 from gitteam.github import checks
-from gitteam.github.client import GitHub, GitHubError
+from gitteam.github.client import GitHubError
+from gitteam.github.issues import GitHubIssues, login_of, unix_lines
 
 _QUEUE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue } }
 }"""
 
 
-class GitHubForge:
+class GitHubForge(GitHubIssues):
     name = "GitHub"
-
-    def __init__(self, github: GitHub) -> None:
-        self._github = github
-        self._by_a_writer: dict[str, bool] = {}
-        """Whether each comment's author had write access when the comment was first read."""
 
     def without_waiting(self) -> "GitHubForge":
         return GitHubForge(replace(self._github, waits_for_rate_limit=False))
 
-    def check_token(self) -> None:
+    def check_token(self, needed_by: str) -> None:
         """Make one request, so that a bad token is found before any model is called."""
         if not self._github.token:
             raise GitteamError(
-                'land = "pr" needs a GitHub token.', "Set GITHUB_TOKEN, or run `gh auth login`."
+                f"{needed_by} needs a GitHub token.", "Set GITHUB_TOKEN, or run `gh auth login`."
             )
         self._github.get("pulls", per_page=1)
 
@@ -60,17 +55,11 @@ class GitHubForge:
         comments = []
         writers: dict[str, bool] = {}
         for kind, each in self._written_on(number):
-            user = each.get("user") or {"login": "ghost"}
-            login, comment_id = user["login"], f"{kind}/{each['id']}"
-            if comment_id not in self._by_a_writer:
-                if login not in writers:
-                    is_bot = user.get("type") == "Bot" or login.endswith("[bot]")
-                    writers[login] = not is_bot and self._has_write_access(login)
-                self._by_a_writer[comment_id] = writers[login]
+            user, comment_id = each.get("user"), f"{kind}/{each['id']}"
             comment = PullComment(
-                login,
-                _unix_lines(each["body"]),
-                self._by_a_writer[comment_id],
+                login_of(user),
+                unix_lines(each["body"]),
+                self._is_by_a_writer(comment_id, user, writers),
                 number=number,
                 id=comment_id,
                 thread=(each.get("in_reply_to_id") or each["id"]) if kind == "line" else None,
@@ -92,22 +81,6 @@ class GitHubForge:
     def read_log(self, check: Check) -> str:
         return checks.read_log(self._github, check)
 
-    def get_issue(self, number: int) -> Issue:
-        issue = self._github.get(f"issues/{number}")
-        if "pull_request" in issue:
-            raise GitteamError(f"#{number} is a pull request.", "Give the number of an issue.")
-        if not issue["repository_url"].lower().endswith(f"/{self._github.repository.lower()}"):
-            raise GitteamError(
-                f"#{number} has moved to {issue['html_url']}.", "Pass its text with --goal-file."
-            )
-        written = [
-            ((each["user"] or {}).get("login", "ghost"), each["body"] or "")
-            for each in self._github.items(f"issues/{number}/comments")
-        ]
-        writers = set(filter(self._has_write_access, {login for login, _ in written}))
-        comments = (Comment(login, _unix_lines(text), login in writers) for login, text in written)
-        return Issue(number, issue["title"], _unix_lines(issue["body"] or ""), tuple(comments))
-
     def _written_on(self, number: int) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield what has a text, but for reviews that approve, are dismissed or are unsent."""
         lists = {
@@ -124,20 +97,6 @@ class GitHubForge:
                 is_sent = each.get("pull_request_review_id") not in unsent
                 if asks and is_sent and (each.get("body") or "").strip():
                     yield kind, each
-
-    def _has_write_access(self, login: str) -> bool:
-        """Ask GitHub. A comment's `author_association` would not do: a member may only read."""
-        try:
-            answer = self._github.get(f"collaborators/{quote(login, safe='')}/permission")
-        except GitHubError as error:
-            if error.is_refusal:  # The token may not ask, or it is no account.
-                return False
-            raise
-        return answer["permission"] in ("admin", "write")
-
-
-def _unix_lines(text: str) -> str:
-    return text.replace("\r\n", "\n")
 
 
 def _parse(data: dict[str, Any]) -> PullRequest:

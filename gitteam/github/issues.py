@@ -1,36 +1,135 @@
-"""Imports GitHub issues as tasks."""
+"""Implements the part of the Forge protocol that is about issues and who wrote what."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
 
-from gitteam.board.board import Board
-from gitteam.board.task import Task
-from gitteam.config import USER
-from gitteam.github.client import GitHub
-from gitteam.team.lifecycle.tasks import add
+from gitteam.errors import GitteamError
+from gitteam.gate.landers.forge import Comment, Issue
+from gitteam.github.client import GitHub, GitHubError
+
+_EDIT_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt } }
+}"""
 
 
-def import_issues(
-    board: Board, github: GitHub, numbers: Sequence[int], labels: Sequence[str]
-) -> tuple[list[Task], list[str]]:
-    """Add the issues in one commit. Return the new tasks, and a reason for each skipped issue."""
-    issues = [github.get(f"issues/{number}") for number in numbers]
-    if labels:
-        found = github.items("issues", labels=",".join(labels), state="open", direction="asc")
-        issues += (issue for issue in found if "pull_request" not in issue)
-    imported = {task.closes: task.id for task in board.tasks().values()}
-    tasks, skipped = [], []
-    for number, issue in {issue["number"]: issue for issue in issues}.items():
-        if "pull_request" in issue:
-            skipped.append(f"#{number} is a pull request.")
-        elif not issue["repository_url"].lower().endswith(f"/{github.repository.lower()}"):
-            skipped.append(f"{issue['html_url']} is in another repository.")
-        elif issue["state"] != "open":
-            skipped.append(f"#{number} is closed.")
-        elif number in imported:
-            skipped.append(f"#{number} is already the task {imported[number]}.")
-        else:
-            title, body = issue["title"], issue["body"] or ""
-            # Anyone can write an issue, so a person has to approve it.
-            task = Task(id=f"gh-{number}", title=title, body=body, closes=number, approved=False)
-            tasks.append(task)
-    return add(board, tasks, USER), skipped
+class GitHubIssues:
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+        self._by_a_writer: dict[str, bool] = {}
+        """Whether each comment's author had write access when the comment was first read."""
+        self._outdated_labels: set[int] = set()
+        """The ids of the labellings that came before an edit. GraphQL's answers are never free."""
+
+    def list_issues(self, labels: Sequence[str]) -> list[Issue]:
+        found = self._github.items("issues", labels=",".join(labels), state="open", direction="asc")
+        return [issue for issue in map(self._parse_issue, found) if not issue.is_pull]
+
+    def read_issue(self, number: int) -> Issue:
+        return self._parse_issue(self._github.get(f"issues/{number}"), number)
+
+    def find_issue(self, number: int) -> Issue | None:
+        try:
+            return self.read_issue(number)
+        except GitHubError as error:
+            if error.status in (404, 410):
+                return None
+            raise
+
+    def get_issue(self, number: int) -> Issue:
+        issue = self.read_issue(number)
+        if issue.is_pull:
+            raise GitteamError(f"#{number} is a pull request.", "Give the number of an issue.")
+        if issue.state == "moved":
+            raise GitteamError(
+                f"#{number} has moved to {issue.url}.", "Pass its text with --goal-file."
+            )
+        return replace(issue, comments=tuple(self.list_issue_comments(number)))
+
+    def list_issue_comments(self, number: int) -> list[Comment]:
+        writers: dict[str, bool] = {}
+        return [
+            Comment(
+                login_of(each["user"]),
+                unix_lines(each["body"] or ""),
+                self._is_by_a_writer(f"comment/{each['id']}", each["user"], writers),
+            )
+            for each in self._github.items(f"issues/{number}/comments")
+        ]
+
+    def post_comment(self, number: int, text: str) -> None:
+        self._github.post(f"issues/{number}/comments", body=text)
+
+    def is_endorsed(self, issue: Issue, label: str) -> bool:
+        if self._has_write_access(issue.author):
+            return True
+        # An issue template lets anyone put a label on, and an author can edit at any time.
+        labelling = None
+        for event in self._github.items(f"issues/{issue.number}/events"):
+            if event["event"] == "labeled" and event["label"]["name"].lower() == label.lower():
+                labelling = event
+            elif event["event"] == "renamed" and not self._actor_may_write(event):
+                labelling = None
+        if not labelling or labelling["id"] in self._outdated_labels:
+            return False
+        if not self._actor_may_write(labelling):
+            return False
+        if self._last_edit(issue.number) >= labelling["created_at"]:
+            self._outdated_labels.add(labelling["id"])
+            return False
+        return True
+
+    def _last_edit(self, number: int) -> str:
+        owner, _, name = self._github.repository.partition("/")
+        found = self._github.graphql(_EDIT_QUERY, owner=owner, name=name, number=number)
+        return found["repository"]["issue"]["lastEditedAt"] or ""
+
+    def _actor_may_write(self, event: dict[str, Any]) -> bool:
+        return self._has_write_access(login_of(event["actor"]))
+
+    def _is_by_a_writer(
+        self, comment_id: str, user: dict[str, Any] | None, writers: dict[str, bool]
+    ) -> bool:
+        """`writers` holds the answers for one list, so that each author is asked about once."""
+        if comment_id not in self._by_a_writer:
+            if (login := login_of(user)) not in writers:
+                is_bot = (user or {}).get("type") == "Bot"
+                writers[login] = not is_bot and self._has_write_access(login)
+            self._by_a_writer[comment_id] = writers[login]
+        return self._by_a_writer[comment_id]
+
+    def _has_write_access(self, login: str) -> bool:
+        """Ask GitHub. A comment's `author_association` would not do: a member may only read."""
+        if login.endswith("[bot]"):
+            return False  # It may repeat a stranger's words.
+        try:
+            answer = self._github.get(f"collaborators/{quote(login, safe='')}/permission")
+        except GitHubError as error:
+            if error.is_refusal:  # The token may not ask, or it is no account.
+                return False
+            raise
+        return answer["permission"] in ("admin", "write")
+
+    def _parse_issue(self, data: dict[str, Any], number: int | None = None) -> Issue:
+        is_here = data["repository_url"].lower().endswith(f"/{self._github.repository.lower()}")
+        return Issue(
+            number=number or data["number"],
+            title=data["title"],
+            body=unix_lines(data["body"] or ""),
+            url=data["html_url"],
+            author=login_of(data.get("user")),
+            state=data["state"] if is_here else "moved",
+            labels=tuple(label["name"] for label in data["labels"]),
+            is_pull="pull_request" in data,
+            has_comments=data.get("comments") != 0,
+        )
+
+
+def login_of(user: dict[str, Any] | None) -> str:
+    """GitHub gives no user for a deleted account."""
+    return user["login"] if user else "ghost"
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n")

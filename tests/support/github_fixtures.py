@@ -74,6 +74,7 @@ class LoopbackGitHub:
         self.pulls, self.permissions = {}, {}
         self.comments, self.reviews, self.review_comments, self.statuses = [], [], [], []
         self.check_runs, self.downloads = [], {}
+        self.issue_events, self.last_edits = {}, {}
         self.resolved = set()
         self.queued = set()
         """The numbers of the pull requests that are in the merge queue."""
@@ -176,7 +177,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
     def serve_git(self, url, data):
-        """Fetches from a private repository. Like GitHub, it refuses a doubled header."""
+        """Serves a private repository. Like GitHub, it refuses a doubled header."""
         if self.headers.get_all("Authorization") not in ([basic(TOKEN)], [basic(READ_ONLY_TOKEN)]):
             return self.send(400, b"Wrong or duplicate header: Authorization", {})
         variables = {
@@ -184,6 +185,8 @@ class _Handler(BaseHTTPRequestHandler):
             "GIT_HTTP_EXPORT_ALL": "1",
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
             "PATH_INFO": url.path.removeprefix(f"/{REPOSITORY}.git"),
+            # git takes a push only from a named user.
+            "REMOTE_USER": "writer" if self.headers["Authorization"] == basic(TOKEN) else "",
             "QUERY_STRING": url.query,
             "REQUEST_METHOD": self.command,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
@@ -295,6 +298,9 @@ def _review(hub, call, number):
 @route("POST", "/api/graphql")
 def _graphql(hub, call):
     variables = call.body["variables"]
+    if "lastEditedAt" in call.body["query"]:
+        issue = {"lastEditedAt": hub.last_edits.get(variables["number"])}
+        return {"data": {"repository": {"issue": issue}}}
     if "isInMergeQueue" in call.body["query"]:
         pull = {"isInMergeQueue": variables["number"] in hub.queued}
         return {"data": {"repository": {"pullRequest": pull}}}

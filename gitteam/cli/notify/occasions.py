@@ -36,6 +36,8 @@ class Occasions:
             case ev.PlanProposed() if self.asks_approval:
                 text = f"A plan of {plural(len(event.task_ids), 'task')} waits for your approval."
                 return Notification("plan", None, f"{text} {event.summary}")
+            case ev.PlanDecided():
+                self.asks_approval = True  # An approval given beforehand covers no later plan.
             case ev.DecisionNeeded():
                 text = f"{task} {_DECISIONS.get(event.kind, 'needs a decision')}: {event.text}"
                 return Notification(event.kind, task, text)

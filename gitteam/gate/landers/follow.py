@@ -13,8 +13,6 @@ from gitteam.text import one_line, printable
 MAX_LOGS = 5
 _LOG_CHARACTERS = 8_000
 _REPLY_PARAGRAPHS = 6
-# A personal token posts as the person, so only a mark tells gitteam's comments from theirs.
-_NOT_FOR_THE_AUTHOR = re.compile(r"^<!-- gitteam:|\A\s*/gitteam\s", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Follower:
         return [
             comment
             for comment in self.forge.list_comments(number)
-            if comment.key not in handled and not _NOT_FOR_THE_AUTHOR.search(comment.text)
+            if comment.key not in handled and comment.is_for_the_team
         ]
 
     def new_failures(

@@ -1,11 +1,17 @@
 """Defines what gitteam asks of a code host, such as GitHub."""
 
+import hashlib
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from gitteam.board.remarks import Remark
 from gitteam.errors import GitteamError
 
 CheckState = Literal["running", "failed", "other"]
+# A personal token posts as the person, so only a mark tells gitteam's comments from theirs.
+_FROM_OR_TO_GITTEAM = re.compile(r"^<!-- gitteam:|\A\s*/gitteam\s", re.MULTILINE)
 
 
 class ForgeError(GitteamError):
@@ -32,6 +38,22 @@ class Comment:
     author: str
     text: str
     has_write_access: bool
+
+    @property
+    def is_for_the_team(self) -> bool:
+        """It is neither one of gitteam's own nor a command to the Action."""
+        return not _FROM_OR_TO_GITTEAM.search(self.text)
+
+    def as_remark(self, about: str) -> Remark:
+        """The same comment always gives the same id."""
+        return Remark(
+            kind="comment",
+            text=self.text,
+            about=about,
+            author=f"@{self.author}",
+            binding=self.has_write_access,
+            id=hashlib.sha256(ascii(self).encode()).hexdigest()[:16],
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +96,22 @@ class Issue:
     number: int
     title: str
     body: str
-    comments: tuple[Comment, ...]
+    comments: tuple[Comment, ...] = ()
+    """Only `get_issue` fills these in."""
+    url: str = ""
+    author: str = ""
+    state: Literal["open", "closed", "moved"] = "open"
+    labels: tuple[str, ...] = ()
+    is_pull: bool = False
+    """A host may number its pull requests as issues."""
+    has_comments: bool = True
+
+    @property
+    def description(self) -> str:
+        """Complete the sentence "#12 is"."""
+        if self.is_pull:
+            return "a pull request"
+        return "in another repository" if self.state == "moved" else self.state
 
 
 class Forge(Protocol):
@@ -108,3 +145,19 @@ class Forge(Protocol):
 
     def get_issue(self, number: int) -> Issue:
         """Return an issue with its comments, oldest first."""
+
+    def read_issue(self, number: int) -> Issue:
+        """Return whatever has this number, without its comments."""
+
+    def find_issue(self, number: int) -> Issue | None:
+        """Like `read_issue`, but return None if there is no such number."""
+
+    def list_issues(self, labels: Sequence[str]) -> list[Issue]:
+        """List the open issues that have all these labels, oldest first."""
+
+    def list_issue_comments(self, number: int) -> list[Comment]: ...
+
+    def post_comment(self, number: int, text: str) -> None: ...
+
+    def is_endorsed(self, issue: Issue, label: str) -> bool:
+        """Tell whether someone with write access wrote it, or labelled it after its last edit."""

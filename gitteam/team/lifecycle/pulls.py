@@ -18,6 +18,8 @@ class ChangeRequest:
     text: str
     comments: tuple[Remark, ...] = ()
     """The id of each is its comment's key."""
+    remarks: tuple[Remark, ...] = ()
+    """These were said elsewhere, and get no reply."""
     checks: tuple[str, ...] = ()
     merge: str | None = None
     start: str | None = None
@@ -60,7 +62,7 @@ def request_changes(board: Board, task: Task, request: ChangeRequest, config: Co
         reopened=task.pull.reopened or task.status == "completed",
     )
     changes: dict[str, Any] = {
-        "remarks": request.comments,
+        "remarks": request.comments + request.remarks,
         "pull": pull,
         "feedback": request.text,
         "merge": request.merge,

@@ -20,6 +20,8 @@ class Approval:
     events: EventLog
     run_started: float
     given_beforehand: bool
+    asks_later: bool = False
+    """Tasks that arrive after an approval given beforehand are proposed, and wait for a person."""
     approved: bool = False
     """The person has approved this run's settings and its first tasks."""
     waiting: bool = False
@@ -32,18 +34,21 @@ class Approval:
     async def propose(self, tasks: Mapping[str, Task], summary: str) -> None:
         """Emit PlanProposed if there are tasks that the person has yet to see."""
         # Tasks that arrive from a remote later are not covered by an approval given beforehand.
-        if self.approved and self.given_beforehand:
+        if self.approved and self.given_beforehand and not self.asks_later:
             return
         open_tasks = open_here(tasks, self.board.clone_id)
         due = [task for task in open_tasks if not (self.approved and task.approved)]
         ids = [task.id for task in due]
+        if self.given_beforehand and self.asks_later and not (ids or self.approved):
+            self.approved = True  # There is nothing yet that it could cover.
+            self.events.emit(PlanDecided(approved=True, feedback=""))
         if not ids or (self.rejected and set(ids) <= {task.id for task in self._shown}):
             return
         if self.waiting and [*map(approved_fields, due)] == [*map(approved_fields, self._shown)]:
             return
         self.waiting, self._shown = True, due
         self.events.emit(PlanProposed(task_ids=ids, summary=summary))
-        if self.given_beforehand:
+        if self.given_beforehand and not self.approved:
             await self.decide(True, "")
 
     async def decide(self, approve: bool, feedback: str) -> None:

@@ -1,6 +1,5 @@
 """A run's goal: its text, the files attached to it, and the comments on its issue."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -89,19 +88,12 @@ def _comments(issue: Issue) -> list[Remark]:
     left_out = strangers[:-_STRANGERS_COMMENTS]
     remarks = []
     for comment in issue.comments:
-        if comment in left_out:
+        if comment in left_out or not comment.is_for_the_team:
             continue
-        binding = comment.has_write_access
-        remarks.append(
-            Remark(
-                kind="comment",
-                text=comment.text if binding else clipped(comment.text, _LONGEST_STRANGERS_COMMENT),
-                about=f"issue #{issue.number}",
-                author=f"@{comment.author}",
-                binding=binding,
-                id=hashlib.sha256(ascii(comment).encode()).hexdigest()[:16],
-            )
-        )
+        remark = comment.as_remark(f"issue #{issue.number}")
+        if not remark.binding:
+            remark = replace(remark, text=clipped(remark.text, _LONGEST_STRANGERS_COMMENT))
+        remarks.append(remark)
     return remarks
 
 

@@ -11,7 +11,7 @@ from gitteam.errors import GitteamError, Refused
 from gitteam.events import EventLog
 from gitteam.team.members.parking import Parking
 
-JobKind = Literal["plan", "lead", "work", "mail", "gate", "follow", "clean_up"]
+JobKind = Literal["plan", "lead", "work", "mail", "gate", "follow", "issues", "clean_up"]
 JobFunction = Callable[[], Awaitable[None]]
 
 

@@ -49,6 +49,8 @@ async def launch(
         team.mailbox.take_unread(RUN)  # Drop commands meant for a run that has ended.
         await asyncio.to_thread(drop_old_requests, team.paths, team.board)
         team = await asyncio.to_thread(_with_earlier_target, team, run)
+        if team.issues:
+            await asyncio.to_thread(team.issues.update, take_new=True)
         has_work = await asyncio.to_thread(_has_work, team, run, options)
         if has_work:
             async with stoppable(team.mailbox):

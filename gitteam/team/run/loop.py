@@ -19,10 +19,10 @@ from gitteam.team.members.parking import Parking
 from gitteam.team.run.approval import Approval
 from gitteam.team.run.control import STOPPED, Control
 from gitteam.team.run.dispatch import Dispatcher
-from gitteam.team.run.following.polling import PullPolling
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.goal_check import GoalCheck
 from gitteam.team.run.jobs import Jobs
+from gitteam.team.run.polling import Polling
 from gitteam.team.run.progress import ProgressReporter
 from gitteam.team.run.result import RunResult, remaining_tasks, with_place_of_work
 from gitteam.team.state.mail_router import MailRouter
@@ -66,7 +66,7 @@ class RunLoop:
     lead: Lead
     jobs: Jobs
     gate_jobs: GateJobs
-    pulls: PullPolling | None
+    pollings: list[Polling]
     dispatcher: Dispatcher
     approval: Approval
     control: Control
@@ -156,8 +156,8 @@ class RunLoop:
             await self.approval.propose(tasks, self.lead.last_reply)
         if self.approval.approved:
             await self.dispatcher.advance_tasks(tasks, unread)
-        if self.pulls:
-            self.pulls.start_if_due(tasks)
+        for polling in self.pollings:
+            polling.start_if_due(tasks)
         self.dispatcher.wake_teammates(tasks, unread, chat=self._can_chat(tasks))
         await self.progress.report_idle_members(tasks)
         return bool(self.jobs) or self.wake.is_set() or await self._when_idle(tasks, asks)
@@ -176,7 +176,7 @@ class RunLoop:
             return self.options.stay or not self.control.left.person_is_gone
         if lead_asks and self._waits_for_answer():
             return True
-        if self.pulls and self.pulls.look_before_ending(tasks):
+        if any(polling.look_before_ending(tasks) for polling in self.pollings):
             return True
         if not lead_asks and self.goal_check.start(tasks, self._finished_before):
             return True

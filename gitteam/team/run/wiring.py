@@ -44,8 +44,12 @@ from gitteam.team.run.following.wiring import build_polling
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.goal_check import GoalCheck
 from gitteam.team.run.hosts import remember_users_command
+from gitteam.team.run.issues.polling import IssuePolling
+from gitteam.team.run.issues.queue import IssueQueue
+from gitteam.team.run.issues.reports import IssueReports
 from gitteam.team.run.jobs import Jobs
 from gitteam.team.run.loop import RunLoop, RunOptions
+from gitteam.team.run.polling import Polling
 from gitteam.team.run.progress import ProgressReporter
 from gitteam.team.run.watch import kept_in_sync
 from gitteam.team.state.mail_remarks import MailRemarks
@@ -72,6 +76,7 @@ class TeamParts:
     roles: Roles
     events: EventLog
     lander_for: Callable[[Config, str], Lander]
+    issues: IssueQueue | None = None
     guards: Guards | None = None
     instructions_from: str | None = None
     """These two replace the checkout's guards and instructions, if it is itself under review."""
@@ -230,6 +235,22 @@ async def open_gate(
             await gate.close()
 
 
+def _pollings(
+    team: TeamParts,
+    parts: GateParts,
+    options: RunOptions,
+    gate_jobs: GateJobs,
+    workspaces: TaskWorkspaces,
+) -> list[Polling]:
+    secrets = parts.agent_parts.secrets
+    pulls = build_polling(gate_jobs, workspaces, secrets)
+    pollings: list[Polling] = [pulls] if pulls else []
+    if queue := team.issues:
+        reports = IssueReports(queue.forge, queue.record, secrets, parts.config.land == "local")
+        pollings.append(IssuePolling(queue, reports, options.stay, jobs=gate_jobs.jobs))
+    return pollings
+
+
 def build_loop(
     team: TeamParts, parts: GateParts, run: RunInfo, options: RunOptions, teammate_briefing: str
 ) -> RunLoop:
@@ -244,7 +265,8 @@ def build_loop(
     overlaps = Overlaps(board, mail)
     board_tools = BoardTools(config, roles, board, parts.task_hooks, run.started)
     mail_tool = MailTool(config, board, mail)
-    approval = Approval(board, mail, events, run.started, given_beforehand=options.approve)
+    asks_later = bool(team.issues) and options.stay
+    approval = Approval(board, mail, events, run.started, options.approve, asks_later)
     debate = DebateTool(run, roles, agents, budget, roster, workspaces, events, approval.is_given)
     lead = Lead(
         role=roles.get(LEAD),
@@ -334,7 +356,7 @@ def build_loop(
         lead=lead,
         jobs=jobs,
         gate_jobs=gate_jobs,
-        pulls=build_polling(gate_jobs, workspaces, parts.agent_parts.secrets),
+        pollings=_pollings(team, parts, options, gate_jobs, workspaces),
         dispatcher=dispatcher,
         approval=approval,
         control=control,

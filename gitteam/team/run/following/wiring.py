@@ -23,5 +23,5 @@ def build_polling(
     follower = Follower(lander.forge)
     feedback = PullFeedback(delivery.config, follower, board, gate_jobs.parking, secrets, events)
     if isinstance(lander, TaskPullLander):
-        return PullPolling(TaskPulls(lander, feedback, board, delivery, gate_jobs), jobs)
-    return PullPolling(TeamPulls(lander, feedback, board, workspaces, jobs, events), jobs)
+        return PullPolling(TaskPulls(lander, feedback, board, delivery, gate_jobs), jobs=jobs)
+    return PullPolling(TeamPulls(lander, feedback, board, workspaces, jobs, events), jobs=jobs)
