@@ -10,7 +10,7 @@ def has_write_access(github: GitHub, login: str) -> bool:
     try:
         answer = github.get(f"collaborators/{quote(login, safe='')}/permission")
     except GitHubError as error:
-        if error.status in (401, 403, 404):  # The token may not ask, or it is no account.
+        if error.is_refusal:  # The token may not ask, or it is no account.
             return False
         raise
     return answer["permission"] in ("admin", "write")

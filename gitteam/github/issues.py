@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 from gitteam.errors import GitteamError
 from gitteam.gate.landers.forge import Comment, Issue
+from gitteam.github.access import has_write_access
 from gitteam.github.client import GitHub, GitHubError
 
 _EDIT_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
@@ -100,16 +100,8 @@ class GitHubIssues:
         return self._by_a_writer[comment_id]
 
     def _has_write_access(self, login: str) -> bool:
-        """Ask GitHub. A comment's `author_association` would not do: a member may only read."""
-        if login.endswith("[bot]"):
-            return False  # It may repeat a stranger's words.
-        try:
-            answer = self._github.get(f"collaborators/{quote(login, safe='')}/permission")
-        except GitHubError as error:
-            if error.is_refusal:  # The token may not ask, or it is no account.
-                return False
-            raise
-        return answer["permission"] in ("admin", "write")
+        # A bot may repeat a stranger's words.
+        return not login.endswith("[bot]") and has_write_access(self._github, login)
 
     def _parse_issue(self, data: dict[str, Any], number: int | None = None) -> Issue:
         is_here = data["repository_url"].lower().endswith(f"/{self._github.repository.lower()}")

@@ -33,6 +33,8 @@ class Overrides:
     roles: Sequence[Role] = ()
     find_issues: Callable[[str], str] | None = None
     """Returns the text of the issues that a change's description links. It blocks."""
+    checkout_is_base: bool = False
+    """The checkout holds nothing of the change, so even settings that it edits are read there."""
 
 
 def edit_test(repo: Repo, request: ReviewRequest) -> Callable[..., bool]:
@@ -48,11 +50,17 @@ def edit_test(repo: Repo, request: ReviewRequest) -> Callable[..., bool]:
     return is_edited
 
 
+def _edits_in_checkout(
+    repo: Repo, request: ReviewRequest, overrides: Overrides
+) -> Callable[..., bool]:
+    return (lambda *_: False) if overrides.checkout_is_base else edit_test(repo, request)
+
+
 def unedited_settings(
     repo: Repo, request: ReviewRequest, overrides: Overrides
 ) -> tuple[Config, Roles]:
     """Load the checkout's config and roles, but take from the base any that the change edits."""
-    is_edited = edit_test(repo, request)
+    is_edited = _edits_in_checkout(repo, request, overrides)
     config = Config()
     if name := overrides.template:
         if is_edited(template_file(name)):
@@ -75,10 +83,14 @@ def unedited_settings(
 
 
 def unedited_guards(
-    repo: Repo, request: ReviewRequest, config: Config, warn: Callable[[str], None]
+    repo: Repo,
+    request: ReviewRequest,
+    overrides: Overrides,
+    config: Config,
+    warn: Callable[[str], None],
 ) -> Guards:
     """Load the checkout's guards, or the base's if the change edits them or their scripts."""
-    is_edited = edit_test(repo, request)
+    is_edited = _edits_in_checkout(repo, request, overrides)
     if not is_edited(".claude", HOOKS_FILE):
         guards = load_guards(CheckoutFiles(repo.root), config, warn)
         if not is_edited(*(name for hook in guards.hooks.hooks for name in hook.scripts.files)):

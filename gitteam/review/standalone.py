@@ -85,7 +85,9 @@ async def review_change(
     if files and overrides.find_issues:
         described = f"{request.title}\n{request.body}\n{request.author_summary}"
         request = replace(request, issues=await asyncio.to_thread(overrides.find_issues, described))
-    guards = await asyncio.to_thread(_guards, repo, request, config, panel, events, trusted)
+    guards = await asyncio.to_thread(
+        _guards, repo, request, overrides, config, panel, events, trusted
+    )
     runs_programs = any(guards.hooks.hooks or _runs_programs(role, config) for role in needed)
     async with open_agents(
         ScratchPaths(repo),
@@ -118,6 +120,7 @@ async def review_change(
 def _guards(
     repo: Repo,
     request: ReviewRequest,
+    overrides: Overrides,
     config: Config,
     panel: Sequence[Role],
     events: EventLog,
@@ -127,7 +130,7 @@ def _guards(
     if trusted:
         guards = load_guards(CommittedFiles(repo.git, trusted), config, events.warn)
     else:
-        guards = unedited_guards(repo, request, config, events.warn)
+        guards = unedited_guards(repo, request, overrides, config, events.warn)
     tools = (*READING_TOOLS, "Bash") if any(map(lists_bash, panel)) else READING_TOOLS
     hooks = [
         hook

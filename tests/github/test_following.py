@@ -7,7 +7,7 @@ import pytest
 
 from gitteam.demo.script import lead, say, ship
 from gitteam.errors import GitteamError
-from gitteam.team.run.following import polling
+from gitteam.team.run import polling
 from tests.support.github_fixtures import Refusal
 from tests.support.pull_check_fixtures import (
     add_check,

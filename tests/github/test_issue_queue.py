@@ -247,7 +247,7 @@ def test_three_issues_become_three_merged_pull_requests(project, protected, mode
     files = [hub.bare.git("show", f"main:{number}.txt") for number in (11, 12, 13)]
     assert files == ["tabs", "done", "green"]
     assert [pull["merged"] for pull in hub.pulls.values()] == [True] * 3
-    assert {task["status"] for task in project.json("task", "list", "--all")} == {"completed"}
+    assert {task["status"] for task in project.json("task", "list")} == {"completed"}
     assert len([each for each in hub.review_comments if "in_reply_to_id" in each]) == 1
     assert len([each for each in hub.comments if each["user"] != eve]) == 6
     assert "expected 7 rows" in requests_of(model, coder_of(13))[-1].text

@@ -4,6 +4,7 @@ import os
 import sys
 
 from gitteam.github import action, runner
+from gitteam.github.trigger import command_in
 
 
 def main() -> int:
@@ -16,6 +17,11 @@ def main() -> int:
 
 def _run() -> int:
     github, event = runner.connect(), runner.read_event()
+    command = command_in(event) if "issue" in event else None
+    if command and command.name in ("fix", "do"):
+        from gitteam.cli.action.commands import run_command
+
+        return run_command(github, event, command)
     return action.run_review(github, event)
 
 

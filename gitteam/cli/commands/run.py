@@ -59,6 +59,9 @@ def run(
     goal: Annotated[str | None, Argument(help="What to build; the lead plans it.")] = None,
     goal_file: GoalFileOption = None,
     issue: IssueOption = None,
+    issues: Annotated[
+        str | None, option("LABEL", "Work on the open issues with this label.")
+    ] = None,
     attach: AttachOption = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Start without asking.")] = False,
     approve_plan: Annotated[
@@ -106,6 +109,7 @@ def run(
     work = team.run(
         goal_text(goal, goal_file),
         issue=issue,
+        issues=issues,
         attach=attach or (),
         approve=approve,
         attended=attended,

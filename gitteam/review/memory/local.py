@@ -68,6 +68,10 @@ class LocalMemory:
                 "Make room there, or set GITTEAM_HOME to a folder that you can write to.",
             ) from None
 
+    def take_feedback_from(self, memory: Memory) -> None:
+        """Start from the answers and dismissals that were given elsewhere."""
+        self._write(self._feedback_file, replace(memory, last=None))
+
     def _with_feedback(self, feedback: Feedback) -> Memory:
         memory = self._read(self._feedback_file)
         known = {each.finding.id: each for each in memory.dismissed}

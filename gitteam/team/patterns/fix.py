@@ -86,7 +86,7 @@ class BranchFix:
             roles=roles,
             events=self.events,
             lander_for=lambda _, target: LocalLander(paths, target),
-            guards=unedited_guards(repo, request, config, self.events.warn),
+            guards=unedited_guards(repo, request, overrides, config, self.events.warn),
             instructions_from=request.base,
         )
 
