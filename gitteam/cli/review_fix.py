@@ -9,11 +9,11 @@ from gitteam.cli.output import warn
 from gitteam.cli.running import run_with_view
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
-from gitteam.review.output.text import terminal_text
+from gitteam.review.output.text import headline
 from gitteam.review.selection import Selection
 from gitteam.review.settings import Overrides
 from gitteam.team.patterns.fix import BranchFix, FixResult, has_findings
-from gitteam.text import plural
+from gitteam.text import one_line, plural
 from gitteam.ui.formatting import dollars
 
 
@@ -25,7 +25,9 @@ def review_and_fix(repo: Repo, selection: Selection, overrides: Overrides, yes: 
     if not has_findings(review):
         fix.check_edits(review)
         return asyncio.run(fix.mend(review))
-    warn(terminal_text(review))
+    warn(f"{headline(review)}. {review.summary}")
+    for finding in review.findings:
+        warn(f"  {finding.severity}: {finding.place}: {one_line(finding.problem, 300)}")
     fix.check_edits(review)
     if not (yes or confirm(f"Have a teammate mend this, with commits on {fix.branch}?", err=True)):
         warn("Nothing was changed.")

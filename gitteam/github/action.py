@@ -4,6 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from gitteam.git.repo import Repo
 from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.comments import Comments
+from gitteam.github.linked_issues import linked_issues
 from gitteam.github.pull_review import base_tip, fetch, fetch_change
 from gitteam.github.trigger import ReviewSubject, review_subject
 from gitteam.review.base import VERDICTS, Review, ReviewRequest
@@ -48,7 +50,8 @@ class _Job:
 
     def run(self) -> int:
         pull, head = self.subject.pull, self.subject.head
-        passing, overrides, repo = _passing_verdicts(), Overrides(_settings()), _checkout()
+        overrides = Overrides(_settings(), find_issues=partial(linked_issues, lambda: self.github))
+        passing, repo = _passing_verdicts(), _checkout()
         comments = Comments(self.github, pull["number"]) if pull else None
         tip, request = self._fetch(repo, comments.earlier if comments else None)
         events = EventLog()
