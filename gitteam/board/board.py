@@ -10,7 +10,7 @@ from gitteam.board.approval import Sealer, approved_fields
 from gitteam.board.clone_key import LOST_KEY_FILE, clone_key, read_key
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
-from gitteam.board.remarks import NOTES_LIST, Remark, in_force
+from gitteam.board.remarks import NOTES_LIST, Remark, in_force, said_during_work
 from gitteam.board.sharing.sync import Sharing, SyncResult
 from gitteam.board.task import Task
 from gitteam.board.tip import BoardBranch
@@ -172,9 +172,14 @@ class Board:
 
         return self._write("repair", names, "gitteam", change)
 
-    def remarks(self, *list_names: str) -> list[Remark]:
-        """Return what holds of these lists, and of those that they link to, oldest first."""
-        return in_force(list_names, self._draft().linked_remarks(list_names))
+    def remarks(self, *list_names: str, related: Iterable[str] = ()) -> list[Remark]:
+        """Return what holds of these lists, and of those that they link to, oldest first.
+
+        Of the `related` tasks, it adds only what was said while they were worked on.
+        """
+        draft = self._draft()
+        said = {name: said_during_work(draft.stored_remarks(name)[0]) for name in related}
+        return in_force(list_names, said | draft.linked_remarks(list_names))
 
     def unsealed_remarks(self, list_name: str) -> list[Remark]:
         """Return the remarks that came from another clone or from plain git. No model gets them."""

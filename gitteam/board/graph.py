@@ -83,6 +83,18 @@ def reachable(ids: Iterable[str], find: Callable[[str], Task | None]) -> dict[st
     return found
 
 
+def predecessors(ids: Iterable[str], tasks: Mapping[str, Task], most: int) -> list[str]:
+    """List the tasks that these come after, directly or not, the nearest first."""
+    queue = list(ids)
+    own = len(queue)
+    for task_id in queue:
+        if len(queue) >= own + most:
+            break
+        if task := tasks.get(task_id):
+            queue += [earlier for earlier in task.after if earlier not in queue]
+    return queue[own : own + most]
+
+
 def check_no_cycle(tasks: Mapping[str, Task]) -> None:
     waits = {task.id: task.waits_on for task in tasks.values() if not task.finished}
     try:

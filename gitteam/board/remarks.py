@@ -117,6 +117,12 @@ def appended(list_name: str, data: bytes | None, new: Iterable[Remark], sealer: 
     return data
 
 
+def said_during_work(remarks: Iterable[Remark]) -> list[Remark]:
+    """Leave out what says what a task is, such as its goal, which is no concern of another."""
+    kinds = ("mail", "answer", "approval", "rejection", "retry")
+    return [remark for remark in remarks if remark.kind in kinds]
+
+
 def in_force(own: Collection[str], lists: Mapping[str, list[Remark]]) -> list[Remark]:
     """Join the lists named `own` with the others, which they link to, oldest remark first."""
     joined = [

@@ -80,6 +80,26 @@ async def test_the_goal_reaches_tasks_that_the_lead_and_teammates_add(project, m
         assert "body-of-a" not in first["b"]
 
 
+async def test_a_change_of_mind_reaches_later_tasks_and_the_leads_check(project, model):
+    team = make_team(project)
+    then = [
+        call("TaskCreate", id=name, title=name, body=f"body-of-{name}.", after=[earlier])
+        for name, earlier in ("ba", "cb")
+    ]
+    model.on(lead(), create("a") + then[0] + then[1], say("Planned."), say("Done."))
+    mail = after(lambda: team.steering.say("coder-1", KEEP), write("a"))
+    model.on(coder_of("a"), mail, submit())
+    for name in "bc":
+        model.on(coder_of(name), write(name) + submit())
+    model.on(reviewer(), ship(), repeat=True)
+
+    assert (await team.run("Rename it.")).exit_code == 0
+
+    for who in (coder_of("b"), reviewer_of("b"), coder_of("c"), reviewer_of("c"), lead()):
+        assert requests_of(model, who)[-1].text.count(KEEP) == 1
+    assert "body-of-a" not in requests_of(model, coder_of("c"))[0].text
+
+
 async def test_an_answer_and_a_retry_note_outlast_a_handoff(project, model):
     team = make_team(project)
     add_task(team, "a")

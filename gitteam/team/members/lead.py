@@ -94,7 +94,10 @@ class Lead:
             "for what is missing, if anything is. If the goal is not met and no task can meet it, "
             "call GiveUp. Otherwise end with a short report for the person."
         )
-        outcome = await self._turn([note(text)], "checking the result")
+        # The person may have changed the goal in what they told a teammate.
+        said = await self.board.remarks(related=[task.id for task in work])
+        notes = await asyncio.to_thread(remark_notes, self.paths.repo, said)
+        outcome = await self._turn([*notes, note(text)], "checking the result")
         return _is_conclusive(outcome)
 
     def awaits_answer(self, unread: Sequence[Message]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from gitteam.board.board import Board
+from gitteam.board.graph import predecessors
 from gitteam.board.remarks import NOTES_LIST, Remark, link_to, run_list
 from gitteam.board.task import Task
 from gitteam.team.lifecycle import claims, conditions, decisions, landing, pulls, schedule, turns
@@ -12,6 +13,7 @@ from gitteam.team.lifecycle import tasks as task_list
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_MOST_PREDECESSORS = 20
 
 
 def _in_thread(
@@ -59,7 +61,8 @@ class RunBoard:
             if board.remarks(to_the_run):
                 for task_id in task_ids:  # So that it still holds for them in a later run.
                     board.add_remarks(task_id, link_to(to_the_run))
-            return board.remarks(*task_ids, NOTES_LIST)
+            earlier = predecessors(task_ids, board.tasks(), _MOST_PREDECESSORS)
+            return board.remarks(*task_ids, NOTES_LIST, related=earlier)
 
         return await asyncio.to_thread(read)
 
