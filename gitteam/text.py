@@ -20,6 +20,12 @@ def one_line(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def headline(text: str, limit: int = 100) -> str:
+    """Name a long text, such as a Markdown spec, by its first line."""
+    first_line = text.lstrip().partition("\n")[0].rstrip()
+    return one_line(re.sub(r"^#+ ", "", first_line), limit)
+
+
 def clipped(text: str, limit: int) -> str:
     """Shorten `text` to about `limit` characters by leaving out its middle."""
     if len(text) <= limit:

@@ -10,7 +10,6 @@ from gitteam.board.task import Task
 from gitteam.cli.output import warn
 from gitteam.cli.running import with_screen
 from gitteam.events import Event, EventLog, PlanProposed, RunStarted
-from gitteam.ui.formatting import dollars
 
 _MAX_TASKS_SHOWN = 40
 
@@ -44,9 +43,8 @@ def plan_screen(team: Team, plan: PlanProposed, settings: Mapping[str, str]) -> 
     if (hidden := len(planned) - _MAX_TASKS_SHOWN) > 0:
         lines.append(f"  and {hidden} more; `gitteam task list` shows all")
     lines.append("")
-    work = estimate(team.paths, team.config, tasks)
-    price = "unknown" if work.cost_usd is None else f"roughly {dollars(work.cost_usd)}"
-    for label, text in {**settings, "Estimate": f"{price} ({work.basis})"}.items():
+    cost = estimate(team.paths, team.config, tasks).cost_text
+    for label, text in {**settings, "Estimate": cost}.items():
         lines.append(f"  {label:<9}" + text.replace("\n", "\n" + " " * 11))
     return "\n".join(lines)
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gitteam import events as ev
 from gitteam.config import LEAD
-from gitteam.text import one_line, plural, printable
+from gitteam.text import headline, one_line, plural, printable
 
 # A highlight is a CSS class in the report, and STYLES gives its style in a terminal.
 Highlight = Literal["plain", "quiet", "good", "bad", "attention"]
@@ -99,7 +99,8 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
     who = event.member or "agent"
     match event:
         case ev.RunStarted():
-            return f"Run started on {event.target}: {event.goal or 'working the board'}", "plain"
+            goal = headline(event.goal, 200) if event.goal else "working the board"
+            return f"Run started on {event.target}: {goal}", "plain"
         case ev.RunFinished():
             ending = _with_detail(f"Run ended, {dollars(event.cost_usd)} spent", event.reason)
             return ending, "attention" if event.exit_code else "good"

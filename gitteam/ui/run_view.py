@@ -104,7 +104,9 @@ class RunView:
 
     @property
     def spend_text(self) -> str:
-        text = f"{dollars(self.spent_usd)} of {dollars(self.budget_usd)}"
+        text = dollars(self.spent_usd)
+        if self.started:  # In preflight, the budget is not known yet.
+            text += f" of {dollars(self.budget_usd)}"
         unpriced = self._spend_by_run[self.run_id].unpriced_calls
         return f"{text} + {plural(unpriced, 'unpriced call')}" if unpriced else text
 

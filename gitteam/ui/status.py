@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gitteam.config import USER
-from gitteam.text import one_line, plural
+from gitteam.text import headline, one_line, plural
 from gitteam.ui.formatting import columns, duration
 from gitteam.ui.run_view import RunView
 from gitteam.ui.team_status import TeamStatus
@@ -40,7 +40,7 @@ def _summary(status: TeamStatus, now: float) -> Iterator[str]:
             "crashed": f"Not running; the last run {last_seen} {age} ago",
         }[status.state] + f" · target {view.started.target} · {view.spend_text}"
         if view.started.goal:
-            yield f"Goal: {one_line(view.started.goal, 200)}"
+            yield f"Goal: {headline(view.started.goal, 200)}"
         if view.finished and view.finished.reason:
             yield view.finished.reason
     if status.advice:

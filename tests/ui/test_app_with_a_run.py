@@ -56,7 +56,7 @@ async def test_a_whole_job_is_a_conversation_that_outlives_the_app(project, mode
     async with open_app(project) as driver:
         await driver.sees("Type a goal")
         await driver.enter("--help me add a file")
-        await driver.sees("1 task for your approval", "test ! -e broken", "plan >")
+        await driver.sees("1 task for your approval", "test ! -e broken", "roughly $", "plan >")
         await driver.enter("make it short")
         await driver.sees("It is short now.", "plan >")
         await driver.enter("y")

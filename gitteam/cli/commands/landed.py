@@ -16,7 +16,7 @@ from gitteam.secrets import REDACTED
 from gitteam.team.state.landed_runs import last_landed_run
 from gitteam.team.state.run_info import active_run
 from gitteam.team.user.work_diff import WorkDiff
-from gitteam.text import one_line, plural
+from gitteam.text import headline, one_line, plural
 
 if TYPE_CHECKING:
     from gitteam.team.submissions.undo import Undo
@@ -99,7 +99,7 @@ def _describe(planned: "Undo") -> str:
     run = planned.run
     name = f"Run {run.started.run}"
     if run.started.goal:
-        name += f' ("{one_line(run.started.goal, 60)}")'
+        name += f' ("{headline(run.started.goal, 60)}")'
     if not planned.commits:
         return f"{name} is already undone."
     lines = [] if run.is_latest else ["The latest run has landed nothing."]

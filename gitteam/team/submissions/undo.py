@@ -21,7 +21,7 @@ from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.state.landed_runs import LandedRun, stretches
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.submissions.branches import refuse_if_reopened, task_id_for
-from gitteam.text import one_line, plural
+from gitteam.text import headline, one_line, plural
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def plan_undo(paths: TeamPaths, board: Board, run: LandedRun, tip: str) -> Undo:
 
 def undo_submission(repo: Repo, board: Board, undo: Undo) -> BranchSubmission:
     started = undo.run.started
-    what = f'"{one_line(started.goal, 60)}"' if started.goal else f"run {started.run}"
+    what = f'"{headline(started.goal, 60)}"' if started.goal else f"run {started.run}"
     titles = "\n".join(f"- {one_line(task.title)}" for task in undo.commits.values())
     reverts = "\n".join(f"This reverts commit {each.commit}." for each in reversed(undo.commits))
     message = f"Revert {what}\n\n{titles}\n\n{reverts}"

@@ -25,6 +25,11 @@ class Estimate:
     cost_usd: float | None
     basis: str
 
+    @property
+    def cost_text(self) -> str:
+        price = "unknown" if self.cost_usd is None else f"roughly ${self.cost_usd:,.2f}"
+        return f"{price} ({self.basis})"
+
 
 def estimate(paths: TeamPaths, config: Config, tasks: Mapping[str, Task]) -> Estimate:
     todo = [task for task in tasks.values() if not task.finished]

@@ -7,7 +7,7 @@ from itertools import groupby
 from gitteam import events as ev
 from gitteam.agent.transcript import read_steps
 from gitteam.board.task import Task
-from gitteam.config import LEAD, USER
+from gitteam.config import LEAD, USER, load_config
 from gitteam.paths import TeamPaths
 from gitteam.review.base import Finding
 from gitteam.ui.app.paragraphs import GAP, RECENT, Paragraph, fields, section, timed, transcript
@@ -57,7 +57,8 @@ class Pages:
         if plan and plan.summary:
             yield from (Paragraph(plan.summary), GAP)
         if plan and started:
-            yield from (*fields(started.settings), GAP)
+            yield from fields({**started.settings, "Estimate": self._estimate(started)})
+            yield GAP
         for task in self.status.planned:
             yield Paragraph(task.title, "bold", label=f"{task.id}  ", label_style="cyan")
             if task.body:
@@ -69,6 +70,17 @@ class Pages:
             lines += [task.condition_text] if task.conditions else []
             yield from (Paragraph(line, "dim", label="  ") for line in lines)
             yield GAP
+
+    def _estimate(self, run: ev.RunStarted) -> str:
+        from gitteam.team.user.estimate import estimate  # It loads the models' prices.
+
+        config = load_config(self.paths.repo.root)
+        config = replace(
+            config,
+            model=run.options.get("model", config.model),
+            review_model=run.options.get("review_model", config.review_model),
+        )
+        return estimate(self.paths, config, self.status.tasks).cost_text
 
     def task(self, task: Task, tab: str) -> list[Paragraph]:
         match tab:
