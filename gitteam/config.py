@@ -141,11 +141,6 @@ class Config:
         patterns = (pattern.strip("/") for pattern in self.copy)
         return [path for each in patterns if Path(each).parts for path in root.glob(each)]
 
-    def describe_landing(self, target: str) -> str:
-        """Say where a landed change is, to complete a sentence such as "Landed on main"."""
-        awaits_merge = self.land == "pr" and not self.pr_per_task
-        return f"in the team's pull request for {target}" if awaits_merge else f"on {target}"
-
     def override(self, **flags: Any) -> "Config":
         """Return a copy with these flags applied, skipping those that are `None`."""
         given = {key: value for key, value in flags.items() if value is not None}

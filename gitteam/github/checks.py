@@ -17,19 +17,16 @@ _STATES: dict[str | None, CheckState] = {
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 
-def list_checks(github: GitHub, commit: str) -> list[Check]:
-    """List what can be read. A token may be allowed to read only one of the two lists."""
+def list_checks(github: GitHub, commit: str, unreadable: set[str]) -> list[Check]:
+    """List what the token may read, and add the name of any other list to `unreadable`."""
     checks: list[Check] = []
-    refusals = []
-    for read in (_check_runs, _statuses):
+    for name, read in (("check runs", _check_runs), ("commit statuses", _statuses)):
         try:
             checks += read(github, commit)
         except GitHubError as error:
             if not error.is_refusal:
                 raise
-            refusals.append(error)
-    if refusals and not checks:
-        raise refusals[0]
+            unreadable.add(name)
     return checks
 
 
@@ -55,7 +52,7 @@ def _check_runs(github: GitHub, commit: str) -> list[Check]:
     checks = []
     for run in latest.values():
         output = map((run.get("output") or {}).get, ("title", "summary", "text"))
-        state = _STATES.get(run["conclusion"], "other")
+        state = _STATES.get(run.get("conclusion"), "other")
         checks.append(Check(run["name"], commit, state, "\n".join(filter(None, output)), run["id"]))
     return checks
 

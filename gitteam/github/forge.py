@@ -7,7 +7,7 @@ from typing import Any
 from gitteam.errors import GitteamError
 from gitteam.gate.landers.forge import Check, PullComment, PullRequest
 from gitteam.github import checks
-from gitteam.github.client import GitHubError
+from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.issues import GitHubIssues, login_of, unix_lines
 
 _QUEUE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
@@ -17,6 +17,10 @@ _QUEUE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
 
 class GitHubForge(GitHubIssues):
     name = "GitHub"
+
+    def __init__(self, github: GitHub) -> None:
+        super().__init__(github)
+        self.unreadable: set[str] = set()
 
     def without_waiting(self) -> "GitHubForge":
         return GitHubForge(replace(self._github, waits_for_rate_limit=False))
@@ -76,7 +80,7 @@ class GitHubForge(GitHubIssues):
         self._github.post(path, body=text)
 
     def list_checks(self, commit: str) -> list[Check]:
-        return checks.list_checks(self._github, commit)
+        return checks.list_checks(self._github, commit, self.unreadable)
 
     def read_log(self, check: Check) -> str:
         return checks.read_log(self._github, check)

@@ -54,8 +54,3 @@ def test_a_projects_own_template_is_found_and_a_wrong_name_lists_the_others(proj
     assert load_template(project.root, "docs").members == ("lead", "user", "writer-1")
     with pytest.raises(GitteamError, match="Did you mean `docs`"):
         load_template(project.root, "doc")
-
-
-def test_a_change_that_waits_in_a_pull_request_is_not_said_to_be_on_the_target():
-    assert Config(land="pr").describe_landing("main") == "in the team's pull request for main"
-    assert Config(land="pr", pr_per_task=True).describe_landing("main") == "on main"

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from gitteam.board.sharing.remote import Remote
@@ -15,6 +17,7 @@ from tests.support.team import (
     landed_files,
     make_team,
     submit,
+    until,
     write,
 )
 
@@ -157,6 +160,19 @@ async def test_per_task_requests_stand_alone_and_are_merged_in_any_order(per_tas
     assert (await per_task.run()).exit_code == 0
     assert landed_files(github.bare) == {"a.txt", "b.txt", "c.txt"}
     assert (len(github.pulls), len(model.requests)) == (3, 6)
+
+
+async def test_an_attended_run_waits_for_the_merge_and_only_then_says_landed(
+    per_task, github, model
+):
+    add_easy_task(per_task, model, "a")
+    running = asyncio.create_task(per_task.run(attended=True))
+    await until(lambda: per_task.board.get("a").pull)
+    assert per_task.board.get("a").describe_landing("main").startswith("Pushed to http")
+
+    merge(github, 1)
+    [task] = (await running).completed
+    assert task.describe_landing("main") == "Landed on main"
 
 
 async def test_a_revised_task_updates_its_own_request_without_force(per_task, github, model, clone):

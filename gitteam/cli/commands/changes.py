@@ -186,8 +186,8 @@ def revert(
 
 def show_outcome_and_exit(team: Team, task: Task, outcome: GateOutcome, as_json: bool) -> None:
     if isinstance(outcome, Landed):
-        commit, place = outcome.landing.commit, team.config.describe_landing(outcome.landing.target)
-        text = message = f"Landed {place} as {outcome.landing.commit[:12]}."
+        commit, place = outcome.landing.commit, task.describe_landing(outcome.landing.target)
+        text = message = f"{place} as {outcome.landing.commit[:12]}."
     else:
         commit, text = None, outcome.text
         message = f"Not landed. {text}"

@@ -30,13 +30,19 @@ class Follower:
     def new_failures(
         self, head: str, bases: Collection[str], handled: Collection[str]
     ) -> list[Check]:
-        """List the failed checks of `head`, but for those that fail or still run on a base."""
+        """List the failed checks of `head`, but for those that fail on a base, or may yet."""
         failed = [each for each in self._failures(head) if each.key not in handled]
         if not failed:
             return []
-        on_bases = (check for base in bases for check in self.forge.list_checks(base))
-        excused = {check.name for check in on_bases if check.state in ("failed", "running")}
-        return [check for check in failed if check.name not in excused]
+        on_bases = defaultdict(set)
+        for base in bases:
+            for check in self.forge.list_checks(base):
+                on_bases[check.name].add(check.state)
+        return [
+            check
+            for check in failed
+            if "failed" not in on_bases[check.name] and on_bases[check.name] != {"running"}
+        ]
 
     def first_to_fail(self, check: Check, commits: Sequence[str]) -> str:
         """Follow a failure back through `commits`, newest first, to the one where it began."""

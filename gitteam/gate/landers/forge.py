@@ -118,6 +118,8 @@ class Forge(Protocol):
     """One repository on a code host. Every call blocks, and raises ForgeError if it fails."""
 
     name: str
+    unreadable: set[str]
+    """Names the kinds of check that `list_checks` was not allowed to read."""
 
     def find_pulls(self, branch: str) -> list[PullRequest]:
         """List the open, merged and closed pull requests that were opened from `branch`."""

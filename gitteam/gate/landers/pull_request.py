@@ -71,7 +71,7 @@ class PullLander(PushLander, ABC):
 
     def pull_of(self, landing: Landing) -> PullRequest | None:
         """Return the pull request in which `land` or `contains` last saw this change."""
-        return self._pulls.get(landing.commit) or self._pulls.get(landing.submission)
+        return self._pulls.get(landing.submission) or self._pulls.get(landing.commit)
 
     def fetch_tips(self) -> dict[str, str]:
         """Return the remote's tips of the target and of this lander's branches, by name."""

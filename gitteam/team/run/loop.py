@@ -212,7 +212,8 @@ class RunLoop:
         lines = [f"Nothing can move. {self._why_nothing_moves()}".strip()]
         for item in remaining_tasks(tasks, self.board.clone_id)[:5]:
             why = item.why.partition("\n")[0]
-            hint = f" To go on: `{item.way_on}`" if item.way_on else ""
+            needs_command = item.way_on and not self.gate_jobs.awaits_merge(item.task)
+            hint = f" To go on: `{item.way_on}`" if needs_command else ""
             lines.append(f"{item.task.id}: {why}{hint}")
         if len(lines) > 1:
             self.progress.warn_once(["\n".join(lines)])

@@ -43,9 +43,12 @@ class PullFeedback:
     async def failures(
         self, pull: PullRequest, bases: Collection[str], handled: Collection[str]
     ) -> list[Check]:
+        found = []
         with self._warning_of_failure(f"The checks of {pull.url} could not be read"):
-            return await asyncio.to_thread(self.follower.new_failures, pull.head, bases, handled)
-        return []
+            found = await asyncio.to_thread(self.follower.new_failures, pull.head, bases, handled)
+        for kind in self.follower.forge.unreadable:
+            self.warn_once(f"The token may not read {kind}, so those that fail are not fixed.")
+        return found
 
     async def send_back(
         self,
