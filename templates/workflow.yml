@@ -16,6 +16,7 @@ on:
 
 permissions:
   contents: read
+  issues: read
   pull-requests: write
   statuses: write
 

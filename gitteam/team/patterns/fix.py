@@ -32,7 +32,7 @@ from gitteam.team.run.launch import launch
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.result import RunResult
 from gitteam.team.run.wiring import TeamParts
-from gitteam.team.state.run_info import only_run
+from gitteam.team.state.run_info import active_run, only_run
 
 _TASK = """\
 A reviewer read the branch that you are working on, and reported what follows. Mend each finding \
@@ -75,8 +75,12 @@ class BranchFix:
         config = replace(config.override(**overrides.settings), target=self.branch, land="local")
         preflight.choose_target(repo, config)
         paths = TeamPaths(repo, _team_for(self.branch))
-        with only_run(paths):  # Refuse a second start before it pays for a review.
-            try_to_repair_landings(repo)
+        if active_run(paths):
+            raise GitteamError(
+                f"The findings on {self.branch} are being mended already.",
+                f"Follow that with `gitteam watch --team {paths.team}`.",
+            )
+        try_to_repair_landings(repo)
         self.events = EventLog(paths.events)
         self._team = TeamParts(
             paths=paths,
