@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from gitteam.review.base import Finding, Review, ReviewRequest
-from gitteam.review.diff import FileChange
+from gitteam.review.diff import REVIEWED_BEFORE, FileChange
 from gitteam.review.output.text import finding_text
-from gitteam.text import one_line
+from gitteam.text import one_line, plural
 
 RULES = """\
 # Giving a verdict
@@ -156,6 +156,9 @@ def _earlier_review(earlier: Review | None, changes: Sequence[FileChange], own: 
 def _file_list(changes: Sequence[FileChange], own: set[str]) -> str:
     """List the changed files. The reviewer's own come last, since its diff names them anyway."""
     lines = []
+    if unchanged := sum(change.left_out == REVIEWED_BEFORE for change in changes):
+        lines.append(f"{plural(unchanged, 'file')} unchanged since the last review; Diff has them")
+        changes = [change for change in changes if change.left_out != REVIEWED_BEFORE]
     for change in sorted(changes, key=lambda change: change.path in own)[:_MAX_LISTED_FILES]:
         line = f"{change.path}: {change.status}"
         if change.old_path != change.path:

@@ -14,6 +14,7 @@ PART_CHARS = 150_000
 """This is about 40,000 tokens, which leaves a reviewer most of its context to read other files."""
 MAX_PATCH_CHARS = 2_000_000
 MAX_GENERATED_PATCH_CHARS = 10_000
+REVIEWED_BEFORE = "reviewed before"
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _GENERATED = {

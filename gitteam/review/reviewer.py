@@ -24,7 +24,7 @@ from gitteam.git.repo import Repo
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message, refuter_context
-from gitteam.review.diff import FileChange, split
+from gitteam.review.diff import REVIEWED_BEFORE, FileChange, split
 from gitteam.review.hidden import IsHidden, without_hidden
 from gitteam.review.history import HistoryTools
 from gitteam.review.ids import with_ids
@@ -54,7 +54,7 @@ def _unread_part(change: FileChange, request: ReviewRequest) -> FileChange:
     if change.skip_reason or change.path not in request.patches:
         return change
     patch = request.patches[change.path]
-    return replace(change, patch=patch, left_out="" if patch else "reviewed before")
+    return replace(change, patch=patch, left_out="" if patch else REVIEWED_BEFORE)
 
 
 @dataclass(frozen=True)
@@ -84,18 +84,19 @@ class AgentReviewer:
     rules_from: str | None = None
     """The project's rules are read from this commit, and not from each change's base."""
 
-    async def review(self, request: ReviewRequest) -> Review:
+    async def review(self, request: ReviewRequest, changes: Sequence[FileChange] = ()) -> Review:
+        """Give `changes` if they have been read already."""
         try:
-            review = await self._review(request)
+            review = await self._review(request, changes)
         except (GitteamError, OSError) as error:
             review = Review(verdict=None, summary=str(error))
         skipped = review.skipped + request.left_out
         findings = with_ids(review.findings)
         return replace(review, findings=findings, commit=request.head, skipped=skipped)
 
-    async def _review(self, request: ReviewRequest) -> Review:
+    async def _review(self, request: ReviewRequest, changes: Sequence[FileChange]) -> Review:
         project = ProjectRules(self.repo, self.rules_from or request.base)
-        changes = await asyncio.to_thread(
+        changes = changes or await asyncio.to_thread(
             changes_to_review, self.repo, request, self.config, project
         )
         if not changes:

@@ -196,6 +196,26 @@ def test_dismissing_one_finding_leaves_another_on_its_line(review):
     assert (again["verdict"], ids(again)) == ("FIX FIRST", [two])
 
 
+def test_dismissing_a_minor_finding_hides_no_blocker_on_its_line(review):
+    [name] = ids(review(verdict(finding("a.py", LINE, "The name is vague.", "minor"), name="SHIP")))
+    assert review(verdict(BLOCKER), options=["--dismiss", name, "--full"])["verdict"] == "FIX FIRST"
+
+
+def test_a_file_that_was_skipped_is_read_whole_once_it_is_not(review, project):
+    project.commit({"x.lock": module("x", 330)})
+    assert review(ship())["skipped"]
+    project.commit({"x.lock": module("x", 280)})
+    review(ship())
+    assert "+x_value_1 " in review.message
+
+
+def test_a_file_with_an_odd_name_is_remembered(review, project):
+    name = "é *[x]\n.py"
+    project.commit({name: "odd = 1\r\n", os.fsdecode(b"\xff.py"): "x = 1\n"})
+    first = review(verdict(finding(name, "odd = 1")))
+    assert ids(review()) == ids(first)
+
+
 def test_an_unknown_id_is_refused_and_nothing_is_stored(review):
     [name] = ids(review(verdict(BLOCKER)))
     with pytest.raises(GitteamError, match="no finding `abc`"):

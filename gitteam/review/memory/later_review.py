@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice
 from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.diff import FileChange
 from gitteam.review.hidden import without_hidden
 from gitteam.review.memory.plan import Plan
 from gitteam.review.memory.record import LastReview, MemoryStore
@@ -24,8 +26,13 @@ class RememberingReviewer:
     full: bool = False
 
     async def review(self, request: ReviewRequest) -> Review:
-        rules = ProjectRules(self.reviewer.repo, self.reviewer.rules_from or request.base)
-        plan = await asyncio.to_thread(self._plan, request, rules)
+        repo, config = self.reviewer.repo, self.reviewer.config
+        rules = ProjectRules(repo, self.reviewer.rules_from or request.base)
+        try:
+            changes = await asyncio.to_thread(changes_to_review, repo, request, config, rules)
+            plan = await asyncio.to_thread(self._plan, request, changes, rules)
+        except (GitteamError, OSError) as error:
+            return Review(verdict=None, summary=str(error), commit=request.head)
         if plan.basis and not plan.needs_reviewer:
             self.events.emit(Notice(text="The last review still holds. --full reviews it again."))
             skipped = skipped_files(plan.changes) + request.left_out
@@ -34,14 +41,16 @@ class RememberingReviewer:
             if plan.basis:
                 text = f"{plural(len(plan.edited), 'file')} changed since the last review."
                 self.events.emit(Notice(text=text))
-            fresh = await self.reviewer.review(await asyncio.to_thread(plan.narrowed_request))
+            narrowed = await asyncio.to_thread(plan.narrowed_request)
+            fresh = await self.reviewer.review(narrowed, changes)
         review = await asyncio.to_thread(plan.combine, fresh)
         await asyncio.to_thread(self._remember, request, rules, plan, review)
         return review
 
-    def _plan(self, request: ReviewRequest, rules: ProjectRules) -> Plan:
+    def _plan(
+        self, request: ReviewRequest, changes: Sequence[FileChange], rules: ProjectRules
+    ) -> Plan:
         repo, memory = self.reviewer.repo, self.store.load()
-        changes = changes_to_review(repo, request, self.reviewer.config, rules)
         changes = without_hidden(changes, self.reviewer.is_hidden)
         last = memory.last
         may_reuse = last and not self.full and last.setup == self._setup(rules, list(last.files))

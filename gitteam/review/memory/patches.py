@@ -13,14 +13,16 @@ from gitteam.review.memory.record import LastReview
 from gitteam.workspace.files.commit_files import objects_git
 
 _POSITIONS = re.compile(r"(?<=\n)(?:@@ |index |similarity index )[^\n]*")
+_SKIPPED = "skipped "
 _MAX_PATHS = 500
 _SINCE = "[Only what changed in this file since the last review. Diff shows its whole change.]\n"
 
 
 def diff_digest(change: FileChange) -> str:
     """Hash a file's diff without the line numbers and blob ids, which a rebase alters."""
-    patch = change.patch if change.skip_reason else _POSITIONS.sub("", change.patch)
-    return digest(patch, change.skip_reason)
+    if change.skip_reason:
+        return _SKIPPED + digest(change.patch, change.skip_reason)
+    return digest(_POSITIONS.sub("", change.patch))
 
 
 def patches_since(
@@ -31,7 +33,8 @@ def patches_since(
     That needs the commit that was reviewed, and a file that the base has not changed since.
     """
     git = objects_git(repo)
-    whole = {c.path: c.patch for c in edited if c.path in last.files and not c.skip_reason}
+    was_read = {path for path, hashed in last.files.items() if not hashed.startswith(_SKIPPED)}
+    whole = {c.path: c.patch for c in edited if c.path in was_read and not c.skip_reason}
     if not 0 < len(whole) <= _MAX_PATHS:
         return {}
     if not (commit_of(git, last.commit) and commit_of(git, last.base)):

@@ -104,6 +104,8 @@ def _same_code_and_words(earlier: Placed, new: Finding) -> bool:
 def _same_code(earlier: Placed, new: Finding) -> bool:
     """Tell whether `new` is about that code, and not also about code that was written since."""
     old = earlier.finding
+    if (old.severity, new.severity) == ("minor", "blocker"):
+        return False  # That is another problem, which dismissing a small one must not hide.
     if not (old.quote or new.quote):
         is_worse = SEVERITIES.index(new.severity) < SEVERITIES.index(old.severity)
         return not (earlier.is_edited and is_worse)
