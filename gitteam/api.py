@@ -183,13 +183,16 @@ class Team:
         revisions: str | None = None,
         staged: bool = False,
         paths: Sequence[str] = (),
+        full: bool = False,
     ) -> Review:
-        """Review this branch against `base`, as `gitteam review` does. It changes nothing."""
+        """Review this branch against `base`, as `gitteam review` does."""
+        from gitteam.review.memory.local import Feedback
         from gitteam.review.selection import Selection
         from gitteam.review.standalone import review_checkout
 
         selection = Selection(base=base, revisions=revisions, staged=staged, paths=tuple(paths))
-        return await review_checkout(self._here, selection, self._review_overrides())
+        overrides, feedback = self._review_overrides(), Feedback(full=full)
+        return await review_checkout(self._here, selection, overrides, feedback=feedback)
 
     async def fix(
         self,

@@ -33,6 +33,16 @@ async def test_the_config_and_the_settings_override_the_template(project, model)
     assert (await requests_of(team, model))[-1].body["model"] == "from-settings"
 
 
+async def test_only_a_full_review_reads_the_same_change_again(project, model):
+    project.commit({"app.py": "one = 1\n"})
+    team = Team(project.root)
+    await requests_of(team, model)
+    assert len(await requests_of(team, model)) == 1
+
+    await team.review(revisions="HEAD~1..HEAD", full=True)
+    assert len(model.requests) == 2
+
+
 async def test_a_role_defined_in_code_reviews(project, model):
     project.commit({"app.py": "one = 1\n"})
     team = Team(project.root)

@@ -323,6 +323,7 @@ def test_the_pre_commit_hook_stops_a_push(project, branch, model, github):
     push = ["git", "push", "origin", "feature"]
     stopped = subprocess.run(push, cwd=project.root, capture_output=True, text=True)
     assert (stopped.returncode, "It is not ready." in stopped.stdout) == (1, True)
+    project.commit({"app.py": "ready = 1\n"})
     subprocess.run(push, cwd=project.root, check=True)
 
 

@@ -44,7 +44,8 @@ class RememberingReviewer:
             narrowed = await asyncio.to_thread(plan.narrowed_request)
             fresh = await self.reviewer.review(narrowed, changes)
         review = await asyncio.to_thread(plan.combine, fresh)
-        await asyncio.to_thread(self._remember, request, rules, plan, review)
+        remembered = replace(review, summary=fresh.summary)  # What gitteam added goes out of date.
+        await asyncio.to_thread(self._remember, request, rules, plan, remembered)
         return review
 
     def _plan(
