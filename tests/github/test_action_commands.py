@@ -1,5 +1,8 @@
 """`/gitteam fix` and `/gitteam do`, run as the runner would, against the loopback GitHub."""
 
+import os
+from functools import partial
+
 import pytest
 
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
@@ -29,12 +32,12 @@ def run(run_action, project, github, tmp_path, request):
     project.commit({".gitteam/config.toml": config})
     project.git("push", "-q", "origin", "main")
     github.permissions["ann"] = "write"
-    return lambda event: run_action("issue_comment", event, env={"COPY_OF_TOKEN": f"x {TOKEN}"})
+    env = {"COPY_OF_TOKEN": f"x {TOKEN}", "PATH": f"{os.environ['PATH']}:$RUNNER_TEMP"}
+    return partial(run_action, "issue_comment", env=env)
 
 
 def on_issue(text):
     event = command_by("ann", text)
-    event["comment"]["id"] = 55
     issue = {"number": 20, "title": "Add an export", "body": "As CSV.", "state": "open"}
     return event | {"issue": issue, "repository": {"default_branch": "main"}}
 
@@ -46,6 +49,7 @@ def test_fix_pushes_to_the_branch_and_no_agent_finds_the_token(run, github, mode
     old = github.bare.git("rev-parse", "feature")
     search = (
         "echo searched; env; git config -l; cat /proc/*/environ; "
+        "for each in $(echo $PATH | tr : ' '); do cat $each/git-credentials-1.config; done; "
         f"cat {tmp_path}/*/workspace/.git/config {tmp_path}/*/gitteam-*/clone/.git/config"
     )
     model.on(
@@ -57,7 +61,7 @@ def test_fix_pushes_to_the_branch_and_no_agent_finds_the_token(run, github, mode
     )
     model.on(teammate("divides by zero"), looks, mend)
 
-    result = run(command_by("ann", "/gitteam fix\r\nand keep it short"))
+    result = run(command_by("ann", "/gitteam fix\r\nand keep it short"), steps="shell")
 
     assert result.code == 0, result.log
     new = github.bare.git("rev-parse", "feature")
@@ -92,7 +96,8 @@ def test_fix_never_overwrites_a_push_that_came_meanwhile(run, project, github, m
     model.on(teammate("Add a note"), write("note.txt") + submit())
     assert run(command_by("ann", "/gitteam fix Add a note")).code != 0
     assert github.bare.git("rev-parse", "feature") == github.bare.git("rev-parse", "main")
-    assert "refused the push" in github.comments[0]["body"]
+    assert "The work is on gitteam/pull-7-55" in github.comments[0]["body"]
+    assert github.bare.git("show", "gitteam/pull-7-55:note.txt") == "done"
 
 
 def test_do_opens_one_pull_request_that_closes_the_issue(run, github, model):

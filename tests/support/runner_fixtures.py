@@ -61,7 +61,7 @@ class Runner:
             "GITHUB_SERVER_URL": self.github.url,
             "GITHUB_RUN_ID": "1",
             "RUNNER_TEMP": str(temp),
-            **(env or {}),
+            **{name: text.replace("$RUNNER_TEMP", str(temp)) for name, text in (env or {}).items()},
         }
         context = {"github.token": token, "runner.temp": str(temp), "env.ANTHROPIC_API_KEY": ""}
         inputs = {"anthropic_api_key": os.environ["ANTHROPIC_API_KEY"], **inputs}
@@ -89,6 +89,7 @@ class Runner:
         checkout.git("remote", "add", "origin", self.github.clone_url)
         header = f"AUTHORIZATION: {basic(token)}"
         checkout.git("config", f"http.{self.github.url}/.extraheader", header)
+        (folder.parent / "git-credentials-1.config").write_text(f"extraheader = {header}")
         checkout.git("fetch", "-q", "--depth=1", "origin", commit)
         checkout.git("checkout", "-q", "FETCH_HEAD")
         return folder
@@ -149,5 +150,5 @@ def states(github):
 
 
 def command_by(login, body="/gitteam review"):
-    comment = {"body": body, "user": {"login": login}}
+    comment = {"id": 55, "body": body, "user": {"login": login}}
     return {"action": "created", "issue": {"number": 7, "pull_request": {}}, "comment": comment}

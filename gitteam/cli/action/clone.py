@@ -13,7 +13,7 @@ from gitteam.git.command import Git
 from gitteam.git.refs import commit_of, move_ref
 from gitteam.git.repo import Repo
 from gitteam.github import runner
-from gitteam.workspace.environment.host import absolute_path
+from gitteam.workspace.environment.host import absolute_path, job_folders
 
 _TRANSFER_SECONDS = 1800
 _IDENTITY = (
@@ -71,11 +71,10 @@ class JobClone:
         if error := error or remotes.try_push(git, "origin", branch, old, new):
             raise GitteamError(
                 f"GitHub refused the push to {branch}: {error}",
-                "If someone pushed meanwhile, repeat the command. The job needs `contents: write`.",
+                "The job needs `contents: write`. Its own token cannot change a workflow.",
             )
 
     def _shows_token(self, grant: str) -> bool:
         """Tell whether a granted path overlaps the folders where actions/checkout keeps it."""
         path = absolute_path(self.repo.root, grant).resolve()
-        folders = [Path(os.environ[name]).resolve() for name in ("GITHUB_WORKSPACE", "RUNNER_TEMP")]
-        return any(path.is_relative_to(each) or each.is_relative_to(path) for each in folders)
+        return any(path.is_relative_to(each) or each.is_relative_to(path) for each in job_folders())

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gitteam.api import Team
@@ -53,7 +53,7 @@ class _Job:
     event: dict[str, Any]
     command: Command
     exit_code: int = ExitCode.OK
-    redact: Callable[[str], str] = field(default=str)
+    redact: Callable[[str], str] = str
 
     @property
     def number(self) -> int:
@@ -93,7 +93,13 @@ class _Job:
         ]
         if not result.commits:
             return ["Nothing was changed.", *notes]
-        clone.push(branch, head, result.commits[-1])
+        try:
+            clone.push(branch, head, result.commits[-1])
+        except GitteamError as error:
+            # The job's clone is about to be deleted, and the work with it.
+            spare = self._own_branch("pull")
+            clone.push(spare, None, result.commits[-1])
+            raise GitteamError(error.problem, f"The work is on {spare} instead.") from None
         return [f"Pushed {', '.join(result.commits)}.", *notes]
 
     def do(self) -> list[str]:
@@ -103,7 +109,7 @@ class _Job:
         if issue["state"] != "open":
             raise runner.Skipped("Skipped: the issue is closed.")
         base = self.event["repository"]["default_branch"]
-        branch = f"gitteam/issue-{self.number}-{self.event['comment']['id']}"
+        branch = self._own_branch("issue")
         goal = self._goal(forge)
         clone = self._clone(base)
         if commit_of(clone.repo.git, f"refs/remotes/origin/{branch}"):
@@ -134,6 +140,9 @@ class _Job:
                 "Open it yourself. The repository's settings can let GitHub Actions do that.",
             ) from None
         return [f"Opened {pull.url}.", *notes]
+
+    def _own_branch(self, kind: str) -> str:
+        return f"gitteam/{kind}-{self.number}-{self.event['comment']['id']}"
 
     def _goal(self, forge: GitHubForge) -> str:
         # The event has the text that the commenter saw. Its author may have edited it since.

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gitteam.errors import Damaged
 from gitteam.paths import TeamPaths
 from gitteam.records import read_record
 from gitteam.storage import write_json
@@ -22,7 +23,10 @@ class IssueRecord:
     @classmethod
     def load(cls, paths: TeamPaths) -> "IssueRecord":
         file = paths.state / "issues.json"
-        record = read_record(file, VERSION, {"issues": dict, "reported": list}) or {}
+        try:
+            record = read_record(file, VERSION, {"issues": dict, "reported": list}) or {}
+        except Damaged:
+            record = {}
         return cls(file, record.get("issues", {}), set(record.get("reported", ())))
 
     def add_issues(self, label: str, numbers: Iterable[int]) -> None:

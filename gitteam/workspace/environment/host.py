@@ -86,6 +86,7 @@ class Host:
     def _sensitive_paths(self) -> set[Path]:
         paths = (*self._private, Path.home(), *(Path.home() / each for each in CREDENTIAL_PATHS))
         paths += tuple(users_file(name).parent for name in SIGN_IN_FILES)
+        paths += tuple(job_folders())
         return {path.resolve() for path in paths if os.path.exists(path)}
 
     @cached_property
@@ -111,6 +112,12 @@ class Host:
         """Return the absolute paths of those grants that exist, except the checkout itself."""
         paths = (absolute_path(self.checkout, name) for name in grants)
         return [path for path in paths if os.path.exists(path) and path != self.checkout]
+
+
+def job_folders() -> list[Path]:
+    """In a job of GitHub Actions, list the folders where actions/checkout keeps the token."""
+    folders = map(os.environ.get, ("GITHUB_WORKSPACE", "RUNNER_TEMP"))
+    return [Path(folder).resolve() for folder in folders if folder]
 
 
 def absolute_path(root: Path, name: str | Path) -> Path:
