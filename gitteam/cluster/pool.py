@@ -23,7 +23,7 @@ from gitteam.waiting import run_to_completion
 from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.base import Lease, WorkspaceLost
 from gitteam.workspace.cleanup import save_abandoned_work
-from gitteam.workspace.pool import close_all
+from gitteam.workspace.pool import choose_image_commit, close_all
 
 _PLACEMENT_RETRIES = 3
 _T = TypeVar("_T")
@@ -70,6 +70,8 @@ class ClusterPool:
     ) -> Self:
         """Connect and try one node, so that a cluster which cannot do the work fails at once."""
         pool = await asyncio.to_thread(cls, paths, config, secrets, approvals, address)
+        image_commit, _ = await choose_image_commit(paths, config, approvals)
+        pool._project = replace(pool._project, image_commit=image_commit)
         try:
             pool.sandbox = await _retrying(pool._find_sandbox)
         except (WorkspaceLost, ImportError) as error:
@@ -127,6 +129,8 @@ class ClusterPool:
                 if not await actor.call(Worker.on_mirror, Mirror.has_checkout, checkout.digest):
                     objects = await self._pack_for(actor, [checkout.head, *checkout.tags.values()])
                     await actor.call(Worker.on_mirror, Mirror.update_checkout, objects, checkout)
+            if image_commit := self._project.image_commit:
+                await self._send(actor, node, {"refs/gitteam/image": image_commit})
             yield actor, node
         except BaseException:
             await actor.end()

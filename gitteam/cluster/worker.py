@@ -45,6 +45,8 @@ class Project:
     granted: Mapping[str, str]
     secrets: Secrets
     """The run collects these, so that a mask means the same on every machine."""
+    image_commit: str = ""
+    """Docker builds the image from this commit."""
 
 
 class Worker:
@@ -79,7 +81,12 @@ class Worker:
         self._folder = tempfile.TemporaryDirectory()
         self._approvals = Approvals(ApprovalsFile(Path(self._folder.name, "approvals.json")))
         self._pool = await open_pool(
-            self._paths, project.config, project.secrets, self._approvals, project.root
+            self._paths,
+            project.config,
+            project.secrets,
+            self._approvals,
+            project.root,
+            project.image_commit,
         )
         return self._pool.sandbox
 

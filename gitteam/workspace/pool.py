@@ -9,7 +9,6 @@ from pathlib import Path
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
-from gitteam.sandbox.base import SandboxKind
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.secrets import Secrets
@@ -31,30 +30,38 @@ async def open_pool(
     secrets: Secrets,
     approvals: Approvals | None = None,
     mount_path: Path | None = None,
+    image_commit: str | None = None,
 ) -> "Pool":
-    """Open a pool that mounts worktrees at `mount_path`, by default the path of the checkout."""
-    approvals = approvals or Approvals.of(paths, config)
-    if config.sandbox == "docker" and not config.image:
-        kind = await _build_image(paths, config, approvals)
-    else:
-        kind = await asyncio.to_thread(choose_sandbox, paths, config, ())
+    """Open a pool that mounts worktrees at `mount_path`, by default the path of the checkout.
+
+    A cluster's node is told the `image_commit`, since only the user's machine knows the approvals.
+    """
+    approvals, refusal = approvals or Approvals.of(paths, config), None
+    if image_commit is None:
+        image_commit, refusal = await choose_image_commit(paths, config, approvals)
+    try:
+        kind = await asyncio.to_thread(choose_sandbox, paths, config, SETUP_INPUTS, image_commit)
+    except GitteamError as error:
+        if not refusal:
+            raise
+        raise GitteamError(error.problem, f"{error.fix} {refusal.text}") from None
     host = await asyncio.to_thread(Host, paths, config, secrets, kind, mount_path, approvals)
     return Pool(host, Slots(paths))
 
 
-async def _build_image(paths: TeamPaths, config: Config, approvals: Approvals) -> SandboxKind:
+async def choose_image_commit(
+    paths: TeamPaths, config: Config, approvals: Approvals
+) -> tuple[str, Refusal | None]:
+    """Return the commit from which Docker builds, if it does. Ask about what that leaves out."""
+    if config.sandbox != "docker" or config.image:
+        return "", None
     from gitteam.workspace.approvals.image_commit import image_commit  # This loads Docker's SDK.
 
     repo, approved = paths.repo, await approvals.read()
     target = config.target or await in_thread(repo.current_branch)
     commit, refusal = await in_thread(image_commit, repo, target, approved, SETUP_INPUTS)
     await approvals.report([refusal] if refusal else [])
-    try:
-        return await asyncio.to_thread(choose_sandbox, paths, config, SETUP_INPUTS, commit)
-    except GitteamError as error:
-        if not refusal:
-            raise
-        raise GitteamError(error.problem, f"{error.fix} {refusal.text}") from None
+    return commit, refusal
 
 
 async def close_all(workspaces: Iterable[Workspace]) -> None:
