@@ -7,6 +7,8 @@ from gitteam.github.client import GitHub, GitHubError
 
 def has_write_access(github: GitHub, login: str) -> bool:
     """Ask GitHub. A comment's `author_association` would not do: a member may only read."""
+    if login.endswith("[bot]"):  # It may be repeating a model's or a stranger's words.
+        return False
     try:
         answer = github.get(f"collaborators/{quote(login, safe='')}/permission")
     except GitHubError as error:

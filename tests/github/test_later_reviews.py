@@ -94,6 +94,8 @@ def test_a_models_words_under_a_writers_account_dismiss_nothing(push, github):
     push({"a.py": A}, verdict(BLOCKER))
     reply(github, "/gitteam dismiss\n<!-- gitteam:reply 1 -->", "maintainer", "write")
     assert push()["verdict"] == "FIX FIRST"
+    reply(github, "/gitteam dismiss", "github-actions[bot]", "write")
+    assert push(None, verdict(BLOCKER))["verdict"] == "FIX FIRST"
 
 
 @pytest.mark.parametrize("forgery", ["another app", "another workflow", "quoted", "damaged"])
