@@ -115,8 +115,10 @@ def _passing_verdicts() -> list[str]:
 
 
 def _settings() -> dict[str, Any]:
-    # Claude Code would get what the config grants, and a review needs none of it.
-    return runner.input_settings() | {"sandbox": "auto", "env": [], "read": []}
+    settings = runner.input_settings()
+    if settings["agent"]:  # Its program would get what the config grants, and needs none of it.
+        settings |= {"sandbox": "auto", "env": [], "read": []}
+    return settings
 
 
 def _report(review: Review) -> None:

@@ -7,9 +7,9 @@ import pytest
 
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
 from tests.support.github_fixtures import TOKEN, basic
-from tests.support.pull_check_fixtures import person
+from tests.support.pull_check_fixtures import add_line_comment, person
 from tests.support.runner_fixtures import NEW, command_by
-from tests.support.team import submit, write
+from tests.support.team import requests_of, submit, write
 
 BASE_CONFIG = """\
 ci = "test ! -e broken"
@@ -72,6 +72,33 @@ def test_fix_pushes_to_the_branch_and_no_agent_finds_the_token(run, github, mode
     assert "and keep it short" in seen and "GITTEAM_SLOT=" in seen
     assert not any(text in seen for text in (TOKEN, basic(TOKEN)[6:], "[redacted]", "extraheader"))
     assert "theirs" not in {request.body["model"] for request in model.requests}
+
+
+@pytest.mark.slow
+def test_fix_starts_from_the_posted_review_without_what_is_dismissed(
+    run, run_action, github, model
+):
+    findings = [
+        {"severity": "major", "file": "app.py", "line": 1, "fix": "Mend it.", **fields}
+        for fields in (
+            {"quote": "first = 1 / 0", "problem": "It divides by zero."},
+            {"quote": "second = eval(text)", "problem": "Input is run as code."},
+        )
+    ]
+    verdict = call("Verdict", verdict="FIX FIRST", summary="Two.", findings=findings)
+    model.on(reviewer(), verdict, ship(), ship())
+    run_action("issue_comment", command_by("ann"))
+    thread = next(each for each in github.review_comments if "as code" in each["body"])
+    add_line_comment(
+        github, 7, "/gitteam dismiss", person(github, "ann"), in_reply_to_id=thread["id"]
+    )
+    model.on(teammate("divides by zero"), write("app.py", NEW.replace("1 / 0", "1")) + submit())
+
+    result = run(command_by("ann", "/gitteam fix"))
+
+    assert (result.code, "Pushed" in result.summary) == (0, True), result.log
+    [work] = requests_of(model, teammate())
+    assert "as code" not in work.text
 
 
 def test_a_stranger_a_fork_and_a_closed_pull_request_start_no_team(run, github, model):
