@@ -62,7 +62,7 @@ class GitHubIssues:
         self._github.post(f"issues/{number}/comments", body=text)
 
     def is_endorsed(self, issue: Issue, label: str) -> bool:
-        if self._has_write_access(issue.author):
+        if has_write_access(self._github, issue.author):
             return True
         # An issue template lets anyone put a label on, and an author can edit at any time.
         labelling = None
@@ -86,7 +86,7 @@ class GitHubIssues:
         return found["repository"]["issue"]["lastEditedAt"] or ""
 
     def _actor_may_write(self, event: dict[str, Any]) -> bool:
-        return self._has_write_access(login_of(event["actor"]))
+        return has_write_access(self._github, login_of(event["actor"]))
 
     def _is_by_a_writer(
         self, comment_id: str, user: dict[str, Any] | None, writers: dict[str, bool]
@@ -95,13 +95,9 @@ class GitHubIssues:
         if comment_id not in self._by_a_writer:
             if (login := login_of(user)) not in writers:
                 is_bot = (user or {}).get("type") == "Bot"
-                writers[login] = not is_bot and self._has_write_access(login)
+                writers[login] = not is_bot and has_write_access(self._github, login)
             self._by_a_writer[comment_id] = writers[login]
         return self._by_a_writer[comment_id]
-
-    def _has_write_access(self, login: str) -> bool:
-        # A bot may repeat a stranger's words.
-        return not login.endswith("[bot]") and has_write_access(self._github, login)
 
     def _parse_issue(self, data: dict[str, Any], number: int | None = None) -> Issue:
         is_here = data["repository_url"].lower().endswith(f"/{self._github.repository.lower()}")
