@@ -69,6 +69,24 @@ async def test_a_resumed_run_is_undone_as_a_whole_and_the_users_commits_stay(pro
     assert project.git("rev-parse", "main^") == before
 
 
+async def test_a_goal_that_a_second_run_finished_is_undone_as_a_whole(project, model):
+    team = make_team(project)
+    add_easy_task(team, model, "earlier")
+    await team.run()
+    a, b = (call("TaskCreate", id=name, title=name, body=f"body-of-{name}.") for name in "ab")
+    model.on(lead(), a + b, say("Planned."), say("It needs paint."))
+    model.on(coder_of("a"), write("a.txt") + submit())
+    model.on(coder_of("b"), call("GiveUp", reason="No paint."), write("b.txt") + submit())
+    model.on(reviewer(), ship(), repeat=True)
+    assert (await team.run("Paint it")).exit_code == 1
+    TypedCommands(team.paths).retry("b")
+    assert (await team.run()).exit_code == 0
+
+    assert isinstance(await undo(project), Landed)
+    assert landed_files(project) == {"earlier.txt"}
+    assert project.git("log", "-1", "--format=%s") == 'Revert "Paint it"'
+
+
 async def test_a_conflict_changes_nothing_and_a_reverted_task_is_skipped(project, model):
     team = make_team(project)
     add_easy_task(team, model, "a")
@@ -92,9 +110,10 @@ async def test_an_undo_that_died_as_it_landed_is_completed_by_the_next(project, 
     add_easy_task(team, model, "a")
     await team.run()
     model.on(UNDO_REVIEWER, ship())
-    with monkeypatch.context() as patched, pytest.raises(AttributeError):
-        patched.delattr(Delivery, "_complete")
-        await undo(project)
+    with monkeypatch.context() as patched:
+        patched.delattr(Delivery, "complete")
+        with pytest.raises(AttributeError):
+            await undo(project)
 
     assert not (await team.plan_undo()).commits
     assert not landed_files(project)

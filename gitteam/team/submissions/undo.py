@@ -86,7 +86,8 @@ def finish_undo(paths: TeamPaths, board: Board, undo: Undo) -> None:
 
 
 def _undo_id(board: Board, undo: Undo) -> str:
-    return task_id_for(board, f"undo-{undo.run.started.run}")
+    random_part = undo.run.started.run.rpartition("-")[2]
+    return task_id_for(board, f"undo-{random_part}")
 
 
 def _refuse_while_team_works(paths: TeamPaths, board: Board) -> None:
