@@ -7,11 +7,12 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from gitteam.agent.base import Assignment, Ending, Inbox, Outcome, ToolResult
 from gitteam.agent.recap import SUMMARY_REQUEST, recap
+from gitteam.agent.tools.repeats import REPEAT_WARNING, Repeats
 from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.transcript import Transcript, read_steps
 from gitteam.events import EventLog, Notice
@@ -34,18 +35,12 @@ from gitteam.secrets import Secrets
 from gitteam.text import one_line
 
 REMINDERS = 2
-REPEATS_BEFORE_WARNING = 5
-REPEATS_BEFORE_STOPPING = 10
 FULL_CONTEXT = 0.8
 
 _INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check first."
 _CUT_OFF = (
     "Your reply hit the output limit, so no tool call in it ran. "
     "Go on in smaller pieces: write a long file in several calls."
-)
-_REPEATING = (
-    f"You have done exactly the same {REPEATS_BEFORE_WARNING} times in a row. "
-    "Try something else, or you will be stopped."
 )
 
 
@@ -67,8 +62,7 @@ class Turn:
     """Returns once the inbox has a background subagent's report, or at once if none is due."""
 
     _requests: int = 0
-    _repeats: int = 0
-    _last_action: str = ""
+    _repeats: Repeats = field(default_factory=Repeats)
 
     async def run(self) -> Outcome:
         try:
@@ -173,7 +167,7 @@ class Turn:
             return None
         if text := text_in(reply.content) or reply.explanation:
             self.events.emit(self.assignment.said(text))
-        self._count_repeats(reply.content, reply.stop_reason)
+        self._repeats.add_reply(reply.content, reply.stop_reason)
         return None
 
     def _request_for(self, messages: list[ModelMessage]) -> Request:
@@ -196,20 +190,11 @@ class Turn:
             return self._end(
                 "turns", f"It reached the cap of {self.max_turns} model calls; `{key}` sets that."
             )
-        if self._repeats >= REPEATS_BEFORE_STOPPING:
-            action = one_line(self._last_action, 200)
-            return self._end("stuck", f"It repeated itself {self._repeats} times: {action}")
-        if self._repeats == REPEATS_BEFORE_WARNING and not self.transcript.in_server_tool:
-            self.transcript.add_note(_REPEATING)
+        if self._repeats.is_stuck:
+            return self._end("stuck", self._repeats.describe())
+        if self._repeats.needs_warning and not self.transcript.in_server_tool:
+            self.transcript.add_note(REPEAT_WARNING)
         return None
-
-    def _count_repeats(self, content: list[ContentBlock], stop_reason: str) -> None:
-        calls = [f"{call['name']} {json.dumps(call['input'])}" for call in calls_in(content)]
-        action = "; ".join(calls) or f"a reply that ended with {stop_reason}"
-        answered_mail = not calls and stop_reason == "end_turn"
-        repeated = action == self._last_action and not answered_mail
-        self._repeats = self._repeats + 1 if repeated else 1
-        self._last_action = action
 
     async def _add_notes(self, *, unless_quiet: bool = False) -> bool:
         """Add new prompts and mail to the transcript, and return whether any were added."""

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from gitteam.agent.base import Note, Tool, ToolResult
-from gitteam.agent.loop import REPEATS_BEFORE_STOPPING
+from gitteam.agent.tools.repeats import REPEATS_BEFORE_STOPPING
 from gitteam.agent.transcript import read_steps
 from gitteam.demo.script import call, say
 from gitteam.events import AgentSaid, ModelCalled, ToolFinished, ToolStarted

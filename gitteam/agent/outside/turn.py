@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gitteam.agent.base import Outcome, ToolResult
-from gitteam.agent.loop import REPEATS_BEFORE_STOPPING, REPEATS_BEFORE_WARNING, Turn
+from gitteam.agent.loop import Turn
 from gitteam.agent.outside.driver import Driver, SessionLost
 from gitteam.agent.outside.own_tools import OwnTools
 from gitteam.agent.outside.session import OutsideSession
@@ -179,8 +179,8 @@ class OutsideTurn(Turn):
             or self._remarks
             or self.budget.exhausted
             or self._requests >= self.max_turns
-            or self._repeats == REPEATS_BEFORE_WARNING
-            or self._repeats >= REPEATS_BEFORE_STOPPING
+            or self._repeats.needs_warning
+            or self._repeats.is_stuck
             or await self._must_wait_or_stop()
             or any(note.id not in self.transcript.note_ids for note in await self.inbox.unread())
         ):
@@ -235,4 +235,4 @@ class OutsideTurn(Turn):
         redacted = replace(result, text=self.secrets.redact_known(result.text))
         self.transcript.add_reply(content, "tool_use")
         self.transcript.add_result(call_id, redacted)
-        self._count_repeats(content, "tool_use")
+        self._repeats.add_reply(content, "tool_use")
