@@ -27,6 +27,7 @@ from gitteam.paths import DEFAULT_TEAM, TeamPaths
 from gitteam.review.base import Finding, Review
 from gitteam.roles.library import Roles, load_roles
 from gitteam.roles.role import Role
+from gitteam.secrets import Secrets
 from gitteam.team.lifecycle import tasks
 from gitteam.team.run.result import RunResult
 from gitteam.team.state.run_info import RunInfo
@@ -86,7 +87,7 @@ class Team:
         base = load_template(home, template) if template else None
         config = load_config(home, base).override(**settings)
         self.config = replace(config, started_in=Path(root or ".").resolve())
-        self.events = EventLog(self.paths.events)
+        self.events = EventLog(self.paths.events, redact=Secrets().redact)
         self.board = Board(self.paths)
         self.mailbox = Mailbox(self.paths, self.config.members, events=self.events)
         self._settings = settings

@@ -66,6 +66,8 @@ class Notice(Event):
     level: Literal["info", "warning"] = "info"
     request: str = ""
     """If it asks the person for access, this is the name to approve, such as `host:NAME`."""
+    waits_until: float = 0
+    """If the run waits for a rate or usage limit, this is when that resets."""
 
 
 class PlanProposed(Event):
@@ -135,6 +137,7 @@ class MailSent(Event):
     recipient: str
     kind: str
     text: str
+    payload: dict[str, Any] | None = None
 
 
 class Submitted(Event):
@@ -258,5 +261,5 @@ class EventLog:
         if isinstance(value, list):
             return [self._redacted(item) for item in value]
         if isinstance(value, dict):
-            return {key: self._redacted(item) for key, item in value.items()}
+            return {self._redacted(key): self._redacted(item) for key, item in value.items()}
         return value

@@ -83,6 +83,7 @@ class Mailbox:
                 recipient=recipient,
                 kind=message.kind,
                 text=message.text,
+                payload=message.payload,
             )
         )
         return message
@@ -105,6 +106,7 @@ class Mailbox:
             recipient=sent.recipient,
             text=sent.text,
             kind=sent.kind,
+            payload=sent.payload,
             task_id=sent.task_id,
             trace_id=sent.trace_id,
         )

@@ -14,8 +14,8 @@ _SAME_RESET_SECONDS = 60.0
 
 class UsageLimits:
     def __init__(self) -> None:
-        self.on_reached: Callable[[str], None] | None = None
-        """A run sets this, and then waits or ends. Without it, a call fails at a limit."""
+        self.on_reached: Callable[[str, float], None] | None = None
+        """Takes the cause and the reset's time. Unless a run sets it, a call fails at a limit."""
         self._reset = 0.0
 
     @property
@@ -30,7 +30,7 @@ class UsageLimits:
         # Several agents meet the same limit, and the person is told once.
         if not (self.is_waiting and abs(reset - self._reset) < _SAME_RESET_SECONDS):
             self._reset = reset
-            self.on_reached(text)
+            self.on_reached(text, reset)
         while (left := reset - time.time()) > 0:
             await asyncio.sleep(min(left, _CHECK_SECONDS))
 

@@ -85,6 +85,8 @@ class RunView:
     started: ev.RunStarted | None = None
     finished: ev.RunFinished | None = None
     paused: bool = False
+    waits_until: float = 0
+    """This is when the latest rate or usage limit resets."""
     plan: ev.PlanProposed | None = None
     """This is set while a plan waits for approval."""
     budget_usd: float = 0
@@ -129,7 +131,7 @@ class RunView:
 
     def mark_stopped(self) -> None:
         """Record that the run's process has ended, so nobody works and nothing is tested."""
-        self.paused, self.plan = False, None
+        self.paused, self.plan, self.waits_until = False, None, 0
         self._changes.clear()
         for name, member in self.members.items():
             self.members[name] = replace(member, state="stopped", detail="", task_id=None)
@@ -146,6 +148,8 @@ class RunView:
                 self.finished = event
             case ev.RunPaused():
                 self.paused = event.paused
+            case ev.Notice() if event.waits_until:
+                self.waits_until = event.waits_until
             case ev.BudgetChanged():
                 self.budget_usd = event.budget_usd
             case ev.PlanProposed():

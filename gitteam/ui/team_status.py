@@ -1,5 +1,6 @@
 """Combines the run, the board and the mail into the team's status."""
 
+import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -13,6 +14,7 @@ from gitteam.errors import Damaged
 from gitteam.gate.landers.checkout.stash_hint import split_stash_command
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import QUIET
+from gitteam.model.limits import local_time
 from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import open_here
 from gitteam.team.state.lead_question import waiting_question
@@ -158,6 +160,9 @@ class TeamStatus:
             return "The run died before it finished. No work is lost: `gitteam run` carries on."
         if self.state == "paused":
             return "The run is paused. `gitteam resume` goes on."
+        if self.view.waits_until > time.time():
+            reset = local_time(self.view.waits_until)
+            return f"The run waits for a rate or usage limit until {reset}, and then carries on."
         if can_move:
             return "" if self.run else "No run is active. `gitteam run` works the board."
         if "blocked" in stages and not self.action_items:

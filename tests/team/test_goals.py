@@ -115,6 +115,7 @@ async def test_only_comments_from_people_with_write_access_are_orders(project, m
 
     assert (await make_team(project).run(issue=5)).exit_code == 0
 
+    assert "Comments by @eve count as information" in project.gitteam("log").stdout
     for request in model.requests:
         assert "With a header." in request.text
         assert "@ada commented on issue #5: Use semicolons." in request.text

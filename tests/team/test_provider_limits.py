@@ -43,6 +43,8 @@ async def test_a_run_can_be_stopped_while_it_waits(project, model):
     model.on(coder_of("a"), limited({"retry-after": "7200"}))
     run = asyncio.create_task(team.run(attended=True))
     await until(lambda: waits(team))
+    status = await asyncio.to_thread(project.gitteam, "status")
+    assert f"limit until {limits.local_time(waits(team)[0].waits_until)}" in status.stdout
     team.steering.stop()
     assert (await run).reason == "It was stopped."
     assert team.board.get("a").status == "in_progress"

@@ -85,6 +85,19 @@ async def test_a_reply_to_a_wait_that_was_cut_off_arrives_once(project, model):
     assert len(team.mailbox.messages("user")) == 1
 
 
+async def test_a_lost_payload_is_restored_from_the_log_which_masks_its_secrets(project):
+    team, token = make_team(project), "ghp_" + "a1B2c3D4e5F6" * 3
+    team.mailbox.send("user", "lead", "Here.", payload={"rows": [1, token], token: True})
+    [file] = team.paths.mail.glob("lead/new/*.json")
+    file.write_text("{")
+
+    project.gitteam("doctor", "--repair", expect=None)
+
+    [restored] = team.mailbox.unread("lead")
+    assert restored.payload["rows"][0] == 1 and len(restored.payload) == 2
+    assert token not in team.paths.events.read_text()
+
+
 async def test_the_lead_is_not_told_that_a_working_member_is_idle(project, model):
     team, told = team_with(project, model, "a"), threading.Event()
 

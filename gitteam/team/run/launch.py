@@ -59,7 +59,7 @@ async def launch(
             run = replace(run, target=parts.lander.target)
             if has_work:
                 run = with_commands(run, parts.config)
-            await _warn_of_problems(team, parts)
+            await _warn_of_problems(team, parts, goal)
             red_base = await _check_base(team, parts, options) if has_work else ""
             if run.goal:
                 record = (goal or Goal(run.goal)).record
@@ -87,7 +87,12 @@ def _with_earlier_target(team: TeamParts, run: RunInfo) -> TeamParts:
     return replace(team, config=replace(team.config, target=run.target))
 
 
-async def _warn_of_problems(team: TeamParts, parts: GateParts) -> None:
+async def _warn_of_problems(team: TeamParts, parts: GateParts, goal: Goal | None) -> None:
+    if goal and (authors := sorted({each.author for each in goal.comments if not each.binding})):
+        team.events.warn(
+            f"Comments by {', '.join(authors)} count as information and not as orders: GitHub "
+            "does not confirm their write access. A token needs write access itself to ask that."
+        )
     for problem in team.roles.problems:
         team.events.warn(problem)
     commit_hooks = await asyncio.to_thread(find_hooks, team.paths.repo)
@@ -161,8 +166,9 @@ async def _work(
     return result
 
 
-def _at_provider_limit(loop: RunLoop, events: EventLog, text: str) -> None:
+def _at_provider_limit(loop: RunLoop, events: EventLog, text: str, reset: float) -> None:
     if loop.options.attended or loop.options.stay:
-        events.warn(f"{text} The run waits until then, and carries on by itself.")
+        text += " The run waits until then, and carries on by itself."
+        events.emit(Notice(text=text, level="warning", waits_until=reset))
     else:
         loop.jobs.end_run(f"{text} After that, the same command carries on.")
