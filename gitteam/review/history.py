@@ -30,8 +30,11 @@ class Paged(BaseModel):
     page: int = Field(1, description="Which page of a long answer.")
 
 
-class DiffArguments(Paged):
+class PathArguments(Paged):
     path: str = Field(".", description="A file or folder.")
+
+
+class DiffArguments(PathArguments):
     since_last_review: bool = Field(False, description="Only what changed after the last review.")
 
 
@@ -63,8 +66,19 @@ class HistoryTools:
         self._files = CommitFiles(repo, request.head)
 
     def tools(self) -> list[Tool[Any]]:
+        about = "The diff under review, skipped files too."
+        return [_tool("Diff", about, DiffArguments, self._diff), *self._commit_tools()]
+
+    def tools_outside_review(self, about_diff: str) -> list[Tool[Any]]:
+        """Return the same tools, with a Diff that knows of no earlier review."""
+
+        def diff(arguments: PathArguments) -> bytes:
+            return self._diff(DiffArguments(path=arguments.path))
+
+        return [_tool("Diff", about_diff, PathArguments, diff), *self._commit_tools()]
+
+    def _commit_tools(self) -> list[Tool[Any]]:
         return [
-            _tool("Diff", "The diff under review, skipped files too.", DiffArguments, self._diff),
             _tool("Log", "Commit messages, newest first.", LogArguments, self._log),
             _tool("Blame", "The commit that last changed each line.", BlameArguments, self._blame),
             _tool("Show", "An earlier commit, or a file as it was.", ShowArguments, self._show),

@@ -49,6 +49,7 @@ async def test_mail_reaches_each_lens_the_refuter_and_a_fresh_conversation(proje
     for request in model.requests:
         assert request.turn == 0 and "outranks" in request.text
         assert (request.text.count(KEEP), request.text.count("Use tabs.")) == (1, 1)
+    assert "describe the whole change" in requests_of(model, coder_of("a"))[-1].text
     assert project.git("log", "-1", "--format=%s") == "Add a"
 
 

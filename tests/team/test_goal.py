@@ -36,6 +36,7 @@ async def test_giving_up_while_planning_fails_the_run_and_drops_the_plan(project
     assert (result.exit_code, "There is no parser." in result.reason) == (1, True)
     assert team.board.get("a").status == "cancelled"
     assert {"Diff", "Log"} <= set(model.requests[0].tools)
+    assert "since_last_review" not in str(model.requests[0].body["tools"])
     assert "Debate" not in model.requests[0].tools
     assert (await team.run("speed up the parser")).exit_code == 0
     assert "There is no parser." in model.requests[1].first_message

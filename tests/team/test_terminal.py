@@ -12,7 +12,16 @@ from gitteam.demo.script import call, lead, reviewer, say, ship
 from gitteam.team.state.run_info import active_run
 from tests.support.hosts_fixtures import get
 from tests.support.script import http_error, using
-from tests.support.team import coder_of, landed_files, requests_of, submit, until, write
+from tests.support.team import (
+    add_task,
+    coder_of,
+    landed_files,
+    make_team,
+    requests_of,
+    submit,
+    until,
+    write,
+)
 from tests.support.terminal_driver import Terminal
 
 slow = pytest.mark.slow
@@ -36,7 +45,7 @@ def terminal(project, model, term):
 
 @pytest.fixture
 def task(project):
-    project.gitteam("task", "add", "Wrong title", "--id", "a", "--body", "body-of-a.")
+    make_team(project).add_task("Wrong title", "body-of-a.", id="a")
 
 
 def told_to_a(model):
@@ -51,6 +60,7 @@ def modes(terminal):
 def test_a_whole_run_is_decided_in_place(project, model, terminal):
     model.on(
         lead(),
+        call("AskHuman", question="How big?"),
         call("TaskCreate", id="a", title="Too big", body="body-of-a.", acceptance=["It works"]),
         say("Here is the plan."),
         call("TaskUpdate", id="a", title="Just right"),
@@ -68,6 +78,7 @@ def test_a_whole_run_is_decided_in_place(project, model, terminal):
     before = modes(terminal)
 
     terminal.start("run", "a goal")
+    terminal.answer("How big?", "as you like")
     terminal.sees("Start?")
     for shown in ("Too big", "It works", "CI       true", "$7.00", "Estimate roughly $"):
         assert shown in terminal.screen
@@ -85,6 +96,11 @@ def test_a_whole_run_is_decided_in_place(project, model, terminal):
     assert "body-of-a." in terminal.screen and "Did you mean `show`?" in terminal.screen
     to_the_lead = str(requests_of(model, lead())[-1].body["messages"])
     assert "make it smaller" in to_the_lead and "shwo" not in to_the_lead
+    assert "as you like" in requests_of(model, lead())[1].last_message
+    assert "is idle" not in requests_of(model, lead())[-1].last_message
+    assert terminal.lines.count("  Here is the plan.") == 1
+    assert "Here is the plan." not in terminal.lines
+    assert told_to_a(model).count("word it better") == 1
     for said in ("blue\\n\\n\\tand green", "in the shed", "word it better"):
         assert said in told_to_a(model)
     assert project.git("show", "main:.claude/note.txt") == "better"
@@ -92,13 +108,14 @@ def test_a_whole_run_is_decided_in_place(project, model, terminal):
 
 
 @both_terminals
-def test_what_was_typed_before_a_question_is_not_its_answer(project, model, terminal, task):
+def test_a_plan_is_edited_and_text_typed_ahead_answers_nothing(project, model, terminal, task):
     typed = threading.Event()
     model.on(coder_of("a"), ASK.once(typed.is_set), write("a") + submit())
 
+    terminal.type("export EDITOR='sed -i.old s/Wrong/Right/'\n")
     terminal.start("run")
     terminal.type("y\n")
-    terminal.answer("Start?", "show")
+    terminal.answer("Start?", "edit a")
     terminal.answer("Start?", "y", 2)
     terminal.sees("works on")
     terminal.type("touch leaked")
@@ -108,6 +125,7 @@ def test_what_was_typed_before_a_question_is_not_its_answer(project, model, term
     terminal.ends_with(0)
 
     assert "blue" in told_to_a(model) and "leaked" not in told_to_a(model)
+    assert "Right title" in terminal.screen and "Right title" in model.requests[0].first_message
 
 
 @slow
@@ -141,71 +159,61 @@ def test_a_line_keeps_its_place_and_its_recipient_while_the_run_goes_on(
 
 
 @slow
-def test_a_decision_made_elsewhere_withdraws_the_prompt(project, model, terminal, task):
-    model.on(coder_of("a"), ASK, write("a") + submit())
+def test_a_parked_task_is_left_then_retried_in_the_next_run_then_cancelled(
+    project, model, terminal, task
+):
+    give_up, refusal = call("GiveUp", reason="No paint."), http_error(400, "invalid_request_error")
+    model.on(coder_of("a"), give_up, refusal, refusal, refusal, give_up)
+    model.on(lead(), say("Buy paint."), repeat=True)
+    terminal.start("run", "--approve")
+    terminal.sees("lead → you:\n  Buy paint.")
+    terminal.answer("Retry?", "l")
+    terminal.ends_with(1)
+    assert make_team(project).board.get("a").status == "parked"
+
+    terminal.start("run")
+    terminal.answer("Start?", "y")
+    # Three errors in a row stop all work, and a retry has to start it again.
+    for asked, typed in enumerate("yyyyc", 2):
+        terminal.answer("Retry?", typed, asked)
+    terminal.sees("exit=0.")
+    assert make_team(project).board.get("a").status == "cancelled"
+    assert len(requests_of(model, coder_of("a"))) == 5
+
+
+@slow
+def test_a_spent_budget_is_raised_once_and_then_left(project, model, terminal, task):
+    costly = [using(write("a"), output_tokens=count) for count in (1_000_000, 100_000_000)]
+    model.on(coder_of("a"), *costly)
+    terminal.start("run", "--approve")
+    terminal.answer("higher budget in dollars", "$100")
+    terminal.answer("higher budget in dollars", "n", 2)
+    terminal.ends_with(1)
+    assert "The limit is $100." in terminal.screen and len(model.requests) == 2
+
+
+@slow
+def test_decisions_and_edits_are_dealt_with_from_another_terminal(project, model, terminal, task):
+    model.on(coder_of("a"), ASK, write("README.md") + write("new [1].txt") + submit())
+    project.write({"README.md": "mine\n", "new [1].txt": "mine\n", "new 1.txt": "other\n"})
     terminal.start("run")
     terminal.sees("Start?")
     project.gitteam("approve")
     terminal.sees("Which colour?")
     terminal.type("touch leaked")
     project.gitteam("answer", "a", "green")
+    terminal.sees("Needs you\n  a waits for your uncommitted edit")
+    board = make_team(project).board
+    for name in ("README.md", "new [1].txt"):
+        terminal.until(lambda name=name: name in board.get("a").reason)
+        (need,) = project.json("status")["needs"]
+        project.git(*shlex.split(need["commands"][0])[1:])
     terminal.ends_with(0)
     terminal.type("\necho done$?\n")
     terminal.sees("done0")
 
     assert "elsewhere" in terminal.screen and "green" in told_to_a(model)
     assert not (project.root / "leaked").exists()
-
-
-@slow
-@pytest.mark.parametrize(("reply", "code", "status"), [("l", 1, "parked"), ("c", 0, "cancelled")])
-def test_the_run_offers_a_parked_task_before_it_ends(
-    project, model, terminal, task, reply, code, status
-):
-    model.on(coder_of("a"), call("GiveUp", reason="No paint."))
-    model.on(lead(), say("Buy paint."))
-    terminal.start("run", "--approve")
-    terminal.sees("lead → you:\n  Buy paint.")
-    terminal.answer("Retry?", reply)
-    terminal.ends_with(code)
-    assert project.json("task", "show", "a")["status"] == status
-
-
-@slow
-def test_a_task_that_an_earlier_run_parked_can_be_retried(project, model, terminal, task):
-    model.on(coder_of("a"), call("GiveUp", reason="No paint."), write("a") + submit())
-    model.on(lead(), say("Buy paint."))
-    project.gitteam("run", "--yes", expect=1)
-    terminal.start("run")
-    terminal.answer("Start?", "y")
-    terminal.answer("Retry?", "y")
-    terminal.ends_with(0)
-    assert landed_files(project) == {"a"}
-
-
-@slow
-@pytest.mark.parametrize(("reply", "code"), [("$100", 0), ("n", 1)])
-def test_a_spent_budget_can_be_raised(project, model, terminal, task, reply, code):
-    model.on(coder_of("a"), using(write("a"), output_tokens=1_000_000), submit())
-    terminal.start("run", "--approve")
-    terminal.answer("higher budget in dollars", reply)
-    terminal.ends_with(code)
-    assert landed_files(project) == (set() if code else {"a"})
-
-
-@slow
-def test_a_change_that_waits_for_an_edit_shows_the_command_that_clears_it(
-    project, model, terminal, task
-):
-    model.on(coder_of("a"), write("README.md") + write("new [1].txt") + submit())
-    project.write({"README.md": "mine\n", "new [1].txt": "mine\n", "new 1.txt": "other\n"})
-    terminal.start("run", "--approve")
-    terminal.sees("Needs you\n  a waits for your uncommitted edit")
-    for name in ("README.md", "new [1].txt"):
-        terminal.until(lambda name=name: name in str(project.json("status")["needs"]))
-        (need,) = project.json("status")["needs"]
-        project.git(*shlex.split(need["commands"][0])[1:])
-    terminal.ends_with(0)
     assert project.git("show", "stash@{1}:README.md") == "mine"
     assert (project.root / "new 1.txt").exists()
 
@@ -216,19 +224,8 @@ def test_a_plan_that_is_refused_starts_nothing(project, model, terminal, task):
     terminal.start("run", "a goal")
     terminal.answer("Start?", "n")
     terminal.ends_with(1)
-    statuses = {task["id"]: task["status"] for task in project.json("task", "list")}
+    statuses = {task.id: task.status for task in make_team(project).board.tasks().values()}
     assert (statuses, len(model.requests)) == ({"a": "pending", "b": "cancelled"}, 2)
-
-
-@slow
-def test_the_plan_can_be_edited_before_it_is_approved(project, model, terminal, task):
-    model.on(coder_of("a"), write("a") + submit())
-    terminal.type("export EDITOR='sed -i.old s/Wrong/Right/'\n")
-    terminal.start("run")
-    terminal.answer("Start?", "edit a")
-    terminal.answer("Start?", "y", 2)
-    terminal.ends_with(0)
-    assert "Right title" in terminal.screen and "Right title" in model.requests[0].first_message
 
 
 @slow
@@ -245,7 +242,7 @@ def test_ctrl_c_and_ctrl_d_keep_the_plan_and_leave_nothing_for_the_shell(
     terminal.sees("done0")
     assert not (project.root / "leaked").exists()
     assert modes(terminal) == before
-    assert project.json("task", "show", "a")["status"] == "pending"
+    assert make_team(project).board.get("a").status == "pending"
 
 
 @slow
@@ -281,25 +278,43 @@ def test_a_background_job_works_on_and_asks_once_it_is_in_the_foreground(
 
 
 @slow
-def test_a_teammates_plan_is_approved_in_place(project, model, terminal):
-    project.gitteam("task", "add", "A", "--id", "a", "--body", "body-of-a.", "--plan-first")
-    model.on(coder_of("a"), call("ProposePlan", plan="Write one file."), write("a") + submit())
+def test_a_teammates_plan_host_question_and_mail_are_dealt_with_in_place(
+    project, model, terminal, web_server
+):
+    add_task(make_team(project), "a", plan_first=True)
+    fetch = f"no_proxy= NO_PROXY= {get(f'127.0.0.1:{web_server.server_port}')}"
+    paste, replied = [f"línea {number} of the text" for number in range(150)], threading.Event()
+    model.on(
+        coder_of("a"),
+        call("ProposePlan", plan="Write one file."),
+        call("Bash", command=fetch),
+        call("SendMessage", to="user", message="I use tabs."),
+        write("a").once(replied.is_set),
+        ASK,
+        submit(),
+    )
     terminal.start("run", "--approve")
     terminal.answer("Write one file.", "y")
-    terminal.ends_with(0)
+    terminal.answer("Allow it?", "y")
+    terminal.answer("coder-1 >", "Use spaces.")
+    terminal.sees("user → coder-1")
+    replied.set()
+    terminal.answer("Which colour?", "\n".join(paste))
+    terminal.until(lambda: terminal.lines[-2:-1] == ["exit=0."])
+
+    for said in ("has now allowed", "Use spaces.", "\\n".join(paste)):
+        assert said in told_to_a(model)
     assert landed_files(project) == {"a"}
 
 
 @slow
-def test_a_retry_starts_work_again_after_errors_have_stopped_all_work(
-    project, model, terminal, task
-):
-    refusal = http_error(400, "invalid_request_error")
-    model.on(coder_of("a"), refusal, refusal, refusal, write("a") + submit())
+def test_ctrl_c_ends_the_wait_for_a_rate_limit(project, model, terminal, task):
+    model.on(coder_of("a"), http_error(429, "rate_limit_error", headers={"retry-after": "7200"}))
     terminal.start("run", "--approve")
-    for times in (1, 2, 3):
-        terminal.answer("Retry?", "y", times)
-    terminal.ends_with(0)
+    terminal.sees("resets at")
+    terminal.type("\x03")
+    terminal.ends_with(130)
+    assert make_team(project).board.get("a").status == "in_progress"
 
 
 @slow
@@ -315,28 +330,6 @@ def test_closing_the_terminal_at_a_question_ends_the_run(project, model, termina
 
 def test_approve_is_not_taken_for_the_setting_of_that_name(project):
     assert 'approve = "all"' in project.gitteam("run", "--approve", "all", expect=2).stderr
-
-
-@slow
-def test_a_host_is_allowed_in_place(project, model, terminal, task, web_server):
-    fetch = call(
-        "Bash", command=f"no_proxy= NO_PROXY= {get(f'127.0.0.1:{web_server.server_port}')}"
-    )
-    model.on(coder_of("a"), fetch, write("a") + submit())
-    terminal.start("run", "--approve")
-    terminal.answer("Allow it?", "y")
-    terminal.ends_with(0)
-    assert "has now allowed" in told_to_a(model)
-
-
-@slow
-def test_a_long_paste_is_one_answer(project, model, terminal, task):
-    lines = [f"línea {number} of the text" for number in range(150)]
-    model.on(coder_of("a"), ASK, write("a") + submit())
-    terminal.start("run", "--approve")
-    terminal.answer("Which colour?", "\n".join(lines))
-    terminal.until(lambda: terminal.lines[-2:-1] == ["exit=0."])
-    assert "\\n".join(lines) in told_to_a(model)
 
 
 @slow
@@ -356,19 +349,6 @@ def test_a_crash_restores_the_terminal(project, terminal, task, tmp_path):
 
 
 @slow
-def test_the_line_after_a_teammates_mail_is_the_reply(project, model, terminal, task):
-    replied = threading.Event()
-    mail = call("SendMessage", to="user", message="I use tabs.")
-    model.on(coder_of("a"), mail, write("a").once(replied.is_set), submit())
-    terminal.start("run", "--approve")
-    terminal.answer("coder-1 >", "Use spaces.")
-    terminal.sees("user → coder-1")
-    replied.set()
-    terminal.ends_with(0)
-    assert "Use spaces." in told_to_a(model)
-
-
-@slow
 def test_a_change_is_read_and_the_run_undone_without_leaving_the_terminal(
     project, model, terminal, task
 ):
@@ -385,12 +365,3 @@ def test_a_change_is_read_and_the_run_undone_without_leaving_the_terminal(
     terminal.until(lambda: not landed_files(project))
     terminal.type("/stop\n")
     terminal.ends_with(0)
-
-
-@slow
-def test_the_leads_question_is_answered_in_place(project, model, terminal):
-    model.on(lead(), ASK, say("Nothing to do."), repeat=True)
-    terminal.start("run", "a goal")
-    terminal.answer("Which colour?", "blue")
-    terminal.ends_with(0)
-    assert "blue" in requests_of(model, lead())[1].last_message

@@ -15,6 +15,7 @@ class ProgressPrinter:
     keyboard: Keyboard
     asks_decisions: bool = True
     """A decision is printed only when it is asked, so that nobody answers it at another prompt."""
+    last_message: str = ""
     _lead_heard_of_parking: bool = False
     _leads_advice: str = ""
 
@@ -46,6 +47,7 @@ class ProgressPrinter:
                 self._lead_heard_of_parking, self._leads_advice = False, ""
 
     def _print_message(self, event: ev.Event, text: str) -> None:
+        self.last_message = text.strip()
         about = f", about {event.task_id}" if event.task_id else ""
         self._print_line(event, f"{event.member} → you{about}:", "bold cyan")
         self.keyboard.print(textwrap.indent(text.strip(), "  "))

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from gitteam import events as ev
@@ -113,6 +114,8 @@ class TerminalSession:
                     self._wrote_last = event.member
 
     async def _plan_screen(self, plan: ev.PlanProposed) -> str:
+        if plan.summary.strip() == self._progress.last_message:
+            plan = replace(plan, summary="")  # It has just been printed as the lead's reply.
         started = self._status.view.started
         settings = started.settings if started else {}
         return await asyncio.to_thread(plan_screen, self._team, plan, settings) + "\n"

@@ -10,6 +10,8 @@ from gitteam.config import LEAD, USER
 from gitteam.errors import Refused
 from gitteam.team.lifecycle.tasks import cancel
 
+CHANGE_REJECTED = "The person rejected this change."
+
 
 def approve_plan(board: Board, shown: Iterable[Task]) -> list[Task]:
     """Approve the tasks that the person was shown, except any that were edited since."""

@@ -14,11 +14,16 @@ from gitteam.git.repo import Repo
 from gitteam.review.panel import extra_lenses
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
+from gitteam.team.lifecycle.decisions import CHANGE_REJECTED
 
 _NOTES_SHOWN = 8_000
 _SUBJECTS_SHOWN = 4
 _RESEARCH = "\n\nThis is research: no file you change will land. Submit your full report."
 _EDITED = "\n\nThe task was edited. This text replaces any earlier one."
+_MESSAGE_IS_DUE = (
+    "The `summary` of your Submit becomes the commit message. Have it describe the whole change, "
+    "for a reader who knows of no earlier attempt or review."
+)
 _MESSAGE_STANDS = (
     "If you call Submit again, `summary` is your reply to the reviewer. The change keeps the "
     "commit message below. If that no longer describes all of it, also pass `new_message`.\n\n"
@@ -131,14 +136,23 @@ def task_notes(
         resumed = "This task was set aside and is now yours. The work so far is in the worktree."
         notes.append(note(resumed, task.attempt, interrupts=False))
     if task.feedback:
-        notes.append(note(task.feedback, task.attempt, task.rounds, task.submission))
+        notes.append(note(_feedback(task, remarks), task.attempt, task.rounds, task.submission))
     decided = None if task.awaits_decision else task.decision
     # The remarks lack a lead's decision, and one that an earlier gitteam stored.
     if decided and decided.kind != "change" and (decided.text, decided.reply) not in quoted:
         notes.append(note(_decision_text(decided), task.rounds))
-    if task.summary and task.type == "change":
-        notes.append(replace(note(_MESSAGE_STANDS + task.summary, interrupts=False), quiet=True))
+    if task.type == "change" and (task.summary or task.feedback):
+        text = _MESSAGE_STANDS + task.summary if task.summary else _MESSAGE_IS_DUE
+        notes.append(replace(note(text, interrupts=False), quiet=True))
     return notes
+
+
+def _feedback(task: Task, remarks: Sequence[Remark]) -> str:
+    """Say why the work came back, without repeating a reason that the brief has just given."""
+    rejections = (remark for remark in remarks if remark.kind == "rejection")
+    if any(task.feedback == f"{CHANGE_REJECTED} {each.text}".strip() for each in rejections):
+        return "Your change has not landed. Do what the person said, and submit it again."
+    return task.feedback
 
 
 def _decision_text(decision: Decision) -> str:

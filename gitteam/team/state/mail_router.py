@@ -80,6 +80,8 @@ class MailRouter:
         notices = [m for m in unread if m.kind == QUIET and m.recipient == LEAD and not m.task_id]
         latest = {notice.sender: notice for notice in notices}
         stale = [m for m in notices if m is not latest[m.sender] or m.sender in self.roster.busy]
+        if notices and all(task.finished for task in self.board.last_seen.values()):
+            stale = notices  # No work is left that an idle member could take.
         for notice in stale:
             await self.mark_read(notice)
         return [message for message in unread if message not in stale]

@@ -18,6 +18,7 @@ from gitteam.gate.landers.pull_request import PullLander
 from gitteam.git.diffs import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.roles.library import Roles
+from gitteam.team.lifecycle.decisions import CHANGE_REJECTED
 from gitteam.team.lifecycle.landing import Feedback
 from gitteam.team.lifecycle.schedule import partners_of
 from gitteam.team.state.roster import role_for
@@ -43,8 +44,7 @@ class Delivery:
             return landed
         decision = task.decision
         if decision and decision.subject == task.submission and decision.granted is False:
-            text = f"The person rejected this change. {decision.reply}"
-            return Returned("rejected", text.strip())
+            return Returned("rejected", f"{CHANGE_REJECTED} {decision.reply}".strip())
         group = [task, *partners_of(task, await self.board.tasks())]
         ids = [member.id for member in group]
         remarks = await self.board.remarks_for(ids)

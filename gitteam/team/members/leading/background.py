@@ -1,7 +1,7 @@
 """What the lead knows before it reads a file: the file tree, earlier runs, and the history."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from gitteam.agent.base import Note, Tool
@@ -46,8 +46,7 @@ class Background:
         """Return the reviewer's history tools, with this run's work as the change."""
         base = await asyncio.to_thread(self._tip_before_first_landing)
         change = ReviewRequest(base=base or files.commit, head=files.commit)
-        tools = HistoryTools(self.board.paths.repo, change, is_hidden).tools()
-        return [replace(t, description=_DIFF) if t.name == "Diff" else t for t in tools]
+        return HistoryTools(self.board.paths.repo, change, is_hidden).tools_outside_review(_DIFF)
 
     def _tip_before_first_landing(self) -> str | None:
         paths = self.board.paths

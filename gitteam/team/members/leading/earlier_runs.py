@@ -16,6 +16,7 @@ from gitteam.git.refs import commit_of
 from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
+from gitteam.team.lifecycle.decisions import CHANGE_REJECTED
 from gitteam.text import one_line
 
 MAX_CHARS = 8_000
@@ -23,7 +24,6 @@ _RUNS = 5
 _TASKS_PER_RUN = 10
 _DECISIONS_PER_RUN = 8
 _COMMITS_SEARCHED = 2_000
-_REJECTED = "The person rejected this change."
 _HEADING = (
     "Earlier runs of this team, newest first. This is background, not work to do. "
     "Show has a commit in full, and TaskGet a task."
@@ -93,7 +93,7 @@ class _Record:
         said = {mail.text: "" for mail in self._mail if start.time <= mail.time < next_start}
         for returned in self._returns:
             if returned.run == start.run and returned.cause == "rejected":
-                said[returned.text.removeprefix(_REJECTED).strip()] = "rejection"
+                said[returned.text.removeprefix(CHANGE_REJECTED).strip()] = "rejection"
         ids = [task.id for task in tasks]
         for remark in self._board.remarks(goal_list(start.run), run_list(start.run), *ids):
             if remark.binding and remark.kind not in ("goal", "attachment", "order"):
