@@ -87,7 +87,7 @@ class Teammates:
                 briefing=self.briefing,
                 inbox=inbox,
                 task_id=task.id if task else None,
-                write_refusal=lambda: "Your work is handed in. Answer the mail, or add a task.",
+                write_refusal=lambda: "This turn is only for mail. Answer it, or add a task.",
                 on_reply=partial(inbox.forward_reply, member),
             )
         )
