@@ -159,8 +159,11 @@ def test_the_killed_run_carries_on(project, recording, model):
     (woken,) = requests_of(model, lead())
     assert woken.text.count("Unread mail for the lead.") == 1
     assert woken.text.count("the-goal") == 1
+    # The task `approved` comes after `killed`, so it hears what was said about that.
+    hearers = (reviewer_of("killed"), coder_of("approved"), reviewer_of("approved"))
+    later = [request for who in hearers for request in requests_of(model, who)]
     for text, readers in {
-        "Unread mail for the teammate.": [resumed, *requests_of(model, reviewer_of("killed"))],
+        "Unread mail for the teammate.": [resumed, *later],
         "Unread mail for the lead.": model.requests,
         "Keep it short.": [],
     }.items():
