@@ -73,7 +73,7 @@ class HistoryTools:
         """Return the same tools, with a Diff that knows of no earlier review."""
 
         def diff(arguments: PathArguments) -> bytes:
-            return self._diff(DiffArguments(path=arguments.path))
+            return self._diff(DiffArguments(**dict(arguments)))
 
         return [_tool("Diff", about_diff, PathArguments, diff), *self._commit_tools()]
 
