@@ -36,7 +36,7 @@ def review_and_fix(repo: Repo, selection: Selection, overrides: Overrides, yes: 
     added = f"Added {plural(len(result.commits), 'commit')} to {fix.branch}"
     warn(f"{added}, for {dollars(result.cost_usd)} in all. See `gitteam log --team {result.team}`.")
     if result.reason:
-        warn(result.reason)
+        warn(f"{result.reason}\nThe same command carries on.")
     return result
 
 

@@ -6,6 +6,10 @@ import pytest
 
 from gitteam.api import Team
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
+from gitteam.review.memory.local import Feedback
+from gitteam.review.selection import Selection
+from gitteam.review.standalone import Overrides, review_checkout
+from tests.support.reviews import finding, verdict
 from tests.support.team import add_task, submit, write
 
 CONFIG = ".gitteam/config.toml"
@@ -84,6 +88,29 @@ def test_a_second_start_takes_up_the_same_task(project, branch, model):
     assert [task.status for task in Team(project.root, team).board.tasks().values()] == [
         "completed"
     ]
+
+
+@pytest.mark.slow
+async def test_minor_findings_are_mended_once_and_dismissed_ones_never(project, branch, model):
+    project.commit({"other.py": "y = eval(text)\n"})
+    minor = finding("app.py", "x = ", "The name is vague.", "minor")
+    model.on(of_branch, verdict(minor, finding("other.py", "eval(text)", "It runs input.")))
+    blocker = (await Team(project.root).review()).findings[0]
+    await review_checkout(
+        project.repo, Selection(), Overrides(), None, Feedback(dismiss=[blocker.id])
+    )
+    model.on(of_branch, verdict(minor, name="SHIP"), repeat=True)
+    model.on(of_fix, ship())
+    model.on(teammate("The name is vague."), *edit("it", "x = 2\n"))
+    result = json.loads(fix(project, expect=0).stdout)
+    assert [len(result["findings"]), len(result["fix"]["commits"])] == [1, 1]
+    assert not any("It runs input." in r.text for r in model.requests if teammate()(r))
+
+
+def test_a_spent_budget_starts_no_teammate(project, branch, model):
+    model.on(of_branch, FINDING)
+    result = json.loads(fix(project, "--budget", "0.000001", expect=1).stdout)
+    assert ("budget" in result["fix"]["reason"], result["fix"]["commits"]) == (True, [])
 
 
 @pytest.mark.parametrize(("reply", "code"), [(ship(), 0), (say("No idea."), 3)])

@@ -26,7 +26,6 @@ from gitteam.secrets import Secrets
 from gitteam.team.patterns.fix import BranchFix
 
 _MOST_TASKS_LISTED = 10
-_CARRIES_ON = "The same command carries on."  # Not here: each job starts afresh.
 
 
 def run_command(github: GitHub, event: dict[str, Any], command: Command) -> int:
@@ -88,7 +87,7 @@ class _Job:
         self.exit_code = result.exit_code
         notes = [
             f"The last review: {headline(result.review)}.",
-            self.quoted(result.reason.removesuffix(_CARRIES_ON)),
+            self.quoted(result.reason),
             f"Cost: ${result.cost_usd:.2f}",
         ]
         if not result.commits:

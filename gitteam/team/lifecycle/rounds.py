@@ -3,6 +3,8 @@
 A round is one try at a task: a submission, a report, a handoff, or a plan that follows a rejection.
 """
 
+from collections.abc import Iterable
+
 from gitteam.board.task import Task
 from gitteam.config import Config
 
@@ -23,6 +25,11 @@ def after_asking(task: Task) -> int:
     if task.decision and task.decision.granted is False:
         return one_more(task)
     return task.rounds
+
+
+def left_after(done: Iterable[Task], config: Config) -> int:
+    """Count the rounds that remain for tasks that share one cap. Each has used at least one."""
+    return config.max_rounds - sum(max(task.rounds, 1) for task in done)
 
 
 def used_up(rounds: int, config: Config) -> bool:

@@ -26,7 +26,7 @@ from gitteam.review.scratch import open_scratch_repo
 from gitteam.review.selection import Selection, select
 from gitteam.review.settings import Overrides, unedited_guards, unedited_settings
 from gitteam.review.standalone import review_checkout
-from gitteam.team.lifecycle import landing, tasks
+from gitteam.team.lifecycle import landing, rounds, tasks
 from gitteam.team.run import preflight
 from gitteam.team.run.launch import launch
 from gitteam.team.run.loop import RunOptions
@@ -122,16 +122,18 @@ class BranchFix:
         """Mend and review until the verdict is SHIP. `note` is what else the person asks for."""
         config, paths = self._team.config, self._team.paths
         result = self.unchanged(review)
-        rounds_left = config.max_rounds
+        done: list[Task] = []
         # Minor findings are mended once. After that, only a verdict other than SHIP needs work.
         has_work = bool(note) or has_findings(review)
         if review.verdict or note:
             await asyncio.to_thread(self._close_outdated, self._body(review, note))
         while has_work:
-            if reason := _cap_reached(rounds_left, config.budget_usd - result.cost_usd):
+            rounds_left = rounds.left_after(done, config)
+            usd_left = config.budget_usd - result.cost_usd
+            if reason := _cap_reached(rounds_left, usd_left):
                 return replace(result, reason=reason)
             task = await asyncio.to_thread(self._open_task, self._body(result.review, note))
-            run = await self._run(rounds_left, config.budget_usd - result.cost_usd)
+            run = await self._run(rounds_left, usd_left)
             commits = (*result.commits, *(t.landing.commit for t in run.completed if t.landing))
             result = replace(result, commits=commits, cost_usd=result.cost_usd + run.cost_usd)
             task = await asyncio.to_thread(self._team.board.get, task.id)
@@ -141,7 +143,7 @@ class BranchFix:
                 return replace(result, reason="The budget was spent before the last review.")
             review = await self.review(result.cost_usd)
             result = replace(result, review=review, cost_usd=result.cost_usd + review.cost_usd)
-            rounds_left -= max(task.rounds, 1)
+            done.append(task)
             has_work = review.verdict not in ("SHIP", None)
         return result
 
@@ -179,8 +181,8 @@ class BranchFix:
                 return tasks.retry(board, [task.id], USER)[0]
             return task
 
-    async def _run(self, rounds: int, budget_usd: float) -> RunResult:
-        config = replace(self._team.config, max_rounds=rounds, budget_usd=budget_usd)
+    async def _run(self, max_rounds: int, budget_usd: float) -> RunResult:
+        config = replace(self._team.config, max_rounds=max_rounds, budget_usd=budget_usd)
         options = RunOptions(approve=True, fix_ci=True, new_budget=True)
         return await launch(replace(self._team, config=config), None, options, {})
 
@@ -221,4 +223,4 @@ def _why_unfinished(run: RunResult, team: str) -> str:
         lines.append(item.why)
         if item.task.awaits_decision:
             lines.append(f"To decide: {item.way_on} --team {team}")
-    return "\n".join([*filter(None, lines), "The same command carries on."])
+    return "\n".join(filter(None, lines)) or "The fix was not finished."
