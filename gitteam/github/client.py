@@ -79,6 +79,11 @@ class GitHub:
             raise GitHubError(f"GitHub refused a query: {one_line(errors[0]['message'], 300)}")
         return answer["data"]
 
+    def query_repository(self, query: str, **variables: Any) -> Any:
+        """Make a GraphQL query that takes `$owner` and `$name`, and return its `repository`."""
+        owner, _, name = self.repository.partition("/")
+        return self.graphql(query, owner=owner, name=name, **variables)["repository"]
+
     @cached_property
     def _http(self) -> httpx2.Client:
         headers = {"Accept": "application/vnd.github+json", "User-Agent": "gitteam"}

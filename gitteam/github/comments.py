@@ -112,12 +112,12 @@ class Comments:
 
     def _resolve_threads(self, comment_ids: set[int]) -> None:
         """Resolve the threads that start with these comments. Only GraphQL can do that."""
-        owner, name = self.github.repository.split("/")
-        pull = {"owner": owner, "name": name, "number": self.number}
         page: dict[str, Any] = {"endCursor": None, "hasNextPage": True}
         while comment_ids and page["hasNextPage"]:
-            data = self.github.graphql(_THREADS, **pull, after=page["endCursor"])
-            threads = data["repository"]["pullRequest"]["reviewThreads"]
+            data = self.github.query_repository(
+                _THREADS, number=self.number, after=page["endCursor"]
+            )
+            threads = data["pullRequest"]["reviewThreads"]
             for thread in threads["nodes"]:
                 first_comments = thread["comments"]["nodes"]
                 if any(int(each["fullDatabaseId"]) in comment_ids for each in first_comments):

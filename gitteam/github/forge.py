@@ -48,10 +48,9 @@ class GitHubForge(GitHubIssues):
         return _parse(self._github.get(f"pulls/{number}"))
 
     def is_queued(self, number: int) -> bool:
-        owner, _, name = self._github.repository.partition("/")
         try:
-            found = self._github.graphql(_QUEUE_QUERY, owner=owner, name=name, number=number)
-            return bool(found["repository"]["pullRequest"]["isInMergeQueue"])
+            found = self._github.query_repository(_QUEUE_QUERY, number=number)
+            return bool(found["pullRequest"]["isInMergeQueue"])
         except (GitHubError, LookupError, TypeError):
             return False  # An older server cannot say. It refuses a push to a queued branch.
 

@@ -64,9 +64,15 @@ class GitHubIssues:
     def is_endorsed(self, issue: Issue, label: str) -> bool:
         if has_write_access(self._github, issue.author):
             return True
+        try:
+            events = list(self._github.items(f"issues/{issue.number}/events"))
+        except GitHubError as error:
+            if error.is_refusal:  # Only this issue is left, and the others are still taken.
+                return False
+            raise
         # An issue template lets anyone put a label on, and an author can edit at any time.
         labelling = None
-        for event in self._github.items(f"issues/{issue.number}/events"):
+        for event in events:
             if event["event"] == "labeled" and event["label"]["name"].lower() == label.lower():
                 labelling = event
             elif event["event"] == "renamed" and not self._actor_may_write(event):
@@ -75,15 +81,21 @@ class GitHubIssues:
             return False
         if not self._actor_may_write(labelling):
             return False
-        if self._last_edit(issue.number) >= labelling["created_at"]:
+        if self._may_be_edited_since(issue.number, labelling["created_at"]):
             self._outdated_labels.add(labelling["id"])
             return False
         return True
 
-    def _last_edit(self, number: int) -> str:
-        owner, _, name = self._github.repository.partition("/")
-        found = self._github.graphql(_EDIT_QUERY, owner=owner, name=name, number=number)
-        return found["repository"]["issue"]["lastEditedAt"] or ""
+    def _may_be_edited_since(self, number: int, time: str) -> bool:
+        try:
+            found = self._github.query_repository(_EDIT_QUERY, number=number)
+            return (found["issue"]["lastEditedAt"] or "") >= time
+        except (GitHubError, LookupError, TypeError) as error:
+            if isinstance(error, GitHubError) and error.retry_after is not None:
+                raise
+        # Without GraphQL there is only the time of the last change of any kind, even a comment.
+        updated = self._github.get(f"issues/{number}").get("updated_at")
+        return not updated or updated > time
 
     def _actor_may_write(self, event: dict[str, Any]) -> bool:
         return has_write_access(self._github, login_of(event["actor"]))

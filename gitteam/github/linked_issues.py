@@ -61,7 +61,7 @@ def _fetch_one(forge: Forge, number: int) -> str:
 
 
 def _issue_text(issue: Issue) -> str:
-    comments = (comment for comment in issue.comments if comment.has_write_access)
+    comments = (each for each in issue.comments if each.has_write_access and each.is_for_the_team)
     said = (f"{comment.author} wrote:\n{comment.text}" for comment in comments)
     whole = "\n\n".join([f"#{issue.number}: {issue.title}", issue.body, *said])
     return clipped(whole, _LONGEST_ISSUE)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.errors import GitteamError
+from gitteam.github.access import has_write_access
 from gitteam.github.client import GitHub
 from gitteam.github.runner import Skipped
 
@@ -50,9 +51,8 @@ def command_in(event: dict[str, Any]) -> Command | None:
 
 def check_commenter(event: dict[str, Any], github: GitHub) -> None:
     login = event["comment"]["user"]["login"]
-    # The comment's `author_association` would not do: a member or collaborator may only read.
-    if github.get(f"collaborators/{login}/permission")["permission"] not in ("admin", "write"):
-        raise Skipped(f"Skipped: a `/gitteam` command needs write access, which {login} lacks.")
+    if not has_write_access(github, login):
+        raise Skipped(f"Skipped: {login} is not known to have the write access that this needs.")
 
 
 def is_from_fork(pull: dict[str, Any], repository: str) -> bool:

@@ -79,6 +79,17 @@ def test_a_strangers_text_needs_a_writers_label_after_its_last_edit(look, github
     assert tasks["gh-2"].body.startswith("body-of-2.")
 
 
+def test_without_graphql_or_events_only_what_may_be_edited_is_left(look, github):
+    github.faults += [("graphql", Refusal(404, "Not Found"))] * 2
+    github.faults.append(("/3/events", Refusal(404, "Not Found")))
+    for number in (1, 2, 3):
+        queue_issue(github, number, author="eve", labeller="ann")
+    queue_issue(github, 4)
+    github.issues[1]["updated_at"] = github.issue_events[1][0]["created_at"]
+    github.issues[2]["updated_at"] = "2030-01-01T00:00:00Z"
+    assert list(look()) == ["gh-1", "gh-4"]
+
+
 def test_an_issue_waits_for_one_that_is_open_but_not_queued(look, github):
     add_issue(github, 9, "Not labelled")
     texts = ["after #2", "blocked by #9", "after #404", "after #5", "after #4"]

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 from gitteam.board.remarks import Remark
 from gitteam.board.task import Task
@@ -26,7 +27,9 @@ class PullFeedback:
     parking: Parking
     secrets: Secrets
     events: EventLog
-    _warned: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.warn_once = cache(self.events.warn)
 
     async def comments(self, pull: PullRequest, handled: Collection[str]) -> list[PullComment]:
         """Return the new comments of people with write access. No model sees the others."""
@@ -86,11 +89,6 @@ class PullFeedback:
             await asyncio.to_thread(self.follower.reply, pull.unanswered, author, text, pull.head)
             return await self.board.update_pull(task, unanswered=())
         return task
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.events.warn(text)
 
     def _as_remark(self, comment: PullComment) -> Remark:
         about = f"pull request #{comment.number}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from gitteam.board.board import Board
 from gitteam.board.task import Task
@@ -26,12 +27,12 @@ class IssueQueue:
     config: Config
     events: EventLog
     record: IssueRecord = field(init=False)
-    _warned: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         if not self.label.strip() or "," in self.label:
             raise GitteamError("--issues takes one label.", "Give its name, without a comma.")
         self.record = IssueRecord.load(self.board.paths)
+        self.warn_once = cache(self.events.warn)
 
     def update(self, *, take_new: bool) -> None:
         listed = {issue.number: issue for issue in self.forge.list_issues([self.label])}
@@ -47,11 +48,6 @@ class IssueQueue:
         """Pick the tasks whose issues have, or once had, the label."""
         known = tasks_by_issue(tasks)
         return [known[n] for n in self.record.issues.get(self.label, ()) if n in known]
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.events.warn(text)
 
     def _take(self, issues: list[Issue]) -> None:
         known, new = tasks_by_issue(self.board.tasks()), []
