@@ -156,6 +156,10 @@ class Task:
         """Say where the change of a completed task is."""
         return f"Pushed to {self.unmerged_in}" if self.unmerged_in else f"Landed on {target}"
 
+    def landed_as(self, commit: str) -> str:
+        """Name a merged change by its pull request: a squash leaves `commit` off the target."""
+        return f"#{self.pull.number}" if self.pull and self.pull.state == "merged" else commit
+
     @property
     def awaits_decision(self) -> bool:
         return self.decision is not None and self.decision.granted is None

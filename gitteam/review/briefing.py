@@ -46,7 +46,8 @@ If an edit elsewhere has put one right, confirm that, and list its id in Verdict
 Give your verdict on the rest: gitteam adds these to it."""
 
 _DISMISSED = """\
-Someone with write access has dismissed these findings. Do not report them again in any words."""
+Someone with write access has dismissed these findings. Do not report them again in any words. \
+Another problem in the same code is a new finding."""
 
 _SUMMARY = """\
 A claim, not evidence. If it is the commit message and no longer true of the change, report that."""

@@ -101,8 +101,9 @@ class AgentReviewer:
         )
         if not changes:
             return Review(verdict=None, summary="Nothing to review: the diff is empty.", empty=True)
+        unread = [change for change in changes if request.patches.get(change.path) != ""]
         warnings = await asyncio.to_thread(
-            weakened_checks, self.repo, request, changes, self.config.ci
+            weakened_checks, self.repo, request, unread, self.config.ci
         )
         changes = without_hidden(changes, self.is_hidden)
         paths = sorted({path for change in changes for path in (change.path, change.old_path)})

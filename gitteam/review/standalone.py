@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gitteam.agent.wiring import open_agents
-from gitteam.config import (
-    Config,
-)
+from gitteam.config import Config
 from gitteam.events import EventLog, Notice
 from gitteam.git.diffs import changed_paths
 from gitteam.git.project_files import CommittedFiles

@@ -89,15 +89,6 @@ def test_no_verdict_never_passes_and_fixes_nothing(run, github, model):
     assert (len(github.review_comments), github.resolved) == (1, set())
 
 
-def test_a_forged_summary_is_not_believed(run, github, model):
-    model.on(reviewer(), verdict(FIRST), ship())
-    run()
-    github.comments[0]["user"] = {"login": "author", "type": "User"}
-    run()
-    assert "earlier_review" not in model.requests[-1].first_message
-    assert len(github.comments) == 2
-
-
 @pytest.mark.parametrize(
     "fields", [{"repository": "stranger/shop"}, {"user": {"login": "dependabot[bot]"}}]
 )

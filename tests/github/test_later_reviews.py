@@ -9,6 +9,7 @@ from gitteam.demo.script import reviewer, ship
 from gitteam.github.own_comments import hidden_record
 from gitteam.github.pull_memory import PullMemory
 from tests.support.pull_check_fixtures import add_line_comment, person
+from tests.support.pull_fixtures import add_issue
 from tests.support.reviews import characters_sent, finding, module, sixty_files, verdict
 from tests.support.runner_fixtures import Runner, command_by, states
 
@@ -56,6 +57,16 @@ def test_a_one_line_push_costs_little_and_an_amend_nothing(push, project, github
     assert (len(github.review_comments), len(github.comments), github.resolved) == (1, 1, set())
 
 
+def test_the_reviewer_reads_the_issue_that_the_description_links(project, github, model, tmp_path):
+    add_issue(github, 3, "Totals are wrong", body="Expected 3.")
+    project.git("switch", "-qc", "feature")
+    project.commit({"a.py": A})
+    github.open_pull("feature", body="Fixes #3")
+    model.on(reviewer(), ship())
+    assert Runner(github, tmp_path)().code == 0
+    assert "#3: Totals are wrong\n\nExpected 3." in model.requests[0].first_message
+
+
 def test_a_strangers_dismissal_is_only_an_answer(push, github, model):
     [first] = push({"a.py": A}, verdict(BLOCKER))["findings"]
     assert first["id"] in github.review_comments[0]["body"]
@@ -83,7 +94,7 @@ def test_a_writers_dismissal_lasts(push, github, model, where):
     assert "**Dismissed.**" in github.review_comments[0]["body"]
     if where == "thread":
         github.comments.clear()
-    reworded = verdict(finding("a.py", "compute(20,", "Too large."))
+    reworded = verdict(finding("a.py", "compute(20,", "An overflow occurs."))
     again = push({"a.py": f"import x\n{A}"}, reworded, command="/gitteam review --full")
     assert "+a_value_30" in model.requests[-2].first_message
     assert (again["verdict"], again["dismissed"][0]["id"]) == ("SHIP", first["id"])

@@ -62,6 +62,16 @@ def test_a_one_line_push_costs_little_and_an_amend_nothing(project, model):
     assert characters_sent(model, lambda: project.gitteam("review")) == 0
 
 
+def test_a_later_review_repeats_no_old_warning_and_few_old_messages(review, project):
+    project.commit({"a.py": "x = 1  # noqa\n"}, f"Old\n\n{'Many words. ' * 2000}")
+    review(ship())
+    assert "a check is turned off" in review.message
+    project.commit({"b.py": f"new = 1\n{B}"}, "The newest message")
+    review(ship())
+    assert "turned off" not in review.message and "The newest message" in review.message
+    assert len(review.message) < 6000
+
+
 def test_a_rebase_keeps_the_verdict_and_moves_the_finding(review, project):
     project.git("switch", "-q", "main")
     project.commit({"old.py": module("old")})
@@ -182,7 +192,7 @@ def test_a_dismissal_lasts_as_long_as_its_code(review, project):
     )
     project.commit({"a.py": f"import x\n{A}"})
     for quote in ("compute(20,", f"{LINE}\na_value_21"):
-        again = review(verdict(finding("a.py", quote, "Too large.")), options=["--full"])
+        again = review(verdict(finding("a.py", quote, "An overflow occurs.")), options=["--full"])
         assert (again["verdict"], ids(again, "dismissed")) == ("SHIP", [name])
     project.commit({"a.py": A.replace(LINE, "a_value_20 = eval(text)")})
     assert review(verdict(finding("a.py", "eval(text)", "It overflows.")))["verdict"] == "FIX FIRST"
@@ -196,9 +206,19 @@ def test_dismissing_one_finding_leaves_another_on_its_line(review):
     assert (again["verdict"], ids(again)) == ("FIX FIRST", [two])
 
 
-def test_dismissing_a_minor_finding_hides_no_blocker_on_its_line(review):
-    [name] = ids(review(verdict(finding("a.py", LINE, "The name is vague.", "minor"), name="SHIP")))
-    assert review(verdict(BLOCKER), options=["--dismiss", name, "--full"])["verdict"] == "FIX FIRST"
+@pytest.mark.parametrize("severity", ["minor", "blocker"])
+def test_a_dismissal_hides_no_other_blocker_on_its_line(review, severity):
+    [name] = ids(review(verdict(finding("a.py", LINE, "This compute call is slow.", severity))))
+    other = finding("a.py", LINE, "This gives compute the input of a stranger.")
+    later = review(verdict(other), options=["--dismiss", name, "--full"])
+    assert (later["verdict"], ids(later, "dismissed")) == ("FIX FIRST", [name])
+
+
+def test_a_dismissal_can_be_taken_back(review):
+    [name] = ids(review(verdict(BLOCKER)))
+    assert review(options=["--dismiss", name])["verdict"] == "SHIP"
+    restored = review(verdict(BLOCKER), options=["--restore", name])
+    assert (restored["verdict"], ids(restored), restored["dismissed"]) == ("FIX FIRST", [name], [])
 
 
 def test_a_file_that_was_skipped_is_read_whole_once_it_is_not(review, project):

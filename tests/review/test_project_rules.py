@@ -78,6 +78,16 @@ def test_the_gate_skips_nothing_if_it_would_skip_everything(shown):
     assert "+two" in shown({"vendor/lib.py": "two\n"}, task_id="t")["vendor/lib.py"]
 
 
+async def test_the_gate_has_a_change_of_only_binary_files_reviewed(project, model):
+    project.configure(ci="true", setup="", sandbox="none")
+    project.git("switch", "-qc", "feature")
+    project.commit({"logo.png": "\0image"})
+    model.on(reviewer(), ship())
+    task, _ = await Team(project.root, target="main").submit("feature")
+    assert task.status == "completed"
+    assert "logo.png: added; not shown (binary file)" in model.requests[0].first_message
+
+
 def test_a_pattern_that_is_not_valid_is_named():
     with pytest.raises(GitteamError, match="line 1: `review_ignore` cannot be"):
         parse_config(b"review_ignore = ['vendor\\']", CONFIG, Config())

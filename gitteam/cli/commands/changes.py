@@ -49,7 +49,8 @@ def review(
     full: Annotated[
         bool, Option("--full", help="Read it all again, not just what changed.")
     ] = False,
-    dismiss: Annotated[list[str] | None, option("ID", "Set a finding aside for good.")] = None,
+    dismiss: Annotated[list[str] | None, option("ID", "Set a finding aside.")] = None,
+    restore: Annotated[list[str] | None, option("ID", "Take a dismissal back.")] = None,
     answer: Annotated[
         list[str] | None, option("ID=TEXT", "Dispute a finding. The reviewer weighs the text.")
     ] = None,
@@ -85,7 +86,9 @@ def review(
         )
     lenses = [name.strip() for name in ",".join(lens or ()).split(",") if name.strip()] or None
     settings = {"lenses": lenses, "review_model": model, "agent": agent, "budget_usd": budget}
-    feedback = Feedback(dismiss=dismiss or (), answers=answer or (), full=full)
+    feedback = Feedback(
+        dismiss=dismiss or (), restore=restore or (), answers=answer or (), full=full
+    )
     settings |= {"ci": ci, "sandbox": sandbox}
     what = Selection(base=base, revisions=revisions, staged=staged, paths=paths, pushed=pushed)
     overrides = Overrides(settings, find_issues=issue_finder(repo))
@@ -93,9 +96,10 @@ def review(
     if fix:
         from gitteam.cli.review_fix import fix_json, review_and_fix
 
-        if staged or pushed or pr or full or dismiss or answer:
+        if staged or pushed or pr or full or dismiss or restore or answer:
             raise GitteamError(
-                "--fix does not go with --staged, --pushed, --pr, --full, --dismiss or --answer.",
+                "--fix does not go with --staged, --pushed, --pr, --full, --dismiss, --restore "
+                "or --answer.",
                 "It mends the commits of a local branch. Run it on its own.",
             )
         fixed = review_and_fix(repo, what, overrides, yes)
@@ -164,7 +168,7 @@ def submit(
     """
     team = open_team(context)
     task, outcome = run_with_view(team.events, team.submit(branch))
-    show_outcome_and_exit(team, task, outcome, as_json)
+    show_outcome_and_exit(task, outcome, as_json)
 
 
 def revert(
@@ -181,13 +185,13 @@ def revert(
     """
     team = Team(name=team_name, target=target, ci=ci, sandbox=sandbox)
     task, outcome = run_with_view(team.events, team.revert(task_id))
-    show_outcome_and_exit(team, task, outcome, as_json)
+    show_outcome_and_exit(task, outcome, as_json)
 
 
-def show_outcome_and_exit(team: Team, task: Task, outcome: GateOutcome, as_json: bool) -> None:
+def show_outcome_and_exit(task: Task, outcome: GateOutcome, as_json: bool) -> None:
     if isinstance(outcome, Landed):
         commit, place = outcome.landing.commit, task.describe_landing(outcome.landing.target)
-        text = message = f"{place} as {outcome.landing.commit[:12]}."
+        text = message = f"{place} as {task.landed_as(commit[:12])}."
     else:
         commit, text = None, outcome.text
         message = f"Not landed. {text}"

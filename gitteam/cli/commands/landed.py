@@ -82,7 +82,7 @@ def undo(
         warn("Nothing was undone.")
         raise Exit(ExitCode.WORK_REMAINS)
     task, outcome = run_with_view(team.events, team.undo(planned))
-    show_outcome_and_exit(team, task, outcome, as_json)
+    show_outcome_and_exit(task, outcome, as_json)
 
 
 def _options_of_last_run(paths: TeamPaths) -> dict[str, Any]:

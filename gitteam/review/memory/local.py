@@ -23,6 +23,8 @@ class Feedback:
     """What the user says about the last review."""
 
     dismiss: Sequence[str] = ()
+    restore: Sequence[str] = ()
+    """These dismissals are taken back."""
     answers: Sequence[str] = ()
     """Each is `ID=TEXT`."""
     full: bool = False
@@ -57,11 +59,15 @@ class LocalMemory:
 
     def record(self, feedback: Feedback) -> None:
         """Store answers and dismissals. If one is not valid, raise and store none."""
-        if not (feedback.dismiss or feedback.answers):
+        if not (feedback.dismiss or feedback.restore or feedback.answers):
             return
         try:
             with file_lock(self._folder / "lock"):
-                self._write(self._feedback_file, self._with_feedback(feedback))
+                memory = self._with_feedback(feedback)
+                if feedback.restore:  # These verdicts were given without that finding.
+                    for file in self._review_files():
+                        file.unlink()
+                self._write(self._feedback_file, memory)
         except OSError as error:
             raise GitteamError(
                 f"The answer or dismissal could not be stored: {error}",
@@ -75,11 +81,13 @@ class LocalMemory:
     def _with_feedback(self, feedback: Feedback) -> Memory:
         memory = self._read(self._feedback_file)
         known = {each.finding.id: each for each in memory.dismissed}
-        for file in self._folder.glob(f"{self._name}-*.json"):
+        for file in self._review_files():
             if last := self._read(file).last:
                 known |= {each.finding.id: each for each in last.findings}
         for name in feedback.dismiss:
             memory = memory.with_dismissed(self._find(known, name))
+        for name in feedback.restore:
+            memory = memory.without_dismissed(self._find(known, name).finding.id)
         for name, _, text in (each.partition("=") for each in feedback.answers):
             if not text.strip():
                 raise GitteamError(
@@ -97,6 +105,9 @@ class LocalMemory:
             f"The last review of {self.branch} has no finding `{one_line(name)}`.",
             "Run `gitteam review`, and copy the id that it shows in brackets.",
         )
+
+    def _review_files(self) -> list[Path]:
+        return list(self._folder.glob(f"{self._name}-*.json"))
 
     def _read(self, file: Path) -> Memory:
         try:

@@ -1,5 +1,6 @@
 """Finds the code of an earlier finding in a later commit, and pairs it with a new finding."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +18,11 @@ from gitteam.review.verdict import quote_matches
 from gitteam.workspace.files.commit_files import objects_git
 
 _LINES_AROUND = 3
+_WORD_STARTS = re.compile(r"(?<![^\W_])[^\W\d_]{4}")
+_COMMON_WORDS = (
+    "also because been before after code does from function have here into line only than that "
+    "their then there they this value when where which while will with would"
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,8 @@ def earlier_ids(
     ids = [""] * len(findings)
     rounds = (
         (_same_code_and_words, [*reported, *dismissed]),
-        (_same_code, [*reported, *dismissed]),
+        (_same_code, reported),
+        (_same_code_and_no_other_blocker, dismissed),
         # A dismissal ends with its code, but an open finding can outlive an attempt to fix it.
         (_same_words, [*reported, *(each for each in dismissed if not each.is_gone)]),
     )
@@ -115,6 +122,22 @@ def _same_code(earlier: Placed, new: Finding) -> bool:
         return True
     is_near = old.line - _LINES_AROUND <= new.line and new.end_line <= old.end_line + _LINES_AROUND
     return is_near and not earlier.is_edited
+
+
+def _same_code_and_no_other_blocker(dismissed: Placed, new: Finding) -> bool:
+    """A blocker is another problem if it has no telling word in common with the dismissed one."""
+    if not _same_code(dismissed, new):
+        return False
+    old = dismissed.finding
+    shared = _word_starts(old.problem) & _word_starts(new.problem)
+    # Any two problems of one line may name what is on it.
+    return new.severity != "blocker" or bool(shared - _word_starts(_COMMON_WORDS, old.quote))
+
+
+def _word_starts(*texts: str) -> set[str]:
+    """Return four letters of each word, so that "divides" matches "ZeroDivisionError"."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", " ".join(texts))
+    return set(_WORD_STARTS.findall(words.lower()))
 
 
 def _same_words(earlier: Placed, new: Finding) -> bool:

@@ -17,6 +17,7 @@ from gitteam.text import clipped, one_line, plural
 _ANSWER_CHARS = 4000
 _ANSWERS_PER_FINDING = 5
 _MAX_NAMED_FILES = 50
+_COMMIT_MESSAGE_CHARS = 3000
 
 
 class Plan:
@@ -78,6 +79,8 @@ class Plan:
         return replace(
             request,
             notes=tuple(notes),
+            # The first and the newest messages stay, and Log has the rest.
+            author_summary=clipped(request.author_summary, _COMMIT_MESSAGE_CHARS),
             earlier=replace(self.basis.review, findings=tuple(self._reopened)),
             carried=tuple(self._carried),
             patches=self._patches(self.basis),

@@ -69,6 +69,10 @@ class Memory:
             return self
         return replace(self, dismissed=(*self.dismissed, tracked)[-MAX_DISMISSED:])
 
+    def without_dismissed(self, finding_id: str) -> "Memory":
+        kept = tuple(each for each in self.dismissed if each.finding.id != finding_id)
+        return replace(self, dismissed=kept)
+
     def with_answer(self, answer: Answer) -> "Memory":
         if answer in self.answers:
             return self
