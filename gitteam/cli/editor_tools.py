@@ -148,7 +148,7 @@ class EditorTools:
         task, outcome = await self.team.submit(branch)
         if isinstance(outcome, Landed):
             place = task.describe_landing(outcome.landing.target)
-            return ToolResult(f"{place} as {outcome.landing.commit}.")
+            return ToolResult(f"{place} as {task.landed_as(outcome.landing.commit)}.")
         return ToolResult(f"Not landed. {outcome.text}", is_error=True)
 
     async def _review(self, args: ReviewArguments) -> ToolResult:

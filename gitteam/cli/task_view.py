@@ -55,7 +55,7 @@ def page(task: Task, tasks: Mapping[str, Task]) -> str:
         "Closes": f"#{task.closes}" if task.closes else "",
         "Rounds": task.rounds,
         "Pushed to": task.unmerged_in,
-        "Landed": f"{landed.commit[:12]} on {landed.target}" if landed else "",
+        "Landed": f"{task.landed_as(landed.commit[:12])} on {landed.target}" if landed else "",
     }
     sections = {
         "Acceptance criteria": "\n".join(f"- {criterion}" for criterion in task.acceptance),

@@ -59,7 +59,7 @@ class Verdicts:
     def warn_of_unreviewed(self, task_id: str, review: Review) -> None:
         if review.skipped:
             files = (f"{one_line(each.file, 1000)} ({each.reason})" for each in review.skipped)
-            self.events.warn(f"Landed without review: {', '.join(files)}.", task_id)
+            self.events.warn(f"Passed the gate without review: {', '.join(files)}.", task_id)
 
     async def _ask(self, request: ReviewRequest) -> Review:
         self.events.emit(ReviewStarted(task_id=request.task_id, commit=request.head))

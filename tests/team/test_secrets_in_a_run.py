@@ -27,4 +27,4 @@ def test_a_copied_secret_is_hidden_and_stopped_while_ordinary_words_land(project
     assert "copy.txt holds the value of SMTP_PASSWORD in .env" in model.requests[2].last_message
     assert SECRET not in str([request.body for request in model.requests]) + output
     assert landed_files(project) == {".gitignore", "copy.txt", "large.txt"}
-    assert "Landed without review: large.txt (its diff is too large)." in output
+    assert "gate without review: large.txt (its diff is too large)." in output

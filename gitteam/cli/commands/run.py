@@ -226,8 +226,8 @@ def _result_text(result: RunResult) -> str:
     by_place: dict[str, list[tuple[str, str, str]]] = {}
     for task in result.completed:
         if task.landing:
-            row = (task.landing.commit[:8], task.id, task.title)
-            by_place.setdefault(task.describe_landing(result.target), []).append(row)
+            row = (task.landed_as(task.landing.commit[:8]), task.id, task.title)
+            by_place.setdefault(task.describe_landing(task.landing.target), []).append(row)
     for place, rows in by_place.items():
         lines += [f"{place}:", *(f"  {row}" for row in columns(rows))]
     for task in result.completed:

@@ -129,7 +129,7 @@ class Pages:
             "Blocks": ", ".join(dependants),
             "Scope": ", ".join(task.scope),
             "Pushed to": task.unmerged_in,
-            "Landed": f"{landing.commit[:8]} on {landing.target}" if landing else None,
+            "Landed": landing and f"{task.landed_as(landing.commit[:8])} on {landing.target}",
             "Cost": spend.price if spend.calls else None,
         }
         yield from (*fields(values), GAP)
