@@ -67,9 +67,10 @@ class GitHubIssues:
         try:
             events = list(self._github.items(f"issues/{issue.number}/events"))
         except GitHubError as error:
-            if error.is_refusal:  # Only this issue is left, and the others are still taken.
-                return False
-            raise
+            if not error.is_refusal:
+                raise
+            # On a server that keeps no history, the label and the task's approval have to do.
+            return error.status == 404
         # An issue template lets anyone put a label on, and an author can edit at any time.
         labelling = None
         for event in events:

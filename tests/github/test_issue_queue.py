@@ -79,15 +79,15 @@ def test_a_strangers_text_needs_a_writers_label_after_its_last_edit(look, github
     assert tasks["gh-2"].body.startswith("body-of-2.")
 
 
-def test_without_graphql_or_events_only_what_may_be_edited_is_left(look, github):
+def test_what_cannot_be_read_about_one_issue_stops_no_other(look, github):
     github.faults += [("graphql", Refusal(404, "Not Found"))] * 2
-    github.faults.append(("/3/events", Refusal(404, "Not Found")))
-    for number in (1, 2, 3):
+    github.faults.append(("/3/events", Refusal(403, "Forbidden")))
+    github.faults.append(("/4/events", Refusal(404, "Not Found")))
+    for number in (1, 2, 3, 4):
         queue_issue(github, number, author="eve", labeller="ann")
-    queue_issue(github, 4)
     github.issues[1]["updated_at"] = github.issue_events[1][0]["created_at"]
     github.issues[2]["updated_at"] = "2030-01-01T00:00:00Z"
-    assert list(look()) == ["gh-1", "gh-4"]
+    assert {t.id: t.approved for t in look().values()} == {"gh-1": False, "gh-4": False}
 
 
 def test_an_issue_waits_for_one_that_is_open_but_not_queued(look, github):

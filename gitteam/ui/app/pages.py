@@ -117,7 +117,7 @@ class Pages:
         elif not task.finished:
             yield from section("Held", task.reason, "bold yellow")
         spend = CostSummary(self.history.events_of(task, ev.ModelCalled)).total
-        landing = task.landing if task.status == "completed" and not task.unmerged_in else None
+        landed = task.landing if task.status == "completed" and not task.unmerged_in else None
         dependants = [other.id for other in self.status.tasks.values() if task.id in other.waits_on]
         values = {
             "Status": self.status.stage(task),
@@ -129,7 +129,7 @@ class Pages:
             "Blocks": ", ".join(dependants),
             "Scope": ", ".join(task.scope),
             "Pushed to": task.unmerged_in,
-            "Landed": landing and f"{task.landed_as(landing.commit[:8])} on {landing.target}",
+            "Landed": f"{task.landed_as(landed.commit[:8])} on {landed.target}" if landed else None,
             "Cost": spend.price if spend.calls else None,
         }
         yield from (*fields(values), GAP)
