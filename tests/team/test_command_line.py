@@ -31,7 +31,7 @@ def copy_of_gitteam(root):
         shutil.copytree(
             SOURCE / folder, root / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
-    for name in ("pyproject.toml", ".gitignore"):
+    for name in ("pyproject.toml", ".gitignore", "action.yml"):
         shutil.copy(SOURCE / name, root)
     project = Project(root)
     project.git("init", "-q")
