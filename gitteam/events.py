@@ -189,6 +189,8 @@ class ChangeLanded(Event):
     target: str
     pull_request: str = ""
     """The address of the open pull request that holds the commit, which is not on `target` yet."""
+    merged_in: str = ""
+    """The address of the merged pull request. Its merge may have replaced `commit` by another."""
 
 
 def to_record(event: Event) -> dict[str, Any]:

@@ -160,6 +160,8 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
             return f"held: {event.text}", "attention"
         case ev.ChangeLanded() if event.pull_request:
             return f"pushed to {event.pull_request} as {event.commit[:8]}", "good"
+        case ev.ChangeLanded() if event.merged_in:
+            return f"landed on {event.target} with the merge of {event.merged_in}", "good"
         case ev.ChangeLanded():
             return f"landed on {event.target} as {event.commit[:8]}", "good"
     return type(event).__name__, "quiet"

@@ -138,8 +138,10 @@ class TeamStatus:
         """Name the task's landed commit, the tasks that it waits for, or who works on it."""
         if task.pull and task.unmerged_in and task.status in ("completed", "in_review"):
             return f"pushed to #{task.pull.number}"
+        if task.landing and task.status == "completed":
+            return task.landed_as(task.landing.commit[:8])
         if task.finished:
-            return task.landing.commit[:8] if task.landing and task.status == "completed" else ""
+            return ""
         if waits := self.waits_for(task):
             return "after " + ", ".join(map(self.dependency_label, waits))
         if task.status == "pending":

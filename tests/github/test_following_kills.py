@@ -54,13 +54,15 @@ def test_nothing_is_lost_or_posted_twice(project, protected, model, per_task):
     assert hub.bare.git("rev-list", "--count", f"main..{head_of(hub, 1)}") == "2"
     assert len(model.requests) == 4
 
-    report = Path(project.root.parent, "report.html")
-    project.gitteam("report", "--output", str(report))
-    shown = project.gitteam("task", "show", "a").stdout
-    assert hub.pulls[1]["html_url"] in shown
-    said = shown + project.gitteam("log").stdout + report.read_text()
-    assert not any(words in said.lower() for words in ("landed on", "landed as", "landed:"))
+    if not per_task:  # Only then is a task completed before its merge.
+        report = Path(project.root.parent, "report.html")
+        project.gitteam("report", "--output", str(report))
+        shown = project.gitteam("task", "show", "a").stdout
+        assert hub.pulls[1]["html_url"] in shown
+        said = shown + project.gitteam("log").stdout + report.read_text()
+        assert not any(words in said.lower() for words in ("landed on", "landed as", "landed:"))
 
     merge(hub, 1)
-    project.gitteam("run", "--yes")
-    assert "on main" in project.gitteam("task", "show", "a").stdout
+    last = project.gitteam("run", "--yes")
+    assert "#1 on main" in project.gitteam("task", "show", "a").stdout
+    assert "landed on main as" not in last.stdout + last.stderr

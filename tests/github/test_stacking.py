@@ -52,6 +52,13 @@ async def test_it_moves_to_the_target_without_a_model_call(team, github, model, 
 
 
 @pytest.mark.slow
+async def test_merged_before_its_next_test_it_is_said_to_be_on_the_target(team, github):
+    merge(github, 1, "merge", delete_branch=True)
+    merge(github, 2)
+    assert [task.landing.target for task in (await team.run()).completed] == ["main", "main"]
+
+
+@pytest.mark.slow
 async def test_it_takes_in_its_parents_fix(team, github, model):
     github.add_comment(1, "add docs", person(github, "ann"))
     model.on(coder_of("a"), write("docs.txt") + submit("Added"))

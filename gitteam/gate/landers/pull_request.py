@@ -73,6 +73,13 @@ class PullLander(PushLander, ABC):
         """Return the pull request in which `land` or `contains` last saw this change."""
         return self._pulls.get(landing.submission) or self._pulls.get(landing.commit)
 
+    def as_merged(self, landing: Landing) -> Landing:
+        """Name the branch that the change went into, which need not be the one it was tested on."""
+        pull = self.pull_of(landing)
+        if not (pull and pull.state == "merged"):
+            return landing
+        return replace(landing, target=self.target if self._is_stacked(pull.base) else pull.base)
+
     def fetch_tips(self) -> dict[str, str]:
         """Return the remote's tips of the target and of this lander's branches, by name."""
         return self._fetch_branches(self.prefix)

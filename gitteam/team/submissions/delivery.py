@@ -85,6 +85,8 @@ class Delivery:
         return Landed(task.landing)
 
     async def complete(self, group: list[Task], landing: Landing) -> None:
+        if isinstance(self.lander, PullLander):
+            landing = self.lander.as_merged(landing)
         for task in group:
             if pull := self._pull_with(task, landing):
                 await self.board.complete_in_pull(task, landing, pull)
@@ -96,6 +98,7 @@ class Delivery:
                 commit=landing.commit,
                 target=landing.target,
                 pull_request=pull.url if pull and pull.state == "open" else "",
+                merged_in=pull.url if pull and pull.state == "merged" else "",
             )
             self.events.emit(event)
 

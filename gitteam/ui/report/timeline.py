@@ -75,7 +75,7 @@ class Timeline:
             case ev.ReviewFinished():
                 self._finish((REVIEW, event.commit), event.verdict or "no verdict")
             case ev.ChangeLanded():
-                commit = event.commit[:8]
+                commit = event.merged_in or event.commit[:8]
                 lane = PUSHED if event.pull_request else LANDED
                 mark = Bar(event.time, event.time, event.task_id, f"{lane} as", "mark", commit)
                 self._bars[lane].append(mark)
