@@ -28,7 +28,7 @@ from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.storage import private_dir
 from gitteam.text import printable
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 JUDGE = Role(
     name="judge",

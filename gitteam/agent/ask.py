@@ -17,7 +17,7 @@ from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.workspace.environment.detect.choice import with_detected
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 
 async def ask(

@@ -18,8 +18,8 @@ from gitteam.waiting import run_to_completion
 from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.approvals.record import Approved
 from gitteam.workspace.base import CommandResult, Process, Snapshot, WorkspaceLost
-from gitteam.workspace.commands import MAX_LINE_BYTES, write_log
 from gitteam.workspace.local import LocalWorkspace
+from gitteam.workspace.running.commands import MAX_LINE_BYTES, write_log
 
 _T = TypeVar("_T")
 _P = ParamSpec("_P")

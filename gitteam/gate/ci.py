@@ -22,7 +22,7 @@ from gitteam.gate.runner_output import ran_tests
 from gitteam.paths import TeamPaths
 from gitteam.storage import private_dir, write_json
 from gitteam.workspace.base import CI_LOGS, Lease, Refusal, WorkspaceLost, Workspaces
-from gitteam.workspace.long_output import CUT_MARK
+from gitteam.workspace.running.long_output import CUT_MARK
 
 VERSION = 1
 RERUNS_AFTER_A_KILL = 2

@@ -16,7 +16,7 @@ from gitteam.guards.settings import Source
 from gitteam.guards.shell import command_matches, line_matches, spellings
 from gitteam.roles.tool_names import canonical_name
 from gitteam.roles.user_folder import user_path
-from gitteam.workspace.files.globs import any_glob
+from gitteam.workspace.reading.globs import any_glob
 
 Kind = Literal["deny", "ask", "allow", "if"]
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from gitteam.git.diffs import TOO_LARGE, file_patches
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 PART_CHARS = 150_000
 """This is about 40,000 tokens, which leaves a reviewer most of its context to read other files."""

@@ -18,7 +18,7 @@ from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import read_changes
 from gitteam.review.hidden import IsHidden, commit_without_hidden, without_hidden
-from gitteam.workspace.files.commit_files import CommitFiles, objects_git
+from gitteam.workspace.reading.commit_files import CommitFiles, objects_git
 
 PAGE_BYTES = 40_000
 _LARGEST_BLAMED = 500_000

@@ -10,7 +10,7 @@ from gitteam.agent.prompt.project_text import ProjectText
 from gitteam.agent.prompt.skills import load_skills
 from gitteam.git.index import attribute_values
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 _GENERATED = "linguist-generated"
 

@@ -36,7 +36,7 @@ from gitteam.review.weakened_checks import weakened_checks
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Lease, Workspace, Workspaces
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 VERDICT = "Verdict"
 _MAX_PARALLEL_REVIEWS = 6

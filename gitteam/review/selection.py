@@ -16,7 +16,7 @@ from gitteam.git.remotes import remote_names, tracked_branch, was_pushed_to
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest, Skipped
 from gitteam.review.scratch import ScratchRepo
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 _RANGE = re.compile(r"(.*?)\.{2,3}(.*)")
 _MAX_COMMIT_MESSAGES = 50

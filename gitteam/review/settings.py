@@ -21,7 +21,7 @@ from gitteam.guards.load import HOOKS_FILE, Guards, load_guards
 from gitteam.review.base import ReviewRequest
 from gitteam.roles.library import ROLE_FOLDERS, Roles, load_roles, load_roles_at
 from gitteam.roles.role import Role
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from gitteam.review.selection import Selection, check_paths, select, selected_br
 from gitteam.review.settings import Overrides, trusted_settings, unedited_guards, unedited_settings
 from gitteam.roles.role import Role
 from gitteam.text import plural
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 __all__ = ["Overrides", "review_change", "review_checkout"]
 

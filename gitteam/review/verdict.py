@@ -12,7 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest, Severity, Verdict
 from gitteam.review.diff import FileChange
 from gitteam.workspace.base import PathRefused
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 _LONGEST_QUOTE = 10_000
 

@@ -10,7 +10,7 @@ from gitteam.review.base import ReviewRequest
 from gitteam.review.check_settings import changed_settings, is_manifest, is_settings_file
 from gitteam.review.diff import FileChange
 from gitteam.text import one_line, plural
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testing|e2e)/|(^|/)tests?[_.-][^/]*$|[._-](tests?|spec)\.\w+$"

@@ -18,7 +18,7 @@ from gitteam.mailbox.message import RUN
 from gitteam.paths import TeamPaths
 from gitteam.text import plural
 from gitteam.ui.formatting import is_important, is_leads_reply
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 _E = TypeVar("_E", bound=ev.Event)
 _CHAT_EVENTS = (

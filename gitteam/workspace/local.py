@@ -22,27 +22,27 @@ from gitteam.workspace.base import (
     Search,
     Snapshot,
 )
-from gitteam.workspace.commands import LocalProcess
 from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.disk_cap import why_not_saved
-from gitteam.workspace.files.search import search_files
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.surprises import Surprises
 from gitteam.workspace.files.tree import Tree
 from gitteam.workspace.files.worktree import Worktree
-from gitteam.workspace.files.worktree_files import WorkspaceFiles
 from gitteam.workspace.history import WorktreeHistory
-from gitteam.workspace.hook_runner import HookRunner, signed_off
-from gitteam.workspace.long_output import SavedOutput
 from gitteam.workspace.own_sandbox import OwnSandbox
 from gitteam.workspace.preparation import Preparation
+from gitteam.workspace.reading.search import search_files
+from gitteam.workspace.reading.worktree_files import WorkspaceFiles
+from gitteam.workspace.running.commands import LocalProcess
+from gitteam.workspace.running.hook_runner import HookRunner, signed_off
+from gitteam.workspace.running.long_output import SavedOutput
+from gitteam.workspace.running.temp_files import is_temp_path, not_a_temp_file, read_temp_file
+from gitteam.workspace.running.watch import Watch, WatchedChild
 from gitteam.workspace.setup import Setup
 from gitteam.workspace.setup_trust import SetupTrust
-from gitteam.workspace.temp_files import is_temp_path, not_a_temp_file, read_temp_file
-from gitteam.workspace.watch import Watch, WatchedChild
 
 _T = TypeVar("_T")
 

@@ -10,14 +10,14 @@ from gitteam.sandbox.base import Sandbox
 from gitteam.sandbox.idle import IdleSandboxes
 from gitteam.waiting import in_thread, run_to_completion
 from gitteam.workspace.base import WorkspaceLost
-from gitteam.workspace.commands import Command
 from gitteam.workspace.environment import extra_files
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slot
+from gitteam.workspace.running.commands import Command
+from gitteam.workspace.running.watch import Watch
 from gitteam.workspace.setup import Setup
-from gitteam.workspace.watch import Watch
 
 
 @dataclass

@@ -14,7 +14,7 @@ from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.own_sandbox import OwnSandbox
-from gitteam.workspace.services import start_services
+from gitteam.workspace.running.services import start_services
 from gitteam.workspace.setup import Setup
 from gitteam.workspace.setup_trust import SetupTrust
 

@@ -15,7 +15,6 @@ from gitteam.waiting import in_thread, run_to_completion
 from gitteam.workspace.approvals.project_registries import probe_script
 from gitteam.workspace.approvals.refusals import with_refusals
 from gitteam.workspace.base import CommandResult, Lease
-from gitteam.workspace.commands import Command
 from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.copies import CACHE_NAME, Copies
 from gitteam.workspace.environment.denials import refused_ports
@@ -31,8 +30,9 @@ from gitteam.workspace.files.disk_cap import why_not_saved
 from gitteam.workspace.files.slots import INSTALLED_FOLDER, Slot
 from gitteam.workspace.files.tree import is_within
 from gitteam.workspace.files.worktree import Worktree
+from gitteam.workspace.running.commands import Command
+from gitteam.workspace.running.watch import Watch
 from gitteam.workspace.setup_trust import SetupTrust, Trust
-from gitteam.workspace.watch import Watch
 
 
 @dataclass

@@ -15,10 +15,10 @@ from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
-from gitteam.workspace.commands import shell_exit_code
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.pool import Pool, open_pool
-from gitteam.workspace.watch import Report, WatchedChild
+from gitteam.workspace.running.commands import shell_exit_code
+from gitteam.workspace.running.watch import Report, WatchedChild
 
 
 async def run_shell(

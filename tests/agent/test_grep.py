@@ -4,7 +4,7 @@ from operator import add
 import pytest
 
 from gitteam.demo.script import call
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 from tests.support.project import Project
 
 FILES = {
@@ -75,6 +75,6 @@ async def test_ignored_files_and_submodules_are_searched_or_named(bench, project
 
 
 async def test_a_pattern_that_takes_for_ever_is_stopped(bench, project, monkeypatch):
-    monkeypatch.setattr("gitteam.workspace.files.search._SEARCH_SECONDS", 0.1)
+    monkeypatch.setattr("gitteam.workspace.reading.search._SEARCH_SECONDS", 0.1)
     project.commit({"f": "a" * 60 + "!"})
     assert "took over" in await bench.refusal(call("Grep", pattern=r"^(a|aa)+\1$"))

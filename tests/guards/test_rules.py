@@ -5,7 +5,7 @@ import pytest
 
 from gitteam.demo.script import call, say
 from gitteam.guards.calls import Call, describe_call
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 from tests.support.agent_bench import role
 from tests.support.script import anyone
 

@@ -1,7 +1,7 @@
 import pytest
 
 from gitteam.workspace.base import PathRefused, Search
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 from tests.support.project import Project
 
 

@@ -14,7 +14,7 @@ import pytest
 from gitteam.config import Config
 from gitteam.sandbox import choice, supervisor
 from gitteam.sandbox.seatbelt import sandbox as seatbelt
-from gitteam.workspace import services
+from gitteam.workspace.running import services
 from tests.support.project import need
 from tests.support.workspaces import attempt, ci, sh, task, under, until
 

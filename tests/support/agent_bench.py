@@ -18,7 +18,7 @@ from gitteam.roles.library import load_roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 
 class Words(BaseModel):

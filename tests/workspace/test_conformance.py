@@ -6,7 +6,7 @@ import os
 import pytest
 
 from gitteam.workspace.base import Grants, PathRefused
-from gitteam.workspace.long_output import OUTPUT_LIMIT
+from gitteam.workspace.running.long_output import OUTPUT_LIMIT
 from tests.support.project import linux_only
 from tests.support.workspaces import (
     attempt,

@@ -22,10 +22,10 @@ from gitteam.sandbox.choice import choose_sandbox
 from gitteam.secrets import Secrets
 from gitteam.workspace.approvals.asking import Approvals
 from gitteam.workspace.base import Grants, Process
-from gitteam.workspace.commands import LocalProcess
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.local import LocalWorkspace
-from gitteam.workspace.watch import Watch
+from gitteam.workspace.running.commands import LocalProcess
+from gitteam.workspace.running.watch import Watch
 
 
 @dataclass(frozen=True, kw_only=True)

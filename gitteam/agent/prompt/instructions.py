@@ -11,7 +11,7 @@ from gitteam.agent.prompt.project_text import ProjectText
 from gitteam.errors import GitteamError
 from gitteam.roles.front_matter import split_front_matter
 from gitteam.text import clipped
-from gitteam.workspace.files.globs import any_glob, split_globs
+from gitteam.workspace.reading.globs import any_glob, split_globs
 
 LONGEST_INSTRUCTIONS = 100_000
 DEEPEST_IMPORT = 5

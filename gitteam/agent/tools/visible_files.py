@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gitteam.agent.tools.agent_guards import AgentGuards
 from gitteam.workspace.base import CI_LOGS, Search
-from gitteam.workspace.files.search import search_files
 from gitteam.workspace.files.tree import Tree
+from gitteam.workspace.reading.search import search_files
 
 
 class VisibleFiles:

@@ -10,7 +10,7 @@ from gitteam.review.base import ReviewRequest
 from gitteam.review.diff import FileChange, read_changes
 from gitteam.review.ids import digest
 from gitteam.review.memory.record import LastReview
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 _POSITIONS = re.compile(r"(?<=\n)(?:@@ |index |similarity index )[^\n]*")
 _SKIPPED = "skipped "

@@ -15,7 +15,7 @@ from gitteam.review.ids import digest
 from gitteam.review.memory.record import Tracked
 from gitteam.review.panel import similar_wording
 from gitteam.review.verdict import quote_matches
-from gitteam.workspace.files.commit_files import objects_git
+from gitteam.workspace.reading.commit_files import objects_git
 
 _LINES_AROUND = 3
 _WORD_STARTS = re.compile(r"(?<![^\W_])[^\W\d_]{4}")

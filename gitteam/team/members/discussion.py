@@ -13,7 +13,7 @@ from gitteam.team.members.tools.mail import MailTool
 from gitteam.team.state.mail_router import MailInbox
 from gitteam.team.state.run_info import RunInfo
 from gitteam.workspace.base import Lease, Workspace, Workspaces
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 
 @dataclass

@@ -18,7 +18,7 @@ from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.run_info import RunInfo, only_run
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 
 @asynccontextmanager

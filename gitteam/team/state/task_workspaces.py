@@ -13,8 +13,8 @@ from gitteam.paths import TeamPaths
 from gitteam.team.state.lost_conversations import describe_loss, lost_at
 from gitteam.team.state.run_board import RunBoard
 from gitteam.workspace.base import Grants, Lease, Workspace, Workspaces
-from gitteam.workspace.files.commit_files import CommitFiles
 from gitteam.workspace.files.slot_state import StateCopies
+from gitteam.workspace.reading.commit_files import CommitFiles
 from gitteam.workspace.recovery import why_work_is_lost
 
 _REPLY_IS_POSTED = (

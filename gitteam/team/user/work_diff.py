@@ -18,10 +18,10 @@ from gitteam.secrets import Secrets
 from gitteam.secrets.patches import holds_secret, masked_patch
 from gitteam.team.state.landed_runs import has_landed, last_landed_run, stretches
 from gitteam.team.state.run_info import last_run
-from gitteam.workspace.files.commit_files import objects_git
 from gitteam.workspace.files.preview import Preview, previewing
 from gitteam.workspace.files.slot_state import read_state
 from gitteam.workspace.files.slots import Slots
+from gitteam.workspace.reading.commit_files import objects_git
 
 _BINARY = "\nGIT binary patch\n"
 

@@ -13,7 +13,7 @@ from gitteam.review.hidden import IsHidden
 from gitteam.review.history import HistoryTools
 from gitteam.team.members.leading.earlier_runs import earlier_runs
 from gitteam.team.members.leading.file_tree import file_tree
-from gitteam.workspace.files.commit_files import CommitFiles
+from gitteam.workspace.reading.commit_files import CommitFiles
 
 _DIFF = "What has changed on the target since this run's first change landed, that one included."
 

@@ -14,8 +14,8 @@ from gitteam.secrets import Secrets
 from gitteam.storage import write_atomically
 from gitteam.waiting import in_thread
 from gitteam.workspace.base import CommandResult
-from gitteam.workspace.long_output import OUTPUT_LIMIT, without_middle
-from gitteam.workspace.watch import Watch, WatchedChild
+from gitteam.workspace.running.long_output import OUTPUT_LIMIT, without_middle
+from gitteam.workspace.running.watch import Watch, WatchedChild
 
 MAX_LINE_BYTES = 64 << 20
 _LOG_LIMIT = 2 << 20

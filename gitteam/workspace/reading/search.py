@@ -14,8 +14,8 @@ from gitteam.clock import awake_time
 from gitteam.text import plural
 from gitteam.workspace.base import PathRefused, Search
 from gitteam.workspace.files.content import is_binary, is_utf16
-from gitteam.workspace.files.globs import glob_matcher, split_globs
-from gitteam.workspace.files.search_lines import file_results, text_pieces
+from gitteam.workspace.reading.globs import glob_matcher, split_globs
+from gitteam.workspace.reading.search_lines import file_results, text_pieces
 
 Contents = Iterable[tuple[str, bytes | None]]
 """Each file's name and content. That is None for a link, a submodule or a file that is too big."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gitteam.clock import awake_time
 from gitteam.waiting import POLL_SECONDS
 from gitteam.workspace.base import CommandResult
-from gitteam.workspace.commands import Command
+from gitteam.workspace.running.commands import Command
 
 _TIMEOUT_SECONDS = 60
 _WARM_UP_SECONDS = 1

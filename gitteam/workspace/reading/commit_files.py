@@ -10,9 +10,9 @@ from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob, read_path, tree
 from gitteam.git.repo import Repo
 from gitteam.git.streams import BlobReader, blob_reader
 from gitteam.workspace.base import PathRefused, Search
-from gitteam.workspace.files.globs import glob_matcher
-from gitteam.workspace.files.search import files_to_search, search_files
 from gitteam.workspace.files.tree import MAX_FILE_BYTES, MAX_LINKS, is_within
+from gitteam.workspace.reading.globs import glob_matcher
+from gitteam.workspace.reading.search import files_to_search, search_files
 
 _UNREADABLE = {
     "tree": "is a folder. List it with Glob",

@@ -6,10 +6,10 @@ from stat import S_ISDIR
 
 from gitteam.git.index import ignored_paths, unignored_files, untracked_files
 from gitteam.workspace.base import PathRefused, Search
-from gitteam.workspace.files.globs import glob_matcher
-from gitteam.workspace.files.search import files_to_search, search_files
 from gitteam.workspace.files.tree import Tree, is_within
 from gitteam.workspace.files.worktree import Worktree
+from gitteam.workspace.reading.globs import glob_matcher
+from gitteam.workspace.reading.search import files_to_search, search_files
 
 
 class WorkspaceFiles:

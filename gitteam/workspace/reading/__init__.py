@@ -1,0 +1,1 @@
+"""Lists, reads and searches the files of a worktree or a commit."""
