@@ -19,7 +19,7 @@ from gitteam.events import EventLog
 from gitteam.git import process
 from gitteam.git.command import Git
 from gitteam.git.repo import Repo
-from gitteam.github.pull_review import REMOTE, fetch, fetch_change
+from gitteam.github.reviews.pull_review import REMOTE, fetch, fetch_change
 from gitteam.paths import data_home
 from gitteam.review.base import Finding, Review
 from gitteam.review.scratch import ScratchPaths, ScratchRepo, open_scratch_repo

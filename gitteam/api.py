@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from gitteam.team.patterns.debate import Debate
     from gitteam.team.patterns.fix import FixResult
     from gitteam.team.run.issues.queue import IssueQueue
-    from gitteam.team.run.wiring import TeamParts
+    from gitteam.team.start.wiring import TeamParts
     from gitteam.team.submissions.undo import Undo
     from gitteam.team.user.doctor import Check
 
@@ -132,9 +132,9 @@ class Team:
         With `at_terminal`, parked tasks and a spent budget wait too, until `steering.leave`.
         Cancelling saves everything, and the next call resumes the run.
         """
-        from gitteam.team.run.goal import make_goal
-        from gitteam.team.run.launch import launch
         from gitteam.team.run.loop import RunOptions
+        from gitteam.team.start.goal import make_goal
+        from gitteam.team.start.launch import launch
 
         options = RunOptions(
             approve=approve,
@@ -247,7 +247,7 @@ class Team:
 
     def start_task(self, task_id: str, name: str) -> Path:
         """Claim a task for a person, and return an ordinary worktree to do it in. It blocks."""
-        from gitteam.team.run.preflight import start_of
+        from gitteam.team.start.preflight import start_of
         from gitteam.team.submissions.branches import start_task
 
         target = self._default_target()
@@ -300,7 +300,7 @@ class Team:
         self, prepare: Callable[[str], BranchSubmission], target: str
     ) -> tuple[Task, GateOutcome]:
         """Send through the gate what `prepare` makes of the target's tip."""
-        from gitteam.team.run.wiring import open_gate, with_settled_commands
+        from gitteam.team.start.wiring import open_gate, with_settled_commands
         from gitteam.team.submissions.branches import deliver_branch
 
         team = await with_settled_commands(self._parts(replace(self.config, target=target)), [])
@@ -327,7 +327,7 @@ class Team:
         return target
 
     def _parts(self, config: Config) -> TeamParts:
-        from gitteam.team.run.wiring import TeamParts
+        from gitteam.team.start.wiring import TeamParts
 
         return TeamParts(
             paths=self.paths,

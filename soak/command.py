@@ -22,7 +22,7 @@ _SECONDS_TO_END = 120
 _SECONDS_FOR_LEFTOVERS = 20
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _IMPORTED_BY_A_RUN = (
-    *("gitteam.cli.commands.run", "gitteam.team.run.launch", "gitteam.gate.landers.local"),
+    *("gitteam.cli.commands.run", "gitteam.team.start.launch", "gitteam.gate.landers.local"),
     *("gitteam.cli.commands.changes", "gitteam.team.user.verify"),
     *("gitteam.model.providers.anthropic.provider", "genai_prices.data", "httpcore2"),
 )

@@ -16,10 +16,10 @@ from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.repo import Repo
 from gitteam.guards.shell import command_matches, everything_run
 from gitteam.review.base import ReviewRequest
-from gitteam.review.check_settings import changed_settings, is_manifest
-from gitteam.review.diff import FileChange, split
+from gitteam.review.change.check_settings import changed_settings, is_manifest
+from gitteam.review.change.diff import FileChange, split
+from gitteam.review.change.weakened_checks import weakened_checks
 from gitteam.review.output.markdown import escape_paragraph
-from gitteam.review.weakened_checks import weakened_checks
 from gitteam.roles.parse import parse_role
 from gitteam.secrets import Secrets
 from gitteam.secrets.granted import in_file

@@ -14,12 +14,12 @@ from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
-from gitteam.github.comments import Comments
 from gitteam.github.linked_issues import linked_issues
-from gitteam.github.pull_review import base_tip, fetch, fetch_change
+from gitteam.github.reviews.comments import Comments
+from gitteam.github.reviews.pull_review import base_tip, fetch, fetch_change
 from gitteam.github.trigger import ReviewSubject, review_subject
 from gitteam.review.base import VERDICTS, Review, ReviewRequest
-from gitteam.review.diff import read_changes
+from gitteam.review.change.diff import read_changes
 from gitteam.review.output.markdown import join_up_to, review_blocks
 from gitteam.review.output.text import headline, to_json
 from gitteam.review.scratch import open_scratch_repo

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gitteam.review.base import Finding, Review, ReviewRequest
-from gitteam.review.diff import REVIEWED_BEFORE, FileChange
+from gitteam.review.change.diff import REVIEWED_BEFORE, FileChange
 from gitteam.review.output.text import finding_text
 from gitteam.text import one_line, plural
 

@@ -24,15 +24,15 @@ from gitteam.git.repo import Repo
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message, refuter_context
-from gitteam.review.diff import REVIEWED_BEFORE, FileChange, split
-from gitteam.review.hidden import IsHidden, without_hidden
-from gitteam.review.history import HistoryTools
+from gitteam.review.change.diff import REVIEWED_BEFORE, FileChange, split
+from gitteam.review.change.hidden import IsHidden, without_hidden
+from gitteam.review.change.history import HistoryTools
+from gitteam.review.change.project_rules import ProjectRules
+from gitteam.review.change.skipping import changes_to_review
+from gitteam.review.change.weakened_checks import weakened_checks
 from gitteam.review.ids import with_ids
 from gitteam.review.panel import combine, panel_roles
-from gitteam.review.project_rules import ProjectRules
-from gitteam.review.skipping import changes_to_review
 from gitteam.review.verdict import FindingChecker, VerdictArguments
-from gitteam.review.weakened_checks import weakened_checks
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
 from gitteam.workspace.base import Lease, Workspace, Workspaces

@@ -10,7 +10,7 @@ from gitteam.agent.prompt.project_text import as_text
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest, Severity, Verdict
-from gitteam.review.diff import FileChange
+from gitteam.review.change.diff import FileChange
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.reading.commit_files import CommitFiles
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gitteam.git.large_diffs import large_hunks
-from gitteam.review.diff import read_changes
+from gitteam.review.change.diff import read_changes
 
 LINES = [f"line {number}\n" for number in range(400_000)]
 

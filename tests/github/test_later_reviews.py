@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from gitteam.demo.script import reviewer, ship
-from gitteam.github.own_comments import hidden_record
-from gitteam.github.pull_memory import PullMemory
+from gitteam.github.reviews.own_comments import hidden_record
+from gitteam.github.reviews.pull_memory import PullMemory
 from tests.support.pull_check_fixtures import add_line_comment, person
 from tests.support.pull_fixtures import add_issue
 from tests.support.reviews import characters_sent, finding, module, sixty_files, verdict

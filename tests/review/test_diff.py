@@ -3,8 +3,8 @@ import random
 import pytest
 
 from gitteam.review.base import ReviewRequest
-from gitteam.review.diff import FileChange, read_changes, split
-from gitteam.review.weakened_checks import weakened_checks
+from gitteam.review.change.diff import FileChange, read_changes, split
+from gitteam.review.change.weakened_checks import weakened_checks
 
 
 def changes_of(project, before, after):

@@ -7,8 +7,8 @@ from gitteam.config import Config, parse_config
 from gitteam.demo.script import fix_first, reviewer, ship
 from gitteam.errors import GitteamError
 from gitteam.review.base import ReviewRequest
-from gitteam.review.project_rules import ProjectRules
-from gitteam.review.skipping import changes_to_review
+from gitteam.review.change.project_rules import ProjectRules
+from gitteam.review.change.skipping import changes_to_review
 
 CONFIG = ".gitteam/config.toml"
 CODE = "".join(f"line_{number} = {number}\n" for number in range(30))

@@ -6,7 +6,7 @@ import pytest
 
 from gitteam.demo.script import call, lead, reviewer, say, ship
 from gitteam.errors import GitteamError
-from gitteam.team.run.goal import MAX_FILE_BYTES, make_goal
+from gitteam.team.start.goal import MAX_FILE_BYTES, make_goal
 from tests.support.pull_fixtures import add_issue
 from tests.support.script import http_error
 from tests.support.team import coder_of, make_team, requests_of, submit, write

@@ -8,7 +8,7 @@ from gitteam.api import Team
 from gitteam.demo.script import call, lead, say, ship
 from gitteam.errors import GitteamError
 from gitteam.events import RunStarted, read_events
-from gitteam.team.run.commands import settle_commands
+from gitteam.team.start.commands import settle_commands
 from gitteam.team.state.run_info import RunInfo
 from tests.support.team import add_task, coder_of, landed_files, reviewer_of, submit, write
 

@@ -8,7 +8,7 @@ from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice, RunStarted, events_of_type
-from gitteam.team.run.commands import settle_commands
+from gitteam.team.start.commands import settle_commands
 from gitteam.ui.user_commands import UserCommands
 from gitteam.workspace.approvals.record import ApprovalsFile
 from tests.support.app_driver import open_app

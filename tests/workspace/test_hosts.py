@@ -8,7 +8,7 @@ import pytest
 
 from gitteam.config import Config
 from gitteam.errors import Damaged, GitteamError, Refused
-from gitteam.team.run.hosts import describe_hosts, remember_users_command
+from gitteam.team.start.hosts import describe_hosts, remember_users_command
 from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.approvals.project_registries import named_hosts
 from gitteam.workspace.approvals.record import ApprovalsFile

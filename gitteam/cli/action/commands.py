@@ -14,8 +14,8 @@ from gitteam.gate.landers.pull_text import describe
 from gitteam.git.refs import commit_of
 from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
-from gitteam.github.comments import Comments
 from gitteam.github.forge import GitHubForge
+from gitteam.github.reviews.comments import Comments
 from gitteam.github.trigger import Command, check_commenter, is_from_fork
 from gitteam.review.memory.local import LocalMemory
 from gitteam.review.output.markdown import escape_paragraph

@@ -106,7 +106,7 @@ def review(
         _show_review(fixed.review, output, fix=fix_json(fixed))
         raise Exit(fixed.exit_code)
     if pr:
-        from gitteam.github.pull_review import review_pull
+        from gitteam.github.reviews.pull_review import review_pull
 
         work = review_pull(repo, pr, paths, events, settings, feedback)
     else:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog, Notice
 from gitteam.review.base import Review, ReviewRequest
-from gitteam.review.diff import FileChange
-from gitteam.review.hidden import without_hidden
+from gitteam.review.change.diff import FileChange
+from gitteam.review.change.hidden import without_hidden
+from gitteam.review.change.project_rules import ProjectRules
+from gitteam.review.change.skipping import changes_to_review
 from gitteam.review.memory.plan import Plan
 from gitteam.review.memory.record import LastReview, MemoryStore
 from gitteam.review.memory.setup import setup_digest
-from gitteam.review.project_rules import ProjectRules
 from gitteam.review.reviewer import AgentReviewer, skipped_files
-from gitteam.review.skipping import changes_to_review
 from gitteam.text import plural
 
 

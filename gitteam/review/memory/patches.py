@@ -7,7 +7,7 @@ from gitteam.git.diffs import changed_paths
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
-from gitteam.review.diff import FileChange, read_changes
+from gitteam.review.change.diff import FileChange, read_changes
 from gitteam.review.ids import digest
 from gitteam.review.memory.record import LastReview
 from gitteam.workspace.reading.commit_files import objects_git

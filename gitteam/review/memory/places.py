@@ -10,7 +10,7 @@ from gitteam.agent.prompt.project_text import as_text
 from gitteam.git.objects import read_path
 from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, ReviewRequest
-from gitteam.review.diff import FileChange
+from gitteam.review.change.diff import FileChange
 from gitteam.review.ids import digest
 from gitteam.review.memory.record import Tracked
 from gitteam.review.panel import similar_wording

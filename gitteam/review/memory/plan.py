@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest
-from gitteam.review.diff import FileChange
+from gitteam.review.change.diff import FileChange
 from gitteam.review.ids import with_ids
 from gitteam.review.memory.patches import diff_digest, patches_since
 from gitteam.review.memory.places import Placed, Places, earlier_ids

@@ -7,9 +7,9 @@ from gitteam.config import Config
 from gitteam.model.prices import Model
 from gitteam.review import refuter
 from gitteam.review.briefing import RULES
+from gitteam.review.change.project_rules import ProjectRules
 from gitteam.review.ids import digest
 from gitteam.review.panel import panel_roles
-from gitteam.review.project_rules import ProjectRules
 from gitteam.roles.library import Roles
 
 

@@ -27,11 +27,11 @@ from gitteam.review.selection import Selection, select
 from gitteam.review.settings import Overrides, unedited_guards, unedited_settings
 from gitteam.review.standalone import review_checkout
 from gitteam.team.lifecycle import landing, rounds, tasks
-from gitteam.team.run import preflight
-from gitteam.team.run.launch import launch
 from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.result import RunResult
-from gitteam.team.run.wiring import TeamParts
+from gitteam.team.start import preflight
+from gitteam.team.start.launch import launch
+from gitteam.team.start.wiring import TeamParts
 from gitteam.team.state.run_info import active_run, only_run
 
 _TASK = """\

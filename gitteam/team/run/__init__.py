@@ -1,1 +1,1 @@
-"""A run from start to end: preflight, wiring, the loop and its result."""
+"""A run while it goes on: the loop, its jobs and its result."""

@@ -19,9 +19,9 @@ from gitteam.guards.load import load_guards
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
-from gitteam.team.run import preflight
-from gitteam.team.run.commands import settle_commands
-from gitteam.team.run.wiring import TeamParts, check_agents, configured_roles, needed_roles
+from gitteam.team.start import preflight
+from gitteam.team.start.commands import settle_commands
+from gitteam.team.start.wiring import TeamParts, check_agents, configured_roles, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural

@@ -9,8 +9,8 @@ from gitteam.board.board import Board
 from gitteam.events import ChangeLanded, events_of_type
 from gitteam.git.refs import commit_of
 from gitteam.review.base import ReviewRequest
-from gitteam.review.hidden import IsHidden
-from gitteam.review.history import HistoryTools
+from gitteam.review.change.hidden import IsHidden
+from gitteam.review.change.history import HistoryTools
 from gitteam.team.members.leading.earlier_runs import earlier_runs
 from gitteam.team.members.leading.file_tree import file_tree
 from gitteam.workspace.reading.commit_files import CommitFiles

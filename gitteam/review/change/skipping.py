@@ -10,10 +10,10 @@ from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.path_patterns import path_patterns
 from gitteam.review.base import ReviewRequest
-from gitteam.review.diff import FileChange, generated_kind, read_changes
-from gitteam.review.project_rules import ProjectRules
+from gitteam.review.change.diff import FileChange, generated_kind, read_changes
+from gitteam.review.change.project_rules import ProjectRules
+from gitteam.review.change.weakened_checks import TEST_FILE
 from gitteam.review.settings import config_at, edit_test
-from gitteam.review.weakened_checks import TEST_FILE
 
 _RULES_FILE = re.compile(
     r"(^|/)(\.(gitteam|claude)/|\.github/(instructions/|copilot-instructions\.md$)"

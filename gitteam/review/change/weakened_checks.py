@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from gitteam.git.objects import read_path
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
-from gitteam.review.check_settings import changed_settings, is_manifest, is_settings_file
-from gitteam.review.diff import FileChange
+from gitteam.review.change.check_settings import changed_settings, is_manifest, is_settings_file
+from gitteam.review.change.diff import FileChange
 from gitteam.text import one_line, plural
 from gitteam.workspace.reading.commit_files import objects_git
 

@@ -16,8 +16,8 @@ from gitteam.git.objects import read_blob
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
 from gitteam.review.base import ReviewRequest
-from gitteam.review.diff import read_changes
-from gitteam.review.hidden import IsHidden, commit_without_hidden, without_hidden
+from gitteam.review.change.diff import read_changes
+from gitteam.review.change.hidden import IsHidden, commit_without_hidden, without_hidden
 from gitteam.workspace.reading.commit_files import CommitFiles, objects_git
 
 PAGE_BYTES = 40_000

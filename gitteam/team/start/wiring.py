@@ -35,15 +35,12 @@ from gitteam.team.members.tools.board import BoardTools
 from gitteam.team.members.tools.mail import MailTool
 from gitteam.team.members.tools.update import UpdateTool
 from gitteam.team.members.tools.work import WorkTools
-from gitteam.team.run import preflight
 from gitteam.team.run.approval import Approval
-from gitteam.team.run.commands import settle_commands
 from gitteam.team.run.control import Control
 from gitteam.team.run.dispatch import Dispatcher
 from gitteam.team.run.following.wiring import build_polling
 from gitteam.team.run.gate_jobs import GateJobs
 from gitteam.team.run.goal_check import GoalCheck
-from gitteam.team.run.hosts import remember_users_command
 from gitteam.team.run.issues.polling import IssuePolling
 from gitteam.team.run.issues.queue import IssueQueue
 from gitteam.team.run.issues.reports import IssueReports
@@ -52,6 +49,9 @@ from gitteam.team.run.loop import RunLoop, RunOptions
 from gitteam.team.run.polling import Polling
 from gitteam.team.run.progress import ProgressReporter
 from gitteam.team.run.watch import kept_in_sync
+from gitteam.team.start import preflight
+from gitteam.team.start.commands import settle_commands
+from gitteam.team.start.hosts import remember_users_command
 from gitteam.team.state.mail_remarks import MailRemarks
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch

@@ -8,8 +8,8 @@ from gitteam.config import Config, Detected
 from gitteam.events import EventLog, Notice
 from gitteam.git.refs import tree_of
 from gitteam.paths import TeamPaths
-from gitteam.team.run.hosts import names_approved_host
-from gitteam.team.run.trial import Trial
+from gitteam.team.start.hosts import names_approved_host
+from gitteam.team.start.trial import Trial
 from gitteam.team.state.run_info import RunInfo
 from gitteam.workspace.environment.detect.choice import Detection
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from gitteam.github.client import GitHub, GitHubError
-from gitteam.github.own_comments import Thread, finding_record, findings_of
-from gitteam.github.pull_memory import PullMemory
+from gitteam.github.reviews.own_comments import Thread, finding_record, findings_of
+from gitteam.github.reviews.pull_memory import PullMemory
 from gitteam.review.base import Finding, Review
-from gitteam.review.diff import FileChange
+from gitteam.review.change.diff import FileChange
 from gitteam.review.output.markdown import comment_markdown, join_up_to, review_blocks
 from gitteam.text import plural
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gitteam.review.diff import FileChange
+from gitteam.review.change.diff import FileChange
 
 IsHidden = Callable[[str], bool]
 

@@ -10,18 +10,18 @@ from gitteam.git.worktrees import uncommitted_files
 from gitteam.mailbox.message import RUN
 from gitteam.team.lifecycle.schedule import CLAIMED
 from gitteam.team.members.prompts import teammate_briefing
-from gitteam.team.run import preflight
-from gitteam.team.run.commands import with_commands
 from gitteam.team.run.control import stoppable
-from gitteam.team.run.ending import RunEnd, recording_end
-from gitteam.team.run.goal import Goal
-from gitteam.team.run.hosts import drop_old_requests
 from gitteam.team.run.loop import RunLoop, RunOptions
-from gitteam.team.run.restoring import restore_remarks, restore_spending, restore_unread_mail
 from gitteam.team.run.result import RunResult
-from gitteam.team.run.settings import describe_settings
 from gitteam.team.run.watch import waking_on_changes
-from gitteam.team.run.wiring import (
+from gitteam.team.start import preflight
+from gitteam.team.start.commands import with_commands
+from gitteam.team.start.ending import RunEnd, recording_end
+from gitteam.team.start.goal import Goal
+from gitteam.team.start.hosts import drop_old_requests
+from gitteam.team.start.restoring import restore_remarks, restore_spending, restore_unread_mail
+from gitteam.team.start.settings import describe_settings
+from gitteam.team.start.wiring import (
     GateParts,
     TeamParts,
     build_loop,

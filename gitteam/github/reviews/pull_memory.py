@@ -12,7 +12,7 @@ from typing import Any
 
 from gitteam.github.access import has_write_access
 from gitteam.github.client import GitHub
-from gitteam.github.own_comments import (
+from gitteam.github.reviews.own_comments import (
     Account,
     OwnComment,
     findings_of,

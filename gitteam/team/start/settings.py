@@ -7,8 +7,8 @@ from gitteam.config import Config, Detected
 from gitteam.guards.policy import Policy
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
-from gitteam.team.run.hosts import describe_hosts
-from gitteam.team.run.wiring import GateParts, TeamParts
+from gitteam.team.start.hosts import describe_hosts
+from gitteam.team.start.wiring import GateParts, TeamParts
 
 _LANDING = {
     "local": "nothing is pushed",

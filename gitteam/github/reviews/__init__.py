@@ -1,0 +1,1 @@
+"""Posts a review on a pull request, and reads earlier ones back."""
