@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from gitteam.team.patterns.debate import Debate
     from gitteam.team.patterns.fix import FixResult
     from gitteam.team.run.issues.queue import IssueQueue
-    from gitteam.team.start.wiring import TeamParts
+    from gitteam.team.start.parts import TeamParts
     from gitteam.team.submissions.undo import Undo
     from gitteam.team.user.doctor import Check
 
@@ -300,7 +300,7 @@ class Team:
         self, prepare: Callable[[str], BranchSubmission], target: str
     ) -> tuple[Task, GateOutcome]:
         """Send through the gate what `prepare` makes of the target's tip."""
-        from gitteam.team.start.wiring import open_gate, with_settled_commands
+        from gitteam.team.start.opening import open_gate, with_settled_commands
         from gitteam.team.submissions.branches import deliver_branch
 
         team = await with_settled_commands(self._parts(replace(self.config, target=target)), [])
@@ -327,7 +327,7 @@ class Team:
         return target
 
     def _parts(self, config: Config) -> TeamParts:
-        from gitteam.team.start.wiring import TeamParts
+        from gitteam.team.start.parts import TeamParts
 
         return TeamParts(
             paths=self.paths,

@@ -12,7 +12,7 @@ from gitteam.team.members.discussion import Discussion
 from gitteam.team.members.prompts import note
 from gitteam.team.members.tools.board import NoArguments
 from gitteam.team.patterns.discussion import open_discussion
-from gitteam.team.start.wiring import TeamParts
+from gitteam.team.start.parts import TeamParts
 from gitteam.team.state.mail_router import MailRouter
 
 _BRIEFING = (

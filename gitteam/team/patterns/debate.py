@@ -20,7 +20,7 @@ from gitteam.team.members.debate_rounds import (
 from gitteam.team.members.discussion import Discussion
 from gitteam.team.members.prompts import note
 from gitteam.team.patterns.discussion import open_discussion
-from gitteam.team.start.wiring import TeamParts
+from gitteam.team.start.parts import TeamParts
 from gitteam.team.state.run_board import RunBoard
 from gitteam.text import one_line
 

@@ -12,7 +12,8 @@ from gitteam.team.members.discussion import Discussion
 from gitteam.team.members.tools.mail import MailTool
 from gitteam.team.run.control import stoppable
 from gitteam.team.start.ending import recording_end
-from gitteam.team.start.wiring import TeamParts, open_team_agents
+from gitteam.team.start.opening import open_team_agents
+from gitteam.team.start.parts import TeamParts
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster

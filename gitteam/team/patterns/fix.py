@@ -31,7 +31,7 @@ from gitteam.team.run.loop import RunOptions
 from gitteam.team.run.result import RunResult
 from gitteam.team.start import preflight
 from gitteam.team.start.launch import launch
-from gitteam.team.start.wiring import TeamParts
+from gitteam.team.start.parts import TeamParts
 from gitteam.team.state.run_info import active_run, only_run
 
 _TASK = """\

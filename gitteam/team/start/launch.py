@@ -19,16 +19,11 @@ from gitteam.team.start.commands import with_commands
 from gitteam.team.start.ending import RunEnd, recording_end
 from gitteam.team.start.goal import Goal
 from gitteam.team.start.hosts import drop_old_requests
+from gitteam.team.start.opening import open_gate, with_settled_commands
+from gitteam.team.start.parts import GateParts, TeamParts, needed_roles
 from gitteam.team.start.restoring import restore_remarks, restore_spending, restore_unread_mail
 from gitteam.team.start.settings import describe_settings
-from gitteam.team.start.wiring import (
-    GateParts,
-    TeamParts,
-    build_loop,
-    needed_roles,
-    open_gate,
-    with_settled_commands,
-)
+from gitteam.team.start.wiring import build_loop
 from gitteam.team.state.run_info import RunInfo, only_run, resumed_or_new
 from gitteam.text import plural
 from gitteam.workspace.files.commit_hooks import find_hooks

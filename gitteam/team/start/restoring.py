@@ -6,7 +6,7 @@ from gitteam.config import USER
 from gitteam.events import MailSent, RunFinished, events_of_type
 from gitteam.mailbox.message import RUN
 from gitteam.model import ledger
-from gitteam.team.start.wiring import GateParts, TeamParts
+from gitteam.team.start.parts import GateParts, TeamParts
 from gitteam.team.state.mail_remarks import MailRemarks
 from gitteam.team.state.run_info import RunInfo, last_run
 from gitteam.text import plural

@@ -8,7 +8,7 @@ from gitteam.guards.policy import Policy
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
 from gitteam.team.start.hosts import describe_hosts
-from gitteam.team.start.wiring import GateParts, TeamParts
+from gitteam.team.start.parts import GateParts, TeamParts
 
 _LANDING = {
     "local": "nothing is pushed",

@@ -21,7 +21,8 @@ from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.team.start import preflight
 from gitteam.team.start.commands import settle_commands
-from gitteam.team.start.wiring import TeamParts, check_agents, configured_roles, needed_roles
+from gitteam.team.start.opening import check_agents
+from gitteam.team.start.parts import TeamParts, configured_roles, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
 from gitteam.text import plural
