@@ -11,7 +11,7 @@ from typing import Any
 from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
-from gitteam.agent.outside.places import Places
+from gitteam.agent.outside.places import ProgramPlaces
 from gitteam.agent.outside.presets import check_teammates, program_for
 from gitteam.agent.prompt.instructions import Instructions
 from gitteam.agent.prompt.memory import Memory
@@ -59,7 +59,7 @@ class Agents:
 
     def __post_init__(self) -> None:
         self._client = ModelClient(partial(connect, self.config), self.budget, self.events)
-        self._places = Places(self.repo, self.config, self.secrets, self.events)
+        self._places = ProgramPlaces(self.repo, self.config, self.secrets, self.events)
         self._outside = OutsideAgents(self.config, self.budget, self._places)
         self._sandboxes = Sandboxes(self.repo, self.workspaces, self.instructions_from or "HEAD")
         project = ProjectText.of(self.repo, self.instructions_from)

@@ -40,7 +40,7 @@ class _Job:
 
 
 @dataclass
-class Background:
+class BackgroundSubagents:
     """The transcript shows which subagents are still due to report, so a crash loses none."""
 
     transcript: Transcript

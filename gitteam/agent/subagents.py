@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from gitteam.agent.background import REPORT_PREFIX, Background
+from gitteam.agent.background import REPORT_PREFIX, BackgroundSubagents
 from gitteam.agent.base import Agent, Assignment, Note, Tool, ToolResult
 from gitteam.agent.subagent_run import Report, SubagentId, WorktreeSource, run_subagent
 from gitteam.agent.tools.permissions import Permissions
@@ -48,7 +48,7 @@ class Subagents:
     _busy: set[SubagentId] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self._background = Background(self.transcript, self._report)
+        self._background = BackgroundSubagents(self.transcript, self._report)
 
     def tools(self) -> list[Tool[Any]]:
         listing = "".join(

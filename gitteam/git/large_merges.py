@@ -62,7 +62,7 @@ class Part:
 
 
 @dataclass
-class Merge:
+class MergeInParts:
     output: IO[bytes]
     our_label: str
     their_label: str
@@ -134,7 +134,7 @@ def merge_files(ours: Path, base: Path, theirs: Path, our_label: str, their_labe
         if any(b"\0" in part.before(_BYTES_CHECKED_FOR_NUL).read() for part in parts):
             return False
         with tempfile.TemporaryFile(dir=ours.parent) as output:
-            merge = Merge(output, our_label, their_label)
+            merge = MergeInParts(output, our_label, their_label)
             merge.write(*parts)
             output.seek(0)
             with ours.open("wb") as result:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from gitteam.sandbox.caps.limits import Caps, Usage
+from gitteam.sandbox.caps.limits import Caps, ResourceUsage
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
 
@@ -58,7 +58,7 @@ class Sandbox(Protocol):
     @property
     def alive(self) -> bool: ...
 
-    async def limit(self, caps: Caps) -> Usage:
+    async def limit(self, caps: Caps) -> ResourceUsage:
         """Set the limits that the system enforces, and return what measures the rest."""
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio) -> Child:

@@ -21,7 +21,7 @@ from gitteam.team.state.lead_question import waiting_question
 from gitteam.team.state.run_info import RunInfo, active_run
 from gitteam.ui.log import latest_run_offset
 from gitteam.ui.run_view import RunView
-from gitteam.workspace.approvals.record import ApprovalsFile, Request
+from gitteam.workspace.approvals.record import AccessRequest, ApprovalsFile
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
 STAGES = (
@@ -78,7 +78,7 @@ class TeamStatus:
     """These are the tasks that can start once the plan is approved."""
     unread: dict[str, int]
     problems: list[str]
-    requests: dict[str, Request] = field(default_factory=dict)
+    requests: dict[str, AccessRequest] = field(default_factory=dict)
     lead_question: str = ""
 
     @property

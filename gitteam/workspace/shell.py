@@ -18,7 +18,7 @@ from gitteam.workspace.base import Lease
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.pool import Pool, open_pool
 from gitteam.workspace.running.commands import shell_exit_code
-from gitteam.workspace.running.watch import Report, WatchedChild
+from gitteam.workspace.running.watch import CapReport, WatchedChild
 
 
 async def run_shell(
@@ -56,7 +56,7 @@ async def _open(
     return workspace
 
 
-async def _run_on_pipes(workspace: LocalWorkspace, command: str | None) -> tuple[int, Report]:
+async def _run_on_pipes(workspace: LocalWorkspace, command: str | None) -> tuple[int, CapReport]:
     arguments = [] if command is None else ["-c", command]
     with ExitStack() as cleanup:
         # The person's own terminal is never passed in, since a command could go on reading it.
@@ -66,7 +66,7 @@ async def _run_on_pipes(workspace: LocalWorkspace, command: str | None) -> tuple
         return await _finish(child)
 
 
-async def _run_on_terminal(workspace: LocalWorkspace) -> tuple[int, Report]:
+async def _run_on_terminal(workspace: LocalWorkspace) -> tuple[int, CapReport]:
     our_end, shell_end = pty.openpty()
 
     def copy_window_size() -> None:
@@ -86,7 +86,7 @@ async def _run_on_terminal(workspace: LocalWorkspace) -> tuple[int, Report]:
         return await _finish(child)
 
 
-async def _finish(child: WatchedChild) -> tuple[int, Report]:
+async def _finish(child: WatchedChild) -> tuple[int, CapReport]:
     exit_code = shell_exit_code(await child.wait())
     return exit_code, await child.report(exit_code, is_shown=True)
 

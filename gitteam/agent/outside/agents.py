@@ -8,7 +8,7 @@ from gitteam.agent.base import Outcome
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.driver import Driver, Launch
 from gitteam.agent.outside.own_tools import FILE_AND_SHELL_TOOLS, WEB_TOOLS, OwnTools
-from gitteam.agent.outside.places import Place, Places
+from gitteam.agent.outside.places import ProgramPlace, ProgramPlaces
 from gitteam.agent.outside.programs import CLAUDE_CODE, Program
 from gitteam.agent.outside.session import OutsideSession
 from gitteam.agent.outside.sign_in import signed_in
@@ -33,7 +33,7 @@ _AWAY_FROM_THE_PROJECT = (
 class OutsideAgents:
     config: Config
     budget: Budget
-    places: Places
+    places: ProgramPlaces
 
     async def run(self, program: Program, turn: Turn) -> Outcome:
         """Run in the outside agent what `turn` would have run in the built-in loop."""
@@ -88,7 +88,7 @@ class OutsideAgents:
 
         return AcpAgent(launch, turn)
 
-    def _own_tool_names(self, place: Place, turn: Turn) -> list[str]:
+    def _own_tool_names(self, place: ProgramPlace, turn: Turn) -> list[str]:
         """Name the own tools that the agent may use. gitteam serves the rest."""
         defined = {tool["name"] for tool in turn.prefix.tools}
         if turn.toolbox.guards.agent.current.policy.hides_files:

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from gitteam.agent.outside.places import Place
+from gitteam.agent.outside.places import ProgramPlace
 from gitteam.agent.outside.programs import Program
 from gitteam.model.errors import ModelError
 from gitteam.model.messages import ContentBlock
@@ -25,7 +25,7 @@ class SessionLost(ModelError):
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     program: Program
-    place: Place
+    place: ProgramPlace
     system: str
     model: str
     effort: str | None

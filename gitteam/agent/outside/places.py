@@ -29,7 +29,7 @@ from gitteam.workspace.running.watch import Watch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Place:
+class ProgramPlace:
     spawn: Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
     cwd: str
     home: Path
@@ -40,7 +40,7 @@ class Place:
 
 
 @dataclass
-class Places:
+class ProgramPlaces:
     repo: Repo
     config: Config
     secrets: Secrets
@@ -63,10 +63,10 @@ class Places:
 
     async def open(
         self, program: Program, assignment: Assignment, cleanup: AsyncExitStack
-    ) -> Place:
+    ) -> ProgramPlace:
         workspace = assignment.workspace
         if isinstance(workspace, LocalWorkspace) and (program, workspace.grants) in self._granted:
-            return Place(
+            return ProgramPlace(
                 spawn=workspace.spawn,
                 cwd=workspace.root,
                 home=workspace.home,
@@ -79,7 +79,9 @@ class Places:
         for _, grants in self._granted:
             shutil.rmtree(grants.write[0], ignore_errors=True)
 
-    async def _open_sandbox(self, program: Program, role: str, cleanup: AsyncExitStack) -> Place:
+    async def _open_sandbox(
+        self, program: Program, role: str, cleanup: AsyncExitStack
+    ) -> ProgramPlace:
         sockets = _new_socket_folder()
         cleanup.callback(shutil.rmtree, sockets, ignore_errors=True)
         host = await asyncio.to_thread(lambda: self._host)
@@ -95,7 +97,7 @@ class Places:
             variables = {**access.environment(), **env}
             return await LocalProcess.start(watch, argv, variables, self.secrets)
 
-        return Place(
+        return ProgramPlace(
             spawn=spawn, cwd=str(access.cwd), home=access.home, sockets=sockets, has_project=False
         )
 

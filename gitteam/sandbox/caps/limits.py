@@ -71,7 +71,7 @@ class Breach:
         return f"{text} The person can raise `max_{self.cap}` in {CONFIG_FILE}."
 
 
-class Usage(Protocol):
+class ResourceUsage(Protocol):
     """Measures the processes of one sandbox, and kills those that use too much."""
 
     caps: Caps

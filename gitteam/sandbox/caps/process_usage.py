@@ -61,7 +61,7 @@ def hard_limits(caps: Caps) -> dict[str, int]:
 
 
 class ProcessUsage:
-    """Implements `Usage`. The constructor blocks."""
+    """Implements `ResourceUsage`. The constructor blocks."""
 
     def __init__(
         self, caps: Caps, supervisor: int, temp: Path | None, is_busy: Callable[[], Awaitable[bool]]

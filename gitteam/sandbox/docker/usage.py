@@ -15,7 +15,7 @@ _EVENT_SECONDS = 0.2
 
 
 class ContainerUsage:
-    """Implements `Usage`. The engine cannot kill one command, so a breach ends the container."""
+    """Implements `ResourceUsage`. The engine cannot kill one command, so a breach ends them all."""
 
     temp_on_disk: tuple[Path, ...] = ()
 

@@ -63,7 +63,7 @@ def _remove_attribute(file: bytes, thread: int, given: _Arguments) -> None:
     os.removexattr(file, read_string(thread, given["name"]))
 
 
-class Call(NamedTuple):
+class MetadataCall(NamedTuple):
     x86_64: int
     aarch64: int | None
     arguments: str
@@ -72,28 +72,28 @@ class Call(NamedTuple):
 
 
 _CALLS = {
-    "chmod": Call(90, None, "path mode", _set_mode),
-    "fchmod": Call(91, 52, "descriptor mode", _set_mode),
-    "fchmodat": Call(268, 53, "descriptor path mode", _set_mode),
-    "fchmodat2": Call(452, 452, "descriptor path mode flags", _set_mode),
-    "chown": Call(92, None, "path user group", _set_owner),
-    "fchown": Call(93, 55, "descriptor user group", _set_owner),
-    "lchown": Call(94, None, "link user group", _set_owner),
-    "fchownat": Call(260, 54, "descriptor path user group flags", _set_owner),
-    "utime": Call(132, None, "path seconds", _set_times),
-    "utimes": Call(235, None, "path timevals", _set_times),
-    "futimesat": Call(261, None, "descriptor path timevals", _set_times),
-    "utimensat": Call(280, 88, "descriptor path timespecs flags", _set_times),
-    "setxattr": Call(188, 5, "path name value size how", _set_attribute),
-    "lsetxattr": Call(189, 6, "link name value size how", _set_attribute),
-    "fsetxattr": Call(190, 7, "descriptor name value size how", _set_attribute),
-    "removexattr": Call(197, 14, "path name", _remove_attribute),
-    "lremovexattr": Call(198, 15, "link name", _remove_attribute),
-    "fremovexattr": Call(199, 16, "descriptor name", _remove_attribute),
+    "chmod": MetadataCall(90, None, "path mode", _set_mode),
+    "fchmod": MetadataCall(91, 52, "descriptor mode", _set_mode),
+    "fchmodat": MetadataCall(268, 53, "descriptor path mode", _set_mode),
+    "fchmodat2": MetadataCall(452, 452, "descriptor path mode flags", _set_mode),
+    "chown": MetadataCall(92, None, "path user group", _set_owner),
+    "fchown": MetadataCall(93, 55, "descriptor user group", _set_owner),
+    "lchown": MetadataCall(94, None, "link user group", _set_owner),
+    "fchownat": MetadataCall(260, 54, "descriptor path user group flags", _set_owner),
+    "utime": MetadataCall(132, None, "path seconds", _set_times),
+    "utimes": MetadataCall(235, None, "path timevals", _set_times),
+    "futimesat": MetadataCall(261, None, "descriptor path timevals", _set_times),
+    "utimensat": MetadataCall(280, 88, "descriptor path timespecs flags", _set_times),
+    "setxattr": MetadataCall(188, 5, "path name value size how", _set_attribute),
+    "lsetxattr": MetadataCall(189, 6, "link name value size how", _set_attribute),
+    "fsetxattr": MetadataCall(190, 7, "descriptor name value size how", _set_attribute),
+    "removexattr": MetadataCall(197, 14, "path name", _remove_attribute),
+    "lremovexattr": MetadataCall(198, 15, "link name", _remove_attribute),
+    "fremovexattr": MetadataCall(199, 16, "descriptor name", _remove_attribute),
 }
 
 
-def calls_by_number() -> dict[int, Call]:
+def calls_by_number() -> dict[int, MetadataCall]:
     machine = os.uname().machine
     return {number: call for call in _CALLS.values() if (number := getattr(call, machine))}
 
@@ -104,7 +104,7 @@ class MetadataCalls:
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = tuple(f"{os.path.realpath(folder)}/" for folder in folders)
 
-    def change(self, thread: int, call: Call, arguments: Sequence[int]) -> None:
+    def change(self, thread: int, call: MetadataCall, arguments: Sequence[int]) -> None:
         given = dict(zip(call.arguments.split(), arguments, strict=False))
         descriptor = _open_named_file(thread, given)
         try:

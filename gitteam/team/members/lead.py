@@ -19,7 +19,7 @@ from gitteam.mailbox.message import Message
 from gitteam.paths import TeamPaths
 from gitteam.roles.role import Role
 from gitteam.team.members.brief_inbox import BriefInbox
-from gitteam.team.members.leading.background import Background
+from gitteam.team.members.leading.background import LeadBackground
 from gitteam.team.members.leading.goal_tools import NOBODY_IS_THERE
 from gitteam.team.members.parking import Parking
 from gitteam.team.members.prompts import (
@@ -57,7 +57,7 @@ class Lead:
     update_tool: UpdateTool
     own_tools: Sequence[Tool[Any]]
     """The tools for the goal and the team, which no sub-lead has."""
-    background: Background
+    background: LeadBackground
     guards: Guards
     events: EventLog
     attended: bool

@@ -17,7 +17,7 @@ from gitteam.workspace.base import CommandResult, Lease, Workspace, Workspaces
 from gitteam.workspace.environment.denials import explain_denial
 from gitteam.workspace.environment.detect import output
 from gitteam.workspace.environment.detect.choice import Detection
-from gitteam.workspace.environment.detect.installs import Setup
+from gitteam.workspace.environment.detect.installs import SetupPlan
 from gitteam.workspace.environment.detect.plan import Failure, Plan
 from gitteam.workspace.environment.detect.steps import Step
 
@@ -150,7 +150,7 @@ class Trial:
             yield await workspaces.open(Lease(purpose="ci", commit=self.tip)), workspaces.sandbox
 
 
-def _reporting_script(setup: Setup) -> str:
+def _reporting_script(setup: SetupPlan) -> str:
     """Write a script that prints, for `_FAILED_INSTALL`, each part of set-up that fails."""
     lines = []
     for number, command in enumerate(setup.commands):

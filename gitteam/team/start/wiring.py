@@ -4,7 +4,7 @@ from functools import partial
 
 from gitteam.config import LEAD
 from gitteam.team.members.lead import Lead
-from gitteam.team.members.leading.background import Background
+from gitteam.team.members.leading.background import LeadBackground
 from gitteam.team.members.leading.debate_tool import DebateTool
 from gitteam.team.members.leading.goal_tools import GoalTools
 from gitteam.team.members.leading.staff_tools import StaffTools
@@ -88,7 +88,7 @@ def build_loop(
             *StaffTools(config, roles, mail, roster, events).tools(),
             debate.tool(),
         ],
-        background=Background(team.board, run.id),
+        background=LeadBackground(team.board, run.id),
         guards=parts.agent_parts.guards,
         attended=options.attended,
         person_approves=not options.approve,

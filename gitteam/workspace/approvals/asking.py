@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from gitteam.config import Config
 from gitteam.events import EventLog, Notice
 from gitteam.paths import TeamPaths
-from gitteam.workspace.approvals.record import ApprovalsFile, Approved, Request
+from gitteam.workspace.approvals.record import AccessRequest, ApprovalsFile, Approved
 from gitteam.workspace.base import CommandResult, Refusal
 
 MOST_REFUSALS = 20
@@ -92,7 +92,7 @@ class Approvals:
             for each in undecided:
                 has_room = len(approved.requests) < MOST_REFUSALS or each.scope == "setups"
                 if each.scope and has_room:
-                    request = Request(each.scope, each.subject, each.text)
+                    request = AccessRequest(each.scope, each.subject, each.text)
                     approved.requests.setdefault(each.name, request)
         return undecided
 

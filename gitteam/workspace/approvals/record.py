@@ -16,7 +16,7 @@ HOST_PREFIX, SETUP_PREFIX = "host:", "setup:"
 _VERSION = 1
 
 
-class Request(NamedTuple):
+class AccessRequest(NamedTuple):
     scope: str
     """This names the list in `Approved` that a yes adds `subject` to."""
     subject: str
@@ -37,8 +37,8 @@ class Approved:
     """These are the digests of set-up commands that were detected before any task had landed."""
     learned_from: list[str] = field(default_factory=list)
     """These are the digests of the set-up commands whose hosts are in `setup_hosts`."""
-    requests: dict[str, Request] = field(default_factory=dict)
-    rejected: dict[str, Request] = field(default_factory=dict)
+    requests: dict[str, AccessRequest] = field(default_factory=dict)
+    rejected: dict[str, AccessRequest] = field(default_factory=dict)
 
     def add(self, scope: str, *subjects: str) -> None:
         known = getattr(self, scope)
@@ -72,7 +72,7 @@ class ApprovalsFile:
         values = {name: record[name] for name in _SHAPE}
         for name, value in values.items():
             if isinstance(value, dict) and all(map(_is_request, value.values())):
-                values[name] = {key: Request(*each) for key, each in value.items()}
+                values[name] = {key: AccessRequest(*each) for key, each in value.items()}
             elif not _is_texts(value):
                 raise Damaged(f"{self.path} is damaged.")
         return Approved(**values)
@@ -104,7 +104,9 @@ class ApprovalsFile:
             elif request:
                 approved.rejected[name] = request
             elif not granted and name.startswith(HOST_PREFIX):
-                approved.rejected[name] = Request("setup_hosts", name.removeprefix(HOST_PREFIX), "")
+                approved.rejected[name] = AccessRequest(
+                    "setup_hosts", name.removeprefix(HOST_PREFIX), ""
+                )
             else:
                 fix = "`gitteam status` shows what does. `hosts` in the config grants any host."
                 raise Refused(f"`{name}` waits for no decision.", fix)

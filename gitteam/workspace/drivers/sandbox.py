@@ -20,7 +20,7 @@ from gitteam.git.repo import Repo, init_repository
 from gitteam.git.worktrees import reset_files
 from gitteam.paths import TeamPaths
 from gitteam.sandbox.base import Child, Mount, Sandbox, SandboxKind, Spec, Stdio
-from gitteam.sandbox.caps.limits import Usage
+from gitteam.sandbox.caps.limits import ResourceUsage
 from gitteam.sandbox.choice import choose_sandbox
 from gitteam.sandbox.unconfined import Unconfined
 from gitteam.secrets import Secrets
@@ -36,7 +36,7 @@ _COMMAND_OR_KEY = re.compile(r"\.(clean|smudge|process|required)$|(key|pass\w*|s
 @dataclass(frozen=True)
 class DriverSandbox:
     sandbox: Sandbox
-    usage: Usage
+    usage: ResourceUsage
     checkout: Path
     files: Path
     env: dict[str, str]

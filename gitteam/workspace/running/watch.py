@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gitteam.clock import awake_time
 from gitteam.sandbox.base import Child, Sandbox, Stdio
-from gitteam.sandbox.caps.limits import Breach, CapName, Caps, Usage
+from gitteam.sandbox.caps.limits import Breach, CapName, Caps, ResourceUsage
 from gitteam.waiting import in_thread
 from gitteam.workspace.files.disk_cap import DiskCap, why_not_saved
 from gitteam.workspace.files.slots import Slot
@@ -26,7 +26,7 @@ class _Reason(NamedTuple):
     text: str
 
 
-class Report(NamedTuple):
+class CapReport(NamedTuple):
     text: str = ""
     fails: bool = False
     """The command counts as failed, even if it exited with 0."""
@@ -44,7 +44,7 @@ class WatchedChild:
     async def kill(self) -> None:
         await self._child.kill()
 
-    async def report(self, exit_code: int, *, is_shown: bool) -> Report:
+    async def report(self, exit_code: int, *, is_shown: bool) -> CapReport:
         """If the output `is_shown`, the report also covers what was killed in the background."""
         return await self._watch.report(self._earlier_reasons, exit_code, is_shown)
 
@@ -53,7 +53,7 @@ class Watch:
     """Starts commands in the sandbox that it follows."""
 
     _sandbox: Sandbox
-    _usage: Usage
+    _usage: ResourceUsage
 
     def __init__(self, files: Slot | Path, caps: Caps, *, is_strict: bool) -> None:
         """If it `is_strict`, a breach in the background fails the next command too."""
@@ -83,7 +83,7 @@ class Watch:
             self._polling = asyncio.create_task(self._poll())
         return WatchedChild(child, self, earlier_reasons)
 
-    async def report(self, mark: int, exit_code: int, is_shown: bool) -> Report:
+    async def report(self, mark: int, exit_code: int, is_shown: bool) -> CapReport:
         """Report on a command that has ended. It started when there were `mark` reasons."""
         at_exit, made_huge_file = len(self._reasons), exit_code == 128 + signal.SIGXFSZ
         await self._check(exit_code, recount=made_huge_file)
@@ -94,14 +94,14 @@ class Watch:
         elif exit_code == 128 + signal.SIGKILL:
             first = mark
         else:
-            return Report()
+            return CapReport()
         reasons = self._reasons[first:]
         # A command that exits quickly may get over a cap without being killed.
         wrote_too_much = any(reason.cap == "disk" for reason in self._reasons[mark:])
         is_to_blame = wrote_too_much or len(self._reasons) > at_exit
         first_of_each_cap = {reason.cap: reason.text for reason in reversed(reasons)}
         text = "\n".join(first_of_each_cap.values())
-        return Report(text, fails=bool(reasons) and (is_to_blame or self._is_strict))
+        return CapReport(text, fails=bool(reasons) and (is_to_blame or self._is_strict))
 
     async def check_disk(self) -> None:
         """Catch up with what was written in the background, as before the files are saved."""

@@ -12,7 +12,7 @@ from gitteam.errors import GitteamError
 from gitteam.sandbox.docker.engine import ENGINE_ERRORS, Container, Engine
 from gitteam.sandbox.docker.image.context import Context
 from gitteam.sandbox.docker.image.recipe import Recipe
-from gitteam.sandbox.docker.image.stages import Stage, Stages, Step
+from gitteam.sandbox.docker.image.stages import BuildStep, Stage, Stages
 from gitteam.text import one_line, printable
 
 _log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def build_best_stage(
         built.sort(key=lambda each: _rank(engine, each[0], each[1], programs))
     image, _ = built[-1]
     links = _links_for_copied_scripts(engine, image, context)
-    steps = [Step(line, [line]) for line in (f"FROM {image}", *links)]
+    steps = [BuildStep(line, [line]) for line in (f"FROM {image}", *links)]
     return _build(engine, recipe, steps, context) if links else image
 
 
@@ -84,7 +84,7 @@ def _rank(engine: Engine, image: str, stage: Stage, programs: Sequence[str]) -> 
     return found, bool(_FOR_DEVELOPMENT.fullmatch(stage.name)), installed
 
 
-def _build(engine: Engine, recipe: Recipe, steps: Sequence[Step], context: Context) -> str:
+def _build(engine: Engine, recipe: Recipe, steps: Sequence[BuildStep], context: Context) -> str:
     """Each step is first tried as written, so that the engine never caches a failure."""
     architecture = engine.client.version()["Arch"]
     # BuildKit sets these itself.

@@ -25,7 +25,7 @@ _NOTHING = "LABEL gitteam=build"
 
 
 @dataclass
-class Step:
+class BuildStep:
     written: str
     """This is the instruction as the Dockerfile has it."""
     attempts: list[str]
@@ -35,7 +35,7 @@ class Step:
 @dataclass
 class Stage:
     name: str = ""
-    steps: list[Step] = field(default_factory=list)
+    steps: list[BuildStep] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     """These instructions add the links, if this stage becomes the image."""
     variables: dict[str, str] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Stages:
                 self._begin(instruction)
             elif instruction.name not in _IGNORED:
                 stage = self.all[-1] if self.all else self._before_from
-                stage.steps.append(Step(str(instruction), self._attempts(stage, instruction)))
+                stage.steps.append(BuildStep(str(instruction), self._attempts(stage, instruction)))
         if not self.all:
             raise GitteamError(f"{recipe.path} has no FROM line.", "Add one, or set `image`.")
 
@@ -64,19 +64,19 @@ class Stages:
                 return stage
         return None
 
-    def steps_to(self, last: Stage) -> list[Step]:
+    def steps_to(self, last: Stage) -> list[BuildStep]:
         """List the steps of an image that is made of this stage."""
         count = next(number for number, stage in enumerate(self.all, 1) if stage is last)
         steps = [step for stage in (self._before_from, *self.all[:count]) for step in stage.steps]
         env = (f"ENV {name}={_quoted(value)}" for name, value in self._recipe.env.items())
-        return steps + [Step(line, [line]) for line in (*last.links, *env, "WORKDIR /")]
+        return steps + [BuildStep(line, [line]) for line in (*last.links, *env, "WORKDIR /")]
 
     def _begin(self, instruction: Instruction) -> None:
         base, *rest = expand(instruction.rest, self._before_from.variables).split() or [""]
         stage = deepcopy((base and self.named(base)) or Stage())
         stage.name = rest[-1].lower() if rest else ""
         # A stage of nothing but `FROM scratch` would give no image.
-        stage.steps = [Step(line, [line]) for line in (str(instruction), _NOTHING)]
+        stage.steps = [BuildStep(line, [line]) for line in (str(instruction), _NOTHING)]
         self.all.append(stage)
 
     def _attempts(self, stage: Stage, instruction: Instruction) -> list[str]:

@@ -19,7 +19,7 @@ _DIFF = "What has changed on the target since this run's first change landed, th
 
 
 @dataclass
-class Background:
+class LeadBackground:
     board: Board
     run_id: str
     _notes: list[Note] | None = None

@@ -23,7 +23,7 @@ _ROLE = "general-purpose"
 _NOTHING_WAS_RUN = "\n\nThe person has yet to approve this run, so the debaters could only read."
 
 
-class Debate(BaseModel):
+class DebateArguments(BaseModel):
     question: str
     hypotheses: list[str] = Field(
         min_length=2, max_length=5, description="2 to 5 rival causes or options, one per debater"
@@ -43,14 +43,14 @@ class DebateTool:
     is_approved: Callable[[], bool]
     """Until the person has approved the sandbox and its grants, no agent runs a command."""
 
-    def tool(self) -> Tool[Debate]:
+    def tool(self) -> Tool[DebateArguments]:
         description = (
             "Have agents test rival hypotheses in throwaway worktrees, and get their evidence. "
             "It is costly: use it for a hard cause or choice that reading cannot settle."
         )
-        return Tool("Debate", description, Debate, self._debate, repeatable=True)
+        return Tool("Debate", description, DebateArguments, self._debate, repeatable=True)
 
-    async def _debate(self, call: Debate) -> ToolResult:
+    async def _debate(self, call: DebateArguments) -> ToolResult:
         numbered = enumerate(call.hypotheses, 1)
         hypotheses = [Hypothesis(debater=f"debater-{n}", text=text) for n, text in numbered]
         debaters = [hypothesis.debater for hypothesis in hypotheses]

@@ -11,10 +11,10 @@ from gitteam.errors import Damaged
 from gitteam.git import integrity
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
-from gitteam.team.user.damage.finding import Backup, Finding, set_aside
+from gitteam.team.user.damage.finding import Backup, DamageFinding, set_aside
 
 
-def damaged_key(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_key(paths: TeamPaths) -> Iterator[DamageFinding]:
     try:
         clone_key(paths.shared)
     except Damaged:
@@ -24,7 +24,7 @@ def damaged_key(paths: TeamPaths) -> Iterator[Finding]:
         yield set_aside(paths.shared / "clone.key", "is damaged", consequence)
 
 
-def damaged_branch(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_branch(paths: TeamPaths) -> Iterator[DamageFinding]:
     branch = BoardBranch(paths)
     try:
         if deleted := branch.deletion():
@@ -34,10 +34,10 @@ def damaged_branch(paths: TeamPaths) -> Iterator[Finding]:
         if tip and not integrity.is_whole(paths.repo.git, tip):
             raise Damaged(f"The board is damaged: git cannot read the history of {branch.name}.")
     except Damaged as error:
-        yield Finding(error.problem, partial(_rebuild_board, paths, branch))
+        yield DamageFinding(error.problem, partial(_rebuild_board, paths, branch))
 
 
-def lost_key(paths: TeamPaths) -> Iterator[Finding]:
+def lost_key(paths: TeamPaths) -> Iterator[DamageFinding]:
     board = Board(paths)
 
     def repair(_: Backup) -> str:
@@ -46,7 +46,7 @@ def lost_key(paths: TeamPaths) -> Iterator[Finding]:
 
     if board.of_lost_key():
         problem = f"{paths.shared / 'clone.key'} was deleted, so claims and approvals do not hold."
-        yield Finding(problem, repair)
+        yield DamageFinding(problem, repair)
 
 
 def _rebuild_board(paths: TeamPaths, branch: BoardBranch, backup: Backup) -> str:

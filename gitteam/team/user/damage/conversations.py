@@ -17,7 +17,7 @@ from gitteam.team.state.lost_conversations import describe_loss, lost_at
 from gitteam.team.state.run_info import last_run
 from gitteam.team.user.damage.finding import (
     Backup,
-    Finding,
+    DamageFinding,
     is_being_written,
     is_damaged,
     set_aside,
@@ -26,19 +26,19 @@ from gitteam.team.user.damage.finding import (
 _STARTS_AGAIN = "The conversation starts again."
 
 
-def damaged_transcripts(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_transcripts(paths: TeamPaths) -> Iterator[DamageFinding]:
     for file in sorted(paths.transcripts.glob("*.jsonl")):
         if is_over_limit(file):
             yield set_aside(file, f"is over {LIMIT}", _STARTS_AGAIN)
             continue
         transcript, size = Transcript.read(file)
         if transcript.damaged:
-            yield Finding(f"{file} is damaged.", partial(_start_from_recap, file))
+            yield DamageFinding(f"{file} is damaged.", partial(_start_from_recap, file))
         elif not size and not is_being_written(paths):
             yield set_aside(file, "holds no record", _STARTS_AGAIN)
 
 
-def lost_transcripts(paths: TeamPaths) -> Iterator[Finding]:
+def lost_transcripts(paths: TeamPaths) -> Iterator[DamageFinding]:
     """Find the lost transcripts of the lead and of open tasks that no warning has named."""
     tasks = Board(paths).tasks().values()
     conversations = [conversation_of(task) for task in tasks if task.attempt and not task.finished]
@@ -50,10 +50,10 @@ def lost_transcripts(paths: TeamPaths) -> Iterator[Finding]:
         loss = describe_loss(paths, conversation)
         notices = events_of_type(paths.events, Notice)
         if not any(each.time > last_reply and each.text.startswith(loss) for each in notices):
-            yield Finding(f"{loss}.", partial(_log_loss, paths, loss))
+            yield DamageFinding(f"{loss}.", partial(_log_loss, paths, loss))
 
 
-def damaged_sessions(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_sessions(paths: TeamPaths) -> Iterator[DamageFinding]:
     for file in sorted(paths.transcripts.glob("*.session.json")):
         if is_damaged(partial(read_record, file, session.VERSION, session.SHAPE)):
             yield set_aside(file, "is damaged", "The agent goes on from a recap.")

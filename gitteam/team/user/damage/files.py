@@ -17,7 +17,7 @@ from gitteam.storage import write_atomically
 from gitteam.team.state.run_info import last_run
 from gitteam.team.user.damage.finding import (
     Backup,
-    Finding,
+    DamageFinding,
     is_being_written,
     is_damaged,
     set_aside,
@@ -28,7 +28,7 @@ from gitteam.workspace.approvals.record import ApprovalsFile
 _VERSION = 1
 
 
-def damaged_settings(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_settings(paths: TeamPaths) -> Iterator[DamageFinding]:
     if is_damaged(partial(last_run, paths)):
         consequence = "The next run starts with a new budget. Give it the goal again."
         yield set_aside(paths.state / "run.json", "is damaged", consequence)
@@ -39,7 +39,7 @@ def damaged_settings(paths: TeamPaths) -> Iterator[Finding]:
         yield set_aside(approvals.path, "is damaged", "Hosts are learned and asked for again.")
 
 
-def damaged_mail(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_mail(paths: TeamPaths) -> Iterator[DamageFinding]:
     mailbox = Mailbox(paths)
     sent = {event.message_id: event for event in events_of_type(paths.events, MailSent)}
     for member in (*mailbox.members(), RUN):
@@ -47,29 +47,31 @@ def damaged_mail(paths: TeamPaths) -> Iterator[Finding]:
             sent.pop(message.id, None)
     for file in mailbox.broken_files:
         if event := sent.pop(file.stem, None):
-            yield Finding(f"{file} is damaged.", partial(_restore_message, mailbox, event, file))
+            yield DamageFinding(
+                f"{file} is damaged.", partial(_restore_message, mailbox, event, file)
+            )
         else:
             yield set_aside(file, "is damaged", "The message is lost.")
     for event in sent.values():
         if event.recipient != RUN:
             file = paths.mail / event.recipient / "new" / f"{event.message_id}.json"
             problem = f"The message {event.message_id} to {event.recipient} is gone."
-            yield Finding(problem, partial(_restore_message, mailbox, event, file))
+            yield DamageFinding(problem, partial(_restore_message, mailbox, event, file))
 
 
-def missing_spending(paths: TeamPaths) -> Iterator[Finding]:
+def missing_spending(paths: TeamPaths) -> Iterator[DamageFinding]:
     run = last_run(paths)
     if not run or is_being_written(paths):
         return
     if entries := ledger.missing_entries(paths, run.id):
         problem = f"{paths.ledger} lacks {plural(len(entries), 'model call')}."
-        yield Finding(problem, partial(_restore_entries, paths, entries))
+        yield DamageFinding(problem, partial(_restore_entries, paths, entries))
     if calls := ledger.missing_events(paths, run.id):
         problem = f"{paths.events} lacks {plural(len(calls), 'model call')}."
-        yield Finding(problem, partial(_restore_calls, paths, calls))
+        yield DamageFinding(problem, partial(_restore_calls, paths, calls))
 
 
-def damaged_logs(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_logs(paths: TeamPaths) -> Iterator[DamageFinding]:
     checks: dict[Path, Callable[[Record], object]] = {
         paths.events: parse_event,
         paths.ledger: ledger.is_entry,
@@ -81,10 +83,10 @@ def damaged_logs(paths: TeamPaths) -> Iterator[Finding]:
         cut_short = size < log.stat().st_size and not is_being_written(paths)
         if count := len(lines) - len(good) + cut_short:
             problem = f"{log} has {plural(count, 'damaged line')}."
-            yield Finding(problem, partial(_keep_only, log, good))
+            yield DamageFinding(problem, partial(_keep_only, log, good))
 
 
-def damaged_results(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_results(paths: TeamPaths) -> Iterator[DamageFinding]:
     for file in sorted(paths.state.glob("verdicts/*.json")):
         if is_damaged(partial(verdicts.read_verdict, file)):
             yield set_aside(file, "is damaged", "The review is done again if it is needed.")

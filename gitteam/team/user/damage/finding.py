@@ -43,20 +43,20 @@ class Backup:
 
 
 @dataclass(frozen=True)
-class Finding:
+class DamageFinding:
     problem: str
     repair: Callable[[Backup], str]
     """Makes the repair, and says what it did and what is lost."""
 
 
-def set_aside(file: Path, problem: str, consequence: str) -> Finding:
+def set_aside(file: Path, problem: str, consequence: str) -> DamageFinding:
     """Describe damage that is repaired by removing the file."""
 
     def repair(backup: Backup) -> str:
         backup.move(file)
         return f"It is set aside. {consequence}"
 
-    return Finding(f"{file} {problem}.", repair)
+    return DamageFinding(f"{file} {problem}.", repair)
 
 
 def is_damaged(read: Callable[[], object]) -> bool:

@@ -10,12 +10,12 @@ from gitteam.gate.landers.checkout.repair import landing_lock, repair_landings, 
 from gitteam.git import integrity
 from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
-from gitteam.team.user.damage.finding import Backup, Finding, set_aside
+from gitteam.team.user.damage.finding import Backup, DamageFinding, set_aside
 
 _LONGEST_LOCK_SECONDS = 2
 
 
-def stale_locks(paths: TeamPaths) -> Iterator[Finding]:
+def stale_locks(paths: TeamPaths) -> Iterator[DamageFinding]:
     """Find the locks on the team's refs that a killed git left. A live git soon frees one."""
     locks = [lock for folder in _ref_folders(paths) for lock in folder.rglob("*.lock")]
     before = {lock: _identity(lock) for lock in locks}
@@ -26,12 +26,12 @@ def stale_locks(paths: TeamPaths) -> Iterator[Finding]:
             yield set_aside(lock, "was left by a git that was killed", "Nothing was lost.")
 
 
-def corrupt_objects(paths: TeamPaths) -> Iterator[Finding]:
+def corrupt_objects(paths: TeamPaths) -> Iterator[DamageFinding]:
     for file in integrity.corrupt_objects(paths.repo.common_dir):
         yield set_aside(file, "is corrupt", "`git fsck` shows whether your own branches need it.")
 
 
-def broken_spare_refs(paths: TeamPaths) -> Iterator[Finding]:
+def broken_spare_refs(paths: TeamPaths) -> Iterator[DamageFinding]:
     """Find broken refs under refs/gitteam/, which only keep commits from being collected."""
     repo = paths.repo
     for file in sorted(repo.common_dir.glob("refs/gitteam/**/*")):
@@ -40,12 +40,12 @@ def broken_spare_refs(paths: TeamPaths) -> Iterator[Finding]:
             yield set_aside(file, "is damaged", "It is written again when it is needed.")
 
 
-def cut_short_landings(paths: TeamPaths) -> Iterator[Finding]:
+def cut_short_landings(paths: TeamPaths) -> Iterator[DamageFinding]:
     with landing_lock(paths.repo):
         unfinished = unfinished_landings(paths.repo)
     if unfinished:
         problem = "A landing was cut short, so your checkout may be half updated."
-        yield Finding(problem, partial(_settle_landings, paths.repo))
+        yield DamageFinding(problem, partial(_settle_landings, paths.repo))
 
 
 def _settle_landings(repo: Repo, _: Backup) -> str:

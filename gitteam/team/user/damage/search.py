@@ -9,10 +9,10 @@ from gitteam.errors import Damaged, GitteamError
 from gitteam.paths import TeamPaths
 from gitteam.team.state.run_info import only_run
 from gitteam.team.user.damage import board, conversations, files, repository, work
-from gitteam.team.user.damage.finding import Backup, Finding
+from gitteam.team.user.damage.finding import Backup, DamageFinding
 
 # Each may need what those before it repair.
-_SEARCHES: tuple[Callable[[TeamPaths], Iterator[Finding]], ...] = (
+_SEARCHES: tuple[Callable[[TeamPaths], Iterator[DamageFinding]], ...] = (
     repository.stale_locks,
     repository.corrupt_objects,
     repository.broken_spare_refs,
@@ -68,7 +68,7 @@ def repair_damage(paths: TeamPaths) -> tuple[list[Repair], Backup]:
     return repairs, backup
 
 
-def _attempt(finding: Finding, backup: Backup) -> Repair:
+def _attempt(finding: DamageFinding, backup: Backup) -> Repair:
     try:
         return Repair(finding.problem, True, finding.repair(backup))
     except (GitteamError, OSError) as error:

@@ -12,7 +12,7 @@ from gitteam.errors import Damaged
 from gitteam.git import integrity
 from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle import landing
-from gitteam.team.user.damage.finding import Backup, Finding
+from gitteam.team.user.damage.finding import Backup, DamageFinding
 from gitteam.workspace.files.slots import Slots
 from gitteam.workspace.history import refuse_if_checked_out
 from gitteam.workspace.recovery import check_branch, restore_slot
@@ -20,7 +20,7 @@ from gitteam.workspace.recovery import check_branch, restore_slot
 _WHAT_FOLLOWS = "The next run saves the files again if their workspace is still there."
 
 
-def damaged_branches(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_branches(paths: TeamPaths) -> Iterator[DamageFinding]:
     repo = paths.repo
     for task in Board(paths).tasks().values():
         branch = paths.task_branch(task.id)
@@ -33,27 +33,29 @@ def damaged_branches(paths: TeamPaths) -> Iterator[Finding]:
             if logged and not repo.branch_tip(branch):  # git deletes the log with the branch.
                 raise Damaged(f"The branch {branch} is damaged: its file is gone.")
         except Damaged as error:
-            yield Finding(error.problem, partial(_restore_branch, paths, task, logged))
+            yield DamageFinding(error.problem, partial(_restore_branch, paths, task, logged))
 
 
-def damaged_submissions(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_submissions(paths: TeamPaths) -> Iterator[DamageFinding]:
     board = Board(paths)
     for task in board.tasks().values():
         if task.finished or not task.submission or task.clone != board.clone_id:
             continue
         if not integrity.is_whole(paths.repo.git, task.submission, task.base):
             problem = f"The commit that task {task.id} submitted is damaged."
-            yield Finding(problem, partial(_drop_submission, board, task))
+            yield DamageFinding(problem, partial(_drop_submission, board, task))
 
 
-def damaged_workspaces(paths: TeamPaths) -> Iterator[Finding]:
+def damaged_workspaces(paths: TeamPaths) -> Iterator[DamageFinding]:
     for slots in Slots.everywhere(paths):
         for folder in slots.unreadable():
-            yield Finding(f"{folder / 'state.json'} is damaged.", partial(_rename_slot, folder))
+            yield DamageFinding(
+                f"{folder / 'state.json'} is damaged.", partial(_rename_slot, folder)
+            )
         for folder, state in slots.states().items():
             if state.branch and state.unsaved and not integrity.is_whole_index(folder / "index"):
                 repair = partial(_rebuild_index, paths, slots, folder, state.branch)
-                yield Finding(f"{folder / 'index'} is damaged.", repair)
+                yield DamageFinding(f"{folder / 'index'} is damaged.", repair)
 
 
 def _restore_branch(paths: TeamPaths, task: Task, logged: list[str], backup: Backup) -> str:

@@ -14,7 +14,7 @@ from gitteam.paths import TeamPaths
 from gitteam.storage import write_json
 from gitteam.workspace.environment.detect.folder import Folder
 from gitteam.workspace.environment.detect.guesses import Guesses
-from gitteam.workspace.environment.detect.installs import Setup
+from gitteam.workspace.environment.detect.installs import SetupPlan
 from gitteam.workspace.environment.detect.plan import Failure, Failures, Plan, make_plan
 
 VERSION = 1
@@ -63,7 +63,7 @@ class Detection:
             return plan
         # Only the detected set-up is known to install nothing but what can be lent.
         installs = plan.setup.installs if self._config.setup == plan.setup.line else (None,)
-        return replace(plan, setup=Setup(relock=plan.setup.relock, installs=installs))
+        return replace(plan, setup=SetupPlan(relock=plan.setup.relock, installs=installs))
 
     def config_without(self, failures: Failures) -> Config:
         config, plan = self._config, self.plan_without(failures)

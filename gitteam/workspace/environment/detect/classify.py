@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gitteam.workspace.environment.detect import programs, shell
 from gitteam.workspace.environment.detect.folder import Folder, joined
-from gitteam.workspace.environment.detect.programs import Program
+from gitteam.workspace.environment.detect.programs import KnownProgram
 from gitteam.workspace.environment.detect.runners.scripts import PACKAGE_MANAGERS, script_called
 from gitteam.workspace.environment.detect.steps import (
     NOT_A_CHECK,
@@ -75,7 +75,9 @@ def _name_of(words: Sequence[str]) -> str:
     return " ".join([word for word in words if not word.startswith("-")][:3])
 
 
-def _programs_run_by(text: str, folder: Folder, seen: set[tuple[str, str]]) -> Iterator[Program]:
+def _programs_run_by(
+    text: str, folder: Folder, seen: set[tuple[str, str]]
+) -> Iterator[KnownProgram]:
     for command in shell.every_command(text):
         words = shell.program_and_arguments(command)
         if words[:1] == ["cd"]:
@@ -84,21 +86,21 @@ def _programs_run_by(text: str, folder: Folder, seen: set[tuple[str, str]]) -> I
             continue
         if script := script_called(words, folder):
             if programs.names_publishing(script.name):
-                yield Program(script.name, refusal=PUBLISHES)
+                yield KnownProgram(script.name, refusal=PUBLISHES)
             if (script.folder.name, script.text) not in seen:
                 seen.add((script.folder.name, script.text))
                 yield from _programs_run_by(script.text, script.folder, seen)
         elif known := programs.known_program(words) or _through_package_manager(words):
             yield known
             if "coverage" in command:
-                yield Program("coverage")
+                yield KnownProgram("coverage")
         else:
             publishes = programs.names_publishing(_name_of(words))
             refusal = REWRITES if {"--fix", "--write"} & set(words) else ""
-            yield Program(" ".join(words), refusal=PUBLISHES if publishes else refusal)
+            yield KnownProgram(" ".join(words), refusal=PUBLISHES if publishes else refusal)
 
 
-def _through_package_manager(words: list[str]) -> Program | None:
+def _through_package_manager(words: list[str]) -> KnownProgram | None:
     """`pnpm eslint` runs the program if there is no script of that name."""
     if words[0] not in PACKAGE_MANAGERS:
         return None

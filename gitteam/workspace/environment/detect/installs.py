@@ -12,7 +12,7 @@ from gitteam.workspace.environment.detect.steps import Step, in_folder
 
 
 @dataclass(frozen=True)
-class Setup:
+class SetupPlan:
     installers: list[str] = field(default_factory=list)
     """These commands install the projects' own dependencies."""
     additions: list[str] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Setup:
         return " && ".join(self.commands)
 
 
-def plan_setup(projects: list[Project], steps: list[Step], failed: Container[str]) -> Setup:
+def plan_setup(projects: list[Project], steps: list[Step], failed: Container[str]) -> SetupPlan:
     """Take each project's best installer, and leave out the commands that have `failed`."""
     installers, additions, relocks = [], [], []
     installs: list[str | None] = []
@@ -49,7 +49,7 @@ def plan_setup(projects: list[Project], steps: list[Step], failed: Container[str
         if added and not installer.installs:
             installs.append(joined(folder, project.programs.removesuffix("/bin")))
     additions += sorted({in_folder(step.folder, step.install) for step in steps if step.install})
-    return Setup(
+    return SetupPlan(
         installers=list(filter(None, installers)),
         additions=[command for command in dict.fromkeys(additions) if command not in failed],
         relock=" && ".join(filter(None, relocks)),

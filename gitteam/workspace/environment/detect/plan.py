@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from gitteam.text import one_line
 from gitteam.workspace.environment.detect import shell
 from gitteam.workspace.environment.detect.guesses import Guess, Guesses
-from gitteam.workspace.environment.detect.installs import Setup, has_what_they_need, plan_setup
+from gitteam.workspace.environment.detect.installs import SetupPlan, has_what_they_need, plan_setup
 from gitteam.workspace.environment.detect.reader import read_job
 from gitteam.workspace.environment.detect.steps import Step, in_folder
 
@@ -25,7 +25,7 @@ Failures = Mapping[str, Failure]
 @dataclass(frozen=True)
 class Plan:
     steps: list[Step]
-    setup: Setup
+    setup: SetupPlan
     left_out: tuple[str, ...]
 
     @property

@@ -79,7 +79,7 @@ _TEST_NAME = re.compile(r"\b(\w*tests?|testing|specs?|unit)\b")
 
 
 @dataclass(frozen=True)
-class Program:
+class KnownProgram:
     tool: str
     kind: Kind | None = None
     language: str = ""
@@ -87,25 +87,25 @@ class Program:
     refusal: str = ""
 
 
-def known_program(words: Sequence[str]) -> Program | None:
+def known_program(words: Sequence[str]) -> KnownProgram | None:
     """Describe a command by its program. `words` start with the program's plain name."""
     words = ["pytest" if word == "py.test" else word for word in words if word[:1] != "+"]
     if words[:1] == ["node"] and "--test" in words:
-        return Program("node --test", "test", "node")
+        return KnownProgram("node --test", "test", "node")
     for language, runners in _TEST_RUNNERS.items():
         if tool := _one_of(runners, words):
             only_looks = {"--collect-only", "--co", "--no-run", "bench"} & set(words)
-            return Program(tool) if only_looks else Program(tool, "test", language)
+            return KnownProgram(tool) if only_looks else KnownProgram(tool, "test", language)
     if tool := _one_of(_LINTERS, words):
         refusal = REWRITES if _rewrites(tool, set(words)) else ""
         # One project often has several TypeScript configurations, each for other files.
-        return Program(" ".join(words) if tool == "tsc" else tool, "lint", refusal=refusal)
+        return KnownProgram(" ".join(words) if tool == "tsc" else tool, "lint", refusal=refusal)
     if tool := _one_of(_PUBLISHERS, words):
-        return Program(tool, refusal=PUBLISHES)
+        return KnownProgram(tool, refusal=PUBLISHES)
     if tool := _one_of(_BUILDERS, words):
-        return Program(tool, "build")
+        return KnownProgram(tool, "build")
     if (tool := _one_of(_REPORTERS, words)) and not names_publishing(" ".join(words[:2])):
-        return Program(tool)
+        return KnownProgram(tool)
     return None
 
 
