@@ -26,6 +26,11 @@ def headline(text: str, limit: int = 100) -> str:
     return one_line(re.sub(r"^#+ ", "", first_line), limit)
 
 
+def block_quote(text: str) -> str:
+    """Quote each line, so that no line of someone else's text can pass for the person's."""
+    return "\n".join(f"> {line}" for line in text.strip("\n").splitlines())
+
+
 def clipped(text: str, limit: int) -> str:
     """Shorten `text` to about `limit` characters by leaving out its middle."""
     if len(text) <= limit:

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import replace
-from textwrap import indent
 
 from gitteam.agent.base import Note
 from gitteam.board import attachments
@@ -11,6 +10,7 @@ from gitteam.board.remarks import Remark
 from gitteam.config import USER
 from gitteam.git.repo import Repo
 from gitteam.model.messages import media_block
+from gitteam.text import block_quote
 
 _RANK = Note(
     "remarks",
@@ -52,12 +52,12 @@ def remark_text(remark: Remark, task_id: str | None = None) -> str:
     heading = _HEADINGS[remark.kind].format(who=who, about=remark.about, subject=subject)
     heading = heading[0].upper() + heading[1:]
     if not remark.binding:
-        return "\n".join([heading, _NOT_BINDING, _quoted(remark.text)])
+        return "\n".join([heading, _NOT_BINDING, block_quote(remark.text)])
     separator = "\n" if "\n" in remark.text else " "
     parts = [f"{heading}{separator}{remark.text}".strip()]
     if remark.kind in ("answer", "approval", "rejection") and remark.about:
         asked = "question" if remark.kind == "answer" else "plan"
-        parts += [f"The {asked} was:", _quoted(remark.about)]
+        parts += [f"The {asked} was:", block_quote(remark.about)]
     if remark.list_name.startswith("run/"):
         parts.append("This was said about no one task. Heed what applies to this one.")
     elif "/" not in remark.list_name and remark.list_name != task_id:
@@ -84,8 +84,3 @@ def _note(repo: Repo, remark: Remark, task_id: str | None) -> Note:
         return replace(note, text=f"{note.text}\n{file.data.decode()}")
     block = media_block(file.media_type, base64.b64encode(file.data).decode())
     return replace(note, media=(block,))
-
-
-def _quoted(text: str) -> str:
-    """Quote each line, so that someone else's text cannot pass for the person's."""
-    return indent(text.strip("\n"), "> ", lambda _: True)

@@ -3,7 +3,7 @@
 import re
 
 from gitteam.gate.base import Submission
-from gitteam.git.history import TASK_TRAILER
+from gitteam.git.history import FINAL_TRAILERS, TASK_TRAILER
 from gitteam.text import printable
 
 # git looks for trailers above a `---` or scissors line, so those would hide the real ones.
@@ -15,7 +15,6 @@ _CLOSING_REFERENCE = re.compile(
     re.I,
 )
 _SKIP_CI = re.compile(r"\[(skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\]", re.I)
-_FINAL_TRAILERS = re.compile(r"\n(\n[\w-]+: .*)+\Z")
 
 
 def sanitize(text: str) -> str:
@@ -29,7 +28,7 @@ def commit_message(submission: Submission) -> str:
     text = _drop_lines(_RESERVED_LINE, text) if submission.verbatim else sanitize(text)
     text = text or sanitize(submission.title) or f"Complete {submission.task_id}"
     trailers = []
-    if submission.verbatim and (found := _FINAL_TRAILERS.search(text)):
+    if submission.verbatim and (found := FINAL_TRAILERS.search(text)):
         text, trailers = text[: found.start()], found[0].lstrip("\n").split("\n")
     if submission.partner:
         trailers.append(f"{TASK_TRAILER}: {submission.partner[0]}")

@@ -8,6 +8,7 @@ from gitteam.git.command import Git
 from gitteam.git.process import fields, optional, raw, run
 
 TASK_TRAILER = "Gitteam-Task"
+FINAL_TRAILERS = re.compile(r"\n(\n[\w-]+: .*)+\Z")
 """Each commit that gitteam lands names its task in this trailer."""
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)\.$", re.MULTILINE)
 

@@ -14,6 +14,7 @@ from gitteam.team.state.mail_remarks import MailRemarks, note_id
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_board import RunBoard
 from gitteam.team.state.task_mail import about_task
+from gitteam.text import block_quote
 
 GITTEAM = "gitteam"
 """The sender of mail that gitteam itself writes."""
@@ -156,12 +157,7 @@ class MailInbox:
     def _as_prompt(self, message: Message) -> str:
         sender = "the person (`user`)" if message.sender == USER else message.sender
         about = f" about task {message.task_id}" if message.task_id else ""
-        parts = [f"Mail from {sender}{about}:", _quoted(message.full_text)]
+        parts = [f"Mail from {sender}{about}:", block_quote(message.full_text)]
         if (message.sender, message.recipient) in self.router.awaited:
             parts.append(f"{sender} is waiting for your reply.")
         return "\n".join(parts)
-
-
-def _quoted(text: str) -> str:
-    """Quoting keeps a peer's text from passing for a message of the person's."""
-    return "\n".join(f"> {line}" for line in text.splitlines())

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from gitteam.git import scripts
+from gitteam.git.history import FINAL_TRAILERS
 from gitteam.workspace.base import CommandResult
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.commit_hooks import Hook
@@ -20,14 +21,13 @@ _ARGUMENTS = {
 }
 # The scripts of lefthook and old versions of husky print this, check nothing, and exit with 0.
 _RUNNER_NOT_FOUND = re.compile(r"^Can't find (lefthook|Husky|\S+ in PATH)", re.MULTILINE)
-_ENDS_WITH_TRAILERS = re.compile(r"\n(\n[\w-]+: .*)+\Z")
 
 
 def signed_off(message: str, host: Host) -> str:
     line, message = f"Signed-off-by: {host.git_settings.committer}", message.rstrip()
     if line in message.splitlines():
         return message
-    return f"{message}\n{line}" if _ENDS_WITH_TRAILERS.search(message) else f"{message}\n\n{line}"
+    return f"{message}\n{line}" if FINAL_TRAILERS.search(message) else f"{message}\n\n{line}"
 
 
 @dataclass(frozen=True)
