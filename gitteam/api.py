@@ -187,12 +187,12 @@ class Team:
         full: bool = False,
     ) -> Review:
         """Review this branch against `base`, as `gitteam review` does."""
-        from gitteam.review.memory.local import Feedback
+        from gitteam.review.memory.local import ReviewFeedback
         from gitteam.review.selection import Selection
         from gitteam.review.standalone import review_checkout
 
         selection = Selection(base=base, revisions=revisions, staged=staged, paths=tuple(paths))
-        overrides, feedback = self._review_overrides(), Feedback(full=full)
+        overrides, feedback = self._review_overrides(), ReviewFeedback(full=full)
         return await review_checkout(self._here, selection, overrides, feedback=feedback)
 
     async def fix(

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from gitteam.gate.landers.forge import Check, CheckState
+from gitteam.gate.landers.forge import CheckState, PullCheck
 from gitteam.github.client import GitHub, GitHubError
 
 _STATES: dict[str | None, CheckState] = {
@@ -17,9 +17,9 @@ _STATES: dict[str | None, CheckState] = {
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 
-def list_checks(github: GitHub, commit: str, unreadable: set[str]) -> list[Check]:
+def list_checks(github: GitHub, commit: str, unreadable: set[str]) -> list[PullCheck]:
     """List what the token may read, and add the name of any other list to `unreadable`."""
-    checks: list[Check] = []
+    checks: list[PullCheck] = []
     for name, read in (("check runs", _check_runs), ("commit statuses", _statuses)):
         try:
             checks += read(github, commit)
@@ -30,7 +30,7 @@ def list_checks(github: GitHub, commit: str, unreadable: set[str]) -> list[Check
     return checks
 
 
-def read_log(github: GitHub, check: Check) -> str:
+def read_log(github: GitHub, check: PullCheck) -> str:
     """Return a job's log up to its last error, or else what the check itself reports."""
     if check.id is None:
         return check.summary
@@ -46,14 +46,16 @@ def read_log(github: GitHub, check: Check) -> str:
     return "\n".join(lines)
 
 
-def _check_runs(github: GitHub, commit: str) -> list[Check]:
+def _check_runs(github: GitHub, commit: str) -> list[PullCheck]:
     runs = github.items(f"commits/{commit}/check-runs", inside="check_runs")
     latest = {_job_of(run): run for run in sorted(runs, key=lambda run: run["id"])}
     checks = []
     for run in latest.values():
         output = map((run.get("output") or {}).get, ("title", "summary", "text"))
         state = _STATES.get(run.get("conclusion"), "other")
-        checks.append(Check(run["name"], commit, state, "\n".join(filter(None, output)), run["id"]))
+        checks.append(
+            PullCheck(run["name"], commit, state, "\n".join(filter(None, output)), run["id"])
+        )
     return checks
 
 
@@ -62,10 +64,10 @@ def _job_of(run: dict[str, Any]) -> tuple[str, int | None]:
     return run["name"], (run.get("check_suite") or {}).get("id")
 
 
-def _statuses(github: GitHub, commit: str) -> list[Check]:
+def _statuses(github: GitHub, commit: str) -> list[PullCheck]:
     checks = []
     for status in github.items(f"commits/{commit}/status", inside="statuses"):
         summary = "\n".join(filter(None, map(status.get, ("description", "target_url"))))
         state = _STATES.get(status["state"], "other")
-        checks.append(Check(status["context"], commit, state, summary))
+        checks.append(PullCheck(status["context"], commit, state, summary))
     return checks

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from gitteam.errors import GitteamError
-from gitteam.gate.landers.forge import Check, PullComment, PullRequest
+from gitteam.gate.landers.forge import PullCheck, PullComment, PullRequest
 from gitteam.github import checks
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.issues import GitHubIssues, login_of, unix_lines
@@ -78,10 +78,10 @@ class GitHubForge(GitHubIssues):
             path = f"pulls/{comment.number}/comments/{comment.thread}/replies"
         self._github.post(path, body=text)
 
-    def list_checks(self, commit: str) -> list[Check]:
+    def list_checks(self, commit: str) -> list[PullCheck]:
         return checks.list_checks(self._github, commit, self.unreadable)
 
-    def read_log(self, check: Check) -> str:
+    def read_log(self, check: PullCheck) -> str:
         return checks.read_log(self._github, check)
 
     def _written_on(self, number: int) -> Iterator[tuple[str, dict[str, Any]]]:

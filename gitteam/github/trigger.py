@@ -32,20 +32,20 @@ class ReviewSubject:
 
 
 @dataclass(frozen=True)
-class Command:
+class CommentCommand:
     """A comment of the form `/gitteam NAME WORDS`."""
 
     name: str
     words: str
 
 
-def command_in(event: dict[str, Any]) -> Command | None:
+def command_in(event: dict[str, Any]) -> CommentCommand | None:
     """Return the command in a new comment. An edit to a comment gives none."""
     if event.get("action") != "created" or "comment" not in event:
         return None
     match event["comment"]["body"].replace("\r\n", "\n").split(maxsplit=2):
         case ["/gitteam", name, *words]:
-            return Command(name, "".join(words).strip())
+            return CommentCommand(name, "".join(words).strip())
     return None
 
 

@@ -15,7 +15,7 @@ from gitteam.guards.hooks.config import TOOL_EVENTS
 from gitteam.guards.load import Guards, load_guards
 from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.memory.later_review import RememberingReviewer
-from gitteam.review.memory.local import NO_FEEDBACK, Feedback, LocalMemory
+from gitteam.review.memory.local import NO_FEEDBACK, LocalMemory, ReviewFeedback
 from gitteam.review.memory.record import MemoryStore
 from gitteam.review.panel import panel_roles
 from gitteam.review.reviewer import AgentReviewer, lists_bash
@@ -36,7 +36,7 @@ async def review_checkout(
     selection: Selection,
     overrides: Overrides,
     events: EventLog | None = None,
-    feedback: Feedback = NO_FEEDBACK,
+    feedback: ReviewFeedback = NO_FEEDBACK,
 ) -> Review:
     """Review the selected change. Bad input raises GitteamError before any model call."""
     events = events or EventLog()

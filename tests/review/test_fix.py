@@ -6,7 +6,7 @@ import pytest
 
 from gitteam.api import Team
 from gitteam.demo.script import call, fix_first, lead, reviewer, say, ship, teammate
-from gitteam.review.memory.local import Feedback
+from gitteam.review.memory.local import ReviewFeedback
 from gitteam.review.selection import Selection
 from gitteam.review.standalone import Overrides, review_checkout
 from tests.support.reviews import finding, verdict
@@ -97,7 +97,7 @@ async def test_minor_findings_are_mended_once_and_dismissed_ones_never(project, 
     model.on(of_branch, verdict(minor, finding("other.py", "eval(text)", "It runs input.")))
     blocker = (await Team(project.root).review()).findings[0]
     await review_checkout(
-        project.repo, Selection(), Overrides(), None, Feedback(dismiss=[blocker.id])
+        project.repo, Selection(), Overrides(), None, ReviewFeedback(dismiss=[blocker.id])
     )
     model.on(of_branch, verdict(minor, name="SHIP"), repeat=True)
     model.on(of_fix, ship())

@@ -16,7 +16,7 @@ from gitteam.github import runner
 from gitteam.github.client import GitHub, GitHubError
 from gitteam.github.forge import GitHubForge
 from gitteam.github.reviews.comments import Comments
-from gitteam.github.trigger import Command, check_commenter, is_from_fork
+from gitteam.github.trigger import CommentCommand, check_commenter, is_from_fork
 from gitteam.review.memory.local import LocalMemory
 from gitteam.review.output.markdown import escape_paragraph
 from gitteam.review.output.text import headline
@@ -28,7 +28,7 @@ from gitteam.team.patterns.fix import BranchFix
 _MOST_TASKS_LISTED = 10
 
 
-def run_command(github: GitHub, event: dict[str, Any], command: Command) -> int:
+def run_command(github: GitHub, event: dict[str, Any], command: CommentCommand) -> int:
     check_commenter(event, github)
     job = _Job(github, event, command)
     # This comes first, to find a token that cannot comment before any money is spent.
@@ -50,7 +50,7 @@ def run_command(github: GitHub, event: dict[str, Any], command: Command) -> int:
 class _Job:
     github: GitHub
     event: dict[str, Any]
-    command: Command
+    command: CommentCommand
     exit_code: int = ExitCode.OK
     redact: Callable[[str], str] = str
 

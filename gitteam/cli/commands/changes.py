@@ -69,7 +69,7 @@ def review(
     Example: gitteam review --lens security,tests
     """
     from gitteam.github.linked_issues import issue_finder
-    from gitteam.review.memory.local import Feedback
+    from gitteam.review.memory.local import ReviewFeedback
     from gitteam.review.selection import Selection
     from gitteam.review.standalone import Overrides, review_checkout
 
@@ -86,7 +86,7 @@ def review(
         )
     lenses = [name.strip() for name in ",".join(lens or ()).split(",") if name.strip()] or None
     settings = {"lenses": lenses, "review_model": model, "agent": agent, "budget_usd": budget}
-    feedback = Feedback(
+    feedback = ReviewFeedback(
         dismiss=dismiss or (), restore=restore or (), answers=answer or (), full=full
     )
     settings |= {"ci": ci, "sandbox": sandbox}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from gitteam.gate.landers.forge import Check, Forge, PullComment
+from gitteam.gate.landers.forge import Forge, PullCheck, PullComment
 from gitteam.review.output.markdown import escape_paragraph
 from gitteam.text import block_quote, one_line, printable
 
@@ -28,7 +28,7 @@ class Follower:
 
     def new_failures(
         self, head: str, bases: Collection[str], handled: Collection[str]
-    ) -> list[Check]:
+    ) -> list[PullCheck]:
         """List the failed checks of `head`, but for those that fail on a base, or may yet."""
         failed = [each for each in self._failures(head) if each.key not in handled]
         if not failed:
@@ -43,7 +43,7 @@ class Follower:
             if "failed" not in on_bases[check.name] and on_bases[check.name] != {"running"}
         ]
 
-    def first_to_fail(self, check: Check, commits: Sequence[str]) -> str:
+    def first_to_fail(self, check: PullCheck, commits: Sequence[str]) -> str:
         """Follow a failure back through `commits`, newest first, to the one where it began."""
         first = check.commit
         for commit in commits:
@@ -52,7 +52,7 @@ class Follower:
             first = commit
         return first
 
-    def describe_failure(self, check: Check) -> str:
+    def describe_failure(self, check: PullCheck) -> str:
         log = printable(self.forge.read_log(check)).strip()[-_LOG_CHARACTERS:]
         quoted = block_quote(log or "(none)")
         return (
@@ -70,7 +70,7 @@ class Follower:
                 marks = "\n".join(_reply_mark(comment) for comment in comments)
                 self.forge.post_reply(comments[0], "\n\n".join([*parts, marks]))
 
-    def _failures(self, commit: str) -> list[Check]:
+    def _failures(self, commit: str) -> list[PullCheck]:
         return [check for check in self.forge.list_checks(commit) if check.state == "failed"]
 
     def _unanswered_threads(

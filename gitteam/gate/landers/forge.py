@@ -77,7 +77,7 @@ class PullComment(Comment):
 
 
 @dataclass(frozen=True)
-class Check:
+class PullCheck:
     """One result of the host's CI for a commit."""
 
     name: str
@@ -138,9 +138,9 @@ class Forge(Protocol):
     def post_reply(self, comment: PullComment, text: str) -> None:
         """Post in the comment's thread, or else on its pull request."""
 
-    def list_checks(self, commit: str) -> list[Check]: ...
+    def list_checks(self, commit: str) -> list[PullCheck]: ...
 
-    def read_log(self, check: Check) -> str: ...
+    def read_log(self, check: PullCheck) -> str: ...
 
     def without_waiting(self) -> "Forge":
         """Return a Forge that raises at a rate limit, where this one waits for it to end."""

@@ -19,7 +19,7 @@ from gitteam.github.reviews.own_comments import (
     hidden_record,
     identifying_part,
 )
-from gitteam.review.memory.record import VERSION, Answer, Memory, Tracked, memory_from
+from gitteam.review.memory.record import VERSION, FindingAnswer, ReviewMemory, Tracked, memory_from
 
 LONGEST_RECORD = 40_000
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
@@ -39,12 +39,12 @@ class PullMemory:
     def __init__(self, github: GitHub, number: int) -> None:
         self._github, self._number = github, number
         self.account = Account(github)
-        self._saved: Memory | None = None
+        self._saved: ReviewMemory | None = None
 
-    def load(self) -> Memory:
+    def load(self) -> ReviewMemory:
         return self._loaded
 
-    def save(self, memory: Memory) -> None:
+    def save(self, memory: ReviewMemory) -> None:
         """Hold the memory until the summary comment is written."""
         self._saved = memory
 
@@ -57,13 +57,13 @@ class PullMemory:
         """Encode the memory. If it is too long, forget the whole review, never just a finding."""
         memory = self._saved or self._loaded
         dismissed = [replace(e, finding=identifying_part(e.finding)) for e in memory.dismissed]
-        memory = Memory(last=memory.last, dismissed=tuple(dismissed))
+        memory = ReviewMemory(last=memory.last, dismissed=tuple(dismissed))
         while True:
             text = json.dumps({"version": VERSION, **asdict(memory)})
             record = hidden_record("summary", {"memory": text, "signature": self._signature(text)})
             if len(record) <= LONGEST_RECORD:
                 return record
-            memory = Memory(dismissed=memory.dismissed[0 if memory.last else 1 :])
+            memory = ReviewMemory(dismissed=memory.dismissed[0 if memory.last else 1 :])
 
     def _signature(self, text: str) -> str:
         """Sign with the model's key, since every workflow comments under the same account."""
@@ -71,7 +71,7 @@ class PullMemory:
         signed = json.dumps([self._github.repository, self._number, text])
         return hmac.new(key.encode(), signed.encode(), "sha256").hexdigest()
 
-    def _memory_in(self, comment: OwnComment) -> Memory | None:
+    def _memory_in(self, comment: OwnComment) -> ReviewMemory | None:
         with suppress(LookupError, TypeError, ValueError):
             text = comment.record["memory"]
             if hmac.compare_digest(comment.record["signature"], self._signature(text)):
@@ -84,15 +84,15 @@ class PullMemory:
         return list(self._github.items(f"issues/{self._number}/comments"))
 
     @cached_property
-    def _loaded(self) -> Memory:
-        memory = (self._memory_in(self.summary) if self.summary else None) or Memory()
+    def _loaded(self) -> ReviewMemory:
+        memory = (self._memory_in(self.summary) if self.summary else None) or ReviewMemory()
         can_write = cache(partial(has_write_access, self._github))
         # Only the last answers are kept, and strangers must not crowd out a writer's.
         for reply in sorted(self._replies(memory), key=lambda reply: can_write(reply.author)):
             if reply.dismisses and can_write(reply.author):
                 memory = memory.with_dismissed(reply.finding)
             elif reply.text:
-                answer = Answer(
+                answer = FindingAnswer(
                     finding_id=reply.finding.finding.id,
                     text=reply.text,
                     author=reply.author,
@@ -101,7 +101,7 @@ class PullMemory:
                 memory = memory.with_answer(answer)
         return memory
 
-    def _replies(self, memory: Memory) -> Iterator[_Reply]:
+    def _replies(self, memory: ReviewMemory) -> Iterator[_Reply]:
         tracked = (*memory.dismissed, *(memory.last.findings if memory.last else ()))
         known = {each.finding.id: each for each in tracked}
         line_comments = list(self._github.items(f"pulls/{self._number}/comments"))

@@ -16,7 +16,7 @@ from gitteam.git.repo import Repo
 from gitteam.github.discovery import connect
 from gitteam.github.linked_issues import linked_issues
 from gitteam.review.base import Review, ReviewRequest
-from gitteam.review.memory.local import Feedback, LocalMemory
+from gitteam.review.memory.local import LocalMemory, ReviewFeedback
 from gitteam.review.scratch import open_scratch_repo
 from gitteam.review.selection import fork_point, is_shallow, request_from_commits
 from gitteam.review.standalone import Overrides, review_change
@@ -32,7 +32,7 @@ async def review_pull(
     paths: tuple[str, ...],
     events: EventLog,
     settings: Mapping[str, Any],
-    feedback: Feedback,
+    feedback: ReviewFeedback,
 ) -> Review:
     """Review a pull request from the user's checkout. Keep nothing fetched, and post nothing."""
     if is_shallow(repo):

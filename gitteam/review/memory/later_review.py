@@ -11,7 +11,7 @@ from gitteam.review.change.diff import FileChange
 from gitteam.review.change.hidden import without_hidden
 from gitteam.review.change.project_rules import ProjectRules
 from gitteam.review.change.skipping import changes_to_review
-from gitteam.review.memory.plan import Plan
+from gitteam.review.memory.plan import ReviewPlan
 from gitteam.review.memory.record import LastReview, MemoryStore
 from gitteam.review.memory.setup import setup_digest
 from gitteam.review.reviewer import AgentReviewer, skipped_files
@@ -50,15 +50,15 @@ class RememberingReviewer:
 
     def _plan(
         self, request: ReviewRequest, changes: Sequence[FileChange], rules: ProjectRules
-    ) -> Plan:
+    ) -> ReviewPlan:
         repo, memory = self.reviewer.repo, self.store.load()
         changes = without_hidden(changes, self.reviewer.is_hidden)
         last = memory.last
         may_reuse = last and not self.full and last.setup == self._setup(rules, list(last.files))
-        return Plan(repo, request, changes, memory, last if may_reuse else None)
+        return ReviewPlan(repo, request, changes, memory, last if may_reuse else None)
 
     def _remember(
-        self, request: ReviewRequest, rules: ProjectRules, plan: Plan, review: Review
+        self, request: ReviewRequest, rules: ProjectRules, plan: ReviewPlan, review: Review
     ) -> None:
         if not review.verdict:
             return

@@ -11,7 +11,7 @@ from gitteam.git.repo import Repo
 from gitteam.paths import data_home
 from gitteam.records import read_record
 from gitteam.review.ids import digest
-from gitteam.review.memory.record import VERSION, Answer, Memory, Tracked, memory_from
+from gitteam.review.memory.record import VERSION, FindingAnswer, ReviewMemory, Tracked, memory_from
 from gitteam.storage import file_lock, write_json
 from gitteam.text import one_line
 
@@ -19,7 +19,7 @@ MAX_FILES = 500
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feedback:
+class ReviewFeedback:
     """What the user says about the last review."""
 
     dismiss: Sequence[str] = ()
@@ -31,7 +31,7 @@ class Feedback:
     """Read the whole change again."""
 
 
-NO_FEEDBACK = Feedback()
+NO_FEEDBACK = ReviewFeedback()
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class LocalMemory:
     selection: object
     events: EventLog
 
-    def load(self) -> Memory:
+    def load(self) -> ReviewMemory:
         return replace(self._read(self._feedback_file), last=self._read(self._review_file).last)
 
-    def save(self, memory: Memory) -> None:
+    def save(self, memory: ReviewMemory) -> None:
         try:
-            self._write(self._review_file, Memory(last=memory.last))
+            self._write(self._review_file, ReviewMemory(last=memory.last))
             if self._feedback_file.exists():
                 self._feedback_file.touch()
             files = sorted(self._folder.glob("*.json"), key=lambda file: file.stat().st_mtime)
@@ -57,7 +57,7 @@ class LocalMemory:
         except OSError as error:
             self.events.warn(f"This review could not be remembered: {error}")
 
-    def record(self, feedback: Feedback) -> None:
+    def record(self, feedback: ReviewFeedback) -> None:
         """Store answers and dismissals. If one is not valid, raise and store none."""
         if not (feedback.dismiss or feedback.restore or feedback.answers):
             return
@@ -74,11 +74,11 @@ class LocalMemory:
                 "Make room there, or set GITTEAM_HOME to a folder that you can write to.",
             ) from None
 
-    def take_feedback_from(self, memory: Memory) -> None:
+    def take_feedback_from(self, memory: ReviewMemory) -> None:
         """Start from the answers and dismissals that were given elsewhere."""
         self._write(self._feedback_file, replace(memory, last=None))
 
-    def _with_feedback(self, feedback: Feedback) -> Memory:
+    def _with_feedback(self, feedback: ReviewFeedback) -> ReviewMemory:
         memory = self._read(self._feedback_file)
         known = {each.finding.id: each for each in memory.dismissed}
         for file in self._review_files():
@@ -94,7 +94,9 @@ class LocalMemory:
                     "The answer has no text.", 'Write it as --answer ID="Why it is wrong".'
                 )
             finding = self._find(known, name).finding
-            answer = Answer(finding_id=finding.id, text=text, author="the user", can_write=True)
+            answer = FindingAnswer(
+                finding_id=finding.id, text=text, author="the user", can_write=True
+            )
             memory = memory.with_answer(answer)
         return memory
 
@@ -109,16 +111,16 @@ class LocalMemory:
     def _review_files(self) -> list[Path]:
         return list(self._folder.glob(f"{self._name}-*.json"))
 
-    def _read(self, file: Path) -> Memory:
+    def _read(self, file: Path) -> ReviewMemory:
         try:
             return memory_from(read_record(file, VERSION, {}) or {})
         except (GitteamError, OSError, ValueError):
             self.events.warn(f"{file} cannot be read, so what it remembered is not used.")
             with suppress(OSError):  # Keep it: a newer gitteam may have written it.
                 file.replace(file.with_name(f"unreadable-{file.name}"))
-            return Memory()
+            return ReviewMemory()
 
-    def _write(self, file: Path, memory: Memory) -> None:
+    def _write(self, file: Path, memory: ReviewMemory) -> None:
         write_json(file, {"version": VERSION, **asdict(memory)})
 
     @property

@@ -40,7 +40,7 @@ class Placed:
         return self.is_gone if _quotes_new_code(self.finding) else self.is_edited
 
 
-class Places:
+class FindingPlaces:
     def __init__(self, repo: Repo, request: ReviewRequest, changes: Sequence[FileChange]) -> None:
         self._git = objects_git(repo)
         self._request = request

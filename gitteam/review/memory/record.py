@@ -21,7 +21,7 @@ class Tracked:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class FindingAnswer:
     """What a person says to a finding."""
 
     finding_id: str
@@ -59,33 +59,33 @@ class LastReview:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
+class ReviewMemory:
     last: LastReview | None = None
     dismissed: tuple[Tracked, ...] = ()
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[FindingAnswer, ...] = ()
 
-    def with_dismissed(self, tracked: Tracked) -> "Memory":
+    def with_dismissed(self, tracked: Tracked) -> "ReviewMemory":
         if any(each.finding.id == tracked.finding.id for each in self.dismissed):
             return self
         return replace(self, dismissed=(*self.dismissed, tracked)[-MAX_DISMISSED:])
 
-    def without_dismissed(self, finding_id: str) -> "Memory":
+    def without_dismissed(self, finding_id: str) -> "ReviewMemory":
         kept = tuple(each for each in self.dismissed if each.finding.id != finding_id)
         return replace(self, dismissed=kept)
 
-    def with_answer(self, answer: Answer) -> "Memory":
+    def with_answer(self, answer: FindingAnswer) -> "ReviewMemory":
         if answer in self.answers:
             return self
         return replace(self, answers=(*self.answers, answer)[-MAX_ANSWERS:])
 
 
 class MemoryStore(Protocol):
-    def load(self) -> Memory:
+    def load(self) -> ReviewMemory:
         """Return an empty memory if there is none, or if it cannot be read or trusted."""
 
-    def save(self, memory: Memory) -> None: ...
+    def save(self, memory: ReviewMemory) -> None: ...
 
 
-def memory_from(data: Any) -> Memory:
+def memory_from(data: Any) -> ReviewMemory:
     """Check stored JSON. Raise ValueError if it is not a memory."""
-    return TypeAdapter(Memory).validate_python(data)
+    return TypeAdapter(ReviewMemory).validate_python(data)

@@ -7,7 +7,7 @@ import h11
 
 from gitteam.sandbox.hosts.upstream import STAND_IN_TOKEN, Upstream
 from gitteam.sandbox.network.company_proxy import CompanyProxy, start_tls
-from gitteam.sandbox.network.outbound import Route, RouteInside
+from gitteam.sandbox.network.outbound import HostRoute, RouteInside
 from gitteam.sandbox.network.streams import STREAM_ERRORS, Headers, HttpPeer, forwarded
 
 _READING_METHODS = (b"GET", b"HEAD")
@@ -16,7 +16,7 @@ _METHOD_OVERRIDES = (b"x-http-method-override", b"x-http-method", b"x-method-ove
 
 @dataclass(frozen=True)
 class Origin:
-    route: Route
+    route: HostRoute
     tls: bool
 
     @property

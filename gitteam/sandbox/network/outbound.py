@@ -26,7 +26,7 @@ ConnectInside = Callable[[Address, int], Awaitable[ByteStream | None]]
 
 
 @dataclass(frozen=True)
-class Route:
+class HostRoute:
     """Leads to a destination that the policy has allowed."""
 
     destination: Destination
@@ -58,7 +58,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class RouteInside(Route):
+class RouteInside(HostRoute):
     """Leads back to the sandbox's own loopback, for a program that ignores NO_PROXY."""
 
     policy: HostPolicy
@@ -83,7 +83,7 @@ class Router:
         self._connect_inside = connect_inside
         self._known_only_to_proxy: set[str] = set()
 
-    async def route(self, destination: Destination, scheme: str) -> Route:
+    async def route(self, destination: Destination, scheme: str) -> HostRoute:
         """Raise HttpError if the destination is refused. `scheme` picks the company's proxy."""
         via = company_proxy_for(destination, scheme, self._upstream)
         is_name = not (is_loopback(destination.host) or parse_address(destination.host))
@@ -99,7 +99,7 @@ class Router:
                 return RouteInside(destination, addresses, None, self.policy, self._connect_inside)
             raise _refuse(self.policy, destination)
         self.policy.on_used(destination)
-        return Route(destination, public or addresses, via)
+        return HostRoute(destination, public or addresses, via)
 
     async def _addresses(self, host: str, *, behind_proxy: bool) -> list[Address]:
         """Look a host up. The list is empty if only the company's proxy can do that."""

@@ -13,7 +13,7 @@ from gitteam.sandbox.hosts.addresses import normal_host
 from gitteam.sandbox.hosts.policy import WEB_PORTS, Destination, HostPolicy
 from gitteam.sandbox.hosts.upstream import Upstream
 from gitteam.sandbox.network.forwarding import Forwarder, Origin
-from gitteam.sandbox.network.outbound import ConnectInside, Route, RouteInside, Router
+from gitteam.sandbox.network.outbound import ConnectInside, HostRoute, RouteInside, Router
 from gitteam.sandbox.network.streams import HttpError, HttpPeer, splice
 from gitteam.text import one_line
 
@@ -76,7 +76,7 @@ class Proxy:
         else:
             await forwarder.forward(request, Origin(route, scheme == "https"), path)
 
-    async def _tunnel(self, stream: ByteStream, route: Route, asker: HttpPeer | None) -> None:
+    async def _tunnel(self, stream: ByteStream, route: HostRoute, asker: HttpPeer | None) -> None:
         """Carry a connection along `route`. `asker` is the client, if it sent a CONNECT."""
         logins = self._upstream.logins_at(route.destination)
         if logins and not isinstance(route, RouteInside):

@@ -11,7 +11,7 @@ from gitteam.board.task import Task
 from gitteam.config import Config
 from gitteam.events import ChangeReturned, EventLog
 from gitteam.gate.landers.follow import MAX_LOGS, Follower
-from gitteam.gate.landers.forge import Check, ForgeError, PullComment, PullRequest
+from gitteam.gate.landers.forge import ForgeError, PullCheck, PullComment, PullRequest
 from gitteam.secrets import Secrets
 from gitteam.team.lifecycle.pulls import ChangeRequest
 from gitteam.team.members.parking import Parking
@@ -45,7 +45,7 @@ class PullFeedback:
 
     async def failures(
         self, pull: PullRequest, bases: Collection[str], handled: Collection[str]
-    ) -> list[Check]:
+    ) -> list[PullCheck]:
         found = []
         with self._warning_of_failure(f"The checks of {pull.url} could not be read"):
             found = await asyncio.to_thread(self.follower.new_failures, pull.head, bases, handled)
@@ -57,7 +57,7 @@ class PullFeedback:
         self,
         task: Task,
         comments: Sequence[PullComment],
-        failures: Sequence[Check],
+        failures: Sequence[PullCheck],
         rest: ChangeRequest,
     ) -> None:
         """Return the task to its teammate. `rest` says what else it is to do, and from where."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gitteam.board.task import Task
 from gitteam.events import EventLog, Notice
-from gitteam.gate.landers.forge import Check, PullComment, PullRequest
+from gitteam.gate.landers.forge import PullCheck, PullComment, PullRequest
 from gitteam.gate.landers.team_pull import TeamPullLander
 from gitteam.team.lifecycle.pulls import ChangeRequest
 from gitteam.team.run.following.feedback import PullFeedback
@@ -69,8 +69,8 @@ class TeamPulls:
         ids = {t.id for t in members if t.claimed_by == "run" and t.status != "cancelled"}
         commits = await asyncio.to_thread(self.lander.commits_in, pull.head, target)
         newest = next((task_id for task_id in commits.values() if task_id in ids), "")
-        owners: dict[PullComment | Check, str] = {}
-        subjects: list[PullComment | Check] = [*comments, *failures]
+        owners: dict[PullComment | PullCheck, str] = {}
+        subjects: list[PullComment | PullCheck] = [*comments, *failures]
         for subject in subjects:
             cause = await asyncio.to_thread(self._commit_behind, subject, list(commits))
             owners[subject] = commits[cause] if commits.get(cause) in ids else newest
@@ -84,8 +84,8 @@ class TeamPulls:
                 rest = ChangeRequest(text=text, merge=merge, start=start)
                 await self.feedback.send_back(task, its_comments, its_failures, rest)
 
-    def _commit_behind(self, subject: PullComment | Check, commits: list[str]) -> str:
-        if isinstance(subject, Check):
+    def _commit_behind(self, subject: PullComment | PullCheck, commits: list[str]) -> str:
+        if isinstance(subject, PullCheck):
             return self.feedback.follower.first_to_fail(subject, commits)
         return self.lander.last_to_change(subject.path, commits)
 

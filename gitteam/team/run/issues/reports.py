@@ -24,7 +24,7 @@ def shows_finished_work(comments: Iterable[Comment]) -> bool:
 
 
 @dataclass(frozen=True)
-class Report:
+class IssueReport:
     issue: int
     text: str
     mark: str
@@ -38,17 +38,17 @@ class IssueReports:
     is_local: bool
     """What lands is not pushed."""
 
-    def due(self, task: Task) -> list[Report]:
+    def due(self, task: Task) -> list[IssueReport]:
         if not task.closes:
             return []
         reports = (
             # The time of creation keeps it apart from an older task for the same issue.
-            Report(task.closes, text, f"{_MARK} {key} {task.id}-{int(task.created):x} -->")
+            IssueReport(task.closes, text, f"{_MARK} {key} {task.id}-{int(task.created):x} -->")
             for key, text in self._news(task).items()
         )
         return [report for report in reports if report.mark not in self.record.reported]
 
-    def post(self, report: Report) -> None:
+    def post(self, report: IssueReport) -> None:
         # The host is asked, because gitteam may have been killed just after it posted.
         comments = self.forge.list_issue_comments(report.issue)
         if not any(report.mark in comment.text for comment in comments):
