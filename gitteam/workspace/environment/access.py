@@ -107,6 +107,8 @@ class Access:
             env["PYTHONPATH"] = str(PYTHON_SITE)
             env["GITTEAM_CHECKOUT"] = str(host.checkout)
             env["GITTEAM_WORKSPACE"] = str(self.root)
+            if setup:  # As root, Yarn 1 would keep its cache in /usr/local/share.
+                env["XDG_CACHE_HOME"] = str(self.home / ".cache")
         env |= host.registries.env
         if config.network or (setup and not host.filters_hosts):
             env |= host.registries.proxies
