@@ -96,7 +96,7 @@ class Injector:
 
     def _change(self, action: str, path: str, kinds: Collection[Kind]) -> bool:
         """Fail the change if its fault is due. Return True if the caller is to tear its write."""
-        if path.startswith("/dev/"):
+        if path.startswith(("/dev/", "/proc/")):
             return False
         name = path.removeprefix(f"{self._machine.disk}/")
         if name.startswith("/"):

@@ -290,20 +290,6 @@ async def test_a_bad_address_is_named_at_once(cluster, project, address, cause):
         await open_workspaces(project.paths, Config(cluster=address), Secrets())
 
 
-async def test_losing_the_head_ends_the_run_with_its_work_saved(cluster, project, model):
-    """This test comes last, since the cluster does not survive it."""
-    child, team = sleeper(), make_team(project)
-    add_task(team, "a")
-    model.on(coder_of("a"), write("a.txt"), call("Bash", command=child))
-    options = ("--yes", "--ci=true", f"--cluster={ADDRESS}")
-    run = asyncio.create_task(asyncio.to_thread(project.gitteam, "run", *options, expect=1))
-    await until(lambda: is_running(child), 200)
-    cluster.kill("head")
-    await run
-    assert "The cluster does not answer" in team.board.get("a").reason
-    assert landed_files(project, BRANCH) == {"a.txt"}
-
-
 async def test_a_node_reports_refusals_and_follows_the_users_approvals(
     open_pool, project, web_server, monkeypatch
 ):
@@ -323,3 +309,17 @@ async def test_a_node_reports_refusals_and_follows_the_users_approvals(
         approvals.decide(name, True)
     assert (await workspace.prepare(refresh=True)).ok
     assert web_server.requests
+
+
+async def test_losing_the_head_ends_the_run_with_its_work_saved(cluster, project, model):
+    """This test comes last, since the cluster does not survive it."""
+    child, team = sleeper(), make_team(project)
+    add_task(team, "a")
+    model.on(coder_of("a"), write("a.txt"), call("Bash", command=child))
+    options = ("--yes", "--ci=true", f"--cluster={ADDRESS}")
+    run = asyncio.create_task(asyncio.to_thread(project.gitteam, "run", *options, expect=1))
+    await until(lambda: is_running(child), 200)
+    cluster.kill("head")
+    await run
+    assert "The cluster does not answer" in team.board.get("a").reason
+    assert landed_files(project, BRANCH) == {"a.txt"}
