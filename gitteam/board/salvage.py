@@ -62,9 +62,9 @@ class Salvage:
         if found and found.kind == "blob":
             self._files[path] = found.content
         elif found:
-            for name, object_id in tree_children(found).items():
+            for name, entry in tree_children(found).items():
                 child = f"{path}/{name}".removeprefix("/")
-                self._collect(child, self._reader.read(object_id) or self._newest_readable(child))
+                self._collect(child, self._reader.read(entry.id) or self._newest_readable(child))
 
     def _newest_readable(self, path: str) -> StoredObject | None:
         for commit in self._commits:

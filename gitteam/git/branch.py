@@ -71,7 +71,7 @@ class Branch:
             elif found.kind == "tree":
                 for name, child in tree_children(found).items():
                     child_path = f"{path}/{name}".removeprefix("/")
-                    waiting.append((child_path, self._read_unless_corrupt(child)))
+                    waiting.append((child_path, self._read_unless_corrupt(child.id)))
             else:
                 files[path] = found.content
         return files, unreadable

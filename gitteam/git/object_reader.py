@@ -9,7 +9,10 @@ from typing import IO, NamedTuple
 
 from gitteam.errors import Damaged
 from gitteam.git.command import Git, GitKilled
+from gitteam.git.objects import TreeEntry
 from gitteam.git.process import feed, start
+
+_KINDS = {"40000": "tree", "160000": "commit"}
 
 
 class StoredObject(NamedTuple):
@@ -53,18 +56,18 @@ def _next_object(stream: IO[bytes], most_bytes: int | None) -> StoredObject | No
         wanted = min(size, most_bytes + 1)
     content = stream.read(wanted + 1)
     if len(content) <= wanted:  # git exits at a corrupt object.
-        raise Damaged("git could not read the board, which may be damaged.")
+        raise Damaged("git could not read an object, which may be damaged.")
     return StoredObject(header[0].decode(), header[1].decode(), content[:-1], wanted < size)
 
 
-def tree_children(tree: StoredObject) -> dict[str, str]:
-    """Map each name in a tree to the id of its object."""
+def tree_children(tree: StoredObject) -> dict[str, TreeEntry]:
     children, start, data = {}, 0, tree.content
     while start < len(data):
         end_of_name = data.index(b"\0", start)
-        _mode, _, name = data[start:end_of_name].partition(b" ")
+        mode, _, name = os.fsdecode(data[start:end_of_name]).partition(" ")
         start = end_of_name + 1 + len(tree.id) // 2
-        children[os.fsdecode(name)] = data[end_of_name + 1 : start].hex()
+        object_id = data[end_of_name + 1 : start].hex()
+        children[name] = TreeEntry(mode, _KINDS.get(mode, "blob"), object_id)
     return children
 
 

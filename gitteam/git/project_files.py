@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -10,8 +10,8 @@ from typing import Protocol
 from gitteam.errors import Damaged, GitteamError
 from gitteam.git.command import Git
 from gitteam.git.index import tracked_files
-from gitteam.git.object_reader import read_objects
-from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob, tree_entries
+from gitteam.git.object_reader import ObjectReader, read_objects, tree_children
+from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob
 from gitteam.git.process import fields
 
 _MOST_LINKS = 40
@@ -41,7 +41,7 @@ class CheckoutFiles:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._left_out = _StoredFiles(Git(root), partial(_sparse_entries, Git(root)))
+        self._left_out = _StoredFiles(Git(root), _LeftOutEntries(Git(root)))
 
     def read(self, path: str) -> bytes | None:
         if not (file := self.on_disk(path)):
@@ -76,8 +76,7 @@ class CommittedFiles:
         self.root = git.cwd
         self._git = git
         self._checkout = CheckoutFiles(git.cwd) if untracked_too else None
-        everything = cache(lambda: tree_entries(git, commit, "."))
-        self._stored = _StoredFiles(git, lambda _: everything())
+        self._stored = _StoredFiles(git, _CommitEntries(git, commit))
 
     def read(self, path: str) -> bytes | None:
         if self._checkout and self.on_disk(path):
@@ -100,16 +99,66 @@ class CommittedFiles:
         return None if tracked & {path, *map(str, PurePosixPath(path).parents)} else file
 
 
-class _StoredFiles:
-    """Files in git's objects. `listing` gives those under one name in the root folder."""
+class _CommitEntries:
+    """Reads only the folders that are asked for, so the repository's size does not matter."""
 
-    def __init__(self, git: Git, listing: Callable[[str], dict[str, TreeEntry]]) -> None:
-        self._git = git
-        self._listing = cache(listing)
+    def __init__(self, git: Git, commit: str) -> None:
+        self._objects, self._commit = ObjectReader(git), commit
+        self._folders: dict[str, dict[str, TreeEntry]] = {}
+
+    def get(self, path: str) -> TreeEntry | None:
+        folder, name = posixpath.split(path)
+        entry = self._children(folder).get(name)
+        return entry if entry and entry.kind != "tree" else None
+
+    def under(self, folder: str) -> Iterator[str]:
+        for name, entry in self._children(folder).items():
+            path = posixpath.join(folder, name)
+            yield from self.under(path) if entry.kind == "tree" else [path]
+
+    def _children(self, folder: str) -> dict[str, TreeEntry]:
+        if folder not in self._folders:
+            self._folders[folder] = self._read_folder(folder)
+        return self._folders[folder]
+
+    def _read_folder(self, folder: str) -> dict[str, TreeEntry]:
+        tree_id = f"{self._commit}^{{tree}}"
+        if folder:
+            parent, _, name = folder.rpartition("/")
+            entry = None if posixpath.isabs(folder) else self._children(parent).get(name)
+            if not entry or entry.kind != "tree":
+                return {}
+            tree_id = entry.id
+        if not (tree := self._objects.read(tree_id)):
+            raise Damaged(f"git cannot read the folder {folder or '.'} of {self._commit}.")
+        return tree_children(tree)
+
+
+class _LeftOutEntries:
+    """The files that a sparse checkout leaves out."""
+
+    def __init__(self, git: Git) -> None:
+        self._listing = cache(partial(_sparse_entries, git))
+
+    def get(self, path: str) -> TreeEntry | None:
+        return self._near(path).get(path)
+
+    def under(self, folder: str) -> Iterator[str]:
+        return (path for path in self._near(folder) if path.startswith(f"{folder}/"))
+
+    def _near(self, path: str) -> dict[str, TreeEntry]:
+        top = path.partition("/")[0]
+        return {} if top in ("", "..") else self._listing(top)
+
+
+class _StoredFiles:
+    """Files in git's objects."""
+
+    def __init__(self, git: Git, entries: _CommitEntries | _LeftOutEntries) -> None:
+        self._git, self._entries = git, entries
 
     def entry(self, path: str) -> TreeEntry | None:
-        path = self._followed(path)
-        return self._near(path).get(path)
+        return self._entries.get(self._followed(path))
 
     def read(self, path: str) -> bytes | None:
         entry = self.entry(path)
@@ -122,22 +171,19 @@ class _StoredFiles:
         return blob.content
 
     def names_under(self, folder: str) -> list[str]:
-        prefix = f"{self._followed(folder)}/"
-        return [name.removeprefix(prefix) for name in self._near(prefix) if name.startswith(prefix)]
-
-    def _near(self, path: str) -> dict[str, TreeEntry]:
-        top = path.partition("/")[0]
-        return {} if top in ("", "..") else self._listing(top)
+        folder = self._followed(folder)
+        return [path.removeprefix(f"{folder}/") for path in self._entries.under(folder)]
 
     def _followed(self, path: str) -> str:
         for _ in range(_MOST_LINKS):
             path = posixpath.normpath(path)
-            entries, steps = self._near(path), (path, *map(str, PurePosixPath(path).parents))
-            links = [step for step in steps if step in entries and entries[step].mode == LINK_MODE]
-            if not links:
+            for step in (path, *map(str, PurePosixPath(path).parents)):
+                if (entry := self._entries.get(step)) and entry.mode == LINK_MODE:
+                    target = os.fsdecode(read_blob(self._git, entry.id))
+                    path = posixpath.join(posixpath.dirname(step), target) + path[len(step) :]
+                    break
+            else:
                 break
-            target = os.fsdecode(read_blob(self._git, entries[links[0]].id))
-            path = posixpath.join(posixpath.dirname(links[0]), target) + path[len(links[0]) :]
         return path
 
 
