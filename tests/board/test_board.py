@@ -61,11 +61,11 @@ def test_each_step_of_a_task_is_one_commit_in_the_log(project, board):
 
 def test_only_the_listed_transitions_are_possible():
     allowed = {
-        "pending": "claim park cancel edit complete",
-        "in_progress": "release submit report park cancel edit complete",
-        "in_review": "release send_back record park cancel edit complete",
-        "completed": "reopen",
-        "parked": "retry cancel edit complete",
+        "pending": "claim park cancel edit complete follow",
+        "in_progress": "release submit report park cancel edit complete follow",
+        "in_review": "release send_back record park cancel edit complete follow",
+        "completed": "reopen follow revise park_revision",
+        "parked": "retry cancel edit complete follow",
         "cancelled": "retry complete",
     }
     for (status, actions), action in product(allowed.items(), TRANSITIONS):
