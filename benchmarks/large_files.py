@@ -88,7 +88,9 @@ def _costs(root: Path, command: str, size: int) -> dict[str, Cost]:
     verdict = call("Verdict", verdict="SHIP", summary="Fine.", findings=[finding])
     with ScriptedModel() as model:
         write = call("Bash", command=f"SIZE={size}; {command}")
-        model.on(teammate(), write, *looks, submit())
+        # The first Submit of a new binary file only points it out.
+        submits = [submit(), submit()] if "urandom" in command else [submit()]
+        model.on(teammate(), write, *looks, *submits)
         if "split" not in command:  # Hundreds of reviewers share that change.
             model.on(reviewer(), *looks, call("Diff"), verdict, by_turn=True)
         model.on(reviewer(), ship(), repeat=True)

@@ -1,23 +1,24 @@
 """Finds the code of an earlier finding in a later commit, and pairs it with a new finding."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import islice, product
 
 from gitteam.agent.prompt.project_text import as_text
 from gitteam.git.objects import read_path
 from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, ReviewRequest
 from gitteam.review.change.diff import FileChange
-from gitteam.review.ids import digest
 from gitteam.review.memory.record import Tracked
 from gitteam.review.panel import similar_wording
 from gitteam.review.verdict import quote_matches
 from gitteam.workspace.reading.commit_files import objects_git
 
 _LINES_AROUND = 3
+_LINE = re.compile(r"^.*", re.MULTILINE)
 _WORD_STARTS = re.compile(r"(?<![^\W_])[^\W\d_]{4}")
 _COMMON_WORDS = (
     "also because been before after code does from function have here into line only than that "
@@ -46,14 +47,16 @@ class FindingPlaces:
         self._request = request
         self._old_paths = {change.path: change.old_path for change in changes}
         self._new_files = [c.path for c in changes if c.status in ("added", "renamed")]
-        self._lines = cache(self._read_lines)
+        self._text = cache(self._read_text)
 
     def track(self, finding: Finding) -> Tracked:
-        lines = self._lines(self._request.head, finding.file)
+        text = self._text(self._request.head, finding.file)
         if _quotes_new_code(finding):
             first = max(finding.line - 1 - _LINES_AROUND, 0)
-            lines = lines[first : finding.end_line + _LINES_AROUND]
-        return Tracked(finding, digest(lines))
+            # A list of all the lines of a large file would take many times its size.
+            lines = islice(_LINE.finditer(text), first, finding.end_line + _LINES_AROUND)
+            text = "\n".join(line[0] for line in lines)
+        return Tracked(finding, hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20])
 
     def place(self, earlier: Tracked) -> Placed:
         finding = earlier.finding
@@ -66,22 +69,22 @@ class FindingPlaces:
     def _occurrences(self, finding: Finding) -> list[Finding]:
         """Return the finding on each line where its quote is, the nearest first."""
         if finding.removed:
-            lines = self._lines(self._request.base, self._old_paths.get(finding.file, finding.file))
+            text = self._text(self._request.base, self._old_paths.get(finding.file, finding.file))
         else:
-            lines = self._lines(self._request.head, finding.file)
-        numbers = [number for number, _ in quote_matches("\n".join(lines), finding.quote)]
+            text = self._text(self._request.head, finding.file)
+        numbers = [number for number, _ in quote_matches(text, finding.quote)]
         numbers.sort(key=lambda number: abs(number - finding.line))
         return [replace(finding, line=number) for number in numbers]
 
     def _occurrences_after_rename(self, finding: Finding) -> list[Finding]:
-        if self._lines(self._request.head, finding.file):
+        if self._text(self._request.head, finding.file):
             return []
         renamed = (replace(finding, file=path) for path in self._new_files)
         return [found for each in renamed for found in self._occurrences(each)]
 
-    def _read_lines(self, commit: str, path: str) -> list[str]:
+    def _read_text(self, commit: str, path: str) -> str:
         kind, data = read_path(self._git, commit, path)
-        return as_text(data).split("\n") if kind == "blob" else []
+        return as_text(data) if kind == "blob" else ""
 
 
 def earlier_ids(
