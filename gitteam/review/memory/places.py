@@ -18,7 +18,7 @@ from gitteam.review.verdict import quote_matches
 from gitteam.workspace.reading.commit_files import objects_git
 
 _LINES_AROUND = 3
-_LINE = re.compile(r"^.*", re.MULTILINE)
+_LINE = re.compile(rb"^.*", re.MULTILINE)
 _WORD_STARTS = re.compile(r"(?<![^\W_])[^\W\d_]{4}")
 _COMMON_WORDS = (
     "also because been before after code does from function have here into line only than that "
@@ -47,16 +47,16 @@ class FindingPlaces:
         self._request = request
         self._old_paths = {change.path: change.old_path for change in changes}
         self._new_files = [c.path for c in changes if c.status in ("added", "renamed")]
-        self._text = cache(self._read_text)
+        self._content = cache(self._read)
 
     def track(self, finding: Finding) -> Tracked:
-        text = self._text(self._request.head, finding.file)
+        data = self._content(self._request.head, finding.file)
         if _quotes_new_code(finding):
             first = max(finding.line - 1 - _LINES_AROUND, 0)
             # A list of all the lines of a large file would take many times its size.
-            lines = islice(_LINE.finditer(text), first, finding.end_line + _LINES_AROUND)
-            text = "\n".join(line[0] for line in lines)
-        return Tracked(finding, hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20])
+            lines = islice(_LINE.finditer(data), first, finding.end_line + _LINES_AROUND)
+            data = b"\n".join(line[0] for line in lines)
+        return Tracked(finding, hashlib.sha256(data).hexdigest()[:20])
 
     def place(self, earlier: Tracked) -> Placed:
         finding = earlier.finding
@@ -69,22 +69,24 @@ class FindingPlaces:
     def _occurrences(self, finding: Finding) -> list[Finding]:
         """Return the finding on each line where its quote is, the nearest first."""
         if finding.removed:
-            text = self._text(self._request.base, self._old_paths.get(finding.file, finding.file))
+            data = self._content(
+                self._request.base, self._old_paths.get(finding.file, finding.file)
+            )
         else:
-            text = self._text(self._request.head, finding.file)
-        numbers = [number for number, _ in quote_matches(text, finding.quote)]
+            data = self._content(self._request.head, finding.file)
+        numbers = [number for number, _ in quote_matches(as_text(data), finding.quote)]
         numbers.sort(key=lambda number: abs(number - finding.line))
         return [replace(finding, line=number) for number in numbers]
 
     def _occurrences_after_rename(self, finding: Finding) -> list[Finding]:
-        if self._text(self._request.head, finding.file):
+        if self._content(self._request.head, finding.file):
             return []
         renamed = (replace(finding, file=path) for path in self._new_files)
         return [found for each in renamed for found in self._occurrences(each)]
 
-    def _read_text(self, commit: str, path: str) -> str:
+    def _read(self, commit: str, path: str) -> bytes:
         kind, data = read_path(self._git, commit, path)
-        return as_text(data) if kind == "blob" else ""
+        return data if kind == "blob" else b""
 
 
 def earlier_ids(
