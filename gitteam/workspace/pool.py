@@ -121,10 +121,11 @@ class Pool:
 
         A set-up that was lent or remembered has contacted nothing, and one with no dependency
         has not used its registry. This waits for a refusal, so that an offline start works.
+        A person who attends the run is asked instead.
         """
         host = self._host
         hosts = [r.subject for r in refusals if r.scope == "setup_hosts" and not r.private]
-        if not hosts:
+        if not hosts or host.config.asks_person:
             return False
         hosts = (await host.approvals.read()).without_rejected(*hosts)
         async with self._learning:

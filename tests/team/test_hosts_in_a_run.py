@@ -7,7 +7,7 @@ import pytest
 from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
-from gitteam.events import EventLog, Notice, RunStarted, events_of_type
+from gitteam.events import EventLog, Notice, PlanDecided, PlanProposed, RunStarted, events_of_type
 from gitteam.team.start.commands import settle_commands
 from gitteam.ui.user_commands import UserCommands
 from gitteam.workspace.approvals.record import ApprovalsFile
@@ -90,6 +90,24 @@ async def test_an_attended_run_asks_and_goes_on_after_a_yes(project, model, inte
     assert "refused" not in told(model)
     (started,) = events_of_type(team.paths.events, RunStarted)
     assert "own.test" in started.settings["Hosts"]
+    assert "own.test" in approvals.read().setup_hosts and not approvals.read().proposed
+
+
+async def test_hosts_shown_with_a_rejected_plan_are_forgotten(project, model, internet):
+    project.commit({"setup.sh": get("own.test")})
+    team = make_team(project, setup=SETUP)
+    add_task(team, "a")
+    approvals = ApprovalsFile.of(team.paths)
+    running = asyncio.create_task(team.run(approve=False, attended=True))
+    await until(lambda: events_of_type(team.paths.events, PlanProposed))
+    assert approvals.read().setup_hosts == ["own.test"]
+
+    await asyncio.to_thread(project.gitteam, "reject")
+    await until(lambda: events_of_type(team.paths.events, PlanDecided))
+    await asyncio.to_thread(project.gitteam, "stop", check=False)
+    await running
+
+    assert approvals.read().setup_hosts == approvals.read().learned_from == []
 
 
 async def test_a_refusal_on_the_target_is_not_blamed_on_the_project(project, model, internet):

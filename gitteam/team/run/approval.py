@@ -1,5 +1,6 @@
 """Shows the person the plan, and keeps tasks from starting until it is approved."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from gitteam.team.lifecycle.decisions import rejection_mail
 from gitteam.team.lifecycle.schedule import open_here
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.run_board import RunBoard
+from gitteam.workspace.approvals.record import ApprovalsFile
 
 
 @dataclass
@@ -18,6 +20,7 @@ class Approval:
     board: RunBoard
     mail: MailRouter
     events: EventLog
+    hosts: ApprovalsFile
     run_started: float
     given_beforehand: bool
     asks_later: bool = False
@@ -56,6 +59,8 @@ class Approval:
             self.events.warn("No plan waits for a decision.")
             return
         self.waiting, self.rejected = False, not approve and not feedback
+        if not self.approved and (approve or self.rejected):
+            await asyncio.to_thread(self.hosts.decide_proposed, approve)
         if approve:
             self.approved = True
             await self.board.approve_plan(self._shown)

@@ -23,6 +23,8 @@ def describe_hosts(paths: TeamPaths, config: Config, target: str) -> str:
         known = approved.without_rejected(*named, *approved.setup_hosts, *Registries().hosts)
         names = sorted({each.removesuffix(":443") for each in known})
         later = "what your own set-up and package managers use, looked up when needed"
+        if config.asks_person:
+            later = "what you allow when asked"
         lines.append(f"set-up: {', '.join([*names, f'and {later}' if names else later])}")
     return "\n".join(lines)
 

@@ -34,6 +34,7 @@ from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.roster import Roster
 from gitteam.team.state.run_info import RunInfo
 from gitteam.team.state.task_workspaces import TaskWorkspaces
+from gitteam.workspace.approvals.record import ApprovalsFile
 
 
 def _pollings(
@@ -67,7 +68,8 @@ def build_loop(
     board_tools = BoardTools(config, roles, board, parts.task_hooks, run.started)
     mail_tool = MailTool(config, board, mail)
     asks_later = bool(team.issues) and options.stay
-    approval = Approval(board, mail, events, run.started, options.approve, asks_later)
+    hosts = ApprovalsFile.of(paths)
+    approval = Approval(board, mail, events, hosts, run.started, options.approve, asks_later)
     debate = DebateTool(run, roles, agents, budget, roster, workspaces, events, approval.is_given)
     lead = Lead(
         role=roles.get(LEAD),

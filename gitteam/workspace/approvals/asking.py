@@ -100,6 +100,7 @@ class Approvals:
         with self.file.editing() as approved:
             new = [each for each in learned.setup_hosts if each not in approved.setup_hosts]
             approved.add("setup_hosts", *new)
+            approved.add("proposed", *new)
             approved.add("setups", *learned.setups)
             approved.add("learned_from", *learned.learned_from)
         return new

@@ -37,6 +37,8 @@ class Approved:
     """These are the digests of set-up commands that were detected before any task had landed."""
     learned_from: list[str] = field(default_factory=list)
     """These are the digests of the set-up commands whose hosts are in `setup_hosts`."""
+    proposed: list[str] = field(default_factory=list)
+    """These of `setup_hosts` were learned since the person last approved a run."""
     requests: dict[str, AccessRequest] = field(default_factory=dict)
     rejected: dict[str, AccessRequest] = field(default_factory=dict)
 
@@ -94,6 +96,14 @@ class ApprovalsFile:
         with self.editing() as approved:
             requests = approved.requests.items()
             approved.requests = {name: each for name, each in requests if name in unless_named_in}
+
+    def decide_proposed(self, granted: bool) -> None:
+        """Keep the hosts that the approval screen showed as new, or forget them."""
+        with self.editing() as approved:
+            proposed, approved.proposed = approved.proposed, []
+            if proposed and not granted:
+                approved.setup_hosts = [x for x in approved.setup_hosts if x not in proposed]
+                approved.learned_from = []
 
     def decide(self, name: str, granted: bool) -> None:
         """Answer a request, or take back an earlier answer. Any host can be rejected."""
