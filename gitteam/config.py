@@ -66,7 +66,7 @@ class Config:
     skip_guards: tuple[str, ...] = ()
 
     model: str = "sonnet"
-    review_model: str = "opus"
+    review_model: str | None = None
     provider: Literal["anthropic", "bedrock", "vertex", "foundry"] = "anthropic"
     base_url: str | None = None
     agent: str = "builtin"

@@ -28,6 +28,7 @@ from gitteam.git.repo import Repo
 from gitteam.guards.hooks.runner import HookStopped
 from gitteam.guards.load import Guards
 from gitteam.model.budget import Budget
+from gitteam.model.choice import claude_or, review_model
 from gitteam.model.client import ModelClient
 from gitteam.model.messages import PromptPrefix
 from gitteam.model.prices import Model
@@ -80,7 +81,7 @@ class Agents:
             if program := program_for(role, self.config):
                 program.check(self.config)
             else:
-                self._client.connect()
+                self._client.connect(self._model(role.model).provider)
 
     def check_guards(self, roles: Sequence[Role]) -> None:
         """Raise GitteamError for a guard that these roles could not be held to. This blocks."""
@@ -93,7 +94,7 @@ class Agents:
         for role in roles:
             self.guards.for_role(role).check_hooks()
             self._check_role(role)
-        for model in (self.config.model, self.config.review_model):
+        for model in (self.config.model, review_model(self.config)):
             self._check_model(model)
 
     def grants(self, role: Role) -> Grants:
@@ -140,7 +141,10 @@ class Agents:
     ) -> Outcome:
         role, conversation = assignment.role, assignment.conversation
         self._check_role(role)
-        model = Model.named(assignment.model or self.config.model, self.config.provider).id
+        name = assignment.model
+        if assignment.callers and name and assignment.default_model:
+            name = claude_or(name, assignment.default_model, self.config)
+        model = self._model(name).name
         transcript = await asyncio.to_thread(Transcript.load, self.transcripts, conversation)
         subagents = Subagents(
             agent=self,
@@ -156,7 +160,7 @@ class Agents:
         turn = Turn(
             assignment=replace(assignment, on_reply=notes.on_reply),
             # An alias can be redefined as another alias, so it is looked up once more.
-            model=Model.named(model, self.config.provider),
+            model=self._model(model),
             new_prefix=PromptPrefix(model=model, system=system, tools=tools),
             transcript=transcript,
             toolbox=toolbox,
@@ -180,6 +184,9 @@ class Agents:
                     transcript.end(outcome)
                 return outcome
 
+    def _model(self, name: str | None) -> Model:
+        return Model.named(name or self.config.model, self.config.provider)
+
     def _check_role(self, role: Role) -> None:
         if role.model:
             self._check_model(role.model)
@@ -187,7 +194,7 @@ class Agents:
             program.check_guards(self.guards.for_role(role), self.config)
 
     def _check_model(self, name: str) -> None:
-        model = Model.named(name, self.config.provider).id
+        model = self._model(name).id
         self.guards.refuse(self.guards.limits.model_conflict(name, model))
 
     async def _before_request(self, assignment: Assignment, notes: TurnNotes) -> None:

@@ -13,6 +13,7 @@ from gitteam.board.board import Board
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
+from gitteam.model.choice import claude_or
 from gitteam.paths import TeamPaths
 from gitteam.roles.library import Roles
 from gitteam.roles.role import Role
@@ -32,6 +33,8 @@ async def ask(
 ) -> Report:
     """Run the role on the last commit. A role that can write gets a worktree of its own."""
     repo, role = paths.repo, roles.get(role_name)
+    if role.model:
+        role = replace(role, model=claude_or(role.model, config.model, config))
     run_id = f"ask-{os.urandom(4).hex()}"
     subagent = _id_to_resume(resume, role, paths) if resume else _new_id(role, run_id)
     head = await asyncio.to_thread(repo.head)

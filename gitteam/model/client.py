@@ -4,6 +4,7 @@ import asyncio
 import random
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from gitteam.errors import machine_fault_behind
@@ -24,32 +25,38 @@ StoreReply = Callable[[Reply, int, float], None]
 
 
 class ModelClient:
-    def __init__(self, connect: Callable[[], Provider], budget: Budget, events: EventLog) -> None:
+    """Keeps each provider apart, so that a limit at one holds up no call to another."""
+
+    def __init__(
+        self, connect: Callable[[str], Provider], budget: Budget, events: EventLog
+    ) -> None:
         self._connect = connect
         self._budget = budget
         self._events = events
-        self._provider: Provider | None = None
+        self._providers: dict[str, Provider] = {}
         self._connecting = threading.Lock()
-        self._pacer = Pacer()
-        self._replies = 0
+        self._pacers: defaultdict[str, Pacer] = defaultdict(Pacer)
+        self._replies: Counter[str] = Counter()
 
-    def connect(self) -> Provider:
-        """Return the provider. The first call makes it, which blocks while its SDK is imported."""
+    def connect(self, name: str) -> Provider:
+        """Return a provider. The first call makes it, which blocks while its SDK is imported."""
         with self._connecting:
-            self._provider = self._provider or self._connect()
-            return self._provider
+            if name not in self._providers:
+                self._providers[name] = self._connect(name)
+            return self._providers[name]
 
     async def close(self) -> None:
-        if self._provider:
-            await self._provider.close()
+        for provider in list(self._providers.values()):
+            await provider.close()
 
     async def ask(self, request: Request, store: StoreReply | None = None) -> Reply:
         """Return a whole reply, or raise ModelError. A fault of this machine raises OSError.
 
         `store` is called before the cost is recorded, so that a crash wastes no paid reply.
         """
+        name = request.model.provider
         retries = stalls = 0
-        waited, replies_seen = 0.0, self._replies
+        waited, replies_seen = 0.0, self._replies[name]
         while True:
             try:
                 return await self._attempt(request, store)
@@ -58,9 +65,9 @@ class ModelClient:
                     raise OSError(str(fault)) from None
                 if not isinstance(error, RetryableError):
                     raise
-                if isinstance(error, RateLimited) and replies_seen != self._replies:
+                if isinstance(error, RateLimited) and replies_seen != self._replies[name]:
                     # Other requests are getting through: this is a queue, not an outage.
-                    waited, replies_seen = 0, self._replies
+                    waited, replies_seen = 0, self._replies[name]
                 if isinstance(error, Stalled):
                     stalls += 1
                 delay = _delay(retries, error)
@@ -73,15 +80,16 @@ class ModelClient:
                     continue
                 self._events.warn(_retry_notice(error, delay), **request.labels)
                 if isinstance(error, RateLimited):
-                    self._pacer.hold(delay)
+                    self._pacers[name].hold(delay)
                 else:
                     await asyncio.sleep(delay)
                 retries += 1
 
     async def _attempt(self, request: Request, store: StoreReply | None) -> Reply:
-        async with self._pacer.starting(request.prefix.cache_key):
+        name = request.model.provider
+        async with self._pacers[name].starting(request.prefix.cache_key):
             self._budget.check()
-            provider = self._provider or await self._connect_in_thread()
+            provider = self._providers.get(name) or await self._connect_in_thread(name)
             started = time.monotonic()
             stream = await provider.send(request)
         reply = None
@@ -99,12 +107,12 @@ class ModelClient:
                 finally:
                     self._budget.record(call)
                     self._events.emit(call)
-        self._replies += 1
+        self._replies[name] += 1
         return reply
 
-    async def _connect_in_thread(self) -> Provider:
+    async def _connect_in_thread(self, name: str) -> Provider:
         try:
-            return await asyncio.to_thread(self.connect)
+            return await asyncio.to_thread(self.connect, name)
         except Exception as error:
             raise ModelError(f"The model call failed: {error}") from error
 

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import genai_prices
 
+from gitteam.model.vendors import VENDORS, split_vendor
+
 ALIASES = {
     "sonnet": "claude-sonnet-5-6",
     # Opus 5.6 costs the same, but refuses organisations without 30-day data retention.
@@ -13,7 +15,7 @@ ALIASES = {
     "haiku": "claude-haiku-5-5",
     "fable": "claude-fable-5-2",
 }
-_PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure"}
+_PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure", "gemini": "google"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,16 +40,29 @@ class Usage:
 class Model:
     id: str
     provider: str
+    """The vendor that its name started with, or else the `provider` of the config."""
 
     @classmethod
     def named(cls, name: str, provider: str) -> "Model":
         """Look up an alias or an id. Claude Code's environment variables can redefine an alias."""
+        vendor, model_id = split_vendor(name)
+        if vendor:
+            return cls(model_id, vendor)
         alias = name.lower()
         if alias not in ALIASES:
             return cls(name, provider)
         prefix = "global.anthropic." if provider == "bedrock" else ""
         chosen = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
         return cls(chosen or prefix + ALIASES[alias], provider)
+
+    @property
+    def has_vendor(self) -> bool:
+        return self.provider in VENDORS
+
+    @property
+    def name(self) -> str:
+        """The name that `named` turns back into this model."""
+        return f"{self.provider}:{self.id}" if self.has_vendor else self.id
 
     @property
     def max_output_tokens(self) -> int:

@@ -21,6 +21,7 @@ from gitteam.agent.brief import remark_notes
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
+from gitteam.model.choice import review_model
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
 from gitteam.review.briefing import RULES, first_message, refuter_context
@@ -206,7 +207,7 @@ class AgentReviewer:
             files=CommitFiles(self.repo, request.head),
             tools=[*HistoryTools(self.repo, request, self.is_hidden).tools(), tool],
             review=UnderReview(request.base, job.paths),
-            default_model=self.config.review_model,
+            default_model=review_model(self.config),
             task_id=request.task_id,
             # Only the gate's reviews write memory, so a stranger's change cannot sway later ones.
             may_remember=request.task_id is not None,

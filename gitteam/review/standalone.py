@@ -14,6 +14,7 @@ from gitteam.guards.calls import READING_TOOLS
 from gitteam.guards.hooks.config import TOOL_EVENTS
 from gitteam.guards.load import Guards, load_guards
 from gitteam.review.base import Review, ReviewRequest
+from gitteam.review.judges import judges
 from gitteam.review.memory.later_review import RememberingReviewer
 from gitteam.review.memory.local import NO_FEEDBACK, LocalMemory, ReviewFeedback
 from gitteam.review.memory.record import MemoryStore
@@ -79,7 +80,7 @@ async def review_change(
     files = await asyncio.to_thread(
         changed_paths, objects_git(repo), request.base, request.head, request.paths
     )
-    needed = panel if files else []
+    needed = judges(roles, config) if files else []
     if files and overrides.find_issues:
         described = f"{request.title}\n{request.body}\n{request.author_summary}"
         request = replace(request, issues=await asyncio.to_thread(overrides.find_issues, described))

@@ -73,7 +73,7 @@ async def test_vertex(bench, cloud, monkeypatch):
     monkeypatch.setenv("CLOUD_ML_REGION", "global")
     monkeypatch.setenv("ANTHROPIC_VERTEX_PROJECT_ID", "p")
     # With a token in hand, Google's library looks for no credentials.
-    bench.agents._client.connect().sdk.access_token = "dummy"
+    bench.agents._client.connect("vertex").sdk.access_token = "dummy"
     outcome = await bench.run()
     assert outcome.text == "Done." and outcome.cost_usd > 0
     assert cloud.seen[0].endswith("/anthropic/models/claude-sonnet-5-6:streamRawPredict")

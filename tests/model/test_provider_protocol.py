@@ -72,7 +72,7 @@ async def test_another_provider_is_retried_billed_and_capped(tmp_path, quick_ret
         raise RetryableError("The line broke.")
 
     provider, stored = EchoProvider([break_off]), []
-    client = make_client(tmp_path, lambda: provider, max_tokens=4)
+    client = make_client(tmp_path, lambda name: provider, max_tokens=4)
 
     reply = await client.ask(REQUEST, lambda *arguments: stored.append(arguments))
 
@@ -92,7 +92,7 @@ async def test_another_provider_is_retried_billed_and_capped(tmp_path, quick_ret
 
 async def test_a_cancelled_stream_is_billed_and_not_stored(tmp_path):
     provider, stored = EchoProvider([asyncio.Future]), []
-    client = make_client(tmp_path, lambda: provider)
+    client = make_client(tmp_path, lambda name: provider)
     asking = asyncio.create_task(client.ask(REQUEST, lambda *arguments: stored.append(arguments)))
     await until(lambda: provider.streams)
     asking.cancel()
@@ -104,7 +104,7 @@ async def test_a_cancelled_stream_is_billed_and_not_stored(tmp_path):
 async def test_the_provider_is_made_once_and_off_the_event_loop(tmp_path):
     threads = []
 
-    def connect():
+    def connect(name):
         threads.append(threading.current_thread())
         return EchoProvider()
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gitteam.config import Config
+from gitteam.model.choice import review_model
 from gitteam.model.prices import Model
 from gitteam.review import refuter
 from gitteam.review.briefing import RULES
@@ -17,7 +18,7 @@ def setup_digest(config: Config, roles: Roles, rules: ProjectRules, paths: Seque
     """Hash the models, the roles, and the project's rules for these paths."""
     panel = sorted(panel_roles(roles, config.lenses), key=lambda role: role.name)
     judges = [*panel, roles.get(refuter.ROLE)]
-    models = [Model.named(role.model or config.review_model, config.provider) for role in judges]
+    models = [Model.named(role.model or review_model(config), config.provider) for role in judges]
     skills = rules.skills({name for role in judges for name in role.skills})
     return digest(
         RULES,

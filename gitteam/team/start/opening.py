@@ -13,7 +13,7 @@ from gitteam.events import EventLog
 from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import WorkspaceRunner, ci_command
 from gitteam.gate.gate import Gate
-from gitteam.review.panel import panel_roles
+from gitteam.review.judges import judges
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.role import Role
 from gitteam.team.run.watch import kept_in_sync
@@ -39,7 +39,7 @@ async def check_agents(team: TeamParts, needed: Sequence[Role]) -> None:
         team.roles,
         EventLog(),
         run_id="check",
-        needed=[*needed, *panel_roles(team.roles, team.config.lenses)],
+        needed=[*needed, *judges(team.roles, team.config)],
         with_workspaces=False,
         guards=team.guards,
     ):
@@ -108,7 +108,7 @@ async def open_gate(
     paths, repo, roles, events = team.paths, team.paths.repo, team.roles, team.events
     target = await asyncio.to_thread(preflight.choose_target, repo, team.config)
     _check_teammates(team, needed)
-    needed = [*needed, *panel_roles(roles, team.config.lenses)]
+    needed = [*needed, *judges(roles, team.config)]
     pause, wake = PauseSwitch(), asyncio.Event()
     async with open_team_agents(team, run, needed, pause) as (config, opened, pool):
         ci_command(config)  # Raises if there is none.

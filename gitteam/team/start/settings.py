@@ -5,6 +5,7 @@ from collections import Counter
 from gitteam.agent.tools.mcp.settings import mcp_server_names
 from gitteam.config import Config, Detected
 from gitteam.guards.policy import Policy
+from gitteam.model.choice import review_model
 from gitteam.review.panel import panel_roles
 from gitteam.roles.role import Role
 from gitteam.team.start.hosts import describe_hosts
@@ -40,7 +41,7 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
         "Rules": _rules(opened.guards.policy),
         "Skipped": ", ".join(config.skip_guards),
         "Hooks": "\n".join(dict.fromkeys(hooks)),
-        "Team": f"{config.teammates} at once on {config.model}, reviewed by {config.review_model}",
+        "Team": f"{config.teammates} at once on {config.model}, reviewed by {review_model(config)}",
         "Budget": f"${opened.budget.limit_usd:.2f}",
     }
     return {label: text for label, text in settings.items() if text}

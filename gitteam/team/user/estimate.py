@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from gitteam.board.graph import depth_of_dependants
 from gitteam.board.task import Task
 from gitteam.config import Config
+from gitteam.model.choice import review_model
 from gitteam.model.ledger import read_entries
 from gitteam.model.prices import Model, Usage
 from gitteam.paths import TeamPaths
@@ -52,7 +53,7 @@ def _cost_of_a_task(
         return statistics.mean(spent.values()), basis
     work, review = (
         Model.named(name, config.provider).cost_usd(_STEP)
-        for name in (config.model, config.review_model)
+        for name in (config.model, review_model(config))
     )
     if work is None or review is None:
         return None, "a model has no known price"

@@ -1,0 +1,60 @@
+"""The vendors that a model's name can start with, as in `openai:NAME`, and their settings."""
+
+import os
+from dataclasses import dataclass
+
+from gitteam.config import Config
+from gitteam.errors import GitteamError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vendor:
+    key_variable: str
+    url_variable: str
+    default_url: str
+    example_model: str
+
+
+_OPENAI = Vendor(
+    key_variable="OPENAI_API_KEY",
+    url_variable="OPENAI_BASE_URL",
+    default_url="https://api.openai.com/v1",
+    example_model="gpt-6.2-sol",
+)
+_GEMINI = Vendor(
+    key_variable="GEMINI_API_KEY",
+    url_variable="GEMINI_BASE_URL",
+    default_url="https://generativelanguage.googleapis.com/v1beta/openai",
+    example_model="gemini-3.8-flash",
+)
+VENDORS = {"openai": _OPENAI, "openai-chat": _OPENAI, "gemini": _GEMINI}
+
+
+def split_vendor(name: str) -> tuple[str | None, str]:
+    """Return the vendor that a model's name starts with, if any, and the rest of the name."""
+    prefix, colon, rest = name.partition(":")
+    if not colon or (vendor := prefix.strip().lower()) not in VENDORS:
+        return None, name
+    if not rest.strip():
+        example = f"{vendor}:{VENDORS[vendor].example_model}"
+        raise GitteamError(f"The model `{name}` lacks a name.", f"Write it as in `{example}`.")
+    return vendor, rest.strip()
+
+
+def names_vendor(name: str | None) -> bool:
+    return split_vendor(name or "")[0] is not None
+
+
+def is_claude_set_up(config: Config) -> bool:
+    variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE")
+    has_key = any(map(os.environ.get, variables))
+    return has_key or config.provider != "anthropic" or bool(config.base_url)
+
+
+def line_for_other_key() -> str:
+    """Say which line makes use of another vendor's key. Return "" if there is no such key."""
+    for prefix, vendor in VENDORS.items():
+        if os.environ.get(vendor.key_variable):
+            line = f'model = "{prefix}:{vendor.example_model}"'
+            return f"To use your {vendor.key_variable}, add to .gitteam/config.toml: {line}"
+    return ""
