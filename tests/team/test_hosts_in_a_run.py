@@ -7,7 +7,7 @@ import pytest
 from gitteam.config import Config
 from gitteam.demo.script import call, ship
 from gitteam.errors import GitteamError
-from gitteam.events import EventLog, Notice, PlanDecided, PlanProposed, RunStarted, events_of_type
+from gitteam.events import EventLog, Notice, PlanProposed, RunStarted, events_of_type
 from gitteam.team.start.commands import settle_commands
 from gitteam.ui.user_commands import UserCommands
 from gitteam.workspace.approvals.record import ApprovalsFile
@@ -103,8 +103,6 @@ async def test_hosts_shown_with_a_rejected_plan_are_forgotten(project, model, in
     assert approvals.read().setup_hosts == ["own.test"]
 
     await asyncio.to_thread(project.gitteam, "reject")
-    await until(lambda: events_of_type(team.paths.events, PlanDecided))
-    await asyncio.to_thread(project.gitteam, "stop", check=False)
     await running
 
     assert approvals.read().setup_hosts == approvals.read().learned_from == []
