@@ -62,14 +62,26 @@ def merge_tree(git: Git, ours: str, theirs: str, *, in_parts: bool = False) -> M
     return MergedTree(tree, result.returncode == 0, conflicts, tuple(unmerged))
 
 
-def merge_texts(git: Git, versions: Sequence[tuple[str, bytes]]) -> MergedText:
-    """Merge our version, the base and theirs, each given with its label."""
+def merge_texts(
+    git: Git,
+    versions: Sequence[tuple[str, bytes]],
+    *,
+    with_base: bool = False,
+    marker_size: int = 7,
+) -> MergedText:
+    """Merge our version, the base and theirs, each given with its label.
+
+    `with_base` makes each conflict show the base's lines too, whatever the user's settings say.
+    """
+    options = ["--stdout", f"--marker-size={marker_size}"]
+    if with_base:
+        options.append("--diff3")
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for path, (_, text) in zip(paths, versions, strict=True):
             path.write_bytes(text)
         labels = (f"-L{label}" for label, _ in versions)
-        result = attempt(git, "merge-file", "--stdout", *labels, *map(str, paths))
+        result = attempt(git, "merge-file", *options, *labels, *map(str, paths))
     if result.returncode > _MOST_CONFLICTS:  # Up to there, the exit code counts the conflicts.
         raise failure(result)
     return MergedText(result.stdout, result.returncode == 0)
