@@ -172,6 +172,7 @@ class ReviewFinished(Event):
     verdict: str | None
     summary: str
     findings: list[dict[str, Any]]
+    commands: list[str] = field(default_factory=list)
 
 
 class ChangeReturned(Event):

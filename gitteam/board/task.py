@@ -1,6 +1,6 @@
 """Defines a task, with the fields that the board stores for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Status = Literal["pending", "in_progress", "in_review", "completed", "parked", "cancelled"]
@@ -33,6 +33,8 @@ class Landing:
     ci_outcome: str
     verdict: str
     review_summary: str = ""
+    # Seals hash the repr of a pull request's landing, and those made before this field must hold.
+    review_commands: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,6 +64,7 @@ def page(task: Task, tasks: Mapping[str, Task]) -> str:
         "Feedback": task.feedback,
         "Report" if task.type == "research" else "Summary": task.summary,
         "Reply to the reviewer": task.answer,
+        "The reviewer ran": "\n".join(task.landing.review_commands) if task.landing else "",
     }
     parts = [
         f"{task.id}  {task.title}",

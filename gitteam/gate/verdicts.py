@@ -76,6 +76,7 @@ class Verdicts:
                 verdict=review.verdict,
                 summary=review.summary,
                 findings=to_json(review)["findings"],
+                commands=list(review.commands),
             )
             self.events.emit(finished)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.guards.shell import ShellLine, Words, everything_run, program_name
+from gitteam.roles.tool_names import SHELL_TOOLS
 from gitteam.workspace.base import Files, PathRefused
 
 WRITING_TOOLS = ("Write", "Edit")
@@ -41,7 +42,8 @@ async def describe_call(
     tool: str, arguments: Mapping[str, Any], files: Files, checkout: Path
 ) -> Call:
     """Describe a call. A link counts both by its own path and by that of its target."""
-    line = everything_run(str(arguments.get("command", ""))) if tool == "Bash" else ShellLine()
+    is_shell = tool in SHELL_TOOLS
+    line = everything_run(str(arguments.get("command", ""))) if is_shell else ShellLine()
     read, written = named_files(tool, arguments, line)
 
     async def on_host(names: list[str]) -> frozenset[str]:
@@ -49,7 +51,7 @@ async def describe_call(
         for name in dict.fromkeys(names):
             found.add(name)
             with suppress(PathRefused):
-                if tool == "Bash" and re.search(r"[*?\[]", name):
+                if is_shell and re.search(r"[*?\[]", name):
                     # Glob skips ignored files, such as the `.env` that `.env*` names.
                     found.add(name.rstrip("*"))
                     found.update((await files.glob(posixpath.join(files.root, name)))[:_MOST_FILES])

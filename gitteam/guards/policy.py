@@ -7,6 +7,7 @@ from pathlib import Path
 from gitteam.guards.calls import WRITING_TOOLS, Call
 from gitteam.guards.rules import Rule
 from gitteam.guards.shell import parse_line
+from gitteam.roles.tool_names import SHELL_TOOLS
 
 # Claude Code runs these without asking.
 _READ_ONLY_COMMANDS = (
@@ -60,15 +61,15 @@ class Policy:
 
     def would_ask(self, call: Call) -> bool:
         """Tell whether Claude Code would ask a person before it made this call."""
-        if call.tool != "Bash":
+        if call.tool not in SHELL_TOOLS:
             needs_consent = call.tool in WRITING_TOOLS or call.tool.startswith(("mcp__", "Web"))
             return needs_consent and not self._is_allowed(call)
-        if any(rule.names("Bash") and rule.pattern == "*" for rule in self.allowed):
+        if any(rule.names(call.tool) and rule.pattern == "*" for rule in self.allowed):
             return False
         line = parse_line(str(call.arguments.get("command", "")))
         return not line.is_plain or not all(
             {words[0], " ".join(words[:2])}.intersection(_READ_ONLY_COMMANDS)
-            or self._is_allowed(Call("Bash", {}, (words,)))
+            or self._is_allowed(Call(call.tool, {}, (words,)))
             for words in line.commands
         )
 

@@ -14,7 +14,7 @@ from gitteam.errors import GitteamError
 from gitteam.guards.calls import READING_TOOLS, WRITING_TOOLS, Call
 from gitteam.guards.settings import Source
 from gitteam.guards.shell import command_matches, line_matches, spellings
-from gitteam.roles.tool_names import canonical_name
+from gitteam.roles.tool_names import RUN_WITHOUT_CHANGE, SHELL_TOOLS, canonical_name
 from gitteam.roles.user_folder import user_path
 from gitteam.workspace.reading.globs import any_glob
 
@@ -82,7 +82,7 @@ class Rule:
     def _matches_subject(self, call: Call) -> bool:
         arguments = call.arguments
         match call.tool:
-            case "Bash":
+            case tool if tool in SHELL_TOOLS:
                 if line_matches(str(arguments.get("command", "")), self.pattern):
                     return True
                 commands = call.commands
@@ -112,6 +112,8 @@ class Rule:
 
 def names_tool(written: str, tool: str) -> bool:
     """Match a tool against a name, a glob, or the name of its MCP server."""
+    if tool == RUN_WITHOUT_CHANGE and names_tool(written, "Bash"):
+        return True
     is_server = written.startswith("mcp__") and tool.startswith(f"{written}__")
     return is_server or fnmatchcase(tool, written)
 

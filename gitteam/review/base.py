@@ -63,6 +63,8 @@ class Review:
     """The last review had these, and their code has changed since."""
     withdrawn: tuple[Finding, ...] = ()
     """The last review had these, and they were dropped although their code is still there."""
+    commands: tuple[str, ...] = ()
+    """Each line says what the gate's reviewer ran, where, and how it ended."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,6 +63,7 @@ def combine(reviews: dict[str, Review]) -> Review:
         skipped=tuple(dict.fromkeys(file for each in reviews.values() for file in each.skipped)),
         cost_usd=sum(review.cost_usd for review in reviews.values()),
         withdrawn=tuple(finding for each in reviews.values() for finding in each.withdrawn),
+        commands=tuple(command for each in reviews.values() for command in each.commands),
     )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,12 +24,19 @@ from gitteam.git.repo import Repo
 from gitteam.model.choice import review_model
 from gitteam.review import refuter
 from gitteam.review.base import Finding, Review, ReviewRequest, Skipped
-from gitteam.review.briefing import RULES, first_message, refuter_context
-from gitteam.review.change.diff import REVIEWED_BEFORE, FileChange, split
+from gitteam.review.briefing import (
+    NO_SANDBOX,
+    RULES,
+    RUNNING_COMMANDS,
+    first_message,
+    refuter_context,
+)
+from gitteam.review.change.commands import ReviewCommands, with_gate_tools
+from gitteam.review.change.diff import FileChange, split
 from gitteam.review.change.hidden import IsHidden, without_hidden
 from gitteam.review.change.history import HistoryTools
 from gitteam.review.change.project_rules import ProjectRules
-from gitteam.review.change.skipping import changes_to_review
+from gitteam.review.change.skipping import changes_to_review, skipped_files, unread_part
 from gitteam.review.change.weakened_checks import weakened_checks
 from gitteam.review.ids import with_ids
 from gitteam.review.panel import combine, panel_roles
@@ -47,17 +54,6 @@ def lists_bash(role: Role) -> bool:
     return any(tool.partition("(")[0] == "Bash" for tool in role.tools or ())
 
 
-def skipped_files(changes: Sequence[FileChange]) -> tuple[Skipped, ...]:
-    return tuple(Skipped(file=c.path, reason=why) for c in changes if (why := c.skip_reason))
-
-
-def _unread_part(change: FileChange, request: ReviewRequest) -> FileChange:
-    if change.skip_reason or change.path not in request.patches:
-        return change
-    patch = request.patches[change.path]
-    return replace(change, patch=patch, left_out="" if patch else REVIEWED_BEFORE)
-
-
 @dataclass(frozen=True)
 class _Job:
     """Describes one role's review of one part of the diff, and collects what its agents cost."""
@@ -72,6 +68,12 @@ class _Job:
     rules: str
     costs_usd: list[float] = field(default_factory=list)
 
+    def name(self, *key: object) -> str:
+        """Name what is stored for this job and `key`. The name is the same after a crash."""
+        # The CI report is left out, so that one that arrived since a crash does not start afresh.
+        identity = repr((replace(self.request, ci_report=""), self.role, self.part, *key))
+        return f"review-{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class AgentReviewer:
@@ -79,14 +81,30 @@ class AgentReviewer:
     config: Config
     agents: Agent
     roles: Roles
+    commands: ReviewCommands | None = None
+    """Only the gate's reviewers have these."""
     workspaces: Workspaces | None = None
+    """Outside the gate, a role that lists Bash gets a read-only checkout from here."""
     is_hidden: IsHidden = field(default=lambda _: False)
     """Tells which files a rule forbids reading."""
     rules_from: str | None = None
     """The project's rules are read from this commit, and not from each change's base."""
 
-    async def review(self, request: ReviewRequest, changes: Sequence[FileChange] = ()) -> Review:
-        """Give `changes` if they have been read already."""
+    def rules_for(self, request: ReviewRequest) -> ProjectRules:
+        return ProjectRules(self.repo, self.rules_from or request.base)
+
+    async def review(self, request: ReviewRequest) -> Review:
+        rules = self.rules_for(request)
+        try:
+            changes = await asyncio.to_thread(
+                changes_to_review, self.repo, request, self.config, rules
+            )
+        except (GitteamError, OSError) as error:
+            return Review(verdict=None, summary=str(error), commit=request.head)
+        return await self.review_changes(request, changes)
+
+    async def review_changes(self, request: ReviewRequest, changes: Sequence[FileChange]) -> Review:
+        """Review a diff that has been read from git. A failure gives a review with no verdict."""
         try:
             review = await self._review(request, changes)
         except (GitteamError, OSError) as error:
@@ -96,10 +114,6 @@ class AgentReviewer:
         return replace(review, findings=findings, commit=request.head, skipped=skipped)
 
     async def _review(self, request: ReviewRequest, changes: Sequence[FileChange]) -> Review:
-        project = ProjectRules(self.repo, self.rules_from or request.base)
-        changes = changes or await asyncio.to_thread(
-            changes_to_review, self.repo, request, self.config, project
-        )
         if not changes:
             return Review(verdict=None, summary="Nothing to review: the diff is empty.", empty=True)
         unread = [change for change in changes if request.patches.get(change.path) != ""]
@@ -108,9 +122,9 @@ class AgentReviewer:
         )
         changes = without_hidden(changes, self.is_hidden)
         paths = sorted({path for change in changes for path in (change.path, change.old_path)})
-        rules = await asyncio.to_thread(project.for_reviewers, paths)
+        rules = await asyncio.to_thread(self.rules_for(request).for_reviewers, paths)
         skipped = skipped_files(changes)
-        changes = [_unread_part(change, request) for change in changes]
+        changes = [unread_part(change, request) for change in changes]
         with_warnings = replace(request, notes=(*request.notes, *warnings))
         panel = panel_roles(self.roles, self.config.lenses, request.lenses)
         part_count = sum(1 for _ in split(changes))
@@ -132,26 +146,50 @@ class AgentReviewer:
 
     async def _run_job(self, job: _Job) -> Review:
         try:
-            async with AsyncExitStack() as cleanup:
-                workspace = None
-                # Bash needs a checkout, and only a sandbox can make that read-only.
-                if lists_bash(job.role) and self.workspaces and self.workspaces.sandbox != "none":
-                    lease = Lease(purpose="scratch", commit=job.request.head, read_only=True)
-                    workspace = await self.workspaces.open(lease)
-                    cleanup.push_async_callback(workspace.close)
-                    await workspace.prepare()  # Even if set-up fails, the code can be read.
-                review = await self._ask_for_verdict(job, workspace)
+            if self.commands:
+                review = await self._review_in_gate(job, self.commands)
+            else:
+                review = await self._review_outside_gate(job)
         except (GitteamError, OSError) as error:
             unread = (Skipped(file=each.path, reason="no verdict") for each in job.part)
             review = Review(verdict=None, summary=str(error), skipped=tuple(unread))
         findings = (replace(each, reviewers=(job.role.name,)) for each in review.findings)
         return replace(review, findings=tuple(findings), cost_usd=sum(job.costs_usd))
 
-    async def _ask_for_verdict(self, job: _Job, workspace: Workspace | None) -> Review:
-        tool, attempt = self._verdict_tool(job), 1
-        options = {"briefing": RULES, "must_call": VERDICT, "workspace": workspace}
+    async def _review_in_gate(self, job: _Job, commands: ReviewCommands) -> Review:
+        job = replace(job, role=with_gate_tools(job.role))
+        if not commands.allows(job.role):
+            return await self._ask_for_verdict(job)
+        if commands.workspaces.sandbox == "none":
+            return await self._ask_for_verdict(job, NO_SANDBOX)
+        async with commands.open(job.request, job.role, job.name()) as checkouts:
+            review = await self._ask_for_verdict(job, RUNNING_COMMANDS, checkouts.tools())
+        return replace(review, commands=checkouts.log.lines())
+
+    async def _review_outside_gate(self, job: _Job) -> Review:
+        # Bash needs a checkout, and only a sandbox can make that read-only.
+        if not (lists_bash(job.role) and self.workspaces and self.workspaces.sandbox != "none"):
+            return await self._ask_for_verdict(job)
+        lease = Lease(purpose="scratch", commit=job.request.head, read_only=True)
+        workspace = await self.workspaces.open(lease)
+        try:
+            await workspace.prepare()  # Even if set-up fails, the code can be read.
+            return await self._ask_for_verdict(job, workspace=workspace)
+        finally:
+            await workspace.close()
+
+    async def _ask_for_verdict(
+        self,
+        job: _Job,
+        more_rules: str = "",
+        more_tools: Sequence[Tool[Any]] = (),
+        workspace: Workspace | None = None,
+    ) -> Review:
+        tools, attempt = [*more_tools, self._verdict_tool(job)], 1
+        briefing = f"{RULES}\n\n{more_rules}"
+        options = {"briefing": briefing, "must_call": VERDICT, "workspace": workspace}
         while True:
-            outcome = await self._run_agent(job, job.role, tool, job.message, attempt, **options)
+            outcome = await self._run_agent(job, job.role, tools, job.message, attempt, **options)
             if outcome.tool == VERDICT:
                 return await job.checker.review_from(VerdictArguments(**outcome.arguments))
             if outcome.replayed:  # This stored conversation ended earlier without a verdict.
@@ -187,25 +225,29 @@ class AgentReviewer:
         context = refuter_context(job.request, job.part, job.rules)
         message = f"{refuter.first_message(findings)}\n\n{context}".strip()
         outcome = await self._run_agent(
-            job, role, refuter.OBJECTIONS, message, findings, briefing=refuter.BRIEFING, retries=0
+            job, role, [refuter.OBJECTIONS], message, findings, briefing=refuter.BRIEFING, retries=0
         )
         return refuter.objections_text(findings, outcome)
 
     async def _run_agent(
-        self, job: _Job, role: Role, tool: Tool[Any], message: str, key: object, **options: Any
+        self,
+        job: _Job,
+        role: Role,
+        tools: list[Tool[Any]],
+        message: str,
+        key: object,
+        **options: Any,
     ) -> Outcome:
         """Run a read-only agent. The same job, role and `key` resume the same conversation."""
         request = job.request
-        # The CI report is left out, so that one that arrived since a crash does not start afresh.
-        identity = repr((replace(request, ci_report=""), job.role, job.part, role.name, key))
         said = await asyncio.to_thread(remark_notes, self.repo, request.remarks, request.task_id)
         assignment = Assignment(
             role=replace(role, disallowed_tools=(*role.disallowed_tools, "Write", "Edit")),
             member=role.name,
-            conversation=f"review-{hashlib.sha256(identity.encode()).hexdigest()[:20]}",
+            conversation=job.name(role.name, key),
             prompts=[Note("change", message), *said],
             files=CommitFiles(self.repo, request.head),
-            tools=[*HistoryTools(self.repo, request, self.is_hidden).tools(), tool],
+            tools=[*HistoryTools(self.repo, request, self.is_hidden).tools(), *tools],
             review=UnderReview(request.base, job.paths),
             default_model=review_model(self.config),
             task_id=request.task_id,

@@ -4,11 +4,14 @@ import re
 
 BACKGROUND_TOOLS = ("TaskOutput", "TaskStop")
 """A role has these only together with the Agent tool, and need not list them."""
+RUN_WITHOUT_CHANGE = "RunWithoutChange"
+SHELL_TOOLS = ("Bash", RUN_WITHOUT_CHANGE)
+"""These run a shell command. Whatever a role, a rule or a hook says of Bash holds for both."""
 TOOLS = (
     *BACKGROUND_TOOLS,
     *("Read", "Grep", "Glob", "Write", "Edit", "Bash", "Agent", "Skill", "WebSearch", "WebFetch"),
     *("Submit", "GiveUp", "Setup", "AskHuman", "ProposePlan", "Handoff", "SendMessage", "Verdict"),
-    *("Diff", "Log", "Blame", "Show", "Hire", "AskToShutDown", "Debate"),
+    *("Diff", "Log", "Blame", "Show", "Hire", "AskToShutDown", "Debate", RUN_WITHOUT_CHANGE),
     *("TaskList", "TaskGet", "TaskCreate", "TaskUpdate"),
     *("Notes", "WriteNote", "Remember", "Shutdown"),
 )

@@ -25,14 +25,14 @@ class IdleSandboxes:
         self._in_use[sandbox] = (key, spec)
         return sandbox
 
-    async def release(self, sandbox: Sandbox) -> None:
-        """Kill the sandbox's processes. Keep it for reuse if it is clean, and stop it if not."""
+    async def release(self, sandbox: Sandbox, *, reuse: bool = True) -> None:
+        """Kill the sandbox's processes. With `reuse`, keep it if it is clean. Otherwise stop it."""
         if sandbox not in self._in_use:
             return
         key, spec = self._in_use.pop(sandbox)
         # Cleaning the worktree removes the mount points in it, and their mounts with them.
         mounts_in_tree = any(spec.cwd in mount.target.parents for mount in spec.mounts)
-        if not mounts_in_tree and await sandbox.reset():
+        if reuse and not mounts_in_tree and await sandbox.reset():
             self._idle[key] = (spec, sandbox)
         else:
             await sandbox.stop()

@@ -90,8 +90,8 @@ class Grants:
 
 @dataclass(frozen=True, kw_only=True)
 class Lease:
-    purpose: Literal["task", "ci", "scratch"]
-    """Each purpose has its own worktrees and homes."""
+    purpose: Literal["task", "ci", "review", "scratch"]
+    """Each purpose has its own worktrees and homes. Those of a review are used only once."""
     commit: str
     """New work starts here. If `branch` already exists, its work is resumed instead."""
     branch: str | None = None
@@ -99,6 +99,11 @@ class Lease:
     """This is the target's commit that `commit` builds on, if that is not `commit` itself."""
     read_only: bool = False
     grants: Grants = Grants()
+
+    @property
+    def tests_commit(self) -> bool:
+        """Tell whether its commands test exactly `commit`, and no agent can read its files."""
+        return self.purpose in ("ci", "review")
 
 
 class Files(Protocol):

@@ -64,8 +64,7 @@ class LocalWorkspace:
         self._git_folder = GitFolder(host, slot, self._access, self._worktree)
         parts = (self._access, self._worktree, self._git_folder)
         self._saved_output = SavedOutput(slot.home, self._access.home)
-        # Nobody can read the files of CI's workspace, which has a log instead.
-        self._save_output = None if lease.purpose == "ci" else self._saved_output.save
+        self._save_output = None if lease.tests_commit else self._saved_output.save
         trust = SetupTrust(host, slot, *parts, self._history)
         self._setup = Setup(host, slot, lease, *parts, trust, self._save_output)
         self._surprises = Surprises(self._worktree, slot)
@@ -83,6 +82,7 @@ class LocalWorkspace:
         return self._sandbox.closed
 
     def begin(self) -> None:
+        self._wipe_if_for_review()  # A killed run may have left files.
         is_resumed = self._lease.branch and self._slot.state.head
         if not is_resumed:
             self._git_folder.clear()
@@ -215,10 +215,15 @@ class LocalWorkspace:
                 return
             self._sandbox.closed = True
             with closing(self._slot):
-                await self._sandbox.release()
+                await self._sandbox.release(reuse=self._lease.purpose != "review")
                 await self._watch.close()
                 await in_thread(self._history.end, touched=self._sandbox.touched)
+                await in_thread(self._wipe_if_for_review)
         await self._host.approvals.report(self._access.hosts.take_refusals())
+
+    def _wipe_if_for_review(self) -> None:
+        if self._lease.purpose == "review":
+            self._slot.wipe()
 
     def _is_outside(self, path: str) -> bool:
         """Tell whether `path` names one of the files outside the worktree that can be read."""

@@ -81,9 +81,9 @@ class OwnSandbox:
                 self._watch, argv, env, self._host.secrets, stdin, separate_stderr
             )
 
-    async def release(self) -> None:
+    async def release(self, *, reuse: bool = True) -> None:
         if self.current:
-            await self._idle.release(self.current)
+            await self._idle.release(self.current, reuse=reuse)
 
     def _prepare_mounts(self) -> None:
         self._setup.drop_overlays_on_tracked_files()

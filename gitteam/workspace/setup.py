@@ -212,7 +212,7 @@ class Setup:
     ) -> None:
         slot = self._slot
         self._trust.restore_files(trust)
-        if self._lease.purpose == "ci":
+        if self._lease.tests_commit:
             # CI must test the commit, even if set-up changed its files.
             reset_files(self._worktree.timed_git, slot.state.head)
         created = self._untracked() - untracked_before

@@ -9,6 +9,7 @@ from gitteam.errors import GitteamError
 from gitteam.guards.calls import Call, describe_call
 from gitteam.guards.hooks.answers import Answer
 from gitteam.guards.hooks.runner import HookStopped
+from gitteam.roles.tool_names import SHELL_TOOLS
 
 MOST_REFUSED_STOPS = 8
 _NO_WAY_ROUND = "Do the work without it, or say that it cannot be done."
@@ -126,6 +127,8 @@ class CallGuards:
         if event == "PermissionRequest":
             # The others tell a person that a question is waiting, and none is.
             hooks = [hook for hook in hooks if hook.is_guard]
+        # A script that guards commands looks for the name Bash.
+        name = "Bash" if call.tool in SHELL_TOOLS else call.tool
         return await self.agent.run(
-            hooks, tool_name=call.tool, tool_input=call.arguments, tool_use_id=call_id, **details
+            hooks, tool_name=name, tool_input=call.arguments, tool_use_id=call_id, **details
         )

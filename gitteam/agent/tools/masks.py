@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.errors import GitteamError
+from gitteam.roles.tool_names import SHELL_TOOLS
 from gitteam.secrets import Secrets
 
 _FILE_TEXT = ("content", "old_string", "new_string")
@@ -17,7 +18,7 @@ def with_mask_handling(tool: Tool[Any], secrets: Secrets) -> Tool[Any]:
     """Have Write and Edit restore a mask. Bash refuses one: the real text could run as code."""
     if tool.name in ("Write", "Edit"):
         return replace(tool, run=partial(_run_restored, tool, secrets))
-    if tool.name == "Bash":
+    if tool.name in SHELL_TOOLS:
         return replace(tool, run=partial(_run_unless_masked, tool, secrets))
     return tool
 

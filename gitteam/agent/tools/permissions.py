@@ -13,7 +13,7 @@ from gitteam.guards.rules import names_tool
 from gitteam.guards.shell import command_matches, everything_run, parse_line, spellings
 from gitteam.path_patterns import path_patterns
 from gitteam.roles.role import Role
-from gitteam.roles.tool_names import BACKGROUND_TOOLS
+from gitteam.roles.tool_names import BACKGROUND_TOOLS, SHELL_TOOLS
 
 _ENTRY = re.compile(r"([^(]*)(?:\((.*)\))?", re.DOTALL)
 
@@ -41,8 +41,8 @@ class Permissions:
 
     def check(self, tool: str, arguments: dict[str, Any], root: str) -> None:
         for role in self.roles:
-            if tool == "Bash":
-                _check_command(role, arguments["command"])
+            if tool in SHELL_TOOLS:
+                _check_command(role, tool, arguments["command"])
             elif tool in ("Read", "Write", "Edit"):
                 _check_path(role, tool, relative_path(arguments["file_path"], root))
             elif tool in ("Grep", "Glob"):
@@ -75,13 +75,13 @@ def _matches_name(patterns: list[str], name: str) -> bool:
     return any(fnmatchcase(name.lower(), item) for item in items)
 
 
-def _check_command(role: Role, command: str) -> None:
+def _check_command(role: Role, tool: str, command: str) -> None:
     line = parse_line(command)
     run = [form for words in everything_run(command).commands for form in spellings(words)]
-    for rule in _denied(role, "Bash"):
+    for rule in _denied(role, tool):
         if any(command_matches(words, rule) for words in run):
             raise GitteamError(f"The role `{role.name}` may not run `{rule}`.")
-    allowed = _allowed(role, "Bash")
+    allowed = _allowed(role, tool)
     listed = all(any(command_matches(words, rule) for rule in allowed) for words in line.commands)
     if "*" not in allowed and not (line.is_plain and listed):
         raise GitteamError(

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from gitteam.agent.base import Tool, ToolResult
 from gitteam.config import Config
-from gitteam.workspace.base import Workspace
+from gitteam.workspace.base import CommandResult, Workspace
 from gitteam.workspace.environment.denials import refused_ports
 from gitteam.workspace.environment.withheld import explain_withheld, grant_line
 
@@ -14,6 +14,10 @@ from gitteam.workspace.environment.withheld import explain_withheld, grant_line
 class BashArguments(BaseModel):
     command: str
     timeout: float | None = Field(None, gt=0, description="milliseconds")
+
+    def seconds(self, config: Config) -> float:
+        longest = config.command_timeout
+        return min(self.timeout / 1000, longest) if self.timeout else longest
 
 
 def shell_tool(workspace: Workspace, config: Config) -> Tool[BashArguments]:
@@ -28,9 +32,12 @@ def shell_tool(workspace: Workspace, config: Config) -> Tool[BashArguments]:
 
 
 async def _bash(workspace: Workspace, config: Config, arguments: BashArguments) -> ToolResult:
-    longest = config.command_timeout
-    seconds = min(arguments.timeout / 1000, longest) if arguments.timeout else longest
-    result = await workspace.run(arguments.command, timeout=seconds)
+    result = await workspace.run(arguments.command, timeout=arguments.seconds(config))
+    return command_answer(result, config, arguments)
+
+
+def command_answer(result: CommandResult, config: Config, arguments: BashArguments) -> ToolResult:
+    """Word a command's result for the model, with the grant that it may have lacked."""
     output = result.output.rstrip()
     for port in refused_ports(output, config, arguments.command):
         output += (
@@ -41,7 +48,7 @@ async def _bash(workspace: Workspace, config: Config, arguments: BashArguments) 
     if result.ok:
         return ToolResult(output or "(no output)")
     if result.timed_out:
-        status = f"Timed out after {seconds:g} s, and was stopped."
+        status = f"Timed out after {arguments.seconds(config):g} s, and was stopped."
     else:
         status = "Killed by a signal." if result.killed else f"Exit code {result.exit_code}."
     if not result.refusals and (withheld := explain_withheld(output, config)):

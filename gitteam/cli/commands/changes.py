@@ -218,6 +218,7 @@ def verify(
         if proof := result.landing:
             ci = f"`{one_line(proof.ci_command)}` {proof.ci_outcome}"
             lines.append(f"  tree {proof.tree[:12]}, {ci}, {proof.verdict}")
+            lines += (f"    {one_line(command, 1000)}" for command in proof.review_commands)
         if result.mismatch:
             lines.append(f"  MISMATCH: {result.mismatch}")
     failed = len([result for result in results if result.mismatch])

@@ -12,7 +12,7 @@ from gitteam.guards.calls import Call
 from gitteam.guards.hooks.scripts import Scripts
 from gitteam.guards.rules import Rule, parse_rule
 from gitteam.guards.settings import Source
-from gitteam.roles.tool_names import canonical_name
+from gitteam.roles.tool_names import RUN_WITHOUT_CHANGE, canonical_name
 from gitteam.text import did_you_mean, one_line
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
@@ -85,6 +85,8 @@ class Hook:
 
     def matches(self, name: str) -> bool:
         """Match the name of the tool or, for SubagentStop, of the subagent's role."""
+        if name == RUN_WITHOUT_CHANGE and self.matches("Bash"):
+            return True
         if self.condition and not (self.event in TOOL_EVENTS and self.condition.names(name)):
             return False
         if self.event not in (*TOOL_EVENTS, "SubagentStop") or self.matcher in ("", "*"):

@@ -9,8 +9,8 @@ from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.path_patterns import path_patterns
-from gitteam.review.base import ReviewRequest
-from gitteam.review.change.diff import FileChange, generated_kind, read_changes
+from gitteam.review.base import ReviewRequest, Skipped
+from gitteam.review.change.diff import REVIEWED_BEFORE, FileChange, generated_kind, read_changes
 from gitteam.review.change.project_rules import ProjectRules
 from gitteam.review.change.weakened_checks import TEST_FILE
 from gitteam.review.settings import config_at, edit_test
@@ -46,6 +46,17 @@ def changes_to_review(
     # The gate lands on the strength of the verdict, so its reviewer must have something to read.
     is_all_skipped = all(change.skip_reason for change in marked)
     return whole if request.task_id and is_all_skipped else marked
+
+
+def skipped_files(changes: Sequence[FileChange]) -> tuple[Skipped, ...]:
+    return tuple(Skipped(file=c.path, reason=why) for c in changes if (why := c.skip_reason))
+
+
+def unread_part(change: FileChange, request: ReviewRequest) -> FileChange:
+    if change.skip_reason or change.path not in request.patches:
+        return change
+    patch = request.patches[change.path]
+    return replace(change, patch=patch, left_out="" if patch else REVIEWED_BEFORE)
 
 
 def _leaves_skipped_path(change: FileChange, skipped: Container[str]) -> bool:

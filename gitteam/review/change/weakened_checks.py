@@ -16,7 +16,7 @@ TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testing|e2e)/|(^|/)tests?[_.-][^/]*$|[._-](tests?|spec)\.\w+$"
     r"|[a-z](Tests?|Spec)\.\w+$"
 )
-_EXPECTED_OUTPUT = re.compile(r"(^|/)(__snapshots__|snapshots|testdata)/|\.(snap|golden)$")
+EXPECTED_OUTPUT = re.compile(r"(^|/)(__snapshots__|snapshots|testdata)/|\.(snap|golden)$")
 _BUILD_SCRIPT = re.compile(r"(^|/)(pom\.xml|build\.gradle(\.kts)?|CMakeLists\.txt|meson\.build)$")
 _INSTRUCTIONS = re.compile(r"^\.(gitteam|claude)/|(^|/)(CLAUDE|AGENTS|REVIEW)\.md$")
 
@@ -67,7 +67,7 @@ def _test_warnings(change: FileChange) -> Iterator[str]:
         return
     if is_test and not TEST_FILE.search(change.path):
         yield f"this test file is renamed to {change.path}, where it may no longer run"
-    if change.status != "added" and _EXPECTED_OUTPUT.search(change.old_path):
+    if change.status != "added" and EXPECTED_OUTPUT.search(change.old_path):
         yield "the expected output of a test is changed"
     removed, added = change.lines("-"), change.lines("+")
     # Rust and a few others keep tests beside the code.

@@ -10,11 +10,11 @@ from gitteam.review.base import Review, ReviewRequest
 from gitteam.review.change.diff import FileChange
 from gitteam.review.change.hidden import without_hidden
 from gitteam.review.change.project_rules import ProjectRules
-from gitteam.review.change.skipping import changes_to_review
+from gitteam.review.change.skipping import changes_to_review, skipped_files
 from gitteam.review.memory.plan import ReviewPlan
 from gitteam.review.memory.record import LastReview, MemoryStore
 from gitteam.review.memory.setup import setup_digest
-from gitteam.review.reviewer import AgentReviewer, skipped_files
+from gitteam.review.reviewer import AgentReviewer
 from gitteam.text import plural
 
 
@@ -27,7 +27,7 @@ class RememberingReviewer:
 
     async def review(self, request: ReviewRequest) -> Review:
         repo, config = self.reviewer.repo, self.reviewer.config
-        rules = ProjectRules(repo, self.reviewer.rules_from or request.base)
+        rules = self.reviewer.rules_for(request)
         try:
             changes = await asyncio.to_thread(changes_to_review, repo, request, config, rules)
             plan = await asyncio.to_thread(self._plan, request, changes, rules)
@@ -42,7 +42,7 @@ class RememberingReviewer:
                 text = f"{plural(len(plan.edited), 'file')} changed since the last review."
                 self.events.emit(Notice(text=text))
             narrowed = await asyncio.to_thread(plan.narrowed_request)
-            fresh = await self.reviewer.review(narrowed, changes)
+            fresh = await self.reviewer.review_changes(narrowed, changes)
         review = await asyncio.to_thread(plan.combine, fresh)
         remembered = replace(review, summary=fresh.summary)  # What gitteam added goes out of date.
         await asyncio.to_thread(self._remember, request, rules, plan, remembered)

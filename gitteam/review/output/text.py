@@ -81,4 +81,5 @@ def from_json(data: dict[str, Any]) -> Review:
             Finding(**{**each, "reviewers": tuple(each["reviewers"])}) for each in data[name]
         )
     values["skipped"] = tuple(Skipped(**each) for each in data["skipped"])
+    values["commands"] = tuple(map(str, data.get("commands", ())))
     return Review(**values)

@@ -13,6 +13,7 @@ from gitteam.events import EventLog
 from gitteam.gate.candidate import check_can_commit
 from gitteam.gate.ci import WorkspaceRunner, ci_command
 from gitteam.gate.gate import Gate
+from gitteam.review.change.commands import ReviewCommands
 from gitteam.review.judges import judges
 from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.role import Role
@@ -118,12 +119,20 @@ async def open_gate(
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
         await asyncio.to_thread(remember_users_command, paths, config)
+        commands = ReviewCommands(
+            repo=repo,
+            config=config,
+            workspaces=pool,
+            secrets=opened.secrets,
+            policy=opened.guards.policy,
+            logs=paths.transcripts,
+        )
         reviewer = AgentReviewer(
             repo=repo,
             config=config,
             agents=opened.agents,
             roles=roles,
-            workspaces=pool,
+            commands=commands,
             is_hidden=opened.guards.policy.is_hidden,
             rules_from=team.instructions_from,
         )

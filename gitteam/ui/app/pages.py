@@ -153,6 +153,7 @@ class Pages:
             verdict = review.verdict or "no verdict"
             yield timed(review, f"{verdict} on {review.commit[:8]}", f"bold {style_of(verdict)}")
             yield Paragraph(review.summary, label="  ")
+            yield from (Paragraph(command, "dim", label="  ") for command in review.commands)
             for finding in (Finding(**values) for values in review.findings):
                 yield from (GAP, Paragraph(f"{finding.severity}: {finding.place}", "bold", "  "))
                 parts = (

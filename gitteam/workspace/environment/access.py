@@ -116,7 +116,7 @@ class Access:
             env |= _OFFLINE_ENV
             if host.mocks_plain_http and not self.hosts.grants_anything:
                 env |= {"http_proxy": "", "HTTP_PROXY": ""}
-        if setup or self._lease.purpose == "ci":
+        if setup or self._lease.tests_commit:
             env["CI"] = "true"
         if isinstance(config.ports, dict):
             for name, port in config.ports.items():
