@@ -29,6 +29,7 @@ from gitteam.guards.hooks.runner import HookStopped
 from gitteam.guards.load import Guards
 from gitteam.model.budget import Budget
 from gitteam.model.choice import claude_or, review_model
+from gitteam.model.claude_models import planning_name
 from gitteam.model.client import ModelClient
 from gitteam.model.messages import PromptPrefix
 from gitteam.model.prices import Model
@@ -141,8 +142,10 @@ class Agents:
     ) -> Outcome:
         role, conversation = assignment.role, assignment.conversation
         self._check_role(role)
-        name = assignment.model
-        if assignment.callers and name and assignment.default_model:
+        name = assignment.model or self.config.model
+        if role.mode == "lead" or role.permission_mode == "plan":
+            name = planning_name(name)
+        if assignment.callers and assignment.default_model:
             name = claude_or(name, assignment.default_model, self.config)
         model = self._model(name).name
         transcript = await asyncio.to_thread(Transcript.load, self.transcripts, conversation)

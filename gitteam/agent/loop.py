@@ -36,6 +36,8 @@ from gitteam.text import one_line
 
 REMINDERS = 2
 FULL_CONTEXT = 0.8
+LONG_CONTEXT_TOKENS = 160_000
+"""Each call pays for the whole context, and some models charge more for it above 200,000."""
 
 _INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check first."
 _CUT_OFF = (
@@ -62,9 +64,14 @@ class Turn:
     """Returns once the inbox has a background subagent's report, or at once if none is due."""
 
     _requests: int = 0
+    _long_cache: bool = False
     _repeats: Repeats = field(default_factory=Repeats)
 
     async def run(self) -> Outcome:
+        # It is chosen once for a turn, since a cache that is long only in part saves little.
+        self._long_cache = self.client.long_cache_pays(
+            self.assignment.role.name, **self.assignment.labels
+        )
         try:
             outcome = await self._resume()
             while not outcome:
@@ -179,6 +186,7 @@ class Turn:
             labels=self.assignment.labels,
             effort=self.assignment.role.effort,
             retries=self.assignment.retries,
+            long_cache=self._long_cache,
         )
 
     def _store(self, reply: Reply, tokens: int, cost_usd: float) -> None:
@@ -225,11 +233,11 @@ class Turn:
         return self.transcript.prefix != self.prefix
 
     def _context_is_nearly_full(self) -> bool:
-        window = self.model.context_window
-        if not window or self.transcript.context_tokens < FULL_CONTEXT * window:
-            return False
+        limit = max(LONG_CONTEXT_TOKENS, 2 * self.transcript.opening_tokens)
+        if window := self.model.context_window:
+            limit = min(limit, int(FULL_CONTEXT * window))
         # Usage adds up every round of a server tool, but no text has more tokens than bytes.
-        return self._context_bytes() >= FULL_CONTEXT * window
+        return self.transcript.context_tokens >= limit and self._context_bytes() >= limit
 
     def _context_bytes(self) -> int:
         return len(json.dumps(self.transcript.messages))

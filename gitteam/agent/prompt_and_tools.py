@@ -23,7 +23,7 @@ from gitteam.agent.tools.sandboxes import Sandboxes
 from gitteam.agent.tools.shell import shell_tool
 from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.tools.visible_files import VisibleFiles
-from gitteam.agent.tools.web import web_definitions
+from gitteam.agent.tools.web import MISSING_ON, web_definitions
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.events import EventLog
@@ -100,6 +100,10 @@ class PromptAndTools:
         if definitions and not self.config.network:
             self._warn(assignment.role, "Its web tools are off until you grant `network`.")
             return []
+        missing = MISSING_ON.get(self.config.provider, ())
+        for name in [each["name"] for each in definitions if each["name"] in missing]:
+            self._warn(assignment.role, f"{self.config.provider} does not offer its tool {name}.")
+        definitions = [each for each in definitions if each["name"] not in missing]
         # The API runs these tools itself, so no hook could check a call.
         for api_name, tool in {"web_search": "WebSearch", "web_fetch": "WebFetch"}.items():
             guarding = [hook for hook in guards.hooks_for("PreToolUse", tool) if hook.is_guard]

@@ -46,6 +46,8 @@ class Transcript:
     replies: int = 0
     reminders: int = 0
     context_tokens: int = 0
+    opening_tokens: int = 0
+    """The size of this context at its first reply. A recap cannot make it smaller than that."""
     totals: TurnTotals = field(default_factory=TurnTotals)
     damaged: bool = False
     """A record of this context is lost, so the API would refuse `messages`."""
@@ -157,6 +159,7 @@ class Transcript:
             case "start":
                 self.prefix, self.damaged = from_record(PromptPrefix, record["setup"]), False
                 self.messages, self.unanswered, self.context_tokens = [], [], 0
+                self.opening_tokens = 0
                 for message in record["messages"]:
                     self._append(message["role"], message["content"])
             case "note":
@@ -170,6 +173,7 @@ class Transcript:
                 self.unanswered = calls_in(record["content"])
                 self.replies += 1
                 self.context_tokens = record["tokens"]
+                self.opening_tokens = self.opening_tokens or record["tokens"]
                 self.count_usage(record["tokens"], record["cost_usd"])
             case "result":
                 self._apply_result(record)

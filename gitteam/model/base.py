@@ -18,6 +18,8 @@ class Request:
     effort: str | None = None
     retries: int | None = None
     """The most retries allowed. By default they go on for about a minute."""
+    long_cache: bool = False
+    """The prompt is worth caching for an hour, where a provider offers that at a higher price."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +35,11 @@ class Reply:
 class ReplyStream(Protocol):
     @property
     def usage(self) -> Usage:
-        """The tokens used so far. They are billed even if `read` fails or is cancelled."""
+        """The tokens that the server has reported. They are billed even if `read` fails."""
+
+    @property
+    def received(self) -> int:
+        """How many characters of text, thinking and tool input have arrived."""
 
     async def read(self) -> Reply:
         """Read the whole reply or raise ModelError. Either way, close the stream."""

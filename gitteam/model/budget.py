@@ -5,6 +5,7 @@ from typing import Any
 
 from gitteam.config import Config
 from gitteam.events import ModelCalled
+from gitteam.model.cache_history import CacheHistory
 from gitteam.model.errors import BudgetSpent
 from gitteam.model.ledger import entry_for, read_entries
 from gitteam.model.limits import UsageLimits
@@ -20,12 +21,14 @@ class Budget:
     def __init__(self, ledger: Path | None, run_id: str, config: Config) -> None:
         self.limit_usd = config.budget_usd
         self.spent_usd = 0.0
+        self.unpriced_tokens = 0
+        self.cache_history = CacheHistory()
         self.provider_limits = UsageLimits()
         self._token_limit = config.max_tokens
-        self._unpriced_tokens = 0
         self._ledger = ledger
         self._run_id = run_id
         for entry in read_entries(ledger) if ledger else []:
+            self.cache_history.add(entry)
             if entry["run"] == run_id:
                 self._count(entry)
 
@@ -41,7 +44,7 @@ class Budget:
         """Say which limit is reached and how to raise it, or return None if none is."""
         if self.spent_usd >= self.limit_usd:
             return f"The budget of ${self.limit_usd:g} is spent. {_RAISE_BUDGET}"
-        if self._unpriced_tokens >= self._token_limit:
+        if self.unpriced_tokens >= self._token_limit:
             return (
                 f"The cap of {self._token_limit:,} tokens for models with no known price is "
                 "reached. Raise `max_tokens` to go on."
@@ -55,12 +58,13 @@ class Budget:
     def record(self, call: ModelCalled) -> None:
         entry = entry_for(call, self._run_id)
         self._count(entry)
+        self.cache_history.add(entry)
         if self._ledger:
             append_record(self._ledger, entry)
 
     def _count(self, entry: dict[str, Any]) -> None:
         if entry["cost_usd"] is None:
-            self._unpriced_tokens += entry["tokens"]
+            self.unpriced_tokens += entry["tokens"]
         else:
             self.spent_usd += entry["cost_usd"]
 

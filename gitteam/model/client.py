@@ -6,14 +6,17 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 from gitteam.errors import machine_fault_behind
-from gitteam.events import EventLog
+from gitteam.events import EventLog, ModelCalled
 from gitteam.model.base import Provider, Reply, Request
 from gitteam.model.budget import Budget, call_event
 from gitteam.model.errors import ModelError, RateLimited, RetryableError, Stalled
 from gitteam.model.limits import local_time
+from gitteam.model.metering import metered_usage
 from gitteam.model.pacing import Pacer
+from gitteam.model.prices import Usage
 
 FIRST_DELAY_SECONDS = 0.5
 LONGEST_DELAY_SECONDS = 15
@@ -48,6 +51,9 @@ class ModelClient:
     async def close(self) -> None:
         for provider in list(self._providers.values()):
             await provider.close()
+
+    def long_cache_pays(self, role: str, member: str, task_id: str | None) -> bool:
+        return self._budget.cache_history.long_cache_pays(role, member, task_id, time.time())
 
     async def ask(self, request: Request, store: StoreReply | None = None) -> Reply:
         """Return a whole reply, or raise ModelError. A fault of this machine raises OSError.
@@ -97,14 +103,13 @@ class ModelClient:
             reply = await stream.read()
         finally:
             # A reply that broke off or was cancelled is billed too.
-            usage, model, seconds = stream.usage, request.model, time.monotonic() - started
-            if reply or usage.total:
-                cost = model.cost_usd(usage)
-                call = call_event(request.role, model.id, usage, cost, seconds, request.labels)
-                try:
-                    if reply and store:
-                        store(reply, usage.total, cost or 0)
-                finally:
+            usage = metered_usage(request, stream, is_whole=reply is not None)
+            calls = _calls(request, usage, time.monotonic() - started)
+            try:
+                if reply and store:
+                    store(reply, usage.total, sum(call.cost_usd or 0 for call in calls))
+            finally:
+                for call in calls:
                     self._budget.record(call)
                     self._events.emit(call)
         self._replies[name] += 1
@@ -115,6 +120,17 @@ class ModelClient:
             return await asyncio.to_thread(self.connect, name)
         except Exception as error:
             raise ModelError(f"The model call failed: {error}") from error
+
+
+def _calls(request: Request, usage: Usage, seconds: float) -> list[ModelCalled]:
+    """Return an event for each model that worked on the request."""
+    billed = [(replace(request.model, id=each.model), each, 0.0) for each in usage.declined]
+    if usage.total:
+        billed.append((request.model.answering(usage), usage, seconds))
+    return [
+        call_event(request.role, model.id, used, model.cost_usd(used), took, request.labels)
+        for model, used, took in billed
+    ]
 
 
 def _delay(retries: int, error: RetryableError) -> float:

@@ -4,12 +4,18 @@ A provider for another API translates to and from this format.
 """
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from gitteam.text import clipped
+
 ContentBlock = dict[str, Any]
 ModelMessage = dict[str, Any]
+
+INVALID_INPUT = "INVALID_JSON"
+"""The only key in the input of a tool call whose arguments were not a JSON object."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +53,15 @@ def media_block(media_type: str, base64_data: str) -> ContentBlock:
 def result_block(call: ContentBlock, text: str, *, is_error: bool = False) -> ContentBlock:
     block = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
     return block | {"is_error": True} if is_error else block
+
+
+def tool_input(text: str) -> dict[str, Any]:
+    """Parse a tool call's arguments. Bad ones are wrapped, as an API takes back only an object."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(arguments := json.loads(text.strip() or "{}"), dict):
+            json.dumps(arguments, allow_nan=False)  # No request could hold a NaN.
+            return arguments
+    return {INVALID_INPUT: clipped(text, 2_000)}
 
 
 def calls_in(content: list[ContentBlock]) -> list[ContentBlock]:

@@ -1,20 +1,13 @@
 """Model names, limits and prices."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
 import genai_prices
 
+from gitteam.model.claude_models import Claude, api_id
 from gitteam.model.vendors import VENDORS, split_vendor
 
-ALIASES = {
-    "sonnet": "claude-sonnet-5-6",
-    # Opus 5.6 costs the same, but refuses organisations without 30-day data retention.
-    "opus": "claude-opus-5-5",
-    "haiku": "claude-haiku-5-5",
-    "fable": "claude-fable-5-2",
-}
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure", "gemini": "google"}
 
 
@@ -25,7 +18,16 @@ class Usage:
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    """The part of `cache_write_tokens` that is kept for an hour."""
     web_searches: int = 0
+    model: str = ""
+    """The model that the server says has answered."""
+    fell_back: bool = False
+    """The requested model refused, and `model` answered in its place."""
+    declined: tuple["Usage", ...] = ()
+    """What the models that refused had used by then. It is billed on top of this."""
+    is_free: bool = False
 
     @property
     def prompt_tokens(self) -> int:
@@ -44,16 +46,11 @@ class Model:
 
     @classmethod
     def named(cls, name: str, provider: str) -> "Model":
-        """Look up an alias or an id. Claude Code's environment variables can redefine an alias."""
+        """Look up an alias or an id, which may start with a vendor."""
         vendor, model_id = split_vendor(name)
         if vendor:
             return cls(model_id, vendor)
-        alias = name.lower()
-        if alias not in ALIASES:
-            return cls(name, provider)
-        prefix = "global.anthropic." if provider == "bedrock" else ""
-        chosen = os.environ.get(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
-        return cls(chosen or prefix + ALIASES[alias], provider)
+        return cls(api_id(name, provider), provider)
 
     @property
     def has_vendor(self) -> bool:
@@ -66,21 +63,38 @@ class Model:
 
     @property
     def max_output_tokens(self) -> int:
-        return 64_000 if "claude" in self.id else 8_192
+        claude = Claude.behind(self.id, self.provider)
+        return claude.max_output_tokens if claude else 8_192
 
     @cached_property
     def context_window(self) -> int | None:
         price = self._price(Usage())
         return price.model.context_window if price else None
 
+    def answering(self, usage: Usage) -> "Model":
+        """Return the model to bill: the server's, after a fallback or if this name has no price."""
+        is_claude = "claude" in usage.model and not self.has_vendor
+        if usage.fell_back or (is_claude and self._price(Usage()) is None):
+            return Model(usage.model, self.provider)
+        return self
+
     def cost_usd(self, usage: Usage) -> float | None:
-        price = self._price(usage)
+        price = self._price(Usage() if usage.is_free else usage)
         return float(price.total_price) if price else None
 
     def _price(self, usage: Usage) -> genai_prices.types.PriceCalculation | None:
-        counts = genai_prices.Usage(**{**vars(usage), "input_tokens": usage.prompt_tokens})
+        counts = genai_prices.Usage(
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            cache_write_1h_tokens=usage.cache_write_1h_tokens,
+            web_searches=usage.web_searches,
+        )
+        # A Bedrock ARN ends in the id of a model, unless it names a profile of the user's own.
+        name = self.id.rpartition("/")[2] if self.id.startswith("arn:") else self.id
         price_list = _PRICE_LISTS.get(self.provider)
         try:
-            return genai_prices.calc_price(counts, self.id, provider_id=price_list)
+            return genai_prices.calc_price(counts, name, provider_id=price_list)
         except LookupError:
             return None

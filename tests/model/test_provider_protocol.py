@@ -32,12 +32,13 @@ class EchoStream:
     words: list
     after_first_word: object
     usage: Usage = field(default_factory=Usage)
+    received: int = 0
 
     async def read(self):
-        self.usage = Usage(output_tokens=1)
+        self.usage = Usage(input_tokens=1, output_tokens=1)
         if self.after_first_word:
             await self.after_first_word()
-        self.usage = Usage(output_tokens=len(self.words))
+        self.usage = Usage(input_tokens=1, output_tokens=len(self.words))
         return Reply(content=[text_block(" ".join(self.words))], stop_reason="end_turn")
 
 
@@ -77,7 +78,7 @@ async def test_another_provider_is_retried_billed_and_capped(tmp_path, quick_ret
     reply = await client.ask(REQUEST, lambda *arguments: stored.append(arguments))
 
     assert text_in(reply.content) == "one two three"
-    assert stored == [(reply, 3, 0)]
+    assert stored == [(reply, 4, 0)]
     assert [(c.model, c.member, c.output_tokens) for c in events(tmp_path, ModelCalled)] == [
         ("echo-1", "coder-1", 1),
         ("echo-1", "coder-1", 3),

@@ -15,6 +15,18 @@ MAX_BREAKPOINTS = 4
 _PARAMETERS = """model max_tokens messages stream system tools tool_choice thinking output_config
     cache_control metadata stop_sequences service_tier container diagnostics inference_geo speed
     context_management compaction"""
+_FALLBACK_BETA = "server-side-fallback-2026-07-01"
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_OLDER_MODELS = {
+    "claude-3-haiku": (4_096, ()),
+    "claude-3-5-haiku": (8_192, ()),
+    "claude-opus-4-1": (32_000, ()),
+    "claude-haiku-4-5": (64_000, ()),
+    "claude-sonnet-4-5": (64_000, ()),
+    "claude-opus-4-5": (64_000, ("low", "medium", "high")),
+    "claude-sonnet-4-6": (128_000, ("low", "medium", "high", "max")),
+}
+"""Each has its output limit and its levels of effort."""
 _BLOCK_FIELDS = {
     "text": "text citations cache_control",
     "image": "source cache_control",
@@ -35,7 +47,16 @@ _KEYWORDS = f"""{_SUBSCHEMA} {_SUBSCHEMA_LISTS} {_SUBSCHEMA_MAPS} $schema $id $r
 
 def violation(request: RecordedRequest) -> str | None:
     """The first rule that `request` breaks."""
-    checks = (_parameters, _tools, _content, _tool_results, _thinking, _breakpoints)
+    checks = (
+        _parameters,
+        _model_limits,
+        _tools,
+        _content,
+        _fallbacks,
+        _tool_results,
+        _thinking,
+        _breakpoints,
+    )
     try:
         json.dumps(request.body, ensure_ascii=False, allow_nan=False).encode()
         return next((problem for check in checks for problem in check(request)), None)
@@ -48,10 +69,12 @@ def sign(thinking: str, prefix_digest: str) -> str:
     return hashlib.sha256((prefix_digest + thinking).encode()).hexdigest()
 
 
-def breakpoints(request: RecordedRequest) -> list[int]:
-    """Which of the request's prefixes it asks to have cached."""
-    marked = [n for n, prefix in enumerate(request.prefixes) if prefix.block.get("cache_control")]
-    return [*marked, len(request.prefixes) - 1] if request.body.get("cache_control") else marked
+def breakpoints(request: RecordedRequest) -> dict[int, str]:
+    """Which of the request's prefixes it asks to have cached, and for how long."""
+    marks = {n: prefix.block.get("cache_control") for n, prefix in enumerate(request.prefixes)}
+    if automatic := request.body.get("cache_control"):
+        marks[len(request.prefixes) - 1] = automatic
+    return {n: mark.get("ttl", "5m") for n, mark in marks.items() if mark}
 
 
 def _extra(found: Iterable[str], allowed: str, where: str = "") -> Iterator[str]:
@@ -61,7 +84,9 @@ def _extra(found: Iterable[str], allowed: str, where: str = "") -> Iterator[str]
 
 def _parameters(request: RecordedRequest) -> Iterator[str]:
     body = request.body
-    yield from _extra(body, _PARAMETERS)
+    yield from _extra(
+        body, f"{_PARAMETERS} fallbacks" if _has_fallback_beta(request) else _PARAMETERS
+    )
     if not body["model"] or body["max_tokens"] < 1:
         yield "model and a positive max_tokens are required"
     if body.get("stream") is not True:
@@ -70,9 +95,37 @@ def _parameters(request: RecordedRequest) -> Iterator[str]:
         yield "tool_choice: this model does not support a forced tool choice"
     if body.get("thinking", {}).get("type") == "disabled":
         yield "thinking: this model always thinks"
-    effort = body.get("output_config", {}).get("effort")
-    if effort not in (None, "low", "medium", "high", "xhigh", "max"):
-        yield f"output_config.effort: {effort!r} is not a level of effort"
+
+
+def _model_limits(request: RecordedRequest) -> Iterator[str]:
+    body, model = request.body, request.body["model"]
+    if model.endswith("[1m]") or model in ("best", "default", "opusplan"):
+        yield f"model: {model}"
+    older = (limits for name, limits in _OLDER_MODELS.items() if name in model)
+    most_tokens, efforts = next(older, (128_000, _EFFORTS))
+    if body["max_tokens"] > most_tokens:
+        yield f"max_tokens: {body['max_tokens']} > {most_tokens}, which is the maximum allowed"
+    if (effort := body.get("output_config", {}).get("effort")) not in (None, *efforts):
+        yield f"This model does not support effort level {effort!r}."
+
+
+def _has_fallback_beta(request: RecordedRequest) -> bool:
+    return _FALLBACK_BETA in request.headers.get("anthropic-beta", "").split(",")
+
+
+def _fallbacks(request: RecordedRequest) -> Iterator[str]:
+    for turn in request.turns:
+        kinds = [block["type"] for block in turn.blocks]
+        if "fallback" not in kinds:
+            continue
+        if not _has_fallback_beta(request):
+            yield "messages: Input tag 'fallback' does not match any of the expected tags"
+        declined = turn.blocks[: len(kinds) - kinds[::-1].index("fallback")]
+        answered = {block.get("tool_use_id") for block in turn.blocks}
+        for block in declined:
+            is_open = block["type"] == "server_tool_use" and block["id"] not in answered
+            if is_open or block["type"] in ("thinking", "redacted_thinking", "tool_use"):
+                yield f"A {block['type']} block from before the last fallback must be left out"
 
 
 def _tools(request: RecordedRequest) -> Iterator[str]:
@@ -156,10 +209,13 @@ def _thinking(request: RecordedRequest) -> Iterator[str]:
             yield "Invalid signature in thinking block: it or something before it has changed"
     for turn in [turn for turn in request.turns if turn.role == "assistant"][-1:]:
         issued = any(id.startswith(TOOL_ID_PREFIX) for id in turn.values("tool_use", "id"))
-        if issued and turn.blocks[0]["type"] != "thinking":
+        if issued and not turn.values("thinking", "signature"):
             yield "The thinking block of the latest assistant message must be sent back"
 
 
 def _breakpoints(request: RecordedRequest) -> Iterator[str]:
     if (count := len(breakpoints(request))) > MAX_BREAKPOINTS:
         yield f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control is allowed. Found {count}."
+    lifetimes = list(breakpoints(request).values())
+    if not set(lifetimes) <= {"1h", "5m"} or lifetimes != sorted(lifetimes):
+        yield "cache_control.ttl: it is 1h or 5m, and no 1h block may come after a 5m block"

@@ -94,7 +94,8 @@ class RecordedRequest(ReceivedRequest):
         yield from self.body.get("tools", [])
         yield from blocks_of(self.body.get("system", []))
         for turn in self.turns:
-            yield from turn.blocks
+            # A fallback block is a marker, and no part of the prompt.
+            yield from (block for block in turn.blocks if block["type"] != "fallback")
 
 
 def _stable_fields(block: Block) -> Block:

@@ -9,41 +9,25 @@ from typing import Any
 from gitteam.demo.request import Block
 from gitteam.demo.script import ScriptedReply, say
 from gitteam.demo.stream import count_tokens, message_end, message_start
-from tests.support.api_rules import TOOL_ID_PREFIX, breakpoints, sign
+from tests.support.api_rules import TOOL_ID_PREFIX, sign
 from tests.support.model_request import RecordedRequest
 from tests.support.script import CustomReply
 
 _THOUGHT = "Following the script."
-_CACHE_LOOKBACK = 20
-_SMALLEST_CACHED_PREFIX = 1024
-
-
-class PromptCache:
-    def __init__(self) -> None:
-        self._entries: set[tuple[str, str]] = set()
-
-    def usage(self, request: RecordedRequest) -> dict[str, int]:
-        """Count the input tokens of `request`, and keep what it asks to have cached."""
-        model, prefixes = request.body["model"], request.prefixes
-        marks = [n for n in breakpoints(request) if prefixes[n].tokens >= _SMALLEST_CACHED_PREFIX]
-        in_reach = (p for n in marks for p in prefixes[max(0, n - _CACHE_LOOKBACK) : n + 1])
-        read = max((p.tokens for p in in_reach if (model, p.digest) in self._entries), default=0)
-        cached = prefixes[max(marks)].tokens if marks else 0
-        self._entries.update((model, prefixes[n].digest) for n in marks)
-        return {
-            "input_tokens": prefixes[-1].tokens - cached,
-            "cache_creation_input_tokens": cached - read,
-            "cache_read_input_tokens": read,
-        }
 
 
 def events(
-    request: RecordedRequest, reply: ScriptedReply, counted: dict[str, int]
+    request: RecordedRequest, reply: ScriptedReply, counted: dict[str, Any]
 ) -> Iterator[Block]:
     reply = CustomReply.of(reply)
+    if reply.fallback and not request.body.get("fallbacks"):
+        reply = CustomReply(stop_reason="refusal", thinks=False, usage={"output_tokens": 0})
     blocks = _content(request, reply)
     usage = {**counted, "output_tokens": count_tokens(json.dumps(blocks)), **reply.usage}
-    yield message_start(request, usage)
+    start = message_start(request, usage)
+    start["message"]["model"] = reply.model or request.body["model"]
+    start["message"]["usage"] |= {} if usage["output_tokens"] else {"output_tokens": None}
+    yield start
     yield {"type": "ping"}
     if reply.error:
         yield {"type": "error", "error": reply.error}
@@ -60,6 +44,10 @@ def events(
         if is_last and reply.cut:
             return
         yield {"type": "content_block_stop", "index": index}
+    if reply.fallback:
+        declined = {"output_tokens": reply.declined_tokens, "model": request.body["model"]}
+        answered = {"type": "fallback_message", "model": reply.fallback}
+        usage = usage | {"iterations": [usage | declined | {"type": "message"}, usage | answered]}
     yield from message_end(reply, usage, reply.stop_reason)
 
 
@@ -67,9 +55,18 @@ def _content(request: RecordedRequest, reply: CustomReply) -> list[Block]:
     if reply.blocks[:1] == say("").blocks:
         # `say("")` stands for no content at all, which a small model can send.
         reply = replace(reply, blocks=reply.blocks[1:], thinks=False)
+    # A fallback model carries on from the text that the refusing one wrote.
+    carried = [block for block in reply.declined if block["type"] == "text"]
+    if carried:
+        messages = [*request.body["messages"], {"role": "assistant", "content": carried}]
+        request = RecordedRequest(request.body | {"messages": messages})
     signature = sign(_THOUGHT, request.prefixes[-1].digest)
     thinking = {"type": "thinking", "thinking": _THOUGHT, "signature": signature}
     blocks = [thinking] if reply.thinks else []
+    if reply.fallback:
+        models = {"from": {"model": request.body["model"]}, "to": {"model": reply.fallback}}
+        declined = [{**thinking, "signature": "another model's"}] if reply.declined else []
+        blocks = [*declined, *reply.declined, {"type": "fallback", **models}, *blocks]
     for block in map(dict, reply.blocks):
         if block["type"] == "tool_use":
             prefix = TOOL_ID_PREFIX if reply.thinks else "toolu_"
@@ -91,7 +88,7 @@ def _pieces(block: Block) -> tuple[Block, list[dict[str, Any]]]:
                 {"type": "signature_delta", "signature": block["signature"]},
             ]
         case "tool_use" | "server_tool_use":
-            halves = _halves(json.dumps(block["input"]))
+            halves = _halves(block.pop("raw_input", None) or json.dumps(block["input"]))
             deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
             return {**block, "input": {}}, deltas
     return block, []

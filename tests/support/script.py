@@ -22,6 +22,13 @@ class CustomReply(ScriptedReply):
     error: Block | None = None
     """The body of an HTTP error. With status 200 it is an event in the middle of the stream."""
     cut: bool = False
+    model: str = ""
+    """The model that the server says has answered, if that is not the requested name."""
+    fallback: str = ""
+    """The requested model refuses. This one answers, if the request allows a fallback."""
+    declined: tuple[Block, ...] = ()
+    """What the requested model had written before it refused."""
+    declined_tokens: int = 0
 
     @classmethod
     def of(cls, reply: ScriptedReply, **changes: object) -> "CustomReply":
@@ -50,6 +57,11 @@ def stream_error(
 def cut_stream(reply: ScriptedReply) -> CustomReply:
     """Close the stream in the middle of the reply's last block."""
     return CustomReply.of(reply, cut=True)
+
+
+def raw_call(tool: str, arguments: str) -> ScriptedReply:
+    """Stream `arguments` as they are, as the API does for a tool with eager input streaming."""
+    return ScriptedReply(({"type": "tool_use", "name": tool, "input": {}, "raw_input": arguments},))
 
 
 def stopping(reply: ScriptedReply, stop_reason: str) -> CustomReply:

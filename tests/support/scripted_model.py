@@ -8,7 +8,8 @@ from gitteam.demo.server import Response, ScriptServer
 from gitteam.text import one_line
 from tests.support.api_rules import violation
 from tests.support.model_request import RecordedRequest
-from tests.support.model_stream import PromptCache, events
+from tests.support.model_stream import events
+from tests.support.prompt_cache import PromptCache
 from tests.support.script import CustomReply, Rules, http_error
 
 
@@ -19,7 +20,7 @@ class ScriptedModel(ScriptServer):
         super().__init__()
         self.requests = []
         self.failures = []
-        self._cache = PromptCache()
+        self.cache = PromptCache()
         self._rules = Rules()
         self.on = self._rules.add
 
@@ -27,7 +28,7 @@ class ScriptedModel(ScriptServer):
         request = RecordedRequest(body, headers)
         reply = CustomReply.of(self._reply_to(path, request))
         if reply.status == 200:
-            response = Response.stream(events(request, reply, self._cache.usage(request)))
+            response = Response.stream(events(request, reply, self.cache.usage(request)))
         else:
             response = Response.error(reply.status, reply.error)
         return replace(response, headers={**response.headers, **reply.headers})

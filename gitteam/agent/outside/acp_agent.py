@@ -16,9 +16,9 @@ from pydantic import ValidationError
 from gitteam.agent.base import ToolResult
 from gitteam.agent.outside.driver import Launch, SessionLost, Stop, exit_output
 from gitteam.agent.outside.turn import OutsideTurn
+from gitteam.model.claude_models import ALIASES, plain_name
 from gitteam.model.errors import ModelError
 from gitteam.model.messages import ContentBlock
-from gitteam.model.prices import ALIASES
 from gitteam.workspace.base import Process
 
 _T = TypeVar("_T")
@@ -208,10 +208,11 @@ class AcpAgent:
         option = next((option for option in options if option.category == "model"), None)
         groups = getattr(option, "options", [])
         offered = [each.value for group in groups for each in getattr(group, "options", [group])]
-        names = (wanted, f"anthropic/{ALIASES.get(wanted, wanted)}")
+        plain = plain_name(wanted)
+        names = (wanted, plain, f"anthropic/{ALIASES.get(plain, plain)}")
         if option and (chosen := next((name for name in names if name in offered), None)):
             await self._request(self._agent.set_config_option(option.id, self._session, chosen))
-        elif program.needs_model or (offered and wanted not in ALIASES):
+        elif program.needs_model or (offered and plain not in ALIASES):
             nearest = difflib.get_close_matches(names[-1], offered, n=8, cutoff=0)
             raise ModelError(
                 f"{program.name} does not offer the model `{wanted}`. Set `model` and "

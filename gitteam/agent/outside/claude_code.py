@@ -13,7 +13,7 @@ from gitteam.agent.outside.programs import A_DAY_IN_MS
 from gitteam.agent.outside.turn import OutsideTurn
 from gitteam.model.errors import ModelError, RateLimited
 from gitteam.model.messages import ContentBlock, text_block
-from gitteam.model.providers.anthropic.reply import token_counts, usage_from
+from gitteam.model.providers.anthropic.usage import token_counts, usage_from
 from gitteam.workspace.base import Process
 
 Json = dict[str, Any]

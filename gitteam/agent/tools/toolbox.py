@@ -17,7 +17,7 @@ from gitteam.agent.tools.schema import definition
 from gitteam.errors import GitteamError, machine_fault_behind
 from gitteam.events import EventLog, ToolFinished, ToolStarted
 from gitteam.guards.hooks.runner import HookStopped
-from gitteam.model.messages import ContentBlock
+from gitteam.model.messages import INVALID_INPUT, ContentBlock
 from gitteam.roles.tool_names import BACKGROUND_TOOLS
 from gitteam.secrets import Secrets
 from gitteam.text import clipped, one_line
@@ -55,7 +55,9 @@ class Toolbox:
         self._tools[tool.name] = tool
 
     def definitions(self) -> list[dict[str, Any]]:
-        return [definition(tool) for tool in self._tools.values()]
+        # Otherwise the API holds back an argument until it is whole, which looks like silence.
+        eager = {"eager_input_streaming": True}
+        return [definition(tool) | eager for tool in self._tools.values()]
 
     def is_repeatable(self, call: ContentBlock) -> bool:
         return call["name"] in self._tools and self._tools[call["name"]].repeatable
@@ -97,6 +99,9 @@ class Toolbox:
     async def _run(self, call_id: str, name: str, arguments: Any) -> ToolResult:
         if not (tool := self._tools.get(name)):
             raise GitteamError(f"You have no tool `{name}`.", f"Yours: {', '.join(self._tools)}.")
+        if isinstance(arguments, dict) and INVALID_INPUT in arguments:
+            problem = f"The arguments were not a valid JSON object, so {name} did not run."
+            raise GitteamError(problem, "Make the call again.")
         parsed = self._checked(tool, arguments)
         allowed = await self.guards.before(call_id, name, arguments, essential=tool.essential)
         if allowed != arguments:

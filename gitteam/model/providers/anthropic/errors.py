@@ -12,8 +12,14 @@ import httpx2
 from gitteam.model.errors import ContextFull, ModelError, RateLimited, RetryableError, Stalled
 from gitteam.text import one_line
 
-_TOO_LONG = re.compile(r"prompt is too long|context[ _](window|length|size|limit)", re.I)
-_RETRYABLE_TYPES = ("overloaded_error", "api_error", "timeout_error")
+_TOO_LONG = re.compile(r"(prompt|input) is too long|context[ _](window|length|size|limit)", re.I)
+# Inside a stream, Bedrock gives its own code as the error's type.
+_RATE_LIMIT_TYPES = ("rate_limit_error", "throttlingexception")
+_RETRYABLE_TYPES = (
+    *("overloaded_error", "api_error", "timeout_error"),
+    *("serviceunavailableexception", "internalserverexception"),
+    *("modelstreamerrorexception", "modeltimeoutexception"),
+)
 _LIMIT = "anthropic-ratelimit"
 _FIXES = {
     401: "Check ANTHROPIC_API_KEY, or your provider's credentials.",
@@ -42,16 +48,17 @@ def as_model_error(error: Exception) -> ModelError:
 def _from_status(error: anthropic.APIStatusError) -> ModelError:
     # An error inside a stream has status 200, so its type is checked as well.
     status, headers = error.status_code, error.response.headers
+    kind = str(error.type).lower()
     message = one_line(str(error.api_message or error.message), 400)
     text = f"The model's API answered {error.type or status}: {message}"
     if "spend_limit" in (error.error_code or ""):
         return ModelError(f"{text} Raise the spend limit of your account.")
-    if status == 429 or error.type == "rate_limit_error":
+    if status == 429 or kind in _RATE_LIMIT_TYPES:
         wait = _retry_after(headers) if "retry-after" in headers else _seconds_to_reset(headers)
         return RateLimited(text, wait)
     if status == 413 or _TOO_LONG.search(message):
         return ContextFull(text)
-    retryable = status >= 500 or status in (408, 409) or error.type in _RETRYABLE_TYPES
+    retryable = status >= 500 or status in (408, 409) or kind in _RETRYABLE_TYPES
     if retryable and headers.get("x-should-retry") != "false":
         return RetryableError(text, _retry_after(headers))
     return ModelError(f"{text} {_FIXES.get(status, '')}".strip())

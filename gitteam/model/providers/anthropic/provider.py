@@ -3,16 +3,17 @@
 import asyncio
 from typing import Any
 
-from anthropic import AsyncStream
+from anthropic import APIStatusError, AsyncStream
 
 from gitteam.config import Config
 from gitteam.model.base import Reply, ReplyStream, Request
-from gitteam.model.messages import ModelMessage
+from gitteam.model.errors import ContextFull
 from gitteam.model.providers.anthropic.connection import sdk_client
 from gitteam.model.providers.anthropic.errors import as_model_error
-from gitteam.model.providers.anthropic.reply import ReplyBuilder, has_content
+from gitteam.model.providers.anthropic.options import Options
+from gitteam.model.providers.anthropic.reply import ReplyBuilder
+from gitteam.model.providers.anthropic.request import request_body, request_headers
 
-_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 # A model that thinks at length sends only pings, so those get this many times as long as silence.
 _THINKING_FACTOR = 10
 
@@ -21,21 +22,37 @@ class AnthropicProvider:
     def __init__(self, config: Config) -> None:
         self.sdk = sdk_client(config)
         self._seconds_without_content = _THINKING_FACTOR * config.model_timeout
+        self._options: dict[str, Options] = {}
 
     async def send(self, request: Request) -> ReplyStream:
-        body = _request_body(request)
-        try:
-            async with asyncio.timeout(self._seconds_without_content):
-                events = await self.sdk.post(
-                    "/v1/messages",
-                    body=body,
-                    cast_to=object,
-                    stream=True,
-                    stream_cls=AsyncStream[Any],
-                )
-        except Exception as error:
-            raise as_model_error(error) from error
-        return _Stream(events, self._seconds_without_content)
+        """Send the request, and again without any option that the server refuses by name."""
+        model = request.model
+        options = self._options.get(model.id) or Options.of(model)
+        while True:
+            try:
+                events = await self._post(request, options)
+            except APIStatusError as error:
+                failure, fewer = as_model_error(error), options.without_refused(error)
+                if fewer == options or isinstance(failure, ContextFull):
+                    raise failure from error
+                options = fewer
+            except Exception as error:
+                raise as_model_error(error) from error
+            else:
+                # Only now is it known that the options were the cause.
+                self._options[model.id] = options & self._options.get(model.id, options)
+                return _Stream(events, self._seconds_without_content)
+
+    async def _post(self, request: Request, options: Options) -> AsyncStream[Any]:
+        async with asyncio.timeout(self._seconds_without_content):
+            return await self.sdk.post(
+                "/v1/messages",
+                body=request_body(request, options),
+                options={"headers": request_headers(options, self.sdk.default_headers)},
+                cast_to=object,
+                stream=True,
+                stream_cls=AsyncStream[Any],
+            )
 
     async def close(self) -> None:
         await self.sdk.close()
@@ -52,32 +69,10 @@ class _Stream(ReplyBuilder):
         try:
             async with self._events, asyncio.timeout(self._seconds) as limit:
                 async for event in self._events:
+                    before = self.received
                     self.add(event)
-                    if has_content(event) and not limit.expired():
+                    if self.received > before and not limit.expired():
                         limit.reschedule(loop.time() + self._seconds)
             return self.build()
         except Exception as error:
             raise as_model_error(error) from error
-
-
-def _request_body(request: Request) -> dict[str, Any]:
-    body = {
-        "model": request.model.id,
-        "max_tokens": request.model.max_output_tokens,
-        "stream": True,
-        "tools": request.prefix.tools,
-        "system": [{"type": "text", "text": request.prefix.system, **_CACHE_MARK}],
-        "messages": _with_cache_marks(request.messages),
-        "output_config": {"effort": request.effort} if request.effort else None,
-    }
-    return {key: value for key, value in body.items() if value}
-
-
-def _with_cache_marks(messages: list[ModelMessage]) -> list[ModelMessage]:
-    """Mark the end of this request and of the previous one, as a mark looks back only 20 blocks."""
-    marked = list(messages)
-    from_user = [index for index, message in enumerate(messages) if message["role"] == "user"]
-    for index in from_user[-2:]:
-        *earlier, last = messages[index]["content"]
-        marked[index] = {"role": "user", "content": [*earlier, last | _CACHE_MARK]}
-    return marked
