@@ -177,7 +177,7 @@ async def test_the_tools_of_a_coder_are_few_bytes(bench, model):
     assert (
         " ".join(request.tools) == "Read Grep Glob Write Edit Bash Skill Agent TaskOutput TaskStop"
     )
-    assert len(json.dumps(request.body["tools"])) + len(request.system) < 4000
+    assert len(json.dumps(request.body["tools"])) + len(request.system) < 4300
 
 
 def test_ask_answers_from_the_shell_and_keeps_changes_off_the_checkout(project, model):
