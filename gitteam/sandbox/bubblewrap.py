@@ -73,7 +73,8 @@ def _arguments(spec: Spec) -> Iterator[str]:
     if spec.network:
         yield "--share-net"
     yield from ("--perms", "1777", "--tmpfs", "/tmp", "--tmpfs", "/run")
-    mounts = [*map(_bind_tool, spec.host_tools), *map(_hide, spec.hidden), *map(_bind, spec.mounts)]
+    hidden = map(_hide, _hidden_paths(spec))
+    mounts = [*map(_bind_tool, spec.host_tools), *hidden, *map(_bind, spec.mounts)]
     # Each ends with its target. Parents go first, or they would cover what is mounted below them.
     for options in sorted(mounts, key=lambda options: options[-1].count("/")):
         yield from options
@@ -82,9 +83,24 @@ def _arguments(spec: Spec) -> Iterator[str]:
 
 
 def _bind_tool(path: Path) -> tuple[str, ...]:
-    if path.parent == Path("/") and path.is_symlink():
+    if _stays_a_link(path):
         return ("--symlink", os.readlink(path), str(path))
     return ("--ro-bind-try", str(path), str(path))
+
+
+def _stays_a_link(path: Path) -> bool:
+    return path.parent == Path("/") and path.is_symlink()
+
+
+def _hidden_paths(spec: Spec) -> Iterator[Path]:
+    """`spec.hidden` has real paths, but a tool folder is mounted at the path of a link to it."""
+    yield from spec.hidden
+    for tool in spec.host_tools:
+        real = tool.resolve()
+        if real != tool and not _stays_a_link(tool):
+            yield from (
+                tool / path.relative_to(real) for path in spec.hidden if real in path.parents
+            )
 
 
 def _hide(path: Path) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from gitteam.sandbox.base import Mount, Spec
 from gitteam.sandbox.hosts.policy import HostPolicy
 from gitteam.sandbox.seatbelt.profile import profile
 from gitteam.sandbox.seatbelt.sandbox import developer_tools
+from gitteam.workspace.environment import toolchains
 
 ODD_NAME = 'a "b") \\ é;'
 
@@ -116,6 +117,20 @@ def test_files(mac, path, access):
     assert can(text, "file-read-data", mac / path) == bool(access)
     assert can(text, "file-write-data", mac / path) == (access == "write")
     assert can(text, "file-write-mode", mac / path) == (access == "write" and "dev" not in path)
+
+
+def test_private_files_are_hidden_but_not_a_toolchain_among_them(mac, monkeypatch):
+    etc = mac / "private/etc"
+    (etc / "closed/bin").mkdir(parents=True)
+    (etc / "closed").chmod(0o700)
+    (etc / "token").touch(0o600)
+    monkeypatch.setattr(toolchains, "_SYSTEM_FOLDERS", (str(mac / "etc"),))
+    monkeypatch.setenv("PATH", str(mac / "etc/closed/bin"))
+    found = toolchains.find_toolchains(())
+    text = profile(Spec(cwd=mac, mounts=(), host_tools=found.folders, hidden=found.private), ())
+    names = ("hosts", "token", "closed/key", "closed/bin/tool")
+    readable = [name for name in names if can(text, "file-read-data", mac / "etc" / name)]
+    assert readable == ["hosts", "closed/bin/tool"]
 
 
 def test_only_loopback_is_reached_and_not_the_servers_that_were_there(mac):

@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from gitteam.workspace.approvals.policy import granted_hosts
 from gitteam.workspace.approvals.refusals import refusals_in
 from gitteam.workspace.environment.dependencies import DEPENDENCY_FOLDERS
 from gitteam.workspace.environment.host import absolute_path
-from gitteam.workspace.environment.toolchains import find_toolchains
+from gitteam.workspace.environment.toolchains import Toolchains, find_toolchains
 from gitteam.workspace.environment.withheld import explain_withheld, grant_line
 
 _NO_NETWORK = re.compile(
@@ -59,14 +60,15 @@ def explain_denial(
     output: str, *, config: Config, root: Path, sandbox: str, stage: str = "ci"
 ) -> str | None:
     """Say what would fix the failure, or return None if it seems to be the project's own."""
+    toolchains = cache(partial(find_toolchains, ()))
     reasons = chain(
         filter(None, [" ".join(refusals_in(output))]),
-        _missing_programs(output, confined=sandbox != "none"),
+        _missing_programs(output, toolchains, confined=sandbox != "none"),
         filter(None, [explain_withheld(output, config, stage)]),
         _download_failures(output) if stage == "setup" else (),
         _network_denials(output, config) if sandbox != "none" else (),
         *(
-            _file_denials(line[:1000], config, root, confined=sandbox != "none")
+            _file_denials(line[:1000], config, root, toolchains, confined=sandbox != "none")
             for line in output.splitlines()
         ),
         _port_clashes(output) if sandbox in ("kernel", "none") else (),
@@ -74,10 +76,12 @@ def explain_denial(
     return next(reasons, None)
 
 
-def _missing_programs(output: str, *, confined: bool) -> Iterator[str]:
+def _missing_programs(
+    output: str, toolchains: Callable[[], Toolchains], *, confined: bool
+) -> Iterator[str]:
     for name in map("".join, _NO_PROGRAM.findall(output)):
         found = shutil.which(name)
-        if found and confined and not _is_visible(path := Path(found).resolve()):
+        if found and confined and not _is_visible(path := Path(found).resolve(), toolchains()):
             grant = grant_line("read", _shorten(path.parent))
             yield f"The sandbox cannot see {path}. Grant it with {grant}."
         else:
@@ -138,7 +142,9 @@ def _port_clashes(output: str) -> Iterator[str]:
         )
 
 
-def _file_denials(line: str, config: Config, root: Path, *, confined: bool) -> Iterator[str]:
+def _file_denials(
+    line: str, config: Config, root: Path, toolchains: Callable[[], Toolchains], *, confined: bool
+) -> Iterator[str]:
     if not (_NO_FILE.search(line) or _NO_WRITING.search(line)):
         return
     for path in (_path_on_host(text, root) for text in _paths_in(line)):
@@ -150,7 +156,7 @@ def _file_denials(line: str, config: Config, root: Path, *, confined: bool) -> I
                     yield _explain_uncommitted(name)
         elif not confined or path in root.parents:
             continue
-        elif exists and not _is_visible(path) and _shorten(path) not in config.read:
+        elif exists and not _is_visible(path, toolchains()) and _shorten(path) not in config.read:
             grant = grant_line("read", _shorten(path))
             yield f"The sandbox cannot see {path}. Grant it with {grant}."
         elif _NO_WRITING.search(line) or ("denied" in line and not exists):
@@ -176,8 +182,10 @@ def _path_on_host(text: str, root: Path) -> Path:
     return absolute_path(root, text.replace("\0", ""))
 
 
-def _is_visible(path: Path) -> bool:
-    return any(map(path.is_relative_to, find_toolchains(()).folders + _ALWAYS_VISIBLE))
+def _is_visible(path: Path, toolchains: Toolchains) -> bool:
+    if any(map(path.resolve().is_relative_to, toolchains.private)):
+        return False
+    return any(map(path.is_relative_to, toolchains.folders + _ALWAYS_VISIBLE))
 
 
 def _shorten(path: Path) -> str:

@@ -47,10 +47,12 @@ class Host:
         self.mount_path = mount_path or self.checkout
         self.dependencies = Dependencies(paths, config, can_lend=kind.uses_host_tools)
         venvs = self.dependencies.lendable.values()
-        self.toolchains = find_toolchains(venvs) if kind.uses_host_tools else Toolchains()
         self.registries = Registries(
             [*config.setup_env, *map(str, self.existing(config.setup_read))]
         )
+        self.toolchains = Toolchains()
+        if kind.uses_host_tools:
+            self.toolchains = find_toolchains(venvs, self.registries.paths)
         self.commit_hooks = find_hooks(self.repo)
         self.target = config.target or self.repo.current_branch()
         # Commands that can reach the same server on the host run one at a time.
@@ -96,7 +98,9 @@ class Host:
     def paths_to_hide(self, granted: list[Path]) -> tuple[Path, ...]:
         """List the sensitive paths that a tool folder or a granted folder would reveal."""
         visible = self._resolved_tools.union(granted)
-        sensitive = self._sensitive_paths - set(granted)
+        real_grants = [path.resolve() for path in granted]
+        private = (path for path in self.toolchains.private if not _is_under(path, real_grants))
+        sensitive = self._sensitive_paths.union(filter(os.path.exists, private)) - set(granted)
 
         def would_be_visible(path: Path) -> bool:
             parents = (each for each in path.parents if each in visible or each in sensitive)

@@ -9,10 +9,14 @@ from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 
-_SYSTEM_FOLDERS = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap", "/nix/store"),
-    *("/home/linuxbrew", "/sys/devices/system/cpu", "/sys/kernel/mm"),
-    *("/System", "/Library", "/Applications/Xcode.app", "/private/var/db", "/private/var/select"),
+from gitteam.workspace.environment.private_files import beside_programs, not_for_everyone
+
+_SYSTEM_FOLDERS = ("/usr", "/etc", "/opt", "/home/linuxbrew", "/Library")
+# Only the system puts files in these, so they are not searched for the user's.
+_SYSTEMS_OWN_FOLDERS = (
+    *("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/snap", "/nix/store"),
+    *("/sys/devices/system/cpu", "/sys/kernel/mm"),
+    *("/System", "/Applications/Xcode.app", "/private/var/db", "/private/var/select"),
 )
 _SYSTEM_PROGRAMS = tuple(map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")))
 # Each version manager needs its variable set, since its default folder is in the user's home.
@@ -39,6 +43,7 @@ CREDENTIAL_PATHS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/docker"),
     *("/etc/ssl/private", "/etc/environment", "/etc/gitconfig", "/etc/apt/auth.conf"),
     *("/etc/apt/auth.conf.d", "/etc/kubernetes", "/etc/letsencrypt", "/Library/Keychains"),
+    "/Library/Application Support",
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".pypirc"),
     *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/gcloud"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".local/share/uv/credentials"),
@@ -51,19 +56,24 @@ class Toolchains:
     folders: tuple[Path, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     path: tuple[Path, ...] = ()
+    private: tuple[Path, ...] = ()
+    """These files and folders in `folders` are the user's own. They are real paths."""
 
 
-def find_toolchains(venvs: Iterable[Path]) -> Toolchains:
-    """Find the toolchains on `PATH`, and the interpreters that `venvs` were made from."""
+def find_toolchains(venvs: Iterable[Path], settings: Iterable[Path] = ()) -> Toolchains:
+    """Find the toolchains on `PATH`, and the interpreters that `venvs` were made from.
+
+    `settings` are other files that programs need, such as the user's certificates.
+    """
     managers = {}
     for variable, default in _VERSION_MANAGERS.items():
         folder = os.environ.get(variable) or (Path.home() / default if default else None)
         if folder and os.path.isdir(folder):
             managers[variable] = Path(folder)
     path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
-    folders = [*map(Path, _SYSTEM_FOLDERS), *managers.values(), Path("/etc/resolv.conf").resolve()]
+    not_searched = [*map(Path, _SYSTEMS_OWN_FOLDERS), *managers.values(), Path(sys.base_prefix)]
+    folders = [*not_searched, *map(Path, _SYSTEM_FOLDERS), Path("/etc/resolv.conf").resolve()]
     folders += _install_of(Path(sys.executable).resolve())
-    folders.append(Path(sys.base_prefix))
     for entry in filter(os.path.isdir, path):
         if _is_safe_to_show(entry) and entry.resolve() not in _SYSTEM_PROGRAMS:
             folders.append(entry)
@@ -72,7 +82,39 @@ def find_toolchains(venvs: Iterable[Path]) -> Toolchains:
     for venv in venvs:
         folders += _interpreter_of(venv)
     env = tuple((name, str(folder)) for name, folder in managers.items())
-    return Toolchains(_outermost(folders), env, tuple(path))
+    shown = _outermost(folders)
+    needed = {each.resolve() for each in (*folders, *settings) if os.path.exists(each)}
+    private = {each for folder in shown for each in _private_in(folder, needed, not_searched)}
+    inside = _outermost(_toolchains_inside(private, needed))
+    private.update(each for folder in inside for each in _private_in(folder, needed, not_searched))
+    return Toolchains((*shown, *inside), env, tuple(path), tuple(sorted(private)))
+
+
+def _private_in(folder: Path, needed: set[Path], not_searched: list[Path]) -> Iterable[Path]:
+    if str(folder) in _SYSTEM_FOLDERS:
+        return not_for_everyone(folder.resolve(), needed)
+    if folder in not_searched or _holds_libraries(folder):
+        return ()
+    if _is_install(folder):
+        return not_for_everyone(folder.resolve(), needed)
+    return beside_programs(folder.resolve(), needed)
+
+
+def _toolchains_inside(private: set[Path], needed: set[Path]) -> Iterator[Path]:
+    """Yield what stays visible in the folders that are hidden: programs, and their libraries."""
+    for path in needed:
+        if not private.isdisjoint(path.parents):
+            yield path
+            if path.name == "bin":
+                yield from filter(_holds_libraries, path.parent.glob("*"))
+
+
+def _is_install(prefix: Path) -> bool:
+    return any(glob(name, root_dir=prefix) for name in _INSTALL_MARKERS)
+
+
+def _holds_libraries(folder: Path) -> bool:
+    return bool(re.fullmatch(r"lib\w*|include|share|node_modules|python3.*", folder.name))
 
 
 def _installs_needed_by(programs: Path) -> Iterator[Path]:
@@ -105,7 +147,7 @@ def _install_of(program: Path) -> Iterator[Path]:
     prefix = program.parent.parent
     if prefix == Path.home() / ".local":
         yield from prefix.glob("lib/python3*")
-    elif _is_safe_to_show(prefix) and any(glob(name, root_dir=prefix) for name in _INSTALL_MARKERS):
+    elif _is_safe_to_show(prefix) and _is_install(prefix):
         yield prefix
     yield program
 
