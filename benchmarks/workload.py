@@ -45,7 +45,9 @@ class Workload:
         return time.perf_counter() - started
 
     @contextmanager
-    def running(self, model: ScriptedModel) -> Iterator[subprocess.Popen[bytes]]:
+    def running(
+        self, model: ScriptedModel, *, may_park: bool = False
+    ) -> Iterator[subprocess.Popen[bytes]]:
         """Start a run. Leaving the block waits for it, and fails unless every task has landed."""
         with tempfile.TemporaryFile("w+") as output:
             with subprocess.Popen(
@@ -56,7 +58,7 @@ class Workload:
                 stderr=output,
             ) as run:
                 yield run
-            if run.returncode or model.failures:
+            if run.returncode not in ((0, 1) if may_park else (0,)) or model.failures:
                 output.seek(0)
                 raise RuntimeError("\n".join([output.read()[-3000:], *model.failures[:1]]))
 

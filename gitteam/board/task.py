@@ -33,6 +33,8 @@ class Landing:
     ci_outcome: str
     verdict: str
     review_summary: str = ""
+    merged_files: tuple[str, ...] = ()
+    """Code resolved a conflict in these. The verdict is on the submission and on that merge."""
     # Seals hash the repr of a pull request's landing, and those made before this field must hold.
     review_commands: tuple[str, ...] = field(default=(), repr=False)
 
@@ -107,6 +109,10 @@ class Task:
     """Counts the claims, so that a late write by an earlier owner can be refused."""
     rounds: int = 0
     """Counts the tries at the task, such as submissions. The task parks at `max_rounds`."""
+    conflicts: int = 0
+    """Counts how many times in a row the task came back for nothing but a conflict."""
+    conflicted: tuple[str, ...] = ()
+    """The files of the last such conflict. Other changes to them wait until this one lands."""
     conversation: int = 0
     """Goes up by one whenever the task is to start a new conversation with the model."""
     feedback: str = ""

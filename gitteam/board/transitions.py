@@ -55,7 +55,7 @@ TRANSITIONS: Mapping[Action, Transition] = {
     "cancel": Transition(_UNFINISHED, "cancelled"),
     "edit": Transition(_UNFINISHED, None),
     "retry": Transition(
-        ("parked", "cancelled"), "pending", {**_NO_CLAIM, "reason": "", "rounds": 0}
+        ("parked", "cancelled"), "pending", {**_NO_CLAIM, "reason": "", "rounds": 0, "conflicts": 0}
     ),
 }
 

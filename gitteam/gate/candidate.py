@@ -11,11 +11,10 @@ from gitteam.git.command import GitError
 from gitteam.git.config import identity, signs_commits
 from gitteam.git.history import is_ancestor, merge_base
 from gitteam.git.integrity import is_whole
-from gitteam.git.merges import merge_tree, needs_merge_in_parts
 from gitteam.git.objects import commit_tree, empty_tree
 from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
-from gitteam.workspace.files.conversion import merging_git
+from gitteam.workspace.files.merging import merge_change, unsigned_commit
 
 SIGNING_SECONDS = 60.0
 
@@ -36,12 +35,32 @@ class MergeProblem:
     conflicts: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """A merge of a submission with the target, whose conflicts code has resolved."""
+
+    commit: str
+    files: tuple[str, ...]
+    """These conflicted."""
+    digest: str
+    """A hash of their resolved content."""
+
+
 @dataclass(frozen=True, eq=False)
 class Change:
-    """The commits `fork..submission.commit`, which are what the submission adds to the target."""
+    """The commits `fork..commit`, which are what the submission adds to the target."""
 
     submission: Submission
     fork: str
+    resolution: Resolution | None = None
+
+    @property
+    def commit(self) -> str:
+        return self.resolution.commit if self.resolution else self.submission.commit
+
+    @property
+    def resolved_files(self) -> tuple[str, ...]:
+        return self.resolution.files if self.resolution else ()
 
 
 class Candidates:
@@ -90,7 +109,8 @@ class Candidates:
             return None
         if is_ancestor(self._repo.git, change.fork, tip):
             return tip
-        return self._with_parents(tip, tip, change.fork)
+        message = f"The target at {tip}"
+        return unsigned_commit(self._repo, f"{tip}^{{tree}}", message, tip, change.fork)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         """Make a commit as the user would: in their name, and signed if they sign."""
@@ -111,19 +131,11 @@ class Candidates:
 
     def _merge(self, change: Change, onto: str) -> str | MergeProblem:
         if onto == change.fork:
-            return self.tree_of(change.submission.commit)
-        # A child of the fork forces it as the merge base; `--merge-base` needs git 2.40.
-        sides = (self._with_parents(onto, change.fork), change.submission.commit)
-        in_parts = needs_merge_in_parts(self._repo, *sides)
-        with merging_git(self._repo, onto, in_parts=in_parts) as git:
-            merged = merge_tree(git, *sides, in_parts=in_parts)
+            return self.tree_of(change.commit)
+        merged = merge_change(self._repo, change.fork, change.commit, onto)
         if merged.is_clean:
             return merged.tree
         return MergeProblem(onto, tuple(merged.conflicts) or ("a renamed folder",))
-
-    def _with_parents(self, commit: str, *parents: str) -> str:
-        """Make a commit that has the files of `commit` but other parents. It never lands."""
-        return commit_tree(self._repo.git, commit + "^{tree}", f"The target at {commit}", *parents)
 
 
 def check_can_commit(repo: Repo) -> None:

@@ -25,6 +25,7 @@ _MAX_PATHS_SHOWN = 20
 
 @dataclass(frozen=True)
 class PrecheckResult:
+    files: frozenset[str]
     leaks: tuple[str, ...]
     approval_reasons: tuple[str, ...]
     reviewer_notes: tuple[str, ...]
@@ -52,6 +53,7 @@ class Prechecks:
         if self.config.approve == "all":
             reasons.append('Every change needs approval here (approve = "all").')
         return PrecheckResult(
+            files=frozenset(files),
             leaks=tuple(LeakCheck(self.repo, self.secrets).leaks(change, changed)),
             approval_reasons=() if submission.approved else tuple(reasons),
             reviewer_notes=(*notes, *self._partner_notes(change)),

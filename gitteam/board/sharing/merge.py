@@ -14,7 +14,7 @@ from gitteam.git.branch import FileChanges
 _PROGRESS = (
     *("status", "owner", "claimed_by", "clone", "attempt", "rounds", "conversation", "feedback"),
     *("merge", "base", "submission", "summary", "answer", "reason", "decision", "landing"),
-    *("outcome", "pull"),
+    *("outcome", "pull", "conflicts", "conflicted"),
 )
 _SETS = ("after", "children", "seals")
 _ORIGIN = ("id", "created", "created_by")

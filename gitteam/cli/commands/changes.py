@@ -218,6 +218,9 @@ def verify(
         if proof := result.landing:
             ci = f"`{one_line(proof.ci_command)}` {proof.ci_outcome}"
             lines.append(f"  tree {proof.tree[:12]}, {ci}, {proof.verdict}")
+            if proof.merged_files:
+                files = one_line(", ".join(proof.merged_files), 500)
+                lines.append(f"  gitteam resolved a conflict, and the reviewer confirmed: {files}")
             lines += (f"    {one_line(command, 1000)}" for command in proof.review_commands)
         if result.mismatch:
             lines.append(f"  MISMATCH: {result.mismatch}")

@@ -101,6 +101,7 @@ class TrainEntry:
             ci_outcome=run.outcome,
             verdict=review.verdict,
             review_summary=review.summary,
+            merged_files=self.change.resolved_files,
             review_commands=review.commands,
         )
 

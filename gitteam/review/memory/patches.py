@@ -1,21 +1,26 @@
 """Works out which parts of a change the reviewer has not read yet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from gitteam.git.diffs import changed_paths
+from gitteam.git.command import GitError
+from gitteam.git.merges import MergedTree
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
-from gitteam.review.base import ReviewRequest
 from gitteam.review.change.diff import FileChange, read_changes
 from gitteam.review.ids import digest
-from gitteam.review.memory.record import LastReview
+from gitteam.workspace.files.merging import merge_change
 from gitteam.workspace.reading.commit_files import objects_git
 
 _POSITIONS = re.compile(r"(?<=\n)(?:@@ |index |similarity index )[^\n]*")
 _SKIPPED = "skipped "
 _MAX_PATHS = 500
+_MAX_NAMED_FILES = 50
 _SINCE = "[Only what changed in this file since the last review. Diff shows its whole change.]\n"
+_RESOLVED = (
+    "[This file conflicted with the base. The old side is git's merge, with its conflict markers, "
+    "and the new side is the resolution. Diff shows its whole change.]\n"
+)
 
 
 def diff_digest(change: FileChange) -> str:
@@ -25,25 +30,45 @@ def diff_digest(change: FileChange) -> str:
     return digest(_POSITIONS.sub("", change.patch))
 
 
-def patches_since(
-    repo: Repo, request: ReviewRequest, last: LastReview, edited: Sequence[FileChange]
-) -> dict[str, str]:
-    """Return the edits since the last review, for each file where they are the shorter read.
+def was_read(digest_of_diff: str) -> bool:
+    return not digest_of_diff.startswith(_SKIPPED)
 
-    That needs the commit that was reviewed, and a file that the base has not changed since.
-    """
+
+def left_note(paths: Iterable[str]) -> str:
+    names = ", ".join(sorted(paths)[:_MAX_NAMED_FILES])
+    return f"Since the last review, these files have left the change: {names}"
+
+
+def replay(repo: Repo, base: str, commit: str, new_base: str) -> MergedTree | None:
+    """Merge the reviewed `base..commit` onto `new_base`. Return None if its commits are gone."""
     git = objects_git(repo)
-    was_read = {path for path, hashed in last.files.items() if not hashed.startswith(_SKIPPED)}
-    whole = {c.path: c.patch for c in edited if c.path in was_read and not c.skip_reason}
+    if not (commit and commit_of(git, commit) and commit_of(git, base)):
+        return None
+    if base == new_base:
+        return MergedTree(commit, is_clean=True, conflicts=[])
+    try:
+        return merge_change(repo, base, commit, new_base)
+    except GitError:  # As in a shallow clone. The whole change is then read.
+        return None
+
+
+def patches_since(
+    repo: Repo, replayed: MergedTree, head: str, edited: Sequence[FileChange]
+) -> dict[str, str]:
+    """Return how each file differs from `replayed`, if it conflicted or that is the shorter read.
+
+    Each of `edited` must have been read by the last review.
+    """
+    # The patch of a renamed file also says that the old one is gone.
+    whole = {c.path: c.patch for c in edited if c.old_path == c.path and not c.skip_reason}
     if not 0 < len(whole) <= _MAX_PATHS:
         return {}
-    if not (commit_of(git, last.commit) and commit_of(git, last.base)):
-        return {}
-    rebased = changed_paths(git, last.base, request.base, list(whole))
-    return {
-        change.path: _SINCE + change.patch
-        for change in read_changes(repo, last.commit, request.head, list(whole))
-        if change.path not in rebased
-        and not change.skip_reason
-        and len(_SINCE + change.patch) < len(whole.get(change.path, ""))
-    }
+    patches = {}
+    for change in read_changes(repo, replayed.tree, head, list(whole)):
+        if change.skip_reason or change.path not in whole:
+            continue
+        if change.path in replayed.conflicts:
+            patches[change.path] = _RESOLVED + change.patch
+        elif len(_SINCE + change.patch) < len(whole[change.path]):
+            patches[change.path] = _SINCE + change.patch
+    return patches

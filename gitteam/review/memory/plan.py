@@ -8,7 +8,7 @@ from gitteam.git.repo import Repo
 from gitteam.review.base import SEVERITIES, Finding, Review, ReviewRequest
 from gitteam.review.change.diff import FileChange
 from gitteam.review.ids import with_ids
-from gitteam.review.memory.patches import diff_digest, patches_since
+from gitteam.review.memory.patches import diff_digest, left_note, patches_since, replay, was_read
 from gitteam.review.memory.places import FindingPlaces, Placed, earlier_ids
 from gitteam.review.memory.record import FindingAnswer, LastReview, ReviewMemory
 from gitteam.review.verdict import worst_first
@@ -16,7 +16,6 @@ from gitteam.text import clipped, one_line, plural
 
 _ANSWER_CHARS = 4000
 _ANSWERS_PER_FINDING = 5
-_MAX_NAMED_FILES = 50
 _COMMIT_MESSAGE_CHARS = 3000
 
 
@@ -74,8 +73,7 @@ class ReviewPlan:
             return request
         notes = list(request.notes)
         if self._left:
-            names = ", ".join(sorted(self._left)[:_MAX_NAMED_FILES])
-            notes.append(f"Since the last review, these files have left the change: {names}")
+            notes.append(left_note(self._left))
         return replace(
             request,
             notes=tuple(notes),
@@ -90,9 +88,12 @@ class ReviewPlan:
         if last.verdict == "REWORK" or (last.verdict == "FIX FIRST" and not last.findings):
             return {}  # The objection was to the whole change, so no part of it can lift that.
         disputed = {each.file for each in self._reopened if each.id in self._answered}
-        edited = [change for change in self.changes if change.path in self.edited]
         unread = dict.fromkeys(self.files.keys() - self.edited - disputed, "")
-        return unread | patches_since(self._repo, self._request, last, edited)
+        read = {path for path, hashed in last.files.items() if was_read(hashed)} & self.edited
+        edited = [change for change in self.changes if change.path in read]
+        if edited and (replayed := replay(self._repo, last.base, last.commit, self._request.base)):
+            return unread | patches_since(self._repo, replayed, self._request.head, edited)
+        return unread
 
     def _answers_text(self) -> str:
         texts = []

@@ -13,6 +13,8 @@ from gitteam.team.lifecycle import rounds
 from gitteam.team.lifecycle.claims import apply_to_claim, claim_for_person, park_with_changes
 from gitteam.team.lifecycle.schedule import CLAIMED
 
+_MAX_STORED_FILES = 200
+
 
 @dataclass(frozen=True)
 class Feedback:
@@ -21,6 +23,9 @@ class Feedback:
     text: str
     merge: str | None
     fresh_conversation: bool
+    is_conflict: bool = False
+    """Nothing but a conflict stands in the way."""
+    conflicted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,12 +109,11 @@ def hold_for_approval(board: Board, task: Task, reason: str) -> Task:
 def send_back(board: Board, task: Task, feedback: Feedback, config: Config) -> Task:
     """Return a change to its teammate.
 
-    The task parks instead if it has no round left, or if a person rejected it without saying why.
+    The task parks instead if it is at a cap, or if a person rejected it without saying why.
     """
     changes = _changes_for(task, feedback)
-    if rounds.used_up(task.rounds, config):
-        reason = f"It came back {task.rounds} times, the cap (`max_rounds`). Last:\n{feedback.text}"
-        return park_with_changes(board, task, reason, **changes)
+    if why := rounds.why_capped(task, config, is_conflict=feedback.is_conflict):
+        return park_with_changes(board, task, f"{why} Last:\n{feedback.text}", **changes)
     if task.decision and task.decision.granted is False and not task.decision.reply:
         return park_with_changes(board, task, feedback.text, **changes)
     return apply_to_claim(board, task, "send_back", reason="", **changes)
@@ -140,7 +144,13 @@ def _record(board: Board, task: Task, **changes: Any) -> Task:
 
 
 def _changes_for(task: Task, feedback: Feedback) -> dict[str, Any]:
-    changes = {"feedback": feedback.text, "merge": feedback.merge, "landing": None}
+    changes = {
+        "feedback": feedback.text,
+        "merge": feedback.merge,
+        "landing": None,
+        "conflicts": task.conflicts + 1 if feedback.is_conflict else 0,
+        "conflicted": feedback.conflicted[:_MAX_STORED_FILES],
+    }
     if feedback.fresh_conversation:
         # The approach is given up, and with it the commit message that describes it.
         return {**changes, "decision": None, "conversation": task.conversation + 1, "summary": ""}

@@ -10,6 +10,8 @@ from gitteam.config import Config
 from gitteam.team.lifecycle import rounds
 from gitteam.team.lifecycle.claims import apply_to_claim, park_with_changes
 
+_NO_CONFLICT: dict[str, Any] = {"conflicts": 0, "conflicted": ()}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeRequest:
@@ -25,6 +27,11 @@ class ChangeRequest:
     start: str | None = None
     """A completed task goes on from this commit."""
 
+    @property
+    def is_conflict(self) -> bool:
+        """Tell whether it asks for nothing but a merge."""
+        return bool(self.merge) and not (self.comments or self.remarks or self.checks)
+
 
 def record_push(board: Board, task: Task, pull: Pull, reason: str) -> Task:
     """Store that the submission is in a pull request, where it waits to be merged."""
@@ -35,11 +42,13 @@ def record_push(board: Board, task: Task, pull: Pull, reason: str) -> Task:
         check=lambda now: now.submission == task.submission,
         pull=pull,
         reason=reason,
+        **_NO_CONFLICT,
     )
 
 
 def complete_in_pull(board: Board, task: Task, landing: Landing, pull: Pull) -> Task:
-    return apply_to_claim(board, task, "complete", landing=landing, pull=pull, reason="")
+    changes = {"landing": landing, "pull": pull, "reason": "", **_NO_CONFLICT}
+    return apply_to_claim(board, task, "complete", **changes)
 
 
 def update_pull(board: Board, task: Task, /, **changes: Any) -> Task:
@@ -68,11 +77,12 @@ def request_changes(board: Board, task: Task, request: ChangeRequest, config: Co
         "merge": request.merge,
         "landing": None,
         "decision": None,
+        "conflicts": task.conflicts + 1 if request.is_conflict else 0,
     }
     if task.status == "completed":
         changes |= {"base": request.start, "submission": None}
-    if rounds.used_up(task.rounds, config):
-        reason = f"It has had {task.rounds} rounds, the cap (`max_rounds`). Now:\n{request.text}"
+    if why := rounds.why_capped(task, config, is_conflict=request.is_conflict):
+        reason = f"{why} Now:\n{request.text}"
         if task.status == "completed":
             return apply_to_claim(board, task, "park_revision", reason=reason, **changes)
         return park_with_changes(board, task, reason, **changes)

@@ -39,7 +39,13 @@ def note(text: str, *occasion: object, interrupts: bool = True) -> Note:
 def introduction(member: str, task: Task, preparation: str) -> Note:
     """Tell a teammate its name, and how the preparation of its worktree went."""
     text = f"You are {member}. {preparation}".strip()
-    return note(text, task.rounds if preparation else "", interrupts=False)
+    occasion = _this_try(task) if preparation else ""
+    return note(text, occasion, interrupts=False)
+
+
+def _this_try(task: Task) -> object:
+    """Tell one try at a task from the next, although a conflict does not count as a round."""
+    return (task.rounds, task.conflicts) if task.conflicts else task.rounds
 
 
 def conversation_of(task: Task) -> str:
@@ -136,7 +142,8 @@ def task_notes(
         resumed = "This task was set aside and is now yours. The work so far is in the worktree."
         notes.append(note(resumed, task.attempt, interrupts=False))
     if task.feedback:
-        notes.append(note(_feedback(task, remarks), task.attempt, task.rounds, task.submission))
+        occasion = (task.attempt, _this_try(task), task.submission)
+        notes.append(note(_feedback(task, remarks), *occasion))
     decided = None if task.awaits_decision else task.decision
     # The remarks lack a lead's decision, and one that an earlier gitteam stored.
     if decided and decided.kind != "change" and (decided.text, decided.reply) not in quoted:
