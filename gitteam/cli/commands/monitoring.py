@@ -13,7 +13,7 @@ from typer import Context, Exit, Option
 from gitteam.board.board import Board
 from gitteam.cli import options
 from gitteam.cli.options import JsonOption, TeamOption, option, team_paths
-from gitteam.cli.output import show, show_json_or_text, warn
+from gitteam.cli.output import show, show_json, show_json_or_text, warn
 from gitteam.errors import GitteamError
 from gitteam.events import to_record
 from gitteam.paths import DEFAULT_TEAM
@@ -33,7 +33,10 @@ def status(team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None
     Example: gitteam status --json
     """
     team_status, _ = StatusReader(team_paths(team)).read()
-    show_json_or_text(as_json, status_json(team_status), status_text(team_status, time.time()))
+    if as_json:
+        show_json(status_json(team_status))
+    else:
+        show(status_text(team_status, time.time()))
 
 
 def cost(

@@ -6,12 +6,11 @@ import sys
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
 
-from gitteam.api import RunResult, Team
-from gitteam.board.task import Task
+from gitteam.api import Team
 from gitteam.cli import options
 from gitteam.cli.approval import ApprovalScreen, plan_lines
 from gitteam.cli.goal_options import AttachOption, GoalFileOption, IssueOption, goal_text
@@ -19,12 +18,13 @@ from gitteam.cli.notify.notifier import notifying
 from gitteam.cli.notify.occasions import Occasions
 from gitteam.cli.options import option
 from gitteam.cli.output import show, show_json, show_json_or_text, warn
+from gitteam.cli.run_summary import result_json, result_text
 from gitteam.cli.running import open_team, run_until_signalled, run_with_view
 from gitteam.cli.terminal.keyboard import discard_input_at_exit
 from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
 from gitteam.text import plural
-from gitteam.ui.formatting import columns, dollars
+from gitteam.ui.formatting import dollars
 
 TemplateOption = Annotated[
     str | None, option("NAME", "A team template: feature, tests, review or debug.")
@@ -126,7 +126,7 @@ def run(
         else:
             screen = ApprovalScreen(team)
             result = run_with_view(screen.events, screen.during(work))
-    show_json_or_text(as_json, _result_json(result), _result_text(result))
+    show_json_or_text(as_json, result_json(result), result_text(result))
     raise Exit(result.exit_code)
 
 
@@ -212,63 +212,10 @@ def demo(
             team = stack.enter_context(scripted_team(root, seconds_per_reply, sandbox))
         screen = ApprovalScreen(team)
         result = run_with_view(screen.events, screen.during(team.run(GOAL)))
-    show(_result_text(result))
+    show(result_text(result))
     if not live:
         show("The model was scripted, so nothing was charged.")
     show(f"\nThe repository is {root}. To look around:\n  cd {shlex.quote(str(root))}")
     for command, purpose in _DEMO_NEXT_COMMANDS.items():
         show(f"  {command:<42}# {purpose}")
     raise Exit(result.exit_code)
-
-
-def _result_text(result: RunResult) -> str:
-    lines = []
-    by_place: dict[str, list[tuple[str, str, str]]] = {}
-    for task in result.completed:
-        if task.landing:
-            row = (task.landed_as(task.landing.commit[:8]), task.id, task.title)
-            by_place.setdefault(task.describe_landing(task.landing.target), []).append(row)
-    for place, rows in by_place.items():
-        lines += [f"{place}:", *(f"  {row}" for row in columns(rows))]
-    for task in result.completed:
-        if not task.landing:
-            lines += [f"Report of {task.id}, {task.title}:", _indented(task.summary)]
-    for item in result.remaining:
-        status = item.task.status.replace("_", " ").capitalize()
-        lines += [f"{status}: {item.task.id}  {item.task.title}", _indented(item.why)]
-        if item.way_on:
-            lines.append(f"  To go on: {item.way_on}")
-    if result.lead_says:
-        lines += ["The lead says:", _indented(result.lead_says)]
-    if result.reason:
-        lines.append(result.reason)
-    if not lines:
-        lines = ['Nothing to do. Give a goal, as in `gitteam run "add CSV export"`, or add a task.']
-    return "\n".join([*lines, f"Cost: {dollars(result.cost_usd)}"])
-
-
-def _task_json(task: Task) -> dict[str, Any]:
-    record: dict[str, Any] = {"id": task.id, "title": task.title}
-    if task.pull:
-        record["pull_request"] = {"url": task.pull.url, "state": task.pull.state}
-    return record
-
-
-def _result_json(result: RunResult) -> dict[str, Any]:
-    return {
-        "target": result.target,
-        "completed": [
-            {**_task_json(t), "commit": t.landing.commit if t.landing else None}
-            for t in result.completed
-        ],
-        "remaining": [
-            {**_task_json(r.task), "status": r.task.status, "why": r.why} for r in result.remaining
-        ],
-        "reason": result.reason,
-        "lead_says": result.lead_says,
-        "cost_usd": result.cost_usd,
-    }
-
-
-def _indented(text: str) -> str:
-    return "\n".join(f"  {line}" for line in text.strip().splitlines())

@@ -76,6 +76,7 @@ class RunLoop:
     wake: asyncio.Event
     halted: str = ""
     """Why the run ended before its work did: it was stopped, or it hit an error."""
+    _tasks_at_start: Mapping[str, Task] = field(default_factory=dict)
     _finished_before: set[str] = field(default_factory=set)
 
     async def until_done(self, red_base: str) -> None:
@@ -94,7 +95,7 @@ class RunLoop:
         tasks = await self.board.refresh()
         self.progress.report_tasks(tasks)
         await self.progress.report_unread_mail()
-        remaining = remaining_tasks(tasks, self.board.clone_id)
+        remaining = remaining_tasks(tasks, self.board.clone_id, self._tasks_at_start)
         unfinished = bool(remaining or self.board.problems) and not self.options.plan_only
         rejected = self.approval.rejected and not self.options.stay
         left_open = await self._leave_goal_open(tasks)
@@ -120,7 +121,7 @@ class RunLoop:
         return unchecked
 
     async def _recover(self) -> None:
-        tasks = await self.board.refresh()
+        tasks = self._tasks_at_start = await self.board.refresh()
         self._finished_before = {task.id for task in tasks.values() if task.finished}
         await self.mail.drop_old_notices()
         for task in tasks.values():
@@ -210,7 +211,7 @@ class RunLoop:
         if self.options.at_terminal:
             return  # The prompt shows what waits.
         lines = [f"Nothing can move. {self._why_nothing_moves()}".strip()]
-        for item in remaining_tasks(tasks, self.board.clone_id)[:5]:
+        for item in remaining_tasks(tasks, self.board.clone_id, self._tasks_at_start)[:5]:
             why = item.why.partition("\n")[0]
             needs_command = item.way_on and not self.gate_jobs.awaits_merge(item.task)
             hint = f" To go on: `{item.way_on}`" if needs_command else ""

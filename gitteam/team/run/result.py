@@ -10,6 +10,8 @@ from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import follower_of, is_elsewhere
 from gitteam.team.state.saved_work import where_work_is
 
+_MOST_BLOCKERS_NAMED = 10
+
 
 @dataclass(frozen=True)
 class Remaining:
@@ -17,6 +19,8 @@ class Remaining:
     why: str
     way_on: str
     """The command that would move the task on, if there is one."""
+    moved: bool = True
+    """The task was added or changed in this run, other than by being approved."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +36,18 @@ class RunResult:
     lead_says: str = ""
 
 
-def remaining_tasks(tasks: Mapping[str, Task], clone_id: str) -> tuple[Remaining, ...]:
+def remaining_tasks(
+    tasks: Mapping[str, Task], clone_id: str, at_start: Mapping[str, Task]
+) -> tuple[Remaining, ...]:
     return tuple(
-        Remaining(t, *_explain(t, tasks, clone_id)) for t in tasks.values() if not t.finished
+        Remaining(task, *_explain(task, tasks, clone_id), _has_moved(task, at_start.get(task.id)))
+        for task in tasks.values()
+        if not task.finished
     )
+
+
+def _has_moved(task: Task, before: Task | None) -> bool:
+    return not before or replace(before, approved=task.approved, seals=task.seals) != task
 
 
 def with_place_of_work(paths: TeamPaths, remaining: tuple[Remaining, ...]) -> tuple[Remaining, ...]:
@@ -64,9 +76,10 @@ def _explain(task: Task, tasks: Mapping[str, Task], clone_id: str) -> tuple[str,
     if task.status == "pending" and (waits := blockers(task, tasks)):
         states = (
             f"{name} ({tasks[name].status.replace('_', ' ') if name in tasks else 'missing'})"
-            for name in waits
+            for name in waits[:_MOST_BLOCKERS_NAMED]
         )
-        return f"It waits for {', '.join(states)}.", ""
+        more = len(waits[_MOST_BLOCKERS_NAMED:])
+        return f"It waits for {', '.join(states)}{f' and {more:,} more' if more else ''}.", ""
     if task.claimed_by == "person" and task.status != "pending":
         why = f"{task.owner} has it, and lands it with `gitteam submit`."
         return why, f"gitteam task release {task.id}"
