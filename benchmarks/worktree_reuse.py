@@ -19,10 +19,13 @@ def measure(scratch: Path) -> list[Figure]:
     ]
 
 
+def many_files() -> dict[str, str]:
+    return {f"src/{n // 100}/{n}.txt": f"This is file {n}.\n" * 20 for n in range(FILES)}
+
+
 def _figure(when: str, root: Path, after: tuple[str, ...]) -> Figure:
-    files = {f"src/{n // 100}/{n}.txt": f"This is file {n}.\n" * 20 for n in range(FILES)}
     first, second = task(0), task(1, after)
-    workload = Workload(root, files, [first, second], ci="true", teammates=1)
+    workload = Workload(root, many_files(), [first, second], ci="true", teammates=1)
     fresh = statistics.median(
         workload.git("worktree", "add", "-q", "--detach", f"{root}-{n}") for n in range(3)
     )

@@ -97,6 +97,9 @@ class RemoteWorkspace:
         await run_to_completion(self._save(Worker.checkpoint))
         return snapshot
 
+    async def is_worth_giving_up(self) -> bool:
+        return False  # The next task may go to another node.
+
     async def close(self) -> None:
         await run_to_completion(self._close())
 

@@ -32,7 +32,12 @@ class ChangedFile(NamedTuple):
 def changed_files(git: Git, old: str, new: str) -> list[ChangedFile]:
     """List the files that differ. A renamed file is listed as one deleted and one added."""
     options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
-    return list(_parse_listing(fields(git, "diff-tree", *options, old, new)))
+    return list(_parse_listing(fields(without_index(git), "diff-tree", *options, old, new)))
+
+
+def without_index(git: Git) -> Git:
+    """`diff-tree` loads the index, which in a large repository takes longer than a listing."""
+    return git.with_env(GIT_INDEX_FILE="")
 
 
 def _parse_listing(listing: Sequence[str]) -> Iterator[ChangedFile]:
@@ -64,7 +69,7 @@ def changed_paths(
         options.append("--merge-base")
     if not deleted:
         options.append("--diff-filter=d")
-    return fields(git, "diff-tree", *options, old, new, "--", *paths)
+    return fields(without_index(git), "diff-tree", *options, old, new, "--", *paths)
 
 
 def file_patches(

@@ -169,6 +169,9 @@ class Workspace(Files, Protocol):
     async def new_surprises(self) -> list[str]:
         """Describe the last snapshot's conflict markers, ignored source and build output, once."""
 
+    async def is_worth_giving_up(self) -> bool:
+        """Tell whether a new worktree is costly, and closing this one would lose no work."""
+
     async def close(self) -> None:
         """End its processes, save unsaved work to the branch, and free the worktree for reuse."""
 

@@ -178,6 +178,7 @@ class WorktreeHistory:
         if slot.state.spoiled or self._is_over_cap:
             slot.wipe()
         slot.make_folders()
+        is_new = not slot.index.exists()
         try:
             if not untouched_at:
                 build_cache = ["target"] if (slot.tree / "Cargo.toml").exists() else []
@@ -188,7 +189,7 @@ class WorktreeHistory:
             slot.make_folders()
             self._worktree.check_out(commit)
         if self._branch:
-            self._worktree.protect_untouched_files(commit)
+            self._worktree.protect_untouched_files(commit, is_new=is_new)
 
     @contextmanager
     def _checking_out_new_head(self) -> Iterator[None]:

@@ -27,6 +27,7 @@ from gitteam.workspace.environment.access import Access
 from gitteam.workspace.environment.git_folder import GitFolder
 from gitteam.workspace.environment.host import Host
 from gitteam.workspace.files.disk_cap import why_not_saved
+from gitteam.workspace.files.size import is_large
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.surprises import Surprises
 from gitteam.workspace.files.tree import Tree
@@ -80,6 +81,11 @@ class LocalWorkspace:
     @property
     def closed(self) -> bool:
         return self._sandbox.closed
+
+    @property
+    def holds_slot(self) -> bool:
+        """A closed workspace holds it until its work is saved."""
+        return not self.closed or self._sandbox.lock.locked()
 
     def begin(self) -> None:
         self._wipe_if_for_review()  # A killed run may have left files.
@@ -195,6 +201,11 @@ class LocalWorkspace:
 
     async def new_surprises(self) -> list[str]:
         return await self._run_git(self._surprises.describe_new)
+
+    async def is_worth_giving_up(self) -> bool:
+        if not is_large(self._slot.index) or self._slot.files.lstat(".git/logs/refs/stash"):
+            return False
+        return not await self._run_git(self._surprises.has_ignored_work)
 
     async def head_and_current_tree(self) -> tuple[str, str]:
         slot, worktree = self._slot, self._worktree

@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from gitteam.clock import awake_time
 from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.paths import TeamPaths
@@ -18,10 +20,14 @@ from gitteam.workspace.approvals.users_files import users_files
 from gitteam.workspace.base import Lease, Refusal, Workspace
 from gitteam.workspace.environment.dependencies import SETUP_INPUTS
 from gitteam.workspace.environment.host import Host
-from gitteam.workspace.files.slots import Slots
+from gitteam.workspace.files.size import is_large
+from gitteam.workspace.files.slots import Slot, Slots
 from gitteam.workspace.history import WorktreeHistory
 from gitteam.workspace.local import LocalWorkspace
 from gitteam.workspace.recovery import restore_slot
+
+_LONGEST_WAIT_FOR_A_SLOT_SECONDS = 2.0
+_POLL_SECONDS = 0.02
 
 
 async def open_pool(
@@ -81,6 +87,9 @@ class Pool:
         self._idle_sandboxes = IdleSandboxes(host.kind)
         self._open: list[LocalWorkspace] = []
         self._making_spare: asyncio.Task[None] | None = None
+        self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """The leases of each purpose take their slots in order."""
+        self._is_large = False
         self._learning = asyncio.Lock()
         self._has_learned = False
 
@@ -94,13 +103,18 @@ class Pool:
         if lease.purpose == "task" and self._making_spare:
             await asyncio.wait([self._making_spare])
         opened: list[LocalWorkspace] = []
+        deadline = awake_time() + _LONGEST_WAIT_FOR_A_SLOT_SECONDS
         try:
-            await in_thread(self._begin, lease, opened)
+            async with self._queues[lease.purpose]:
+                while awake_time() < deadline and await self._is_worth_waiting(lease.purpose):
+                    await asyncio.sleep(_POLL_SECONDS)
+                slot = await in_thread(self._take_slot, lease, opened)
+            await in_thread(self._begin, opened[0], slot)
         except BaseException:
             with suppress(GitteamError):
                 await run_to_completion(close_all(opened))
             raise
-        self._open = [each for each in self._open if not each.closed] + opened
+        self._open = [each for each in self._open if each.holds_slot] + opened
         if lease.purpose == "task" and (not self._making_spare or self._making_spare.done()):
             self._making_spare = asyncio.create_task(in_thread(self._make_spare, lease.commit))
         return opened[0]
@@ -139,18 +153,37 @@ class Pool:
                 self._has_learned = True
         return not set(hosts).isdisjoint((await host.approvals.read()).setup_hosts)
 
-    def _begin(self, lease: Lease, opened: list[LocalWorkspace]) -> None:
+    async def _is_worth_waiting(self, purpose: str) -> bool:
+        """Tell whether a large worktree may soon be free, which saves checking out another."""
+        if not self._is_large:
+            return False
+        if purpose == "ci":
+            frees_soon = await in_thread(self._slots.count, purpose) > 0
+        else:
+            frees_soon = any(each.closed and each.holds_slot for each in self._open)
+        return frees_soon and not await in_thread(self._slots.has_free, purpose)
+
+    def _take_slot(self, lease: Lease, opened: list[LocalWorkspace]) -> Slot:
         """Add the new workspace to `opened`, where even a cancelled caller can find it."""
         slot = self._slots.take(lease.purpose, lease.branch)
         opened.append(
             LocalWorkspace(self._host, slot, lease, self._idle_sandboxes, self._learns_any)
         )
+        return slot
+
+    def _begin(self, workspace: LocalWorkspace, slot: Slot) -> None:
         restore_slot(self._host.repo, slot)
-        opened[0].begin()
+        workspace.begin()
+        self._is_large = is_large(slot.index)
 
     def _make_spare(self, commit: str) -> None:
-        """Check out a worktree for the next task, since a task in the gate keeps its own."""
+        """Check out a worktree for the next task, since a task in the gate keeps its own.
+
+        Where there are several large worktrees, such a task gives its own up instead.
+        """
         with suppress(GitteamError, OSError):
+            if self._is_large and self._slots.count("task") > 1:
+                return
             if not self._slots.has_free("task"):
                 with closing(self._slots.create("task", None)) as slot:
                     WorktreeHistory(self._host.repo, slot).begin(

@@ -68,7 +68,7 @@ class Teammates:
         conversation, inbox = f"{member}-{self.run_id}", self.mail.member_inbox(member)
         workspace, prompts = None, []
         if task:
-            conversation, workspace = conversation_of(task), self.workspaces.get(task.id)
+            conversation, workspace = conversation_of(task), await self.workspaces.keep(task.id)
             # This turn is read-only, so the person's mail waits until the change is recalled.
             inbox = self.mail.task_inbox(task.id, peers_only=task.status == "in_review")
             # A new context needs the goal again. The rest of the brief would call for work.
@@ -81,7 +81,7 @@ class Teammates:
                 member=member,
                 conversation=conversation,
                 prompts=prompts,
-                files=workspace or await self.workspaces.target_files(),
+                files=workspace or await self.workspaces.files_for(task),
                 workspace=workspace,
                 tools=self._team_tools(member, task, conversation, inbox),
                 briefing=self.briefing,
@@ -169,6 +169,7 @@ class Teammates:
         if work.snapshot is None:
             await self.board.report(task, work.summary, call.outcome)
             return
+        self.workspaces.offer(task.id)
         self.overlaps.record_writes(task.id, work.snapshot.changed)
         await self.overlaps.send_warnings()
         task = await self.board.submit(task, work.snapshot.commit, work.summary, work.answer)
@@ -184,6 +185,7 @@ class Teammates:
 
     async def _resubmit(self, task: Task, workspace: Workspace) -> None:
         if (await workspace.snapshot(task.summary)).commit == task.submission:
+            self.workspaces.offer(task.id)
             await self.board.resubmit(task)
         else:
             reminder = "You changed files after you submitted. Call Submit when they are ready."

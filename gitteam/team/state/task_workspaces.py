@@ -1,11 +1,16 @@
-"""The workspaces that claimed tasks hold, from the first turn until the task lands or parks."""
+"""The workspaces that claimed tasks hold, from the first turn until the task lands or parks.
+
+A task that waits in the gate may give its workspace up to another task, if it loses no work by it.
+"""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gitteam.agent.transcript import Transcript, transcript_path
 from gitteam.board.graph import stack_parent
 from gitteam.board.task import Task
+from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.base import Lander
 from gitteam.git import history, refs, worktrees
@@ -21,6 +26,12 @@ _REPLY_IS_POSTED = (
     "Your last `summary` is posted as your reply to the comments on the pull request, so answer "
     "them all in it. If they call for no change, Submit the work as it is."
 )
+_WORKTREE_WAS_GIVEN_UP = (
+    "Another task used your worktree while you waited. Your files are back, but your background "
+    "processes, build output and files in $HOME and $TMPDIR are gone."
+)
+_TASKS_THAT_ALL_KEEP_A_WORKTREE = 2
+"""The pool has a spare worktree ready for the second."""
 
 
 @dataclass
@@ -31,20 +42,38 @@ class TaskWorkspaces:
     lander: Lander
     events: EventLog
     _open: dict[str, Workspace] = field(default_factory=dict)
+    _held: set[str] = field(default_factory=set)
+    """These tasks have a workspace, are opening one, or have given theirs up."""
+    _offered: list[str] = field(default_factory=list)
+    _giving_up: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def task_ids(self) -> list[str]:
-        return list(self._open)
+        return list(self._held)
 
-    def get(self, task_id: str) -> Workspace | None:
-        return self._open.get(task_id)
+    def offer(self, task_id: str) -> None:
+        """Let another task have this one's worktree, until `keep` is called."""
+        self._offered.append(task_id)
+
+    async def keep(self, task_id: str) -> Workspace | None:
+        """Withdraw any offer of the task's workspace, and return it if the task still has it."""
+        async with self._giving_up:
+            if task_id in self._offered:
+                self._offered.remove(task_id)
+            return self._open.get(task_id)
 
     async def target_files(self) -> CommitFiles:
         """Give the target's files to an agent that has no workspace."""
         return CommitFiles(self.paths.repo, await self.lander.tip())
 
+    async def files_for(self, task: Task | None) -> CommitFiles:
+        """Give a teammate that has no workspace its change in the gate, or else the target."""
+        if task and task.status == "in_review" and task.submission:
+            return CommitFiles(self.paths.repo, task.submission)
+        return await self.target_files()
+
     async def restart_if_work_is_lost(self, task: Task, conversation: str) -> bool:
         """Give the task a new conversation if this one is lost, or files that it wrote are."""
-        if task.id in self._open:
+        if await self.keep(task.id):
             return False
         lease = await self._lease(task, Grants())
         loss = await asyncio.to_thread(self._why_work_is_lost, task, conversation, lease)
@@ -56,9 +85,12 @@ class TaskWorkspaces:
 
     async def prepare(self, task: Task, grants: Grants) -> tuple[Workspace, str]:
         """Open, merge and set up a task's workspace. The text tells its teammate how that went."""
-        if task.id not in self._open:
-            self._open[task.id] = await self.pool.open(await self._lease(task, grants))
-        workspace, remarks = self._open[task.id], []
+        remarks = []
+        if not await self.keep(task.id):
+            if task.id in self._held:
+                remarks.append(_WORKTREE_WAS_GIVEN_UP)
+            await self._open_for(task, grants)
+        workspace = self._open[task.id]
         if task.merge:
             conflicts = await workspace.merge(task.merge)
             merged = "work for its pull request" if task.pull else f"`{self.lander.target}`"
@@ -73,6 +105,8 @@ class TaskWorkspaces:
         return workspace, " ".join(remarks)
 
     async def close(self, task_id: str) -> None:
+        await self.keep(task_id)
+        self._held.discard(task_id)
         if workspace := self._open.pop(task_id, None):
             await workspace.close()
 
@@ -106,6 +140,26 @@ class TaskWorkspaces:
         # A person may have begun the branch and released the task.
         ref = f"refs/heads/{self.paths.task_branch(task.id)}"
         return await asyncio.to_thread(history.merge_base, self.paths.repo.git, tip, ref) or tip
+
+    async def _open_for(self, task: Task, grants: Grants) -> None:
+        self._held.add(task.id)
+        try:
+            if len(self._held) > _TASKS_THAT_ALL_KEEP_A_WORKTREE:
+                await self._free_a_worktree()
+            self._open[task.id] = await self.pool.open(await self._lease(task, grants))
+        except BaseException:
+            self._held.discard(task.id)
+            raise
+
+    async def _free_a_worktree(self) -> None:
+        async with self._giving_up:
+            while self._offered:
+                task_id = self._offered.pop(0)
+                # A failure is the other task's, which keeps its files and meets it at its turn.
+                with suppress(GitteamError):
+                    if await self._open[task_id].is_worth_giving_up():
+                        await self._open.pop(task_id).close()
+                        return
 
     def _why_work_is_lost(self, task: Task, conversation: str, lease: Lease) -> str:
         transcript, _ = Transcript.read(transcript_path(self.paths.transcripts, conversation))

@@ -128,6 +128,9 @@ class Slots:
                 return True
         return False
 
+    def count(self, purpose: str) -> int:
+        return sum(state.purpose == purpose for state in self.states().values())
+
     @contextmanager
     def lock_idle(self) -> Iterator[list[Slot]]:
         """Lock every slot that no process is using, until the block ends."""

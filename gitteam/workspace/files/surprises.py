@@ -78,6 +78,16 @@ class Surprises:
                 self._told.update(new)
         return sentences
 
+    def has_ignored_work(self) -> bool:
+        """Tell whether git ignores a file that no set-up, build or cache would make again."""
+        excluded = list(self.slot.excluded_paths())
+        for name in ignored_paths(self.worktree.timed_git, ()):
+            if any(is_within(path, name) for path in self._written):
+                return True
+            if not (is_within(name, *excluded) or self._tool_folder_of(name)):
+                return True
+        return False
+
     def _conflicted(self, changed: set[str]) -> set[str]:
         """List the files that have gained conflict markers, which a test's data may have too."""
         git, base, found = self.worktree.git, self.slot.state.base, set()

@@ -90,5 +90,5 @@ class TeamPulls:
         return self.lander.last_to_change(subject.path, commits)
 
     def _is_at_rest(self, task: Task) -> bool:
-        is_in_use = self.workspaces.get(task.id) or self.jobs.find(task.id)
+        is_in_use = task.id in self.workspaces.task_ids() or self.jobs.find(task.id)
         return task.status == "completed" and not is_in_use
