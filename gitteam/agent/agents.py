@@ -12,7 +12,7 @@ from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
 from gitteam.agent.outside.places import ProgramPlaces
-from gitteam.agent.outside.presets import check_teammates, program_for
+from gitteam.agent.outside.presets import BUILTIN, check_teammates, program_for
 from gitteam.agent.prompt.instructions import Instructions
 from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_text import ProjectText
@@ -141,24 +141,30 @@ class Agents:
         mcp_tools: Sequence[Tool[Any]],
     ) -> Outcome:
         role, conversation = assignment.role, assignment.conversation
-        self._check_role(role)
         name = assignment.model or self.config.model
         if role.mode == "lead" or role.permission_mode == "plan":
             name = planning_name(name)
         if assignment.callers and assignment.default_model:
             name = claude_or(name, assignment.default_model, self.config)
+            role = replace(role, model=name)
+        self._check_role(role)
         model = self._model(name).name
         transcript = await asyncio.to_thread(Transcript.load, self.transcripts, conversation)
+        program = program_for(role, self.config)
+        # The subagents of a role that runs in the built-in loop run there too.
+        caller = role if program else replace(role, agent=BUILTIN)
         subagents = Subagents(
             agent=self,
-            caller=replace(assignment, default_model=model, tools=mcp_tools),
+            caller=replace(assignment, role=caller, default_model=model, tools=mcp_tools),
             transcript=transcript,
             roles=self.roles,
             workspaces=self.workspaces,
         )
         extra_tools = [] if assignment.callers else [*subagents.tools(), *mcp_tools]
         toolbox = self._prompt_and_tools.toolbox(assignment, extra_tools)
-        tools = [*toolbox.definitions(), *self._prompt_and_tools.web_tools(toolbox.guards.agent)]
+        provider = self._model(model).provider
+        web_tools = self._prompt_and_tools.web_tools(toolbox.guards.agent, provider)
+        tools = [*toolbox.definitions(), *web_tools]
         notes = TurnNotes(subagents, transcript, instructions, toolbox.guards)
         turn = Turn(
             assignment=replace(assignment, on_reply=notes.on_reply),
@@ -178,7 +184,7 @@ class Agents:
         async with aclosing(subagents):
             try:
                 await notes.begin()
-                if program := program_for(role, self.config):
+                if program:
                     return await self._outside.run(program, turn)
                 return await turn.run()
             except HookStopped as stop:

@@ -94,15 +94,15 @@ class PromptAndTools:
         tools += [*self.memory.tools(assignment), *extra_tools, *assignment.tools]
         return Toolbox(assignment, tools, CallGuards(guards), self.events, self.secrets)
 
-    def web_tools(self, guards: AgentGuards) -> list[dict[str, Any]]:
+    def web_tools(self, guards: AgentGuards, provider: str) -> list[dict[str, Any]]:
         assignment = guards.assignment
         definitions = web_definitions(Permissions.of(assignment), guards.current.policy)
         if definitions and not self.config.network:
             self._warn(assignment.role, "Its web tools are off until you grant `network`.")
             return []
-        missing = MISSING_ON.get(self.config.provider, ())
+        missing = MISSING_ON.get(provider, ())
         for name in [each["name"] for each in definitions if each["name"] in missing]:
-            self._warn(assignment.role, f"{self.config.provider} does not offer its tool {name}.")
+            self._warn(assignment.role, f"{provider} does not offer its tool {name}.")
         definitions = [each for each in definitions if each["name"] not in missing]
         # The API runs these tools itself, so no hook could check a call.
         for api_name, tool in {"web_search": "WebSearch", "web_fetch": "WebFetch"}.items():

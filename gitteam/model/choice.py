@@ -2,11 +2,17 @@
 
 from gitteam.config import Config
 from gitteam.model.prices import Model
-from gitteam.model.vendors import is_claude_set_up, names_vendor
+from gitteam.model.vendors import VENDORS, is_claude_set_up, names_vendor, split_vendor
 
 
 def review_model(config: Config) -> str:
     return config.review_model or claude_or("opus", config.model, config)
+
+
+def key_variables(config: Config) -> list[str]:
+    """Name the variables that hold the keys for the config's two models."""
+    vendors = (split_vendor(name)[0] for name in (config.model, review_model(config)))
+    return sorted({VENDORS[each].key_variable if each else "ANTHROPIC_API_KEY" for each in vendors})
 
 
 def claude_or(wanted: str, other: str, config: Config) -> str:

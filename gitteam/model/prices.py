@@ -1,5 +1,6 @@
 """Model names, limits and prices."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from gitteam.model.claude_models import Claude, api_id
 from gitteam.model.vendors import VENDORS, split_vendor
 
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure", "gemini": "google"}
+_CLOSED_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d|chatgpt|codex|claude|gemini)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +97,10 @@ class Model:
         name = self.id.rpartition("/")[2] if self.id.startswith("arn:") else self.id
         price_list = _PRICE_LISTS.get(self.provider)
         try:
+            if self.has_vendor and not (price_list or _CLOSED_MODEL.match(name)):
+                # An open model costs what the service at that address asks, or else is your own.
+                url = VENDORS[self.provider].url
+                return genai_prices.calc_price(counts, name, provider_api_url=url)
             return genai_prices.calc_price(counts, name, provider_id=price_list)
         except LookupError:
             return None

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from gitteam.config import Config
+from gitteam.config import CONFIG_FILE, Config
 from gitteam.errors import GitteamError
 
 
@@ -13,6 +13,10 @@ class Vendor:
     url_variable: str
     default_url: str
     example_model: str
+
+    @property
+    def url(self) -> str:
+        return os.environ.get(self.url_variable, "").strip() or self.default_url
 
 
 _OPENAI = Vendor(
@@ -51,10 +55,12 @@ def is_claude_set_up(config: Config) -> bool:
     return has_key or config.provider != "anthropic" or bool(config.base_url)
 
 
-def line_for_other_key() -> str:
-    """Say which line makes use of another vendor's key. Return "" if there is no such key."""
+def way_without_claude(config: Config) -> str:
+    """Say what to change to use another vendor's key. Return "" if there is no such key."""
+    if names_vendor(config.model):
+        return "Or remove the Claude model that `review_model` or a role's `model` names."
     for prefix, vendor in VENDORS.items():
         if os.environ.get(vendor.key_variable):
             line = f'model = "{prefix}:{vendor.example_model}"'
-            return f"To use your {vendor.key_variable}, add to .gitteam/config.toml: {line}"
+            return f"Or use your {vendor.key_variable}, with this line in {CONFIG_FILE}: {line}"
     return ""

@@ -242,14 +242,17 @@ class AgentReviewer:
         request = job.request
         said = await asyncio.to_thread(remark_notes, self.repo, request.remarks, request.task_id)
         assignment = Assignment(
-            role=replace(role, disallowed_tools=(*role.disallowed_tools, "Write", "Edit")),
+            role=replace(
+                role,
+                model=role.model or review_model(self.config),
+                disallowed_tools=(*role.disallowed_tools, "Write", "Edit"),
+            ),
             member=role.name,
             conversation=job.name(role.name, key),
             prompts=[Note("change", message), *said],
             files=CommitFiles(self.repo, request.head),
             tools=[*HistoryTools(self.repo, request, self.is_hidden).tools(), *tools],
             review=UnderReview(request.base, job.paths),
-            default_model=review_model(self.config),
             task_id=request.task_id,
             # Only the gate's reviews write memory, so a stranger's change cannot sway later ones.
             may_remember=request.task_id is not None,

@@ -39,7 +39,7 @@ async def run_against(bench, events):
 
 @pytest.fixture(autouse=True)
 def short_patience(monkeypatch):
-    monkeypatch.setattr("gitteam.model.providers.anthropic.provider._THINKING_FACTOR", 1)
+    monkeypatch.setattr("gitteam.model.providers.anthropic.provider.THINKING_FACTOR", 1)
 
 
 @pytest.mark.parametrize("nothing", [PING, text("")])

@@ -11,6 +11,7 @@ from gitteam.agent.outside.programs import A_DAY_IN_MS, CLAUDE_CODE, Program
 from gitteam.agent.tools.toolbox import LONGEST_RESULT
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.model.vendors import names_vendor
 from gitteam.roles.role import Role
 from gitteam.secrets.vendors import CLAUDE_SIGN_IN, CODEX_SIGN_IN, GEMINI_SIGN_IN, OPENCODE_SIGN_IN
 from gitteam.text import did_you_mean
@@ -116,13 +117,19 @@ _PRESETS = (
 def program_for(role: Role, config: Config) -> Program | None:
     """Return the outside agent that runs the role, or None if the built-in loop does."""
     name = role.agent or config.agent
-    if name == BUILTIN:
+    # Only the built-in loop knows a name such as `openai:NAME`.
+    if name == BUILTIN or names_vendor(role.model):
         return None
     presets = {preset.name: preset for preset in _PRESETS}
     if name not in presets:
         raise GitteamError(
             f"The role `{role.name}` is to run on `{name}`, and there is no such agent.",
             f"{did_you_mean(name, presets)}The agents are: {', '.join([BUILTIN, *presets])}.",
+        )
+    if not role.model and names_vendor(config.model):
+        raise GitteamError(
+            f"The role `{role.name}` is to run on `{name}`, which does not know `{config.model}`.",
+            'Use `agent = "builtin"`, or set `model` to a name that this agent knows.',
         )
     preset = presets[name]
     command_line = role.command or (config.agent_command if name == "acp" else None)

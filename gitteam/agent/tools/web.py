@@ -5,9 +5,13 @@ from typing import Any
 
 from gitteam.agent.tools.permissions import Permissions, patterns_for
 from gitteam.guards.policy import Policy
+from gitteam.model.vendors import VENDORS
 
 MOST_USES_PER_CALL = 10
-MISSING_ON = {"bedrock": ("web_search", "web_fetch"), "vertex": ("web_fetch",)}
+MISSING_ON: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("bedrock", *VENDORS), ("web_search", "web_fetch")),
+    "vertex": ("web_fetch",),
+}
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*")
 _SERVER_TOOLS: dict[str, dict[str, Any]] = {
     "WebSearch": {"type": "web_search_20250305", "name": "web_search"},

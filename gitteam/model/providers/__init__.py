@@ -2,10 +2,15 @@
 
 from gitteam.config import Config
 from gitteam.model.base import Provider
+from gitteam.model.vendors import VENDORS
 
 
 def connect(config: Config, name: str) -> Provider:
     """Make a `Model.provider`. This imports its SDK, which is slow, but sends no request."""
+    if name in VENDORS:
+        from gitteam.model.providers.openai.provider import OpenAIProvider
+
+        return OpenAIProvider(config, name)
     from gitteam.model.providers.anthropic.provider import AnthropicProvider
 
     return AnthropicProvider(config)

@@ -1,14 +1,16 @@
 """Makes the SDK's client for the configured provider, and explains what is missing."""
 
 import os
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import anthropic
-import httpx2
 
 from gitteam.config import Config
 from gitteam.errors import GitteamError
+from gitteam.model.providers.failures import with_checked_address
+from gitteam.model.vendors import way_without_claude
 
 Sdk = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 
@@ -29,13 +31,7 @@ _CLOUDS: dict[str, tuple[type[Sdk], str | None, str]] = {
 
 def sdk_client(config: Config) -> Sdk:
     fix = "Give `base_url` or ANTHROPIC_BASE_URL in full, such as http://localhost:11434."
-    try:
-        sdk = _client(config)
-    except httpx2.InvalidURL as error:
-        raise GitteamError(f"The model's address is not a URL: {error}.", fix) from None
-    if sdk.base_url.scheme not in ("http", "https") or not sdk.base_url.host:
-        raise GitteamError("The model's address does not start with http:// or https://.", fix)
-    return sdk
+    return with_checked_address(partial(_client, config), fix)
 
 
 def _client(config: Config) -> Sdk:
@@ -45,7 +41,7 @@ def _client(config: Config) -> Sdk:
         "timeout": anthropic.Timeout(config.model_timeout, connect=5),
     }
     if config.provider == "anthropic":
-        return _first_party(options)
+        return _first_party(config, options)
     client, module, settings = _CLOUDS[config.provider]
     if module and not (find_spec(module.partition(".")[0]) and find_spec(module)):
         raise GitteamError(
@@ -60,7 +56,7 @@ def _client(config: Config) -> Sdk:
         ) from None
 
 
-def _first_party(options: dict[str, Any]) -> Sdk:
+def _first_party(config: Config, options: dict[str, Any]) -> Sdk:
     fix = "Create a key in the Claude Console, then: export ANTHROPIC_API_KEY=..."
     has_key = os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")
     if options["base_url"] and not has_key:
@@ -71,5 +67,6 @@ def _first_party(options: dict[str, Any]) -> Sdk:
     except anthropic.AnthropicError as error:
         raise GitteamError(f"The Anthropic profile cannot be used: {error}", fix) from None
     if not (has_key or sdk.credentials):
-        raise GitteamError("There is no key for the model: ANTHROPIC_API_KEY is not set.", fix)
+        problem = "There is no key for the model: ANTHROPIC_API_KEY is not set."
+        raise GitteamError(problem, f"{fix}\n{way_without_claude(config)}".strip())
     return sdk

@@ -1,18 +1,22 @@
 """Turns the SDK's exceptions into ModelErrors, which say whether a retry can help."""
 
-import re
 import time
 from contextlib import suppress
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 
 import anthropic
 import httpx2
 
-from gitteam.model.errors import ContextFull, ModelError, RateLimited, RetryableError, Stalled
+from gitteam.model.errors import ContextFull, ModelError, RateLimited, RetryableError
+from gitteam.model.providers.failures import (
+    STATUS_FIXES,
+    TOO_LONG,
+    is_passing,
+    retry_after,
+    without_answer,
+)
 from gitteam.text import one_line
 
-_TOO_LONG = re.compile(r"(prompt|input) is too long|context[ _](window|length|size|limit)", re.I)
 # Inside a stream, Bedrock gives its own code as the error's type.
 _RATE_LIMIT_TYPES = ("rate_limit_error", "throttlingexception")
 _RETRYABLE_TYPES = (
@@ -23,8 +27,7 @@ _RETRYABLE_TYPES = (
 _LIMIT = "anthropic-ratelimit"
 _FIXES = {
     401: "Check ANTHROPIC_API_KEY, or your provider's credentials.",
-    402: "Check your account's billing.",
-    403: "Check that your key may use this model.",
+    **STATUS_FIXES,
     404: "Check `model`, `review_model` and `base_url`.",
 }
 
@@ -32,17 +35,9 @@ _FIXES = {
 def as_model_error(error: Exception) -> ModelError:
     if isinstance(error, anthropic.APIStatusError):
         return _from_status(error)
-    if isinstance(error, TimeoutError):
-        return Stalled("The model's reply made no progress. If it is slow, raise `model_timeout`.")
-    cause = error.__cause__ or error
-    if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
-        return Stalled("The model sent nothing for too long. If it is slow, raise `model_timeout`.")
     if isinstance(error, anthropic.APIConnectionError):
-        host = error.request.url.host
-        return RetryableError(f"The model at {host} cannot be reached: {cause!r}.")
-    if isinstance(error, httpx2.TransportError | ValueError | LookupError):
-        return RetryableError(f"The model's reply was broken: {error}.")
-    return ModelError(f"The model call failed: {error}")
+        return without_answer(error, error.request.url.host)
+    return without_answer(error, None)
 
 
 def _from_status(error: anthropic.APIStatusError) -> ModelError:
@@ -54,24 +49,14 @@ def _from_status(error: anthropic.APIStatusError) -> ModelError:
     if "spend_limit" in (error.error_code or ""):
         return ModelError(f"{text} Raise the spend limit of your account.")
     if status == 429 or kind in _RATE_LIMIT_TYPES:
-        wait = _retry_after(headers) if "retry-after" in headers else _seconds_to_reset(headers)
+        wait = retry_after(headers) if "retry-after" in headers else _seconds_to_reset(headers)
         return RateLimited(text, wait)
-    if status == 413 or _TOO_LONG.search(message):
+    if status == 413 or TOO_LONG.search(message):
         return ContextFull(text)
-    retryable = status >= 500 or status in (408, 409) or kind in _RETRYABLE_TYPES
+    retryable = is_passing(status) or kind in _RETRYABLE_TYPES
     if retryable and headers.get("x-should-retry") != "false":
-        return RetryableError(text, _retry_after(headers))
+        return RetryableError(text, retry_after(headers))
     return ModelError(f"{text} {_FIXES.get(status, '')}".strip())
-
-
-def _retry_after(headers: httpx2.Headers) -> float:
-    """The header holds a number of seconds or a date."""
-    value = headers.get("retry-after", "")
-    with suppress(ValueError):
-        return float(value)
-    with suppress(ValueError):
-        return parsedate_to_datetime(value).timestamp() - time.time()
-    return 0
 
 
 def _seconds_to_reset(headers: httpx2.Headers) -> float:

@@ -6,22 +6,20 @@ from typing import Any
 from anthropic import APIStatusError, AsyncStream
 
 from gitteam.config import Config
-from gitteam.model.base import Reply, ReplyStream, Request
+from gitteam.model.base import ReplyStream, Request
 from gitteam.model.errors import ContextFull
 from gitteam.model.providers.anthropic.connection import sdk_client
 from gitteam.model.providers.anthropic.errors import as_model_error
 from gitteam.model.providers.anthropic.options import Options
 from gitteam.model.providers.anthropic.reply import ReplyBuilder
 from gitteam.model.providers.anthropic.request import request_body, request_headers
-
-# A model that thinks at length sends only pings, so those get this many times as long as silence.
-_THINKING_FACTOR = 10
+from gitteam.model.providers.stream import THINKING_FACTOR, Stream
 
 
 class AnthropicProvider:
     def __init__(self, config: Config) -> None:
         self.sdk = sdk_client(config)
-        self._seconds_without_content = _THINKING_FACTOR * config.model_timeout
+        self._seconds_without_content = THINKING_FACTOR * config.model_timeout
         self._options: dict[str, Options] = {}
 
     async def send(self, request: Request) -> ReplyStream:
@@ -41,7 +39,7 @@ class AnthropicProvider:
             else:
                 # Only now is it known that the options were the cause.
                 self._options[model.id] = options & self._options.get(model.id, options)
-                return _Stream(events, self._seconds_without_content)
+                return Stream(events, ReplyBuilder(), self._seconds_without_content, as_model_error)
 
     async def _post(self, request: Request, options: Options) -> AsyncStream[Any]:
         async with asyncio.timeout(self._seconds_without_content):
@@ -56,23 +54,3 @@ class AnthropicProvider:
 
     async def close(self) -> None:
         await self.sdk.close()
-
-
-class _Stream(ReplyBuilder):
-    def __init__(self, events: AsyncStream[Any], seconds_without_content: float) -> None:
-        super().__init__()
-        self._events = events
-        self._seconds = seconds_without_content
-
-    async def read(self) -> Reply:
-        loop = asyncio.get_running_loop()
-        try:
-            async with self._events, asyncio.timeout(self._seconds) as limit:
-                async for event in self._events:
-                    before = self.received
-                    self.add(event)
-                    if self.received > before and not limit.expired():
-                        limit.reschedule(loop.time() + self._seconds)
-            return self.build()
-        except Exception as error:
-            raise as_model_error(error) from error

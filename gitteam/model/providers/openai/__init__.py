@@ -1,0 +1,1 @@
+"""OpenAI's Responses API, and Chat Completions as Gemini and many other servers offer it."""
