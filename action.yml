@@ -6,7 +6,13 @@ branding:
 
 inputs:
   anthropic-api-key:
-    description: The key for the model. It is empty for pull requests from forks.
+    description: The key for Claude. Every key is empty for pull requests from forks.
+    default: ""
+  openai-api-key:
+    description: The key for models whose names start with `openai:` or `openai-chat:`.
+    default: ""
+  gemini-api-key:
+    description: The key for models whose names start with `gemini:`.
     default: ""
   claude-code-oauth-token:
     description: A token from `claude setup-token`, in place of a key. Claude Code is then installed.
@@ -74,6 +80,8 @@ runs:
       working-directory: ${{ runner.temp }}
       env:
         ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key || env.ANTHROPIC_API_KEY }}
+        OPENAI_API_KEY: ${{ inputs.openai-api-key || env.OPENAI_API_KEY }}
+        GEMINI_API_KEY: ${{ inputs.gemini-api-key || env.GEMINI_API_KEY }}
         CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude-code-oauth-token }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_PASS_ON: ${{ inputs.pass-on }}

@@ -1,6 +1,6 @@
 # Reviews pull requests, and acts on `/gitteam fix` and `/gitteam do`. To finish setting it up:
 #   - Below, replace OWNER/gitteam@main with the repository and commit that you take gitteam from.
-#   - Add the repository secret ANTHROPIC_API_KEY.
+#   - Add the repository secret ANTHROPIC_API_KEY, or OPENAI_API_KEY or GEMINI_API_KEY.
 #   - To block merging, require the status `gitteam/review` (not a job) in the branch's rules.
 #   - For `/gitteam do`, let GitHub Actions create pull requests, in the repository's settings.
 name: gitteam
@@ -43,6 +43,8 @@ jobs:
       - uses: OWNER/gitteam@main
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          openai-api-key: ${{ secrets.OPENAI_API_KEY }}
+          gemini-api-key: ${{ secrets.GEMINI_API_KEY }}
 
   work:
     # gitteam checks that the commenter has write access, and makes its own clone.
@@ -60,3 +62,5 @@ jobs:
       - uses: OWNER/gitteam@main
         with:
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          openai-api-key: ${{ secrets.OPENAI_API_KEY }}
+          gemini-api-key: ${{ secrets.GEMINI_API_KEY }}

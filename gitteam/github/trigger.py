@@ -9,6 +9,7 @@ from gitteam.errors import GitteamError
 from gitteam.github.access import has_write_access
 from gitteam.github.client import GitHub
 from gitteam.github.runner import Skipped
+from gitteam.secrets.vendors import ACTION_KEYS
 
 _NO_KEY = (
     "Not reviewed: GitHub gives no secrets to a pull request from a fork or from Dependabot. The "
@@ -16,8 +17,8 @@ _NO_KEY = (
 )
 _REVIEW_COMMANDS = ("review", "answer", "dismiss")
 _CREDENTIALS = (
-    *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"),
-    *("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"),
+    *ACTION_KEYS,
+    *("GOOGLE_APPLICATION_CREDENTIALS", "AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"),
 )
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+ACTION_KEYS = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY")
+"""The GitHub Action has an input for each of these."""
 KEY_VARIABLES = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
     *("ANTHROPIC_FOUNDRY_API_KEY", "AZURE_CLIENT_SECRET", "AWS_BEARER_TOKEN_BEDROCK"),

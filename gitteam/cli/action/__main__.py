@@ -5,11 +5,12 @@ import sys
 
 from gitteam.github import action, runner
 from gitteam.github.trigger import command_in
+from gitteam.secrets.vendors import ACTION_KEYS
 
 
 def main() -> int:
     # An input that is not given arrives as an empty variable, which a program may take for a key.
-    for name in ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"):
+    for name in ACTION_KEYS:
         if not os.environ.get(name):
             os.environ.pop(name, None)
     return runner.exit_code_of(_run)

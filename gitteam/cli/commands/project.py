@@ -60,7 +60,9 @@ def init(
     if not is_certain:
         show("These are guesses, and not in the file. `gitteam doctor` tries them.")
     if github:
-        show("The workflow needs the repository secret ANTHROPIC_API_KEY.")
+        from gitteam.model.choice import key_variables  # It loads the models' prices.
+
+        show(f"The workflow needs the repository secret {' and '.join(key_variables(config))}.")
         if source := installed_from():
             show(f"It takes gitteam from {source}, which your GitHub has to be able to read.")
         else:

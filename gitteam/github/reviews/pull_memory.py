@@ -22,7 +22,10 @@ from gitteam.github.reviews.own_comments import (
 from gitteam.review.memory.record import VERSION, FindingAnswer, ReviewMemory, Tracked, memory_from
 
 LONGEST_RECORD = 40_000
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
+_KEY_VARIABLES = (
+    *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("OPENAI_API_KEY", "GEMINI_API_KEY"),
+)
 _COMMAND = re.compile(r"\s*/gitteam\s+(dismiss|answer)\b(.*)", re.DOTALL)
 _ID = re.compile(r"\b[0-9a-f]{10}\b")
 
