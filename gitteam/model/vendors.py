@@ -61,6 +61,10 @@ def way_without_claude(config: Config) -> str:
         return "Or remove the Claude model that `review_model` or a role's `model` names."
     for prefix, vendor in VENDORS.items():
         if os.environ.get(vendor.key_variable):
-            line = f'model = "{prefix}:{vendor.example_model}"'
-            return f"Or use your {vendor.key_variable}, with this line in {CONFIG_FILE}: {line}"
+            name = f"{prefix}:{vendor.example_model}"
+            return (
+                f"Or use your {vendor.key_variable}, with this line in {CONFIG_FILE}:\n"
+                f'  model = "{name}"\n'
+                f"Until that is on the target branch, `gitteam review` needs: --model {name}"
+            )
     return ""

@@ -56,6 +56,14 @@ def test_it_comments_on_the_heads_lines_and_fails_the_status(run, github, model)
     assert "It divides by zero." in result.summary
 
 
+def test_another_vendors_key_is_enough(run, github, serve_vendor):
+    gemini = serve_vendor("gemini")
+    gemini.on(reviewer(), verdict(FIRST))
+    inputs = {"anthropic_api_key": "", "model": "gemini:gemini-3.5-flash"}
+    assert "GEMINI_API_KEY is not set" in run(**inputs).log
+    assert run(gemini_api_key=gemini.key, **inputs).outputs["verdict"] == "FIX FIRST"
+
+
 def test_a_push_repeats_no_finding_and_marks_the_fixed(run, project, github, model):
     for number in range(120):
         github.add_comment(7, f"Chatter {number}", {"login": "someone", "type": "User"})

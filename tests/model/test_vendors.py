@@ -1,5 +1,6 @@
 """Teams that mix vendors, and users who have a key for only one of the others."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -14,8 +15,8 @@ from gitteam.errors import GitteamError
 from gitteam.events import Notice
 from gitteam.model.choice import key_variables, review_model
 from gitteam.model.prices import Model
-from tests.support.agent_bench import role
-from tests.support.script import anyone
+from tests.support.agent_bench import role, until
+from tests.support.script import anyone, http_error
 from tests.support.team import landed_files, submit, write
 
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
@@ -120,6 +121,17 @@ def test_a_role_that_names_a_vendor_runs_in_the_built_in_loop():
     assert program_for(role(model="openai:gpt-5.4"), Config(agent="claude-code")) is None
     with pytest.raises(GitteamError, match="does not know `openai:"):
         program_for(role(), Config(agent="claude-code", model="openai:gpt-5.4"))
+
+
+async def test_a_rate_limit_at_one_vendor_holds_up_no_other(bench, model, serve_vendor):
+    serve_vendor("openai").on(anyone(), http_error(429, headers={"retry-after": "100"}))
+    model.on(anyone(), say("Done."))
+    limited = asyncio.create_task(bench.run(role=role(model="openai:gpt-5.4"), conversation="a"))
+    await until(lambda: bench.events(Notice))
+    async with asyncio.timeout(60):
+        assert (await bench.run(conversation="b")).text == "Done."
+    assert limited.cancel()
+    await asyncio.wait([limited])
 
 
 async def test_anthropics_web_tools_are_left_out_with_a_warning(bench, serve_vendor):

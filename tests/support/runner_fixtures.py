@@ -16,6 +16,7 @@ import pytest
 import yaml
 
 from gitteam.cli.action import __main__ as action
+from gitteam.secrets.vendors import ACTION_KEYS
 from tests.support.github_fixtures import TOKEN, basic
 from tests.support.project import Project
 
@@ -47,11 +48,7 @@ class Runner:
         for file, text in {"event": json.dumps(event), "output": "", "summary": ""}.items():
             (temp / file).write_text(text)
         environment = {
-            **{
-                k: v
-                for k, v in os.environ.items()
-                if k not in ("ANTHROPIC_API_KEY", "GITHUB_TOKEN")
-            },
+            **{k: v for k, v in os.environ.items() if k not in (*ACTION_KEYS, "GITHUB_TOKEN")},
             "GITHUB_EVENT_NAME": name,
             "GITHUB_EVENT_PATH": str(temp / "event"),
             "GITHUB_OUTPUT": str(temp / "output"),
@@ -63,7 +60,8 @@ class Runner:
             "RUNNER_TEMP": str(temp),
             **{name: text.replace("$RUNNER_TEMP", str(temp)) for name, text in (env or {}).items()},
         }
-        context = {"github.token": token, "runner.temp": str(temp), "env.ANTHROPIC_API_KEY": ""}
+        context = {"github.token": token, "runner.temp": str(temp)}
+        context |= {f"env.{name}": "" for name in ACTION_KEYS}
         inputs = {"anthropic_api_key": os.environ["ANTHROPIC_API_KEY"], **inputs}
         for key, spec in ACTION["inputs"].items():
             given = inputs.get(key.replace("-", "_"), spec["default"])
