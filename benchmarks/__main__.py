@@ -13,6 +13,7 @@ from benchmarks.figure import Figure
 
 ROWS = (
     "train",
+    "batches",
     "overhead",
     "durability",
     "worktree_reuse",

@@ -53,6 +53,7 @@ class Config:
     setup: str | None = None
     services: tuple[str, ...] = ()
     ci_parallel: int = max(2, (os.cpu_count() or 1) // 2)
+    ci_batch: int = 1
     ci_timeout: float = 1800
     ci_retries: int = 0
     setup_timeout: float = 1800

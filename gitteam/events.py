@@ -148,12 +148,16 @@ class Submitted(Event):
 
 class TrainChanged(Event):
     task_ids: list[str]
+    could_batch: bool = False
+    """Each change gets its own CI run, and a higher `ci_batch` would change that."""
 
 
 class CIStarted(Event):
     candidate: str
     log: str
     """This names a file in the team's `ci` folder."""
+    batch: list[str] = field(default_factory=list)
+    """If the run tests several changes, these are their tasks. `task_id` is the last of them."""
 
 
 class CIFinished(Event):
@@ -161,6 +165,7 @@ class CIFinished(Event):
     outcome: CIOutcome
     seconds: float
     log: str
+    batch: list[str] = field(default_factory=list)
 
 
 class ReviewStarted(Event):
@@ -192,6 +197,13 @@ class ChangeLanded(Event):
     """The address of the open pull request that holds the commit, which is not on `target` yet."""
     merged_in: str = ""
     """The address of the merged pull request. Its merge may have replaced `commit` by another."""
+
+
+def tasks_of(event: Event) -> list[str]:
+    """Name the tasks that an event is about. Only the CI run of a batch has several."""
+    if isinstance(event, CIStarted | CIFinished) and event.batch:
+        return event.batch
+    return [event.task_id] if event.task_id else []
 
 
 def to_record(event: Event) -> dict[str, Any]:

@@ -37,6 +37,9 @@ class Landing:
     """Code resolved a conflict in these. The verdict is on the submission and on that merge."""
     # Seals hash the repr of a pull request's landing, and those made before this field must hold.
     review_commands: tuple[str, ...] = field(default=(), repr=False)
+    batch_commit: str = field(default="", repr=False)
+    batch_tree: str = field(default="", repr=False)
+    """If CI tested it only as part of a batch, these are the batch's last commit and its tree."""
 
 
 @dataclass(frozen=True, kw_only=True)

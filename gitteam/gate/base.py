@@ -56,7 +56,7 @@ class Returned:
 class Held:
     """The change waits outside the train. A later submit reuses its CI run and verdict."""
 
-    cause: Literal["approval", "checkout", "merge", "mail", "withdrawn"]
+    cause: Literal["approval", "checkout", "moving", "merge", "mail", "withdrawn"]
     text: str
     lasts: Callable[[], bool] | None = field(default=None, compare=False)
     """Checks whether the cause is still there, more cheaply than a new attempt. It blocks."""
@@ -87,6 +87,8 @@ class Lander(Protocol):
     """Moves the target: locally, by a push, or through a pull request."""
 
     target: str
+    lands_batches: bool
+    """It can move the target by several commits, of which only the last was tested."""
 
     async def tip(self) -> str:
         """Return the commit that new work builds on."""

@@ -11,7 +11,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypedDict
 from weakref import WeakValueDictionary
 
 from gitteam.config import CONFIG_FILE, Config, Detected
@@ -127,6 +127,18 @@ class WorkspaceRunner:
             await workspace.close()
 
 
+class _About(TypedDict):
+    """The fields of a CI event that say whose changes it is about."""
+
+    task_id: str | None
+    batch: list[str]
+
+
+def _about(task_ids: Sequence[str]) -> _About:
+    batch = list(task_ids) if len(task_ids) > 1 else []
+    return _About(task_id=task_ids[-1] if task_ids else None, batch=batch)
+
+
 class CI:
     """Adds retries, a limit on parallel runs, remembered passes and events to any runner."""
 
@@ -143,16 +155,17 @@ class CI:
         self._red_logs: dict[str, Path] = {}
         self._warned_of_no_tests = False
 
-    async def run(self, commit: str, tree: str, task_id: str | None = None) -> CIRun:
+    async def run(self, commit: str, tree: str, *task_ids: str) -> CIRun:
         """Test `commit`, with retries, unless its `tree` has passed before."""
+        about = _about(task_ids)
         async with self._tree_locks.setdefault(tree, asyncio.Lock()):
             if remembered := self._earlier_pass(tree):
-                self._emit_result(remembered, commit, task_id, seconds=0)
+                self._emit_result(remembered, commit, about, seconds=0)
                 return remembered
             async with self._slots:
                 reds = kills = 0
                 while True:
-                    run = await self._run_once(commit, tree, task_id)
+                    run = await self._run_once(commit, tree, about)
                     if run.outcome == "killed":
                         kills += 1
                     elif not run.ok:
@@ -161,9 +174,9 @@ class CI:
                     if run.ok or reds > self._retries or kills > RERUNS_AFTER_A_KILL:
                         return run
 
-    async def run_candidate(self, candidate: Candidate, task_id: str) -> CIRun:
+    async def run_candidate(self, candidate: Candidate, *task_ids: str) -> CIRun:
         """Like `run`, but a pass counts as red if the change made CI stop running tests."""
-        run = await self.run(candidate.commit, candidate.tree, task_id)
+        run = await self.run(candidate.commit, candidate.tree, *task_ids)
         if not run.ok or run.ran_tests:
             return run
         # The lock is held for as long as CI is running on the parent.
@@ -176,7 +189,8 @@ class CI:
                 return run
         elif not (before and before.ran_tests):
             return run
-        self._events.warn("CI runs no test after this change, so it counts as red.", task_id)
+        what = "change" if len(task_ids) == 1 else "batch"
+        self._events.warn(f"CI runs no test after this {what}, so it counts as red.", task_ids[-1])
         return replace(run, outcome="red", output=f"{run.output.rstrip()}\n\n{_NO_TESTS}")
 
     def warn_of_no_tests(self) -> None:
@@ -187,11 +201,11 @@ class CI:
                 "one, only the reviewer checks that a change works."
             )
 
-    async def _run_once(self, commit: str, tree: str, task_id: str | None) -> CIRun:
+    async def _run_once(self, commit: str, tree: str, about: _About) -> CIRun:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{commit[:12]}-{os.urandom(2).hex()}.log"
         log = private_dir(self._paths.ci_logs) / name
         run = CIRun(tree=tree, command=self._command, outcome="cancelled", log=log)
-        self._events.emit(CIStarted(task_id=task_id, candidate=commit, log=name))
+        self._events.emit(CIStarted(**about, candidate=commit, log=name))
         started = time.monotonic()
         try:
             # A pass is recorded before the runner cleans up, which may be interrupted.
@@ -208,7 +222,7 @@ class CI:
         finally:
             if not log.exists():
                 log.write_text(run.output, "utf-8", "replace")
-            self._emit_result(run, commit, task_id, time.monotonic() - started)
+            self._emit_result(run, commit, about, time.monotonic() - started)
         return run
 
     def _raise_if_disk_is_full(self, run: CIRun) -> None:
@@ -220,16 +234,15 @@ class CI:
                 "Free some space there, or move the workspaces with GITTEAM_HOME.",
             )
 
-    def _emit_result(self, run: CIRun, commit: str, task_id: str | None, seconds: float) -> None:
-        log = run.log.name
+    def _emit_result(self, run: CIRun, commit: str, about: _About, seconds: float) -> None:
         finished = CIFinished(
-            task_id=task_id, candidate=commit, outcome=run.outcome, seconds=seconds, log=log
+            **about, candidate=commit, outcome=run.outcome, seconds=seconds, log=run.log.name
         )
         self._events.emit(finished)
         if run.outcome == "flaky":
             red_log = self._red_logs[run.tree]
             text = f"CI is flaky: the same files failed, then passed. See {red_log}"
-            self._events.warn(text, task_id)
+            self._events.warn(text, about["task_id"])
 
     def _record_pass(self, run: CIRun) -> None:
         record = {"version": VERSION, "tree": run.tree, "command": self._command}

@@ -1,6 +1,7 @@
 """Takes a submission, and lands it only with green CI and the reviewer's SHIP."""
 
 import asyncio
+from collections import defaultdict
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,8 @@ from gitteam.gate.ci import CI, CIRun, CIRunner, guess_note
 from gitteam.gate.prechecks import Prechecks, format_paths
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
 from gitteam.gate.train.lock import TargetLock
+from gitteam.gate.train.moves import TargetMoves
+from gitteam.gate.train.sizing import BatchSizing
 from gitteam.gate.train.train import Train
 from gitteam.gate.verdicts import Verdicts
 from gitteam.paths import TeamPaths
@@ -54,6 +57,7 @@ class Gate:
         self._verdicts = Verdicts(paths.state / "verdicts", reviewer, events)
         self._ci = CI(paths, config, ci_runner, events)
         self._locks, self._events = paths.shared / "locks", events
+        self._moves = defaultdict[str, TargetMoves](TargetMoves)
         self._train = self._new_train(lander.target)
 
     async def submit(self, submission: Submission, before_landing: BeforeLanding) -> GateOutcome:
@@ -98,8 +102,10 @@ class Gate:
         await self._train.close()
 
     def _new_train(self, lock_name: str) -> Train:
-        lock, parallel = TargetLock(self._locks, lock_name), self._config.ci_parallel
-        return Train(self._candidates, self._ci, parallel, self._lander, lock, self._events)
+        config, lander = self._config, self._lander
+        sizing = BatchSizing(config.ci_batch if lander.lands_batches else 1, config.ci_parallel)
+        lock, moves = TargetLock(self._locks, lock_name), self._moves[lock_name]
+        return Train(self._candidates, self._ci, sizing, lander, lock, moves, self._events)
 
     async def _submit(self, submission: Submission, before_landing: BeforeLanding) -> GateOutcome:
         tip = await self._lander.tip()

@@ -83,6 +83,10 @@ def is_important(event: ev.Event) -> bool:
     return not isinstance(event, _VERBOSE_EVENTS)
 
 
+def batch_note(run: ev.CIStarted | ev.CIFinished) -> str:
+    return f", for the batch {' + '.join(run.batch)}" if run.batch else ""
+
+
 def is_leads_reply(event: ev.AgentSaid) -> bool:
     return event.member == LEAD and not event.subagent
 
@@ -144,11 +148,12 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
             subject = event.summary.strip().partition("\n")[0]
             return f"submitted, round {event.round}: {subject}", "plain"
         case ev.CIStarted():
-            return f"CI started on {event.candidate[:8]}", "quiet"
+            return f"CI started on {event.candidate[:8]}{batch_note(event)}", "quiet"
         case ev.CIFinished(outcome="remembered"):
-            return "CI green, remembered for this tree", "good"
+            return f"CI green, remembered for this tree{batch_note(event)}", "good"
         case ev.CIFinished():
-            return f"CI {event.outcome} in {duration(event.seconds)}", highlight_of(event.outcome)
+            text = f"CI {event.outcome} in {duration(event.seconds)}{batch_note(event)}"
+            return text, highlight_of(event.outcome)
         case ev.ReviewStarted():
             return f"review started on {event.commit[:8]}", "quiet"
         case ev.ReviewFinished():

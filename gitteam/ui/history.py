@@ -46,8 +46,9 @@ class History:
                 self.chat.append(event)
             if isinstance(event, ev.MailSent) and event.recipient != RUN:
                 self.mail.append(event)
-            if event.task_id and not isinstance(event, ev.ToolStarted | ev.ToolFinished):
-                self._by_task[event.task_id].append(event)
+            if not isinstance(event, ev.ToolStarted | ev.ToolFinished):
+                for task_id in ev.tasks_of(event):
+                    self._by_task[task_id].append(event)
 
     def _belongs_in_chat(self, event: ev.Event) -> bool:
         match event:

@@ -25,7 +25,7 @@ class EventFilter:
         if isinstance(event, ev.MailSent):
             members.add(event.recipient)
         return (
-            (self.task is None or self.task.lower() == (event.task_id or "").lower())
+            (self.task is None or self.task.lower() in map(str.lower, ev.tasks_of(event)))
             and self.member in members
             and (self.trace is None or (_trace_of(event) or "").startswith(self.trace))
         )

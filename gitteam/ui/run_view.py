@@ -67,6 +67,8 @@ class GateProgress:
         match event:
             case ev.CIStarted():
                 self.ci, self.held, self.candidate = "running", "", event.candidate
+            case ev.CIFinished(outcome="red" | "timeout" | "killed") if event.batch:
+                self.ci = "queued"  # Which change is the cause is yet to be found.
             case ev.CIFinished() if event.outcome != "cancelled":
                 self.ci = event.outcome
             # A rebuilt candidate may start CI before the old one's run reports its cancellation.
@@ -94,6 +96,7 @@ class RunView:
     statuses: dict[str, str] = field(default_factory=dict)
     _changes: dict[str, GateProgress] = field(default_factory=dict)
     _train: list[str] = field(default_factory=list)
+    _could_batch: bool = False
     _spend_by_run: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
 
     @property
@@ -118,6 +121,13 @@ class RunView:
         order = dict.fromkeys([*self._train, *self._changes])
         return [self._changes[task_id] for task_id in order if task_id in self._changes]
 
+    @property
+    def batchable(self) -> int:
+        """Count the changes that wait only for CI, if `ci_batch` could let them share it."""
+        in_train = (self._changes[task_id] for task_id in self._train if task_id in self._changes)
+        queued = [change for change in in_train if (change.ci, change.review) == ("queued", "SHIP")]
+        return len(queued) if self._could_batch else 0
+
     def colour_of(self, member: Member) -> str:
         colour = self.started.colors.get(member.role, "") if self.started else ""
         return _ROLE_COLOURS.get(colour.lower(), "")
@@ -126,8 +136,8 @@ class RunView:
         self._apply_to_run(event)
         if event.member and event.member in self.members:
             self.members[event.member].apply(event)
-        if event.task_id:
-            self._apply_to_gate(event.task_id, event)
+        for task_id in ev.tasks_of(event):
+            self._apply_to_gate(task_id, event)
 
     def mark_stopped(self) -> None:
         """Record that the run's process has ended, so nobody works and nothing is tested."""
@@ -161,7 +171,7 @@ class RunView:
             case ev.TaskChanged(task_id=str(task_id)):
                 self.statuses[task_id] = event.status
             case ev.TrainChanged():
-                self._train = event.task_ids
+                self._train, self._could_batch = event.task_ids, event.could_batch
             case ev.ModelCalled():
                 self._spend_by_run[event.run].add(event)
 

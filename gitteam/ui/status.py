@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gitteam.config import USER
+from gitteam.config import CONFIG_FILE, USER
 from gitteam.text import headline, one_line, plural
 from gitteam.ui.formatting import columns, duration
 from gitteam.ui.run_view import RunView
@@ -45,10 +45,21 @@ def _summary(status: TeamStatus, now: float) -> Iterator[str]:
             yield view.finished.reason
     if status.advice:
         yield status.advice
+    if hint := _batch_hint(view):
+        yield hint
     if unread := status.unread.get(USER):
         yield f"You have {plural(unread, 'message')}: `gitteam inbox`."
     if not status.tasks and not status.run:
         yield 'The board is empty. Start with `gitteam run "GOAL"` or `gitteam task add TITLE`.'
+
+
+def _batch_hint(view: RunView) -> str:
+    if view.batchable < 2:
+        return ""
+    return (
+        f"{view.batchable} changes wait only for CI. With `ci_batch = 4` in {CONFIG_FILE}, "
+        "one CI run tests up to four."
+    )
 
 
 def _action_items(status: TeamStatus) -> Iterator[str]:
@@ -86,7 +97,7 @@ def status_json(status: TeamStatus) -> dict[str, Any]:
         "state": status.state,
         "pid": status.run.pid if status.run else None,
         "run": _run_json(status.view),
-        "advice": status.advice,
+        "advice": status.advice or _batch_hint(status.view),
         "needs": [_pick(item, "kind", "task_id", "text", "commands") for item in items],
         "members": [_pick(m, "name", "role", "state", "task_id", "step", "since") for m in members],
         "unread": status.unread,

@@ -217,7 +217,11 @@ def verify(
         lines.append(f"{result.commit[:12]}  {result.task_id}  {one_line(result.subject)}")
         if proof := result.landing:
             ci = f"`{one_line(proof.ci_command)}` {proof.ci_outcome}"
-            lines.append(f"  tree {proof.tree[:12]}, {ci}, {proof.verdict}")
+            tested = f"tree {proof.tree[:12]}"
+            if proof.batch_commit:
+                last = f"tree {proof.batch_tree[:12]} of commit {proof.batch_commit[:12]}"
+                tested = f"tested only as part of a batch, in {last}"
+            lines.append(f"  {tested}, {ci}, {proof.verdict}")
             if proof.merged_files:
                 files = one_line(", ".join(proof.merged_files), 500)
                 lines.append(f"  gitteam resolved a conflict, and the reviewer confirmed: {files}")

@@ -37,6 +37,8 @@ _CATCH_UP_SECONDS = 0.5
 
 
 class LocalLander:
+    lands_batches = True
+
     def __init__(self, paths: TeamPaths, target: str) -> None:
         self.target = target
         self._repo = paths.repo

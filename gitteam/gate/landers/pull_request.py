@@ -22,6 +22,7 @@ from gitteam.storage import append_record
 
 VERSION = 1
 _PUSH_LOG = "pulls.jsonl"
+PushResult = Literal["pushed", "moved", "queued"]
 
 
 class Push(NamedTuple):
@@ -71,7 +72,8 @@ class PullLander(PushLander, ABC):
 
     def pull_of(self, landing: Landing) -> PullRequest | None:
         """Return the pull request in which `land` or `contains` last saw this change."""
-        return self._pulls.get(landing.submission) or self._pulls.get(landing.commit)
+        works = (landing.submission, landing.commit, landing.batch_commit)
+        return next((self._pulls[work] for work in works if work in self._pulls), None)
 
     def as_merged(self, landing: Landing) -> Landing:
         """Name the branch that the change went into, which need not be the one it was tested on."""
@@ -129,18 +131,21 @@ class PullLander(PushLander, ABC):
 
     def _record_and_push(
         self, push: Push, old: str | None, pull: PullRequest | None = None
-    ) -> Literal["pushed", "moved", "queued"]:
+    ) -> PushResult:
         """Push, unless the branch has moved from `old` or its `pull` is in a merge queue."""
         if pull and pull.state == "open" and self.forge.is_queued(pull.number):
             return "queued"
-        # After a squash-merge, only this record ties the work to its pull request.
-        append_record(self.paths.state / _PUSH_LOG, {"version": VERSION, **push._asdict()})
+        self._record(push)
         try:
             return "pushed" if self._push(push.branch, old, push.head) else "moved"
         except RemoteError as error:
             if old and "merge queue" in error.problem.lower():
                 return "queued"
             raise
+
+    def _record(self, push: Push) -> None:
+        # After a squash-merge, only this record ties the work to its pull request.
+        append_record(self.paths.state / _PUSH_LOG, {"version": VERSION, **push._asdict()})
 
     def _pushes(self) -> list[Push]:
         lines, _ = read_lines(self.paths.state / _PUSH_LOG, VERSION)

@@ -21,6 +21,7 @@ class PushLander:
     target: str
     remote: Remote
     events: EventLog
+    lands_batches = True
 
     def __post_init__(self) -> None:
         self._git = self.paths.repo.git

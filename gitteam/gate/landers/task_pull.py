@@ -24,6 +24,8 @@ class TaskPullLander(PullLander):
     A branch only grows. A revision, or a move to another base, is one more commit on it.
     """
 
+    lands_batches = False  # A person merges each pull request on its own, so each is tested so.
+
     @property
     def prefix(self) -> str:
         return f"gitteam/{self.paths.team}/pr/"

@@ -9,9 +9,9 @@ from gitteam.errors import GitteamError
 from gitteam.events import Notice
 from gitteam.gate.base import Landed, LandResult, Returned, Submission, TargetMoved
 from gitteam.gate.landers.forge import PullRequest
-from gitteam.gate.landers.pull_request import PullLander, Push, Route
+from gitteam.gate.landers.pull_request import PullLander, Push, PushResult, Route
 from gitteam.git.diffs import changed_paths
-from gitteam.git.history import TASK_TRAILER, is_ancestor, log, merge_base
+from gitteam.git.history import TASK_TRAILER, first_parent_ids, is_ancestor, log, merge_base
 from gitteam.git.objects import commit_tree
 from gitteam.git.refs import commit_of, move_ref
 from gitteam.text import plural
@@ -96,13 +96,20 @@ class TeamPullLander(PullLander):
             earlier = self._find_earlier_push(landing, parent)
             return earlier if earlier and self._contains(earlier.landing.commit) else TargetMoved()
         push = Push(landing.commit, branch, head, self.target)
-        result = self._record_and_push(push, tip, self._current_pull(branch, tip) if tip else None)
+        result = self._push_batch(landing, push, tip)
         if result == "queued":
             push = push._replace(branch=self._branch_after(self._number_of(branch), parent))
-            result = self._record_and_push(push, None)
+            result = self._push_batch(landing, push, None)
         if result == "pushed" and self._ensure_pull(push):
             return Landed(replace(landing, commit=head, parent=parent))
         return TargetMoved()
+
+    def _push_batch(self, landing: Landing, push: Push, tip: str | None) -> PushResult:
+        """Record the push for each commit of a batch, so that `contains` finds every one."""
+        for commit in first_parent_ids(self._git, f"{landing.parent}..{landing.commit}^"):
+            self._record(push._replace(work=commit))
+        pull = self._current_pull(push.branch, tip) if tip else None
+        return self._record_and_push(push, tip, pull)
 
     def _choose_branch(self) -> tuple[str, str | None, str]:
         """Return the next commit's branch, that branch's tip (None if new), and its parent."""

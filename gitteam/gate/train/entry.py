@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from gitteam.board.task import Landing
 from gitteam.gate.base import BeforeLanding, GateOutcome
 from gitteam.gate.candidate import Candidate, Change, MergeProblem
-from gitteam.gate.ci import CI, CIRun
+from gitteam.gate.ci import CIRun
 from gitteam.review.base import Review
 from gitteam.waiting import mark_error_as_seen
 
@@ -37,6 +37,13 @@ class TrainEntry:
     candidate: Candidate | MergeProblem | None = None
     review_task: asyncio.Task[Review] | None = None
     ci_task: asyncio.Task[CIRun] | None = None
+    """In a batch, only the last member has one."""
+    ci_started: float = 0
+    shares_ci: bool = False
+    """Its CI run was started for a batch of several changes."""
+    must_go_alone: bool = False
+    withdrawn: bool = False
+    """It is to leave, but has to wait for a landing that is under way."""
 
     @property
     def task_id(self) -> str:
@@ -54,6 +61,14 @@ class TrainEntry:
     def ci_run(self) -> CIRun | None:
         return _result_if_done(self.ci_task)
 
+    @property
+    def is_red(self) -> bool:
+        return self.ci_run is not None and not self.ci_run.ok
+
+    @property
+    def can_share_ci(self) -> bool:
+        return self.has_ship and not self.must_go_alone
+
     def raise_any_error(self) -> None:
         for task in (self.review_task, self.ci_task):
             if task and task.done() and (error := task.exception()):
@@ -65,32 +80,28 @@ class TrainEntry:
             self.review_task.add_done_callback(mark_error_as_seen)
         return self.review_task
 
-    def replace_candidate(
-        self, new: Candidate | MergeProblem, ci: CI
-    ) -> asyncio.Task[CIRun] | None:
-        """Keep the CI run if the tree is the same. Return the new run, if one was started."""
+    def replace_candidate(self, new: Candidate | MergeProblem) -> None:
+        """Keep the CI run if the tree is the same."""
         old = self.candidate
         if not (isinstance(old, Candidate) and isinstance(new, Candidate) and old.tree == new.tree):
             self.drop_candidate()
         self.candidate = new
-        if self.ci_task or isinstance(new, MergeProblem):
-            return None
-        self.ci_task = asyncio.create_task(ci.run_candidate(new, self.task_id))
-        self.ci_task.add_done_callback(mark_error_as_seen)
-        return self.ci_task
 
     def drop_candidate(self) -> None:
         if self.ci_task:
             self.ci_task.cancel()
         self.candidate = self.ci_task = None
 
-    def proof(self, target: str) -> Landing | None:
-        """Return a Landing only with green CI on this exact tree and SHIP on this submission."""
-        candidate, run, review = self.candidate, self.ci_run, self.review
-        if not (isinstance(candidate, Candidate) and run and run.ok and run.tree == candidate.tree):
+    def proof(self, target: str, last: "TrainEntry") -> Landing | None:
+        """Return a Landing only with SHIP, and green CI on the exact tree of its batch's `last`."""
+        candidate, tested, run, review = self.candidate, last.candidate, last.ci_run, self.review
+        if not (isinstance(candidate, Candidate) and isinstance(tested, Candidate)):
+            return None
+        if not (run and run.ok and run.tree == tested.tree):
             return None
         if not (review and review.verdict == "SHIP"):
             return None
+        is_last = last is self
         return Landing(
             commit=candidate.commit,
             tree=candidate.tree,
@@ -99,6 +110,8 @@ class TrainEntry:
             submission=self.change.submission.commit,
             ci_command=run.command,
             ci_outcome=run.outcome,
+            batch_commit="" if is_last else tested.commit,
+            batch_tree="" if is_last else tested.tree,
             verdict=review.verdict,
             review_summary=review.summary,
             merged_files=self.change.resolved_files,

@@ -1,8 +1,10 @@
 """The merge train: it tests several changes at once and lands them in order.
 
-Each entry's candidate is built on the candidate ahead of it. The rules are:
+Each entry's candidate is built on the candidate ahead of it. One CI run tests a batch: a single
+entry, or with `ci_batch` several that have SHIP. The rules are:
 
-- The first entry lands once CI is green on its candidate and the reviewer has said SHIP.
+- The first batch lands once CI is green on its last candidate and each member has SHIP.
+- The first half of a red batch is tested on its own, until a single entry is left that is red.
 - An entry that is red or conflicts is skipped, and those behind it are rebuilt without it. It
   leaves only if it fails on the target's tip itself, since an entry ahead may be the cause.
 - An entry leaves when its review ends without SHIP. If the first entry lacks only its verdict,
@@ -21,11 +23,16 @@ from typing import Any
 
 from gitteam.board.task import Landing
 from gitteam.events import EventLog, Notice, TrainChanged
-from gitteam.gate.base import Failed, GateOutcome, Lander, LandResult
+from gitteam.gate.base import Failed, Landed, Lander
 from gitteam.gate.candidate import Candidate, Candidates, MergeProblem
 from gitteam.gate.ci import CI, CIRun
+from gitteam.gate.train.batch import Batch
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
+from gitteam.gate.train.landing import land_batch
+from gitteam.gate.train.lineup import Lineup
 from gitteam.gate.train.lock import TargetLock
+from gitteam.gate.train.moves import TargetMoves
+from gitteam.gate.train.sizing import BatchSizing
 from gitteam.waiting import mark_error_as_seen
 
 LOCK_POLL_SECONDS = 0.1
@@ -36,16 +43,16 @@ _STOPPED = Failed("gitteam stopped before the change could land.")
 class Train:
     candidates: Candidates
     ci: CI
-    ci_parallel: int
+    sizing: BatchSizing
     lander: Lander
     lock: TargetLock
+    moves: TargetMoves
     events: EventLog
     _waiting: list[TrainEntry] = field(default_factory=list)
     _entries: list[TrainEntry] = field(default_factory=list)
     _results: dict[TrainEntry, asyncio.Future[TrainResult]] = field(default_factory=dict)
     """Holds each entry, waiting or admitted, until it leaves."""
-    _landing: TrainEntry | None = None
-    _landing_cancelled: bool = False
+    _landing: list[TrainEntry] = field(default_factory=list)
     _tip: str | None = None
     _closed: bool = False
     _changed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -64,8 +71,8 @@ class Train:
         try:
             return await asyncio.shield(result)
         except asyncio.CancelledError:
-            if entry is self._landing:
-                self._landing_cancelled = True
+            if entry in self._landing:
+                entry.withdrawn = True
                 either: list[asyncio.Future[Any]] = [result, self._worker]
                 await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             self._remove(entry, ReviewNotPassed())
@@ -74,9 +81,10 @@ class Train:
 
     async def close(self) -> None:
         """Remove every entry, and wait for a landing under way and for CI's processes to end."""
-        self._closed = self._landing_cancelled = True
+        self._closed = True
         for entry in self._waiting + self._entries:
-            if entry is not self._landing:
+            entry.withdrawn = True
+            if entry not in self._landing:
                 self._remove(entry, _STOPPED)
         if running := [task for task in (self._worker, *self._ci_tasks) if task]:
             await asyncio.wait(running)
@@ -113,21 +121,28 @@ class Train:
         if self._waiting and not self.lock.is_wanted():
             self._admit_waiting()
         self._tip = self._tip or await self.lander.tip()
-        chain = await self._update_candidates(self._tip)
+        self.moves.record_tip(self._tip, self._entries)
+        if held := self.moves.hold(self.lander.target):
+            for entry in list(self._entries):
+                self._remove(entry, held)
+        batches = await self._update_candidates(self._tip)
         if self._changed.is_set():
             return
-        if chain and (proof := chain[0].proof(self.lander.target)):
-            await self._land(chain[0], proof)
-        elif chain and chain[0].ci_run:
+        if batches and (proofs := batches[0].proofs(self.lander.target)):
+            await self._land(batches[0].members, proofs)
+        elif batches and batches[0].last.ci_run:
             await self._wait_for_verdict()
         else:
             await self._changed.wait()
 
-    async def _update_candidates(self, tip: str) -> list[TrainEntry]:
+    async def _update_candidates(self, tip: str) -> list[Batch]:
         """Build each entry on the one ahead of it, and return those that may land as built."""
-        chain: list[TrainEntry] = []
+        if self.sizing.size > 1:
+            self._move_shipped_entries_up()
+        lineup = Lineup(self.sizing, self._start_ci)
         onto = tip
-        for entry in list(self._entries):
+        entries = list(self._entries)
+        for position, entry in enumerate(entries):
             try:
                 entry.raise_any_error()
                 if entry.review and not entry.has_ship:
@@ -135,28 +150,41 @@ class Train:
                 if entry not in self._results:
                     continue
                 if not (entry.candidate and entry.candidate.parent == onto):
-                    running = [each for each in chain if each.ci_task and not each.ci_task.done()]
-                    if len(running) >= self.ci_parallel:
-                        entry.drop_candidate()
-                    else:
+                    if lineup.make_room(entries[position:]):
                         await self._rebuild(entry, onto)
+                    else:
+                        entry.drop_candidate()
                 merges = not isinstance(entry.candidate, MergeProblem)
                 if merges and entry in self._results and not entry.review_task:
                     entry.start_review().add_done_callback(lambda _: self._changed.set())
-                if isinstance(entry.candidate, Candidate) and (not entry.ci_run or entry.ci_run.ok):
-                    chain.append(entry)
+                if isinstance(entry.candidate, Candidate) and not entry.is_red:
+                    lineup.add(entry)
                     onto = entry.candidate.commit
                 elif entry.candidate:
+                    if entry.is_red:
+                        lineup.add_red(entry)
                     await self._remove_if_at_fault(entry, tip)
             except Exception as error:
                 self._remove(entry, error)
-        return chain
+        lineup.end_batch()
+        return lineup.batches
+
+    def _move_shipped_entries_up(self) -> None:
+        """Among the entries that wait for a CI slot, put first those that can fill a batch."""
+        built = [i for i, entry in enumerate(self._entries) if entry.candidate]
+        start = built[-1] + 1 if built else 0
+        order = sorted(self._entries[start:], key=lambda entry: not entry.has_ship)
+        if order != self._entries[start:]:
+            self._entries[start:] = order
+            self._emit_order()
 
     async def _rebuild(self, entry: TrainEntry, onto: str) -> None:
         candidate = await asyncio.to_thread(self.candidates.build, entry.change, onto)
-        if entry not in self._results:
-            return
-        if ci_task := entry.replace_candidate(candidate, self.ci):
+        if entry in self._results:
+            entry.replace_candidate(candidate)
+
+    def _start_ci(self, batch: Batch) -> None:
+        if ci_task := batch.start_ci(self.ci):
             self._ci_tasks.add(ci_task)
             ci_task.add_done_callback(self._ci_tasks.discard)
             ci_task.add_done_callback(lambda _: self._changed.set())
@@ -170,11 +198,14 @@ class Train:
             fault = CIFailed(entry.ci_run, tip)
         if not isinstance(fault, MergeProblem | CIFailed):
             return
-        if await self.lander.tip() == tip:
-            self._remove(entry, fault)
-        else:
+        if await self.lander.tip() != tip:
             self._tip = None
             self._changed.set()
+            return
+        if isinstance(fault, CIFailed):
+            self.sizing.record_red()
+            self.moves.record_verdict(tip)
+        self._remove(entry, fault)
 
     async def _wait_for_verdict(self) -> None:
         """Remove unreviewed entries that delay a ready entry or another process, then wait."""
@@ -188,20 +219,18 @@ class Train:
             async with asyncio.timeout(10 * LOCK_POLL_SECONDS):
                 await self._changed.wait()
 
-    async def _land(self, entry: TrainEntry, proof: Landing) -> None:
-        self._landing, self._landing_cancelled = entry, False
-        self._tip = None
+    async def _land(self, members: list[TrainEntry], proofs: list[Landing]) -> None:
+        self._landing, self._tip = members, None
         try:
-            outcome: LandResult | None = await entry.before_landing(proof)
-            if outcome is None and not self._landing_cancelled:
-                outcome = await self.lander.land(proof)
-            if isinstance(outcome, GateOutcome):
-                self._remove(entry, outcome)
-            elif self._landing_cancelled:
-                self._remove(entry, _STOPPED)
-        except Exception as error:
-            self._remove(entry, error)
-        self._landing = None
+            results = await land_batch(self.lander, members, proofs)
+        finally:
+            self._landing = []
+        if isinstance(last := results.get(members[-1]), Landed):
+            self.sizing.record_green(len(members))
+            self.moves.record_verdict(last.landing.commit)
+        for entry in members:
+            if entry in results or entry.withdrawn:
+                self._remove(entry, results.get(entry, _STOPPED))
 
     def _remove(self, entry: TrainEntry, result: TrainResult | Exception) -> None:
         """Hand `result` to whoever submitted the entry. An error fails only this entry."""
@@ -218,4 +247,6 @@ class Train:
         self._changed.set()
 
     def _emit_order(self) -> None:
-        self.events.emit(TrainChanged(task_ids=[entry.task_id for entry in self._entries]))
+        task_ids = [entry.task_id for entry in self._entries]
+        could_batch = self.lander.lands_batches and self.sizing.limit == 1
+        self.events.emit(TrainChanged(task_ids=task_ids, could_batch=could_batch))

@@ -115,7 +115,8 @@ class Dispatcher:
 
     async def _claim_ready_tasks(self, tasks: Mapping[str, Task], ours: list[Task]) -> None:
         # Teammates that outrun the gate only pile up worktrees and conflicts.
-        backed_up = self.jobs.count("gate") >= 2 * (self.roster.size + self.config.ci_parallel)
+        in_ci = self.config.ci_parallel * self.config.ci_batch
+        backed_up = self.jobs.count("gate") >= 2 * (self.roster.size + in_ci)
         if self.roster.is_full or backed_up or self.budget.exhausted or self.parking.outage:
             return
         planning_roles = {role.name for role in self.roles.all() if role.permission_mode == "plan"}

@@ -84,7 +84,7 @@ class GateJobs:
         match await self.delivery.deliver(task, self._must_wait):
             case Held(cause="merge"):
                 self._in_pull_request.add(task.id)
-            case Held(cause="checkout" | "mail"):
+            case Held(cause="checkout" | "moving" | "mail"):
                 delay = self._next_delay.get(task.id, _FIRST_RETRY_SECONDS)
                 self._next_delay[task.id] = min(2 * delay, _LONGEST_RETRY_SECONDS)
                 self.held_until[task.id] = time.monotonic() + delay

@@ -4,6 +4,7 @@ from collections import Counter
 
 from gitteam.agent.tools.mcp.settings import mcp_server_names
 from gitteam.config import Config, Detected
+from gitteam.gate.base import Lander
 from gitteam.guards.policy import Policy
 from gitteam.model.choice import review_model
 from gitteam.review.panel import panel_roles
@@ -28,6 +29,7 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
     detected = config.detected or Detected()
     settings = {
         "CI": _command(config.ci, is_guess=detected.ci),
+        "Batches": _batches(config, parts.lander),
         "Set-up": _command(config.setup, is_guess=detected.setup),
         "Not run": "\n".join(detected.left_out),
         "Services": "\n".join(config.services),
@@ -45,6 +47,14 @@ def describe_settings(team: TeamParts, parts: GateParts, roles: list[Role]) -> d
         "Budget": f"${opened.budget.limit_usd:.2f}",
     }
     return {label: text for label, text in settings.items() if text}
+
+
+def _batches(config: Config, lander: Lander) -> str:
+    if config.ci_batch == 1:
+        return ""
+    if not lander.lands_batches:
+        return "none: each task's pull request is tested on its own, in spite of `ci_batch`"
+    return f"one CI run tests up to {config.ci_batch} changes, so not every commit is tested"
 
 
 def _command(command: str | None, *, is_guess: bool) -> str | None:

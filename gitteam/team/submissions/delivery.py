@@ -48,6 +48,7 @@ class Delivery:
         group = [task, *partners_of(task, await self.board.tasks())]
         ids = [member.id for member in group]
         remarks = await self.board.remarks_for(ids)
+        earlier = task.landing  # A killed run may have left a push that arrives late.
 
         async def before_landing(landing: Landing) -> Held | None:
             nonlocal task
@@ -57,6 +58,8 @@ class Delivery:
             # Each edit of a task's wording adds a remark too.
             if await self.board.remarks_for(ids) != remarks:
                 return Held("withdrawn", "More was said about the task, so it needs a new review.")
+            if earlier and await self.lander.contains(earlier.commit):
+                return Held("withdrawn", "It has landed already.")
             for member in reversed(group):
                 try:
                     task = await self.board.record_proof(member, landing)
@@ -71,6 +74,9 @@ class Delivery:
         elif landed := await self.complete_if_landed(task):
             # A landing that an earlier, killed run had begun has finished in the meantime.
             return landed
+        elif earlier and earlier != task.landing and await self.lander.contains(earlier.commit):
+            await self.complete(group, earlier)
+            return Landed(earlier)
         elif isinstance(outcome, Held):
             await self._hold(task, outcome)
         return outcome
@@ -197,7 +203,7 @@ class Delivery:
         self.events.emit(ChangeHeld(task_id=task.id, cause=held.cause, text=held.text))
         if held.cause == "merge" and (pull := self._pull_with(task, task.landing)):
             await self.board.record_push(task, pull, held.text)
-        elif held.cause in ("checkout", "merge"):
+        elif held.cause in ("checkout", "moving", "merge"):
             await self.board.hold(task, held.text)
         elif held.cause == "approval":
             await self.board.hold_for_approval(task, held.text)

@@ -14,7 +14,7 @@ from gitteam.ui.app.paragraphs import GAP, RECENT, Paragraph, fields, section, t
 from gitteam.ui.app.prompt import HELP, with_slash_commands
 from gitteam.ui.app.task_diff import TaskDiff
 from gitteam.ui.cost import CostSummary
-from gitteam.ui.formatting import STYLES, describe, duration, style_of
+from gitteam.ui.formatting import STYLES, batch_note, describe, duration, style_of
 from gitteam.ui.history import History, ci_log_tail, diff_line_kind
 from gitteam.ui.team_status import TeamStatus
 
@@ -167,7 +167,7 @@ class Pages:
     def _ci_runs(self, task: Task) -> Iterator[Paragraph]:
         for run in self.history.ci_runs(task):
             outcome = f"{run.outcome} in {duration(run.seconds)} on {run.candidate[:8]}"
-            yield timed(run, outcome, f"bold {style_of(run.outcome)}")
+            yield timed(run, outcome + batch_note(run), f"bold {style_of(run.outcome)}")
             yield from (Paragraph(ci_log_tail(self.paths, run.log), label="  "), GAP)
         ended = {run.log for run in self.history.events_of(task, ev.CIFinished)}
         starts = self.history.events_of(task, ev.CIStarted)

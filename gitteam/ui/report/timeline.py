@@ -99,7 +99,7 @@ class Timeline:
             self._begin((name, None), event, event.detail, event.state)
 
     def _begin(self, key: tuple[str, str | None], event: ev.Event, label: str, style: str) -> None:
-        text = f"awaits {label}" if style == "waiting" else event.task_id or label
+        text = f"awaits {label}" if style == "waiting" else " + ".join(ev.tasks_of(event)) or label
         self._open[key] = Bar(event.time, event.time, event.task_id, text, style)
         self._bars[key[0]].append(self._open[key])
 
