@@ -12,7 +12,7 @@ from gitteam.agent.base import Assignment, Note, Outcome, Tool
 from gitteam.agent.loop import Turn
 from gitteam.agent.outside.agents import OutsideAgents
 from gitteam.agent.outside.places import ProgramPlaces
-from gitteam.agent.outside.presets import BUILTIN, check_teammates, program_for
+from gitteam.agent.outside.presets import BUILTIN, check_model_name, check_teammates, program_for
 from gitteam.agent.prompt.instructions import Instructions
 from gitteam.agent.prompt.memory import Memory
 from gitteam.agent.prompt.project_text import ProjectText
@@ -80,6 +80,7 @@ class Agents:
         """Raise GitteamError if a role cannot reach its model. This blocks, but calls no model."""
         for role in roles:
             if program := program_for(role, self.config):
+                check_model_name(program, role.model or self.config.model)
                 program.check(self.config)
             else:
                 self._client.connect(self._model(role.model).provider)
@@ -141,13 +142,12 @@ class Agents:
         mcp_tools: Sequence[Tool[Any]],
     ) -> Outcome:
         role, conversation = assignment.role, assignment.conversation
+        self._check_role(role)
         name = assignment.model or self.config.model
         if role.mode == "lead" or role.permission_mode == "plan":
             name = planning_name(name)
         if assignment.callers and assignment.default_model:
             name = claude_or(name, assignment.default_model, self.config)
-            role = replace(role, model=name)
-        self._check_role(role)
         model = self._model(name).name
         transcript = await asyncio.to_thread(Transcript.load, self.transcripts, conversation)
         program = program_for(role, self.config)

@@ -94,7 +94,8 @@ class Model:
             web_searches=usage.web_searches,
         )
         # A Bedrock ARN ends in the id of a model, unless it names a profile of the user's own.
-        name = self.id.rpartition("/")[2] if self.id.startswith("arn:") else self.id
+        # Gemini lists its models as `models/NAME`.
+        name = self.id.rpartition("/")[2] if self.id.startswith(("arn:", "models/")) else self.id
         price_list = _PRICE_LISTS.get(self.provider)
         try:
             if self.has_vendor and not (price_list or _CLOSED_MODEL.match(name)):

@@ -235,6 +235,7 @@ def test_an_open_model_has_a_price_only_at_a_service_that_sells_it(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     assert cost("openai-chat:deepseek-chat") is None and cost("openai:gpt-oss-20b") is None
     assert cost("openai-chat:gpt-5.4") == cost("openai:gpt-5.4") > 0
+    assert cost("gemini:models/gemini-3.5-flash") == cost("gemini:gemini-3.5-flash") > 0
     monkeypatch.setenv("OPENAI_BASE_URL", "https://openrouter.ai/api/v1")
     assert cost("openai-chat:deepseek/deepseek-chat") > 0
     assert all(cost(f"{name}:{vendor.example_model}") for name, vendor in VENDORS.items())

@@ -117,10 +117,11 @@ def test_names():
         Model.named("gemini:", "anthropic")
 
 
-def test_a_role_that_names_a_vendor_runs_in_the_built_in_loop():
+def test_a_role_that_names_a_vendor_runs_in_the_built_in_loop(bench):
     assert program_for(role(model="openai:gpt-5.4"), Config(agent="claude-code")) is None
-    with pytest.raises(GitteamError, match="does not know `openai:"):
-        program_for(role(), Config(agent="claude-code", model="openai:gpt-5.4"))
+    bench.restart(agent="claude-code", model="openai:gpt-5.4")
+    with pytest.raises(GitteamError, match="does not know the model `openai:"):
+        bench.agents.check_credentials([role()])
 
 
 async def test_a_rate_limit_at_one_vendor_holds_up_no_other(bench, model, serve_vendor):

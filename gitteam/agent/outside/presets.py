@@ -126,11 +126,6 @@ def program_for(role: Role, config: Config) -> Program | None:
             f"The role `{role.name}` is to run on `{name}`, and there is no such agent.",
             f"{did_you_mean(name, presets)}The agents are: {', '.join([BUILTIN, *presets])}.",
         )
-    if not role.model and names_vendor(config.model):
-        raise GitteamError(
-            f"The role `{role.name}` is to run on `{name}`, which does not know `{config.model}`.",
-            'Use `agent = "builtin"`, or set `model` to a name that this agent knows.',
-        )
     preset = presets[name]
     command_line = role.command or (config.agent_command if name == "acp" else None)
     try:
@@ -146,6 +141,14 @@ def program_for(role: Role, config: Config) -> Program | None:
     files = tuple(dict.fromkeys((*preset.sign_in_files, *listed)))
     cloud = chosen_cloud() if name == CLAUDE_CODE else None
     return replace(preset, command=command, sign_in_files=files, cloud=cloud)
+
+
+def check_model_name(program: Program, name: str) -> None:
+    if names_vendor(name):
+        raise GitteamError(
+            f"The agent `{program.name}` does not know the model `{name}`.",
+            'Use `agent = "builtin"`, or set `model` to a name that this agent knows.',
+        )
 
 
 def check_teammates(roles: Iterable[Role], config: Config) -> None:

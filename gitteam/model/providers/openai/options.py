@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from gitteam.model.base import Request
 
 _REASONING_MODEL = re.compile(
-    r"(^|[/:])(o\d|gpt-([5-9]|\d\d\b)(?!.*-chat)|gpt-oss|codex-|gemini-(2\.5|[3-9]|\w+-latest))"
+    r"(^|[/:])(o\d|gpt-[5-9](?!.*-chat)|gpt-oss|codex-|gemini-(2\.5|[3-9]|\w+-latest))"
 )
 _ABOVE_HIGH = ("xhigh", "max")
 
