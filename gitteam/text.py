@@ -49,6 +49,18 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
+def dollars(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def cost_text(usd: float, unpriced_tokens: int) -> str:
+    """Give a cost in dollars, and in tokens for the models that have no known price."""
+    if not unpriced_tokens:
+        return dollars(usd)
+    tokens = f"{unpriced_tokens:,} unpriced tokens"
+    return f"{dollars(usd)} + {tokens}" if usd else tokens
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the most similar choice, or "" if none is similar."""
     nearest = difflib.get_close_matches(word[:200].lower(), list(choices), n=1)

@@ -141,6 +141,8 @@ class Outcome:
     arguments: dict[str, Any] = field(default_factory=dict)
     cost_usd: float = 0
     tokens: int = 0
+    unpriced_tokens: int = 0
+    """The part of `tokens` that has no known price."""
     tool_uses: int = 0
     replayed: bool = field(default=False, compare=False)
     """The turn was already over, so nothing was called or spent this time."""

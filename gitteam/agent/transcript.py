@@ -32,6 +32,7 @@ _READING_TOOLS = ("Read", "Glob", "Grep")
 class TurnTotals:
     cost_usd: float = 0
     tokens: int = 0
+    unpriced_tokens: int = 0
     tool_uses: int = 0
 
 
@@ -126,6 +127,8 @@ class Transcript:
         """Add to the turn's totals. This writes no record."""
         self.totals.tokens += tokens
         self.totals.cost_usd += cost_usd
+        if not cost_usd:
+            self.totals.unpriced_tokens += tokens
 
     def _add(self, kind: str, **fields: Any) -> None:
         record = well_formed({"version": VERSION, "type": kind, "time": time.time(), **fields})

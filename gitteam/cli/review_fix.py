@@ -13,8 +13,7 @@ from gitteam.review.output.text import headline
 from gitteam.review.selection import Selection
 from gitteam.review.settings import Overrides
 from gitteam.team.patterns.fix import BranchFix, FixResult, has_findings
-from gitteam.text import one_line, plural
-from gitteam.ui.formatting import dollars
+from gitteam.text import cost_text, one_line, plural
 
 
 def review_and_fix(repo: Repo, selection: Selection, overrides: Overrides, yes: bool) -> FixResult:
@@ -34,7 +33,8 @@ def review_and_fix(repo: Repo, selection: Selection, overrides: Overrides, yes: 
         return fix.unchanged(review)
     result = run_with_view(fix.events, fix.mend(review))
     added = f"Added {plural(len(result.commits), 'commit')} to {fix.branch}"
-    warn(f"{added}, for {dollars(result.cost_usd)} in all. See `gitteam log --team {result.team}`.")
+    cost = cost_text(result.cost_usd, result.unpriced_tokens)
+    warn(f"{added}, for {cost} in all. See `gitteam log --team {result.team}`.")
     if result.reason:
         warn(f"{result.reason}\nThe same command carries on.")
     return result

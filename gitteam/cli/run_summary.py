@@ -7,7 +7,8 @@ from typing import Any
 from gitteam.api import RunResult
 from gitteam.board.task import Task
 from gitteam.team.run.result import Remaining
-from gitteam.ui.formatting import columns, dollars
+from gitteam.text import cost_text
+from gitteam.ui.formatting import columns
 
 _MOST_UNMOVED_LISTED = 10
 
@@ -31,7 +32,7 @@ def result_text(result: RunResult) -> str:
         lines.append(result.reason)
     if not lines:
         lines = ['Nothing to do. Give a goal, as in `gitteam run "add CSV export"`, or add a task.']
-    return "\n".join([*lines, f"Cost: {dollars(result.cost_usd)}"])
+    return "\n".join([*lines, f"Cost: {cost_text(result.cost_usd, result.unpriced_tokens)}"])
 
 
 def _remaining_lines(remaining: Sequence[Remaining]) -> Iterator[str]:
@@ -75,6 +76,7 @@ def result_json(result: RunResult) -> dict[str, Any]:
         "reason": result.reason,
         "lead_says": result.lead_says,
         "cost_usd": result.cost_usd,
+        "unpriced_tokens": result.unpriced_tokens,
     }
 
 

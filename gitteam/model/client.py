@@ -24,7 +24,7 @@ RETRY_SECONDS = 50
 LONGEST_RETRY_AFTER_SECONDS = 120
 
 StoreReply = Callable[[Reply, int, float], None]
-"""Takes a reply, its tokens and its cost in dollars."""
+"""Takes a reply, its billed tokens and its cost in dollars, which is 0 if it has no price."""
 
 
 class ModelClient:
@@ -107,7 +107,8 @@ class ModelClient:
             calls = _calls(request, usage, time.monotonic() - started)
             try:
                 if reply and store:
-                    store(reply, usage.total, sum(call.cost_usd or 0 for call in calls))
+                    tokens = 0 if usage.is_free else usage.total
+                    store(reply, tokens, sum(call.cost_usd or 0 for call in calls))
             finally:
                 for call in calls:
                     self._budget.record(call)

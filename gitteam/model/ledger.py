@@ -1,6 +1,6 @@
 """The ledger, which has a line for each model call. It and the event log fill each other's gaps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gitteam.events import ModelCalled, events_of_type
@@ -41,6 +41,19 @@ def read_entries(ledger: Path) -> list[Record]:
     """A last line that lacks only its line end counts, since the next append completes it."""
     records = (parse_record(line, VERSION, ledger) for line, _ in lines_of(ledger))
     return [record for record in records if record and is_entry(record)]
+
+
+def total_of(entries: Sequence[Record]) -> tuple[float, int]:
+    """Return the dollars that these calls cost, and the tokens of those with no known price."""
+    usd = sum(entry["cost_usd"] or 0 for entry in entries)
+    return usd, sum(entry["tokens"] for entry in entries if entry["cost_usd"] is None)
+
+
+def entries_by_task(ledger: Path) -> dict[str | None, list[Record]]:
+    by_task: dict[str | None, list[Record]] = {}
+    for entry in read_entries(ledger):
+        by_task.setdefault(entry["task_id"], []).append(entry)
+    return by_task
 
 
 def add_entries(ledger: Path, entries: Iterable[Record]) -> None:

@@ -54,6 +54,8 @@ class Review:
     findings: tuple[Finding, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     cost_usd: float = 0
+    unpriced_tokens: int = 0
+    """What models with no known price used, which `cost_usd` leaves out."""
     commit: str = ""
     empty: bool = False
     """Nothing changed, so no model was asked and there is no verdict."""

@@ -62,6 +62,7 @@ def combine(reviews: dict[str, Review]) -> Review:
         findings=_deduplicate([finding for each in reviews.values() for finding in each.findings]),
         skipped=tuple(dict.fromkeys(file for each in reviews.values() for file in each.skipped)),
         cost_usd=sum(review.cost_usd for review in reviews.values()),
+        unpriced_tokens=sum(review.unpriced_tokens for review in reviews.values()),
         withdrawn=tuple(finding for each in reviews.values() for finding in each.withdrawn),
         commands=tuple(command for each in reviews.values() for command in each.commands),
     )

@@ -66,7 +66,7 @@ class _Job:
     paths: Sequence[str]
     """The paths of the whole change."""
     rules: str
-    costs_usd: list[float] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
 
     def name(self, *key: object) -> str:
         """Name what is stored for this job and `key`. The name is the same after a crash."""
@@ -154,7 +154,12 @@ class AgentReviewer:
             unread = (Skipped(file=each.path, reason="no verdict") for each in job.part)
             review = Review(verdict=None, summary=str(error), skipped=tuple(unread))
         findings = (replace(each, reviewers=(job.role.name,)) for each in review.findings)
-        return replace(review, findings=tuple(findings), cost_usd=sum(job.costs_usd))
+        return replace(
+            review,
+            findings=tuple(findings),
+            cost_usd=sum(each.cost_usd for each in job.outcomes),
+            unpriced_tokens=sum(each.unpriced_tokens for each in job.outcomes),
+        )
 
     async def _review_in_gate(self, job: _Job, commands: ReviewCommands) -> Review:
         job = replace(job, role=with_gate_tools(job.role))
@@ -259,5 +264,5 @@ class AgentReviewer:
             **options,
         )
         outcome = await self.agents.run(assignment)
-        job.costs_usd.append(outcome.cost_usd)
+        job.outcomes.append(outcome)
         return outcome

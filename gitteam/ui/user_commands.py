@@ -11,7 +11,7 @@ from gitteam.mailbox.mailbox import Mailbox
 from gitteam.mailbox.message import EVERYONE, RUN
 from gitteam.paths import TeamPaths
 from gitteam.team.user.steering import Steering
-from gitteam.ui.formatting import dollars
+from gitteam.text import dollars
 from gitteam.ui.team_status import StatusReader
 from gitteam.workspace.approvals.record import is_request_name
 

@@ -24,6 +24,7 @@ from gitteam.review.selection import Selection
 from gitteam.review.settings import Overrides
 from gitteam.secrets import Secrets
 from gitteam.team.patterns.fix import BranchFix
+from gitteam.text import cost_text
 
 _MOST_TASKS_LISTED = 10
 
@@ -82,13 +83,15 @@ class _Job:
         posted = comments.earlier
         LocalMemory(clone.repo, local, None, fix.events).take_feedback_from(comments.memory.load())
         with fix.events.listening(runner.log_warning):
-            review = replace(posted, cost_usd=0) if posted and posted.commit == head else None
+            review = None
+            if posted and posted.commit == head:
+                review = replace(posted, cost_usd=0, unpriced_tokens=0)
             result = asyncio.run(fix.mend(review or asyncio.run(fix.review()), self.command.words))
         self.exit_code = result.exit_code
         notes = [
             f"The last review: {headline(result.review)}.",
             self.quoted(result.reason),
-            f"Cost: ${result.cost_usd:.2f}",
+            f"Cost: {cost_text(result.cost_usd, result.unpriced_tokens)}",
         ]
         if not result.commits:
             return ["Nothing was changed.", *notes]
@@ -122,7 +125,7 @@ class _Job:
         notes = [
             *(self.quoted(text) for text in (result.lead_says, result.reason)),
             *(f"- Not finished: {self.quoted(text)}" for text in left),
-            f"Cost: ${result.cost_usd:.2f}",
+            f"Cost: {cost_text(result.cost_usd, result.unpriced_tokens)}",
         ]
         if not (tip := clone.repo.branch_tip(base)) or tip == start:
             return ["Nothing was changed.", *notes]

@@ -23,8 +23,7 @@ from gitteam.cli.running import open_team, run_until_signalled, run_with_view
 from gitteam.cli.terminal.keyboard import discard_input_at_exit
 from gitteam.errors import GitteamError
 from gitteam.paths import DEFAULT_TEAM
-from gitteam.text import plural
-from gitteam.ui.formatting import dollars
+from gitteam.text import cost_text, plural
 
 TemplateOption = Annotated[
     str | None, option("NAME", "A team template: feature, tests, review or debug.")
@@ -177,10 +176,9 @@ def plan(
         show_json({"summary": result.lead_says, "tasks": records, "estimate": asdict(estimate)})
     else:
         show("\n".join([result.lead_says, "", *plan_lines(tasks), ""]))
-        price = "unknown" if estimate.cost_usd is None else f"roughly {dollars(estimate.cost_usd)}"
-        show(f"Planning cost {dollars(result.cost_usd)}.")
+        show(f"Planning cost {cost_text(result.cost_usd, result.unpriced_tokens)}.")
         if tasks:
-            show(f"The work: {price} ({estimate.basis}).")
+            show(f"The work: {estimate.cost_text}.")
             show(f"It is worth {plural(estimate.teammates, 'teammate')}.")
             show("Change a task with `gitteam task edit ID`; start with `gitteam run`.")
     raise Exit(result.exit_code)

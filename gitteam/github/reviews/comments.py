@@ -12,7 +12,7 @@ from gitteam.github.reviews.pull_memory import PullMemory
 from gitteam.review.base import Finding, Review
 from gitteam.review.change.diff import FileChange
 from gitteam.review.output.markdown import comment_markdown, join_up_to, review_blocks
-from gitteam.text import plural
+from gitteam.text import cost_text, plural
 
 LONGEST_BODY = 65_000
 _HOW_TO_REPLY = (
@@ -126,7 +126,8 @@ class Comments:
 
     def _update_summary(self, review: Review, inline: Sequence[Finding]) -> None:
         blocks = list(review_blocks(review, inline))
-        blocks.insert(1, f"Reviewed {review.commit[:10]} for ${review.cost_usd:.2f}.")
+        cost = cost_text(review.cost_usd, review.unpriced_tokens)
+        blocks.insert(1, f"Reviewed {review.commit[:10]} for {cost}.")
         if review.findings:
             blocks.append(_HOW_TO_REPLY)
         record = self.memory.record()

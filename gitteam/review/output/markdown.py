@@ -6,7 +6,7 @@ from textwrap import dedent
 
 from gitteam.review.base import Finding, Review
 from gitteam.review.output.text import closed_findings, headline
-from gitteam.text import clipped, one_line, printable
+from gitteam.text import clipped, cost_text, one_line, printable
 
 _MAX_CHARS = 4000
 _SKIPPED_PER_BLOCK = 50
@@ -88,7 +88,8 @@ def review_blocks(review: Review, inline: Sequence[Finding] = ()) -> Iterator[st
 
 
 def review_markdown(review: Review) -> str:
-    return "\n\n".join(filter(None, [*review_blocks(review), f"Cost: ${review.cost_usd:.2f}"]))
+    cost = cost_text(review.cost_usd, review.unpriced_tokens)
+    return "\n\n".join(filter(None, [*review_blocks(review), f"Cost: {cost}"]))
 
 
 def finding_line(finding: Finding) -> str:

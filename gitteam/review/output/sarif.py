@@ -24,7 +24,12 @@ def to_sarif(review: Review) -> dict[str, Any]:
         "executionSuccessful": bool(review.verdict or review.empty),
         "toolExecutionNotifications": skipped,
     }
-    properties = {"verdict": review.verdict, "summary": review.summary, "cost_usd": review.cost_usd}
+    properties = {
+        "verdict": review.verdict,
+        "summary": review.summary,
+        "cost_usd": review.cost_usd,
+        "unpriced_tokens": review.unpriced_tokens,
+    }
     run = {
         "tool": {"driver": {"name": "gitteam", "rules": rules}},
         "invocations": [invocation],

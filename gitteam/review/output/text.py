@@ -7,7 +7,7 @@ from typing import Any
 
 from gitteam.review.base import Finding, Review, Skipped
 from gitteam.storage import check_version
-from gitteam.text import one_line, plural
+from gitteam.text import cost_text, one_line, plural
 
 VERSION = 1
 _FINDING_LISTS = ("findings", "dismissed", "fixed", "withdrawn")
@@ -56,7 +56,8 @@ def terminal_text(review: Review) -> str:
         blocks.append("\n".join(["Not reviewed:", *files]))
     if review.empty:
         return "\n\n".join([*blocks, review.summary])
-    return "\n\n".join([*blocks, review.summary, f"{headline(review)}, ${review.cost_usd:.2f}"])
+    cost = cost_text(review.cost_usd, review.unpriced_tokens)
+    return "\n\n".join([*blocks, review.summary, f"{headline(review)}, {cost}"])
 
 
 def headline(review: Review) -> str:

@@ -47,6 +47,7 @@ class Debate:
     conclusion: str | None
     """None when the lead gave no ruling; each standing is then the debater's own."""
     cost_usd: float
+    unpriced_tokens: int = 0
 
 
 async def debate(team: TeamParts, question: str, agents: int, rounds: int, role: str) -> Debate:
@@ -66,7 +67,8 @@ async def debate(team: TeamParts, question: str, agents: int, rounds: int, role:
         finally:
             for hypothesis in arguing.hypotheses:
                 await mail.board.report(tasks[hypothesis.debater], describe(hypothesis))
-    return Debate(question, tuple(arguing.hypotheses), conclusion, budget.spent_usd)
+    argued = tuple(arguing.hypotheses)
+    return Debate(question, argued, conclusion, budget.spent_usd, budget.unpriced_tokens)
 
 
 async def _put_on_board(board: RunBoard, hypotheses: list[Hypothesis]) -> dict[str, Task]:

@@ -52,6 +52,11 @@ class FixResult:
     reason: str = ""
     """Why the work ended early, if it did."""
     cost_usd: float = 0
+    unpriced_tokens: int = 0
+
+    def plus_cost_of(self, step: Review | RunResult) -> "FixResult":
+        tokens = self.unpriced_tokens + step.unpriced_tokens
+        return replace(self, cost_usd=self.cost_usd + step.cost_usd, unpriced_tokens=tokens)
 
     @property
     def exit_code(self) -> ExitCode:
@@ -116,7 +121,7 @@ class BranchFix:
 
     def unchanged(self, review: Review) -> FixResult:
         team = self._team.paths.team
-        return FixResult(review=review, branch=self.branch, team=team, cost_usd=review.cost_usd)
+        return FixResult(review=review, branch=self.branch, team=team).plus_cost_of(review)
 
     async def mend(self, review: Review, note: str = "") -> FixResult:
         """Mend and review until the verdict is SHIP. `note` is what else the person asks for."""
@@ -135,14 +140,14 @@ class BranchFix:
             task = await asyncio.to_thread(self._open_task, self._body(result.review, note))
             run = await self._run(rounds_left, usd_left)
             commits = (*result.commits, *(t.landing.commit for t in run.completed if t.landing))
-            result = replace(result, commits=commits, cost_usd=result.cost_usd + run.cost_usd)
+            result = replace(result, commits=commits).plus_cost_of(run)
             task = await asyncio.to_thread(self._team.board.get, task.id)
             if task.status != "completed":
                 return replace(result, reason=_why_unfinished(run, paths.team))
             if result.cost_usd >= config.budget_usd:
                 return replace(result, reason="The budget was spent before the last review.")
             review = await self.review(result.cost_usd)
-            result = replace(result, review=review, cost_usd=result.cost_usd + review.cost_usd)
+            result = replace(result, review=review).plus_cost_of(review)
             done.append(task)
             has_work = review.verdict not in ("SHIP", None)
         return result

@@ -107,6 +107,7 @@ class RunLoop:
             completed=tuple(self._completed_now(tasks)),
             remaining=await asyncio.to_thread(with_place_of_work, self.workspaces.paths, remaining),
             cost_usd=self.budget.spent_usd,
+            unpriced_tokens=self.budget.unpriced_tokens,
             reason=self._why_nothing_moves() if failed else self.halted or self.lead.failure,
             lead_says=self.lead.last_reply,
         )

@@ -31,6 +31,8 @@ class RunResult:
     """The tasks that completed in this run."""
     remaining: tuple[Remaining, ...] = ()
     cost_usd: float = 0
+    unpriced_tokens: int = 0
+    """What models with no known price used, which `cost_usd` leaves out."""
     reason: str = ""
     """Why the run ended early, if it did."""
     lead_says: str = ""
