@@ -186,9 +186,12 @@ class Board:
         return self._draft().stored_remarks(list_name)[1]
 
     def add_remarks(self, list_name: str, *remarks: Remark) -> None:
-        self._write(
-            "remark on", [list_name], USER, lambda draft: draft.add_remarks(list_name, remarks)
-        )
+        """Add those that the list does not have yet. If it has them all, wait for no lock."""
+        known = {remark.id for remark in self._draft().stored_remarks(list_name)[0]}
+        if new := [remark for remark in remarks if remark.id not in known]:
+            self._write(
+                "remark on", [list_name], USER, lambda draft: draft.add_remarks(list_name, new)
+            )
 
     def notes(self) -> dict[str, str]:
         return self._index.notes()

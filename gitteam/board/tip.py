@@ -63,7 +63,9 @@ class BoardBranch(Branch):
     def _lost_commits(self, tip: str) -> Damaged | None:
         """When a ref's file is lost, git falls back on an older value from `packed-refs`."""
         recorded = self.recorded_commit()
-        if recorded in (None, tip) or logged_ids(self._git_dir, self.ref)[:1] != [recorded]:
+        if recorded in (None, tip):
+            return None
+        if logged_ids(self._git_dir, self.ref, only_recent=True)[:1] != [recorded]:
             return None
         return Damaged(f"The board is damaged: the branch {self.name} has lost its last commits.")
 

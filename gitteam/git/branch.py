@@ -1,22 +1,24 @@
 """Reads and commits the files of a branch without an index, worktree, identity or signer."""
 
-import os
 import re
 import time
-from collections.abc import Container, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
 from gitteam.errors import Damaged
 from gitteam.git.command import Git, GitError, GitFailed
-from gitteam.git.durability import sync_new_objects, sync_ref
+from gitteam.git.new_objects import NewObjects
 from gitteam.git.object_reader import ObjectReader, StoredObject, read_objects, tree_children
-from gitteam.git.objects import tree_entries
-from gitteam.git.process import fields, run
-from gitteam.git.refs import move_ref
+from gitteam.git.objects import TreeEntry, object_format, tree_entries
+from gitteam.git.process import fields
+from gitteam.git.refs import move_ref, move_ref_to_synced
 
 MAX_FILE_BYTES = 4_000_000
 """Reading stops one byte past this, so a longer content is only the start of its file."""
+
+_OBJECT_FORMATS = {40: "sha1", 64: "sha256"}
 
 FileChanges = Mapping[str, bytes | None]
 """Maps each changed path to its new content, or to None if the file is deleted."""
@@ -27,7 +29,7 @@ class Branch:
         self._git = git
         self.ref = ref
         self._reader = ObjectReader(git, MAX_FILE_BYTES)
-        self._names_in = lru_cache(maxsize=512)(self._list_folder)
+        self._children_of = lru_cache(maxsize=512)(self._read_tree)
 
     def tip(self) -> str | None:
         return self.id_of(self.ref)
@@ -62,8 +64,10 @@ class Branch:
 
     def readable_files(self, commit: str) -> tuple[FileChanges, list[str]]:
         """Like `readable_changes` for a whole commit. It is slower, but can skip a lost folder."""
+        if not (root := self._reader.read(f"{commit}:")):
+            raise self.damage("")
         files, unreadable = {}, []
-        waiting = [("", self._read_path(commit, ""))]
+        waiting: list[tuple[str, StoredObject | None]] = [("", root)]
         while waiting:
             path, found = waiting.pop()
             if not found:
@@ -87,38 +91,76 @@ class Branch:
         return Damaged(f"The board is damaged: git cannot read {path or 'a folder'} on {name}.")
 
     def commit(self, parent: str | None, files: FileChanges, message: str, by: str) -> str | None:
-        """Commit on the branch, in one process. Return None if another writer got there first."""
-        # fast-import refuses to move the ref unless its tip is an ancestor of the new commit.
-        script = _commit_script(self.ref, [parent] if parent else [], files, message, by)
+        """Commit on the branch. Return None if another writer got there first."""
+        commit = self.commit_detached([parent] if parent else [], files, message, by)
         try:
-            return self._import(script)
+            move_ref_to_synced(self._git, self.ref, parent, commit, "gitteam")
         except GitError:
             if self.tip() != parent:
                 return None
             raise
+        return commit
 
     def commit_detached(
         self, parents: Sequence[str], files: FileChanges, message: str, by: str
     ) -> str:
-        """Make a commit and leave the branch where it is."""
-        script = _commit_script(self.ref, parents, files, message, by)
-        return self._import(script + f"reset {self.ref}\n".encode())
+        """Make a commit that changes the first parent's files, and leave the branch where it is."""
+        hash_name = _OBJECT_FORMATS[len(parents[0])] if parents else object_format(self._git)
+        objects = NewObjects(self._git, hash_name)
+        root = self._folder(parents[0], "") if parents else {}
+        tree = objects.add_tree(self._with_changes(root, "", files, objects))
+        commit = objects.add("commit", _commit_text(tree, parents, message, by))
+        objects.store()
+        return commit
 
     def move(self, old: str | None, new: str) -> None:
         move_ref(self._git, self.ref, old, new, "gitteam: sync")
 
-    def _read_path(self, commit: str, path: str) -> StoredObject | None:
-        # git gives the same answer for a path that does not exist and for a lost object.
-        if found := self._reader.read(f"{commit}:{path}"):
-            return found
-        folder, _, name = path.rpartition("/")
-        if not path or name in self._names_in(commit, folder):
-            raise self.damage(path)
-        return None
+    def _with_changes(
+        self, old: Mapping[str, TreeEntry], prefix: str, files: FileChanges, objects: NewObjects
+    ) -> dict[str, TreeEntry]:
+        """Return the entries of the folder at `prefix` after changes to paths within it."""
+        children = dict(old)
+        deeper: dict[str, dict[str, bytes | None]] = defaultdict(dict)
+        for path, content in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                deeper[name][rest] = content
+            elif content is None:
+                children.pop(name, None)
+            else:
+                children[name] = TreeEntry("100644", "blob", objects.add("blob", content))
+        for name, changes in deeper.items():
+            entry = children.get(name)
+            before = self._children(entry, prefix + name)
+            if after := self._with_changes(before, f"{prefix}{name}/", changes, objects):
+                children[name] = TreeEntry("40000", "tree", objects.add_tree(after))
+            elif before:  # git keeps no empty folder.
+                del children[name]
+        return children
 
-    def _list_folder(self, commit: str, folder: str) -> Container[str]:
-        tree = self._read_path(commit, folder)
-        return tree_children(tree) if tree and tree.kind == "tree" else ()
+    def _read_path(self, commit: str, path: str) -> StoredObject | None:
+        # Asked for `commit:path`, git would give the same answer for no file and for a lost one.
+        folder, _, name = path.rpartition("/")
+        if not (entry := self._folder(commit, folder).get(name)):
+            return None
+        if not (found := self._reader.read(entry.id)):
+            raise self.damage(path)
+        return found
+
+    def _folder(self, commit: str, path: str) -> Mapping[str, TreeEntry]:
+        if not path:
+            return self._children_of(f"{commit}:", "")
+        parent, _, name = path.rpartition("/")
+        return self._children(self._folder(commit, parent).get(name), path)
+
+    def _children(self, entry: TreeEntry | None, path: str) -> Mapping[str, TreeEntry]:
+        return self._children_of(entry.id, path) if entry and entry.kind == "tree" else {}
+
+    def _read_tree(self, name: str, path: str) -> Mapping[str, TreeEntry]:
+        if not (tree := self._reader.read(name)):
+            raise self.damage(path)
+        return tree_children(tree)
 
     def _changed_ids(self, old: str | None, new: str | None, folder: str) -> dict[str, str]:
         """Map each changed path to its new blob. That of a deleted file is all zeros."""
@@ -142,35 +184,10 @@ class Branch:
             return self._reader.read(name)
         return None
 
-    def _import(self, script: bytes) -> str:
-        # With --done, git commits nothing if gitteam is killed before the script is complete.
-        commit = run(self._git, "fast-import", "--quiet", "--done", stdin=script + b"done\n")
-        sync_new_objects(self._git)
-        sync_ref(self._git, self.ref)
-        return commit
 
-
-def _commit_script(
-    ref: str, parents: Sequence[str], files: FileChanges, message: str, by: str
-) -> bytes:
+def _commit_text(tree: str, parents: Sequence[str], message: str, by: str) -> bytes:
     name = re.sub(r"[<>\x00-\x1f]", "", by)
-    head = f"commit {ref}\nmark :1\ncommitter {name} <gitteam@localhost> {int(time.time())} +0000\n"
-    parts = [head.encode(errors="replace"), _data(f"{message}\n".encode(errors="replace"))]
-    for word, parent in zip(("from", "merge"), parents, strict=False):
-        parts.append(f"{word} {parent}\n".encode())
-    for path, content in files.items():
-        if content is None:
-            parts.append(b"D %s\n" % _quoted(path))
-        else:
-            parts += [b"M 100644 inline %s\n" % _quoted(path), _data(content)]
-    return b"".join([*parts, b"\nget-mark :1\n"])
-
-
-def _quoted(path: str) -> bytes:
-    """Quote a path for fast-import, with octal escapes for quotes, backslashes and newlines."""
-    escaped = re.sub(r'["\\\n]', lambda match: f"\\{ord(match[0]):03o}", path)
-    return os.fsencode(f'"{escaped}"')
-
-
-def _data(content: bytes) -> bytes:
-    return b"data %d\n%s\n" % (len(content), content)
+    person = f"{name} <gitteam@localhost> {int(time.time())} +0000"
+    lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+    lines += [f"author {person}", f"committer {person}", "", message, ""]
+    return "\n".join(lines).encode(errors="replace")

@@ -54,7 +54,7 @@ class DriverFailed(GitFailed):
         GitError.__init__(self, self.stderr, "No change can land without it.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Git:
     """The folder, settings, environment and time limit with which a verb runs git.
 
@@ -71,7 +71,7 @@ class Git:
     """File descriptors that git keeps open, so that it holds their locks if gitteam is killed."""
 
     def at(self, cwd: Path) -> "Git":
-        return replace(self, cwd=cwd)
+        return self if cwd == self.cwd else replace(self, cwd=cwd)
 
     def with_env(self, **variables: str) -> "Git":
         return replace(self, env={**self.env, **variables})

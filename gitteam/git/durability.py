@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,14 @@ def sync_new_objects(git: Git) -> None:
         objects = git.common_dir / "objects"
         for folder in (str(objects), *(f"{objects}/{name}" for name in os.listdir(objects))):
             _sync_if_changed(folder)
+
+
+def sync_folders(folders: Iterable[Path]) -> None:
+    """Sync folders that the caller has just changed, so that `sync_new_objects` need not."""
+    for folder in folders:
+        changed = folder.stat().st_mtime_ns
+        sync_path(folder)
+        _synced_versions[str(folder)] = changed
 
 
 def sync_ref(git: Git, ref: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gitteam.git.command import Git
+from gitteam.git.object_reader import known_id
 from gitteam.git.process import attempt, failure, fields, raw
 
 SUBMODULE_MODE = "160000"
@@ -57,6 +58,8 @@ def checkout_status(git: Git) -> CheckoutStatus:
 
 def head_contains(git: Git, commit: str) -> bool:
     """Unlike `is_ancestor`, raise if git fails for any reason but that either does not exist."""
+    if known_id(git, "HEAD") == commit:
+        return True
     result = attempt(git, "merge-base", "--is-ancestor", commit, "HEAD")
     if result.returncode not in (0, 1) and b"Not a valid" not in result.stderr:
         raise failure(result)

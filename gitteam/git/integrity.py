@@ -1,6 +1,7 @@
 """Finding damaged refs, objects and indexes. Where git cannot list them, this reads the files."""
 
 import hashlib
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from gitteam.git.process import attempt, raw
 from gitteam.git.refs import set_refs
 
 _CHUNK_BYTES = 2**16
+_RECENT_LOG_BYTES = 2048
 
 
 def is_whole(git: Git, commit: str, since: str | None = None) -> bool:
@@ -31,10 +33,13 @@ def readable_ancestors(git: Git, commit: str) -> list[str]:
     return attempt(git, "rev-list", "--first-parent", commit, "--").stdout.decode().split()
 
 
-def logged_ids(git_dir: Path, ref: str) -> list[str]:
+def logged_ids(git_dir: Path, ref: str, *, only_recent: bool = False) -> list[str]:
     """List the ids in a ref's log, newest first. git refuses to show that of a broken ref."""
     try:
-        log = (git_dir / "logs" / ref).read_bytes()
+        with (git_dir / "logs" / ref).open("rb") as file:
+            if only_recent:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - _RECENT_LOG_BYTES))
+            log = file.read()
     except (FileNotFoundError, NotADirectoryError):
         return []
     return [each.decode() for each in reversed(re.findall(rb"(?m)^\w+ ([0-9a-f]{40,64}) ", log))]

@@ -5,6 +5,7 @@ import subprocess
 import threading
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO, NamedTuple
 
 from gitteam.errors import Damaged
@@ -75,7 +76,8 @@ class ObjectReader:
     """Keeps one `git cat-file` running for all look-ups. It exits when its input is closed."""
 
     def __init__(self, git: Git, most_bytes: int | None = None) -> None:
-        self._git = git
+        # Otherwise git tries each name as a tag, a branch and a remote too, only to warn.
+        self._git = git.with_settings("core.warnAmbiguousRefs=false")
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
         self._idle: subprocess.Popen[bytes] | None = None
@@ -100,6 +102,24 @@ class ObjectReader:
         process = start(self._git, "cat-file", "--batch", stderr=subprocess.DEVNULL)
         weakref.finalize(self, _kill, process)
         return process
+
+
+_shared_readers = weakref.WeakKeyDictionary[Git, ObjectReader]()
+
+
+def shared_reader(git: Git) -> ObjectReader:
+    """Return the reader of commits and trees that lives as long as `git`, such as `Repo.git`."""
+    if git not in _shared_readers:
+        _shared_readers[git] = ObjectReader(git)
+    return _shared_readers[git]
+
+
+def known_id(git: Git, name: str) -> str | None:
+    """Look up a commit or tree without a new process. After None, ask git, which says why."""
+    with suppress(Damaged, BrokenPipeError):
+        if "\n" not in name and (found := shared_reader(git).read(name)):
+            return found.id
+    return None
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

@@ -9,7 +9,7 @@ from gitteam.git.process import fields, raw, run
 from gitteam.git.streams import streamed
 
 LINK_MODE = "120000"
-_FEWEST_KEPT_PACKED = 100
+FEWEST_KEPT_PACKED = 100
 
 
 class TreeEntry(NamedTuple):
@@ -81,7 +81,7 @@ def pack(git: Git, wanted: Iterable[str], theirs: Iterable[str]) -> bytes:
 
 def unpack(git: Git, data: bytes) -> None:
     objects = int.from_bytes(data[8:12])
-    if objects >= _FEWEST_KEPT_PACKED:
+    if objects >= FEWEST_KEPT_PACKED:
         raw(git, "index-pack", "--stdin", "--fix-thin", stdin=data)
     elif objects:
         raw(git, "unpack-objects", "-q", stdin=data)

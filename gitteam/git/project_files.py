@@ -10,7 +10,7 @@ from typing import Protocol
 from gitteam.errors import Damaged, GitteamError
 from gitteam.git.command import Git
 from gitteam.git.index import tracked_files
-from gitteam.git.object_reader import ObjectReader, read_objects, tree_children
+from gitteam.git.object_reader import read_objects, shared_reader, tree_children
 from gitteam.git.objects import LINK_MODE, TreeEntry, read_blob
 from gitteam.git.process import fields
 
@@ -103,7 +103,7 @@ class _CommitEntries:
     """Reads only the folders that are asked for, so the repository's size does not matter."""
 
     def __init__(self, git: Git, commit: str) -> None:
-        self._objects, self._commit = ObjectReader(git), commit
+        self._objects, self._commit = shared_reader(git), commit
         self._folders: dict[str, dict[str, TreeEntry]] = {}
 
     def get(self, path: str) -> TreeEntry | None:

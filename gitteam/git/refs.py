@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from gitteam.git.command import Git
 from gitteam.git.durability import sync_new_objects, sync_ref
+from gitteam.git.object_reader import known_id
 from gitteam.git.process import attempt, optional, run
 
 
@@ -18,7 +19,8 @@ def rev_parse(git: Git, name: str) -> str:
 
 
 def tree_of(git: Git, commit: str) -> str:
-    return rev_parse(git, commit + "^{tree}")
+    name = commit + "^{tree}"
+    return known_id(git, name) or rev_parse(git, name)
 
 
 def is_branch_name(git: Git, name: str) -> bool:
@@ -39,6 +41,11 @@ def newest_tips(git: Git, count: int) -> list[str]:
 def move_ref(git: Git, ref: str, old: str | None, new: str, reason: str) -> None:
     """Move `ref` to `new`, or raise if it is not at `old`. With no `old`, it must not exist."""
     sync_new_objects(git)
+    move_ref_to_synced(git, ref, old, new, reason)
+
+
+def move_ref_to_synced(git: Git, ref: str, old: str | None, new: str, reason: str) -> None:
+    """Do as `move_ref` does, for a commit whose objects the caller has forced to disk."""
     run(git, "update-ref", "-m", reason, ref, new, old or "")
     sync_ref(git, ref)
 

@@ -9,6 +9,7 @@ from gitteam.errors import GitteamError
 from gitteam.git.command import Git
 from gitteam.git.config import hooks_paths, matching_settings
 from gitteam.git.drivers import COMMIT_VARIABLE, Driver, find_drivers, safe_environment
+from gitteam.git.object_reader import known_id
 from gitteam.git.process import attempt, optional, run
 from gitteam.git.refs import commit_of
 
@@ -84,7 +85,8 @@ class Repo:
         return ref.removeprefix("refs/heads/") if ref else None
 
     def branch_tip(self, branch: str) -> str | None:
-        return commit_of(self.git, f"refs/heads/{branch}")
+        ref = f"refs/heads/{branch}"
+        return known_id(self.git, ref + "^{commit}") or commit_of(self.git, ref)
 
     def default_branch(self) -> str | None:
         """Return the local branch that the remote, the config or convention makes the main one."""

@@ -131,7 +131,7 @@ def test_content_reaches_the_disk_before_its_name_and_objects_before_their_ref(p
     assert_order(
         project,
         [*GITTEAM, "task", "add", "First"],
-        *(r"fsync.*/objects/../tmp_obj", r"link.*objects/../tmp_obj"),
+        *(r"fsync.*/objects/../tmp_obj", r"rename.*objects/../tmp_obj", r"fsync.*/objects/..>"),
         *(r"fsync.*/board\.lock", r"rename.*/board\.lock", r"fsync.*refs/heads/gitteam/default>"),
     )
     assert_order(

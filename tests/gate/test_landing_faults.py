@@ -205,7 +205,7 @@ def test_a_kill_at_any_step_of_the_repair_is_repaired(project, stride):
             break
 
 
-@pytest.mark.parametrize("killed_at", ["update-ref", "merge-base"])
+@pytest.mark.parametrize("killed_at", ["update-ref", "cat-file"])
 def test_what_the_user_did_after_a_crash_survives_the_repair(project, killed_at):
     landing = every_kind_of_change(project)
     in_child(lambda: land(project, landing), die, at_git(killed_at))

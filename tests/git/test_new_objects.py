@@ -1,0 +1,83 @@
+"""The objects that gitteam writes itself are those that git would have written."""
+
+import random
+import stat
+import subprocess
+
+import pytest
+
+from gitteam.git.branch import Branch
+from gitteam.git.refs import tree_of
+from tests.support.project import Project
+
+REF = "refs/heads/board"
+# A folder sorts between the first two of these and the others.
+NAMES = ("a-b", "a.b", "a", "a0", "é", 'q"\n')
+
+
+def repository(tmp_path, *options):
+    project = Project(tmp_path / "repo")
+    subprocess.run(["git", "init", "-q", *options, project.root], check=True)
+    return project
+
+
+def tree_by_git(project, files):
+    project.git("read-tree", "--empty")
+    project.git("clean", "-fdq")
+    project.write({path: content.decode() for path, content in files.items()})
+    project.git("add", "-A")
+    return project.git("write-tree")
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_random_changes_give_the_tree_that_git_gives(tmp_path, object_format):
+    project = repository(tmp_path, f"--object-format={object_format}")
+    branch, chance = Branch(project.repo.git, REF), random.Random(1)
+    files, tip = {}, None
+    for _ in range(8):
+        wanted = {}
+        for _ in range(chance.randrange(6)):
+            path = "/".join(chance.choices(NAMES, k=chance.randint(1, 3)))
+            if not any(f"{path}/".startswith(f"{p}/") or p.startswith(f"{path}/") for p in wanted):
+                wanted[path] = b"x" * chance.randrange(3000)
+        tip = branch.commit(tip, {**dict.fromkeys(files), **wanted}, "Change", "ada")
+        files = wanted
+
+        assert branch.changes(None, tip) == files
+        assert tree_of(project.repo.git, tip) == tree_by_git(project, files)
+    project.git("fsck", "--strict")
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_many_objects_become_one_pack(tmp_path, object_format):
+    project = repository(tmp_path, f"--object-format={object_format}")
+    branch = Branch(project.repo.git, REF)
+    files = {f"tasks/{number}": b"x" * number**2 for number in range(150)}
+
+    tip = branch.commit(None, files, "Add", "ada")
+
+    assert branch.changes(None, tip) == files
+    assert "count: 0\nsize: 0\nin-pack: 153" in project.git("count-objects", "-v")
+    project.git("fsck", "--strict")
+
+
+def test_in_a_shared_repository_the_group_can_read_and_add_objects(tmp_path):
+    project = repository(tmp_path, "--shared=0660")
+
+    tip = Branch(project.repo.git, REF).commit(None, {"a": b"1"}, "Add", "ada")
+
+    file = project.repo.common_dir / "objects" / tip[:2] / tip[2:]
+    assert stat.S_IMODE(file.stat().st_mode) == 0o440
+    assert stat.S_IMODE(file.parent.stat().st_mode) == 0o2770
+
+
+def test_a_corrupt_object_is_replaced_when_it_is_written_again(tmp_path):
+    project = repository(tmp_path)
+    branch = Branch(project.repo.git, REF)
+    first = branch.commit(None, {"a": b"1"}, "Add", "ada")
+    blob = project.git("rev-parse", f"{first}:a")
+    file = project.repo.common_dir / "objects" / blob[:2] / blob[2:]
+    file.unlink()
+    file.touch()
+
+    assert branch.read(branch.commit(first, {"b": b"1"}, "Add", "ada"), "b") == b"1"
