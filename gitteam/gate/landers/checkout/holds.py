@@ -91,10 +91,11 @@ def _wait_for_git(
     def taken_lock() -> Path | None:
         return next(filter(Path.exists, locks), None)
 
-    wait_for_commands(folders, ("switch", "checkout"), _SWITCH_SECONDS)
-    if command := wait_while(running, _COMMAND_SECONDS):
-        text = f"{command}. The change lands when that has ended."
-        return Held("checkout", text, lasts=lambda: bool(running()))
+    if running():
+        wait_for_commands(folders, ("switch", "checkout"), _SWITCH_SECONDS)
+        if command := wait_while(running, _COMMAND_SECONDS):
+            text = f"{command}. The change lands when that has ended."
+            return Held("checkout", text, lasts=lambda: bool(running()))
     if lock := wait_while(taken_lock, _LOCK_SECONDS):
         text = f"{lock} exists. If no git command is running, remove it."
         return Held("checkout", text, lasts=lock.exists)

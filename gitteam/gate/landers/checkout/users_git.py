@@ -4,6 +4,7 @@ git's lock files are not enough: a command reads HEAD before it locks the index,
 after it has unlocked it. So the running processes are looked at too.
 """
 
+import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -58,8 +59,19 @@ def wait_while(condition: Callable[[], _T], seconds: float) -> _T:
 def _git_processes() -> Iterator[psutil.Process]:
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            if (process := psutil.Process(pid)).name() == "git":
-                yield process
+            if _is_git(pid):
+                yield psutil.Process(pid)
+
+
+def _is_git(pid: int) -> bool:
+    if not psutil.LINUX:
+        return psutil.Process(pid).name() == "git"
+    # A landing asks this of every process four times, and psutil takes ten times as long.
+    descriptor = os.open(f"/proc/{pid}/comm", os.O_RDONLY)
+    try:
+        return os.read(descriptor, 64) == b"git\n"
+    finally:
+        os.close(descriptor)
 
 
 def _subcommand(process: psutil.Process) -> list[str]:
