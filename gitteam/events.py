@@ -87,6 +87,13 @@ class TaskChanged(Event):
     landed: bool = False
 
 
+class TasksCounted(Event):
+    """A run on a large board reports the open tasks that have not changed only by their number."""
+
+    total: int
+    parked: int
+
+
 class DecisionNeeded(Event):
     kind: str
     text: str

@@ -30,7 +30,7 @@ _RETURN_CAUSES = {
 }
 _VERBOSE_EVENTS = (
     *(ev.AgentSaid, ev.ToolStarted, ev.ToolFinished, ev.ModelCalled, ev.MemberChanged),
-    *(ev.TrainChanged, ev.CIStarted, ev.ReviewStarted),
+    *(ev.TrainChanged, ev.CIStarted, ev.ReviewStarted, ev.TasksCounted),
 )
 
 
@@ -142,6 +142,8 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
         case ev.TaskChanged():
             status = event.status.replace("_", " ")
             return f"{status}: {event.reason or event.title}", highlight_of(event.status)
+        case ev.TasksCounted():
+            return f"{plural(event.total, 'more task')}, unchanged", "quiet"
         case ev.DecisionNeeded():
             return f"needs a decision ({event.kind}): {event.text}", "attention"
         case ev.Submitted():

@@ -1,7 +1,7 @@
 """Sorts past events by topic and by task, and reads the diffs and CI logs that they name."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -38,7 +38,17 @@ class History:
     mail: list[ev.Event] = field(default_factory=list)
     _by_task: dict[str, list[ev.Event]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, events: Iterable[ev.Event]) -> None:
+    def add(self, events: Sequence[ev.Event]) -> None:
+        self.add_to_topics(events)
+        for event in events:
+            for task_id in _tasks_that_show(event):
+                self._by_task[task_id].append(event)
+
+    def add_earlier(self, task_id: str, events: Iterable[ev.Event]) -> None:
+        """Put those of the events that belong to this task before the ones that it has."""
+        self._by_task[task_id][:0] = [each for each in events if task_id in _tasks_that_show(each)]
+
+    def add_to_topics(self, events: Iterable[ev.Event]) -> None:
         for event in events:
             if is_important(event):
                 self.important.append(event)
@@ -46,9 +56,6 @@ class History:
                 self.chat.append(event)
             if isinstance(event, ev.MailSent) and event.recipient != RUN:
                 self.mail.append(event)
-            if not isinstance(event, ev.ToolStarted | ev.ToolFinished):
-                for task_id in ev.tasks_of(event):
-                    self._by_task[task_id].append(event)
 
     def _belongs_in_chat(self, event: ev.Event) -> bool:
         match event:
@@ -82,6 +89,10 @@ class History:
         submissions = [event.commit for event in self.events_of(task, ev.Submitted)]
         head = task.submission or (submissions[-1] if submissions else None)
         return _diff(repo, task.base or "HEAD", head) if head else ""
+
+
+def _tasks_that_show(event: ev.Event) -> Sequence[str]:
+    return () if isinstance(event, ev.ToolStarted | ev.ToolFinished) else ev.tasks_of(event)
 
 
 @lru_cache(maxsize=8)

@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from gitteam import events as ev
 from gitteam.ui.formatting import clock, describe
 
 _POLL_SECONDS = 0.2
+_MOST_RUNS_WITHIN_A_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,36 @@ class EventFilter:
         )
 
 
-def latest_run_offset(log: Path) -> int:
-    """Find the byte at which the latest run begins, so that earlier runs need not be parsed."""
+def latest_run_offset(log: Path, after: int = 0) -> int:
+    """Find the byte at which the latest run begins, so that earlier runs need not be parsed.
+
+    Return 0 if no run starts after byte `after`.
+    """
     # The log may be missing, empty, damaged or too large to map.
     with (
         suppress(OSError, ValueError, LookupError, TypeError),
         log.open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
-        if (started := data.rfind(b'"type": "RunStarted"')) < 0:
+        starts = _run_starts(data, after)
+        if not (latest := next(starts, None)):
             return 0
-        data.seek(data.rfind(b"\n", 0, started) + 1)
-        run = json.loads(data.readline())["run"]
-        # A run that was resumed after a crash has started more than once.
-        first = data.find(f'"run": {json.dumps(run)}'.encode(), 0)
+        # A run that was resumed has started more than once, maybe with debates in between.
+        others = (offset for offset, run in starts if run != latest[1])
+        search_from = next(islice(others, _MOST_RUNS_WITHIN_A_RUN, None), after)
+        first = data.find(f'"run": {json.dumps(latest[1])}'.encode(), search_from)
         return data.rfind(b"\n", 0, max(first, 0)) + 1
     return 0
+
+
+def _run_starts(data: mmap.mmap, after: int) -> Iterator[tuple[int, str]]:
+    """Yield the offset and the run of each RunStarted, the latest first."""
+    end = len(data)
+    while (found := data.rfind(b'"type": "RunStarted"', after, end)) >= 0:
+        end = data.rfind(b"\n", 0, found) + 1
+        data.seek(end)
+        with suppress(ValueError, LookupError, TypeError):
+            yield end, json.loads(data.readline())["run"]
 
 
 def read_log(log: Path, *, last: bool = False, follow: bool = False) -> Iterator[ev.Event]:

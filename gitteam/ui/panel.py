@@ -15,8 +15,8 @@ from gitteam import events as ev
 from gitteam.gate.landers.checkout.stash_hint import split_stash_command
 from gitteam.text import one_line, printable
 from gitteam.ui.formatting import STYLES, clock, describe, duration, is_important, style_of
-from gitteam.ui.log import read_log
 from gitteam.ui.run_view import GateProgress, RunView
+from gitteam.ui.view_cache import load_view
 
 _MAX_NEEDS = 6
 
@@ -36,8 +36,7 @@ class Panel:
     def following(self, events: ev.EventLog) -> Iterator[None]:
         if events.path:
             # A resumed run has spent money already.
-            for event in read_log(events.path, last=True):
-                self._view.apply(event)
+            self._view, _ = load_view(events.path)
             self._view.mark_stopped()
         try:
             with events.listening(self._on_event):
@@ -137,6 +136,8 @@ def _gate_step(change: GateProgress) -> Text:
 
 def _summary(view: RunView, now: float) -> Text:
     counts = Counter(view.statuses.values())
+    if view.unlisted:
+        counts.update(parked=view.unlisted.parked, other=view.unlisted.total - view.unlisted.parked)
     total = counts.total() - counts["cancelled"]
     parts = [
         "PAUSED" if view.paused else "",

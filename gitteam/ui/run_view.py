@@ -1,6 +1,5 @@
 """Builds the current state of the latest run from its events."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from gitteam import events as ev
@@ -94,10 +93,12 @@ class RunView:
     budget_usd: float = 0
     members: dict[str, Member] = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)
+    unlisted: ev.TasksCounted | None = None
+    """This counts the open tasks that are not in `statuses`."""
     _changes: dict[str, GateProgress] = field(default_factory=dict)
     _train: list[str] = field(default_factory=list)
     _could_batch: bool = False
-    _spend_by_run: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
+    _spend_by_run: dict[str, Spend] = field(default_factory=dict)
 
     @property
     def run_id(self) -> str:
@@ -105,14 +106,14 @@ class RunView:
 
     @property
     def spent_usd(self) -> float:
-        return float(self._spend_by_run[self.run_id].cost_usd)
+        return float(self._spend_of(self.run_id).cost_usd)
 
     @property
     def spend_text(self) -> str:
         text = dollars(self.spent_usd)
         if self.started:  # In preflight, the budget is not known yet.
             text += f" of {dollars(self.budget_usd)}"
-        unpriced = self._spend_by_run[self.run_id].unpriced_calls
+        unpriced = self._spend_of(self.run_id).unpriced_calls
         return f"{text} + {plural(unpriced, 'unpriced call')}" if unpriced else text
 
     @property
@@ -146,12 +147,15 @@ class RunView:
         for name, member in self.members.items():
             self.members[name] = replace(member, state="stopped", detail="", task_id=None)
 
+    def _spend_of(self, run: str) -> Spend:
+        return self._spend_by_run.setdefault(run, Spend())
+
     def _apply_to_run(self, event: ev.Event) -> None:
         match event:
             case ev.RunStarted():
                 self.mark_stopped()
                 self.members = {LEAD: Member(LEAD, event.time)}
-                self.statuses.clear()
+                self.statuses, self.unlisted = {}, None
                 self.started, self.finished, self.budget_usd = event, None, event.budget_usd
             case ev.RunFinished():
                 self.mark_stopped()
@@ -170,10 +174,12 @@ class RunView:
                 self.members[name] = Member(name, event.time)
             case ev.TaskChanged(task_id=str(task_id)):
                 self.statuses[task_id] = event.status
+            case ev.TasksCounted():
+                self.unlisted = event
             case ev.TrainChanged():
                 self._train, self._could_batch = event.task_ids, event.could_batch
             case ev.ModelCalled():
-                self._spend_by_run[event.run].add(event)
+                self._spend_of(event.run).add(event)
 
     def _apply_to_gate(self, task_id: str, event: ev.Event) -> None:
         match event:

@@ -19,8 +19,8 @@ from gitteam.paths import TeamPaths
 from gitteam.team.lifecycle.schedule import open_here
 from gitteam.team.state.lead_question import waiting_question
 from gitteam.team.state.run_info import RunInfo, active_run
-from gitteam.ui.log import latest_run_offset
 from gitteam.ui.run_view import RunView
+from gitteam.ui.view_cache import load_view
 from gitteam.workspace.approvals.record import AccessRequest, ApprovalsFile
 
 RunState = Literal["none", "starting", "running", "paused", "ended", "crashed"]
@@ -178,15 +178,16 @@ class TeamStatus:
 class StatusReader:
     """Reads the team's status, and on later calls only what has changed. Its calls block."""
 
-    def __init__(self, paths: TeamPaths, *, earlier_runs: bool = False) -> None:
+    def __init__(self, paths: TeamPaths) -> None:
         self._paths = paths
         self._board = Board(paths)
         self._mailbox = Mailbox(paths)
-        self._view = RunView()
-        self._offset = 0 if earlier_runs else latest_run_offset(paths.events)
+        self._view, self._offset = load_view(paths.events)
+        self.first_offset = self._offset
+        """`read` returns the events from this byte of the log on."""
 
     def read(self) -> tuple[TeamStatus, list[ev.Event]]:
-        """Return the status, and the events that are new since the last call."""
+        """Return the status, and the events that are new since the last call or the start."""
         # Check before and after the read: a run that starts or ends meanwhile has not crashed.
         run = active_run(self._paths)
         events, self._offset = ev.read_events(self._paths.events, self._offset)

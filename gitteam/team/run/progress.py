@@ -10,12 +10,13 @@ from gitteam.board.task import Task
 from gitteam.config import LEAD, USER
 from gitteam.mailbox.message import QUIET
 from gitteam.model.limits import UsageLimits
-from gitteam.team.lifecycle.schedule import role_of
+from gitteam.team.lifecycle.schedule import CLAIMED, role_of
 from gitteam.team.state.mail_router import MailRouter
 from gitteam.team.state.pause import PauseSwitch
 from gitteam.team.state.roster import Roster
 
 STALL_SECONDS = 300.0
+_MOST_TASKS_LISTED_AT_START = 40
 
 
 @dataclass
@@ -26,6 +27,8 @@ class ProgressReporter:
     limits: UsageLimits
     events: ev.EventLog
     _tasks: Mapping[str, Task] | None = None
+    _unlisted: dict[str, str] = field(default_factory=dict)
+    """The status of each open task that has only been counted, and has not changed since."""
     _warned: set[str] = field(default_factory=set)
     _idle: dict[str, tuple[bool, str]] = field(default_factory=dict)
     """For each idle member, as last reported: whether it has shut down, and what it waits for."""
@@ -33,12 +36,10 @@ class ProgressReporter:
 
     def report_tasks(self, tasks: Mapping[str, Task]) -> None:
         """Emit TaskChanged for each task that differs from the last report."""
-        is_first, before = self._tasks is None, self._tasks or {}
-        self._tasks = tasks
-        for task in [task for task in tasks.values() if before.get(task.id) is not task]:
-            old = before.get(task.id)
-            if (is_first and task.finished) or (old and _shown(old) == _shown(task)):
-                continue
+        unlisted_before = len(self._unlisted)
+        before, self._tasks = self._tasks, tasks
+        for task in self._list_at_start(tasks) if before is None else _changed(before, tasks):
+            self._unlisted.pop(task.id, None)
             self.events.emit(
                 ev.TaskChanged(
                     task_id=task.id,
@@ -49,6 +50,17 @@ class ProgressReporter:
                     landed=task.status == "completed" and task.landing is not None,
                 )
             )
+        if len(self._unlisted) != unlisted_before:
+            statuses = list(self._unlisted.values())
+            self.events.emit(ev.TasksCounted(total=len(statuses), parked=statuses.count("parked")))
+
+    def _list_at_start(self, tasks: Mapping[str, Task]) -> list[Task]:
+        """Choose the open tasks to report one by one: those that the run holds, and some more."""
+        open_tasks = [task for task in tasks.values() if not task.finished]
+        idle = [t for t in open_tasks if t.claimed_by != "run" or t.status not in CLAIMED]
+        by_interest = sorted(idle, key=lambda task: task.status == "pending")
+        self._unlisted = {t.id: t.status for t in by_interest[_MOST_TASKS_LISTED_AT_START:]}
+        return [task for task in open_tasks if task.id not in self._unlisted]
 
     def warn_once(self, problems: Iterable[str]) -> None:
         for problem in problems:
@@ -129,6 +141,13 @@ class ProgressReporter:
             last.task_id,
             last.member,
         )
+
+
+def _changed(before: Mapping[str, Task], tasks: Mapping[str, Task]) -> Iterator[Task]:
+    for task in tasks.values():
+        old = before.get(task.id)
+        if old is not task and not (old and _shown(old) == _shown(task)):
+            yield task
 
 
 def _shown(task: Task) -> tuple[object, ...]:

@@ -2,10 +2,12 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from gitteam.paths import TeamPaths
 from gitteam.text import plural
 from gitteam.ui.app.commands import AppCommands
+from gitteam.ui.app.earlier_events import EarlierEvents
 from gitteam.ui.app.pages import Pages
 from gitteam.ui.app.paragraphs import Paragraph
 from gitteam.ui.app.prompt import with_slash_commands
@@ -35,9 +37,19 @@ class ContentReader:
     def __init__(self, paths: TeamPaths, commands: AppCommands) -> None:
         self._paths = paths
         self._commands = commands
-        self._observer = StatusReader(paths, earlier_runs=True)
-        self._history = History()
         self._task_diff = TaskDiff(paths)
+
+    @cached_property
+    def _observer(self) -> StatusReader:
+        return StatusReader(self._paths)
+
+    @cached_property
+    def _earlier(self) -> EarlierEvents:
+        return EarlierEvents(self._paths.events, self._observer.first_offset)
+
+    @cached_property
+    def _history(self) -> History:
+        return self._earlier.recent_history()
 
     def read(self, selection: SelectedRow, tab: str) -> ScreenContent:
         status, events = self._observer.read()
@@ -61,6 +73,7 @@ class ContentReader:
         match selection.kind:
             case "task":
                 task = status.tasks[selection.name]
+                self._earlier.add_task(self._history, task.id)
                 return f"{task.id}  {task.title}", pages.task(task, tab)
             case "member":
                 member = status.view.members[selection.name]
