@@ -17,6 +17,8 @@ ROWS = (
     "overhead",
     "durability",
     "worktree_reuse",
+    "large_repository",
+    "growth",
     "board_commands",
     "memory",
     "large_files",
