@@ -12,6 +12,7 @@ from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 
 DEFAULT_TEAM = "default"
+OBJECT_STORE = ".objects"
 
 
 def template(name: str) -> Path:
@@ -87,6 +88,11 @@ class TeamPaths:
         """Return `workspaces`, and then where that was under earlier values of GITTEAM_HOME."""
         folders = data_folders(self.repo.common_dir, data_home(), _former_data_home())
         return [folder / self.team for folder in folders]
+
+    @property
+    def object_store(self) -> Path:
+        """Return the folder of the git objects that every team's workspaces may read."""
+        return self.workspaces.parent / OBJECT_STORE
 
     @property
     def board_ref(self) -> str:

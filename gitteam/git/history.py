@@ -33,6 +33,12 @@ def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return optional(git, "merge-base", "--is-ancestor", commit, of) is not None
 
 
+def is_in_history(git: Git, commit: str, *tips: str) -> bool:
+    """Tell whether `commit` exists and one of `tips` contains it. A tip need not exist."""
+    options = ("-1", f"{commit}^{{commit}}", "--ignore-missing", "--not", *tips, "--")
+    return optional(git, "rev-list", *options) == ""
+
+
 def count_commits(git: Git, revisions: str) -> int:
     """Count 0 if `revisions` names something that does not exist."""
     return int(optional(git, "rev-list", "--count", revisions) or 0)

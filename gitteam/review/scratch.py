@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from gitteam.data_folders import listed_folders
 from gitteam.errors import GitteamError
 from gitteam.git.command import Git
 from gitteam.git.config import GITTEAM_IDENTITY
@@ -15,7 +16,7 @@ from gitteam.git.index import has_conflicts
 from gitteam.git.objects import commit_tree
 from gitteam.git.refs import tree_of
 from gitteam.git.repo import Repo
-from gitteam.paths import TeamPaths
+from gitteam.paths import OBJECT_STORE, TeamPaths
 from gitteam.storage import private_dir
 from gitteam.workspace.files.staging import tree_of_checkout
 
@@ -58,6 +59,12 @@ class ScratchPaths(TeamPaths):
     @property
     def workspaces(self) -> Path:
         return self.repo.folder / "workspaces" / self.team
+
+    @property
+    def object_store(self) -> Path:
+        """Use the clone's own store if it has one, since a long history takes long to pack."""
+        stores = (folder / OBJECT_STORE for folder in listed_folders(self.repo.common_dir))
+        return next(filter(Path.is_dir, stores), super().object_store)
 
 
 @contextmanager

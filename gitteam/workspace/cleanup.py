@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
-from gitteam.paths import TeamPaths
+from gitteam.paths import OBJECT_STORE, TeamPaths
+from gitteam.workspace.files.object_store import ObjectStore
 from gitteam.workspace.files.slots import Slot, Slots
 from gitteam.workspace.recovery import save_slot
 
@@ -28,6 +29,7 @@ def remove_idle_workspaces(paths: TeamPaths) -> list[CleanupResult]:
         for folder in slots.unreadable():
             why = "Its state.json is damaged. `gitteam doctor --repair` sets the folder aside."
             cleaned.append(CleanupResult(folder, kept_because=why))
+        ObjectStore(paths.repo, slots.folder.with_name(OBJECT_STORE)).remove()
     return cleaned
 
 

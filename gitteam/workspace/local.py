@@ -33,6 +33,7 @@ from gitteam.workspace.files.surprises import Surprises
 from gitteam.workspace.files.tree import Tree
 from gitteam.workspace.files.worktree import Worktree
 from gitteam.workspace.history import WorktreeHistory
+from gitteam.workspace.inheritance import handing_over
 from gitteam.workspace.own_sandbox import OwnSandbox
 from gitteam.workspace.preparation import Preparation
 from gitteam.workspace.reading.search import search_files
@@ -93,7 +94,8 @@ class LocalWorkspace:
         if not is_resumed:
             self._git_folder.clear()
             self._saved_output.clear()
-        self._history.begin(self._lease)
+        with handing_over(self._host, self._slot, self._lease):
+            self._history.begin(self._lease)
         extra_files.copy_granted_files(self._host, self._slot, self._worktree.timed_git)
         extra_files.make_mount_points(self._host, self._slot, self._access.granted_in_checkout)
         extra_files.fill_home(self._host, self._slot, self._access)
@@ -270,6 +272,8 @@ class LocalWorkspace:
             self._git_folder.is_current = False
             if self._sandbox.current:
                 self._git_folder.update()
+                if self._watch.may_have_processes:  # They cannot wait for the next command.
+                    self._git_folder.objects.update()
             return result
 
         return await self._run_git(call_and_update_git_folder)

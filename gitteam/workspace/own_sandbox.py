@@ -61,7 +61,9 @@ class OwnSandbox:
         async with self.locked():
             if self.current and not self.current.alive:
                 await run_to_completion(self.release())
-            if not self.current or not self.current.alive:
+            if self.current and self.current.alive:
+                await in_thread(self._git_folder.objects.update)
+            else:
                 await in_thread(self._prepare_mounts)
                 spec = self._access.spec(self._setup.overlays)
                 self.current = await self._idle.get(self._slot.state.generation, spec)
@@ -89,3 +91,4 @@ class OwnSandbox:
         self._setup.drop_overlays_on_tracked_files()
         extra_files.make_mount_points(self._host, self._slot, self.mounted)
         self._git_folder.update()
+        self._git_folder.objects.update()

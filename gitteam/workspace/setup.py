@@ -153,6 +153,7 @@ class Setup:
     async def _run_in_sandbox(self, script: str, trust: Trust) -> CommandResult:
         host, access, credentials = self._host, self._access, bool(trust.tree)
         await in_thread(write_certificates, host, self._slot)
+        await in_thread(self._git_folder.objects.update)
         with setup_credentials(host, self._slot, access) if credentials else nullcontext():
             sandbox = await host.kind.start(access.setup_spec(trust.hosts, credentials=credentials))
             watch = Watch(self._slot, host.caps, is_strict=True)

@@ -75,7 +75,7 @@ class Discussion:
 
     async def _workspace(self, member: str) -> Workspace | None:
         if self.pool and member not in self._workspaces:
-            lease = Lease(purpose="scratch", commit=self.files.commit)
+            lease = Lease(purpose="task", commit=self.files.commit)
             self._workspaces[member] = workspace = await self.pool.open(lease)
             self.cleanup.push_async_callback(workspace.close)
             if not (setup := await workspace.prepare()).ok:

@@ -24,7 +24,7 @@ _OFFLINE_ENV = {
 
 
 class Access:
-    """`root` and `home` are the paths at which commands see the slot's folders."""
+    """`root`, `home` and `objects` are the paths at which commands see the slot's folders."""
 
     def __init__(self, host: Host, slot: Slot, lease: Lease) -> None:
         self._host, self._slot, self._lease = host, slot, lease
@@ -34,11 +34,7 @@ class Access:
         self.home_files = lease.grants.home_files
         self.root = self._path_in_sandbox(slot.tree, host.mount_path)
         self.home = self._path_in_sandbox(slot.home, "/gitteam/home")
-
-    def object_folders(self) -> dict[Path, Path]:
-        """Map each folder of git objects to the path at which commands see it."""
-        folders = enumerate(self._host.object_folders)
-        return {each: self._path_in_sandbox(each, f"/gitteam/objects/{n}") for n, each in folders}
+        self.objects = self._path_in_sandbox(slot.objects, "/gitteam/objects")
 
     @cached_property
     def granted_in_checkout(self) -> dict[str, Path]:
@@ -78,12 +74,8 @@ class Access:
             *(Mount(path, path, "write") for path in write),
             Mount(self._slot.tree, self.root, "read" if read_only else "write"),
             Mount(self._slot.home, self.home, "write"),
+            Mount(self._slot.objects, self.objects),
         ]
-        for folder, target in self.object_folders().items():
-            mounts.append(Mount(folder, target))
-            if target != folder and (folder / "info/alternates").exists():
-                # That file names folders by their paths on the host, so an empty folder hides it.
-                mounts.append(Mount(self._slot.empty_folder, target / "info"))
         mounts += [Mount(folder, self.root / name, "overlay") for name, folder in overlays.items()]
         return Spec(
             cwd=self.root,

@@ -1,6 +1,6 @@
 """Writes the `.git` folder that commands see in a worktree. All calls block.
 
-It is a repository of its own, which borrows only the objects of the user's, so it holds no
+It is a repository of its own, which is given only the objects that its refs reach, so it holds no
 credential, stash or state of gitteam's. Commands may change it in any way: git on the host never
 uses it, and it is written through `Tree`, which follows no link.
 """
@@ -11,15 +11,16 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from gitteam.git.command import GitError
+from gitteam.git.command import GitError, GitFailed
 from gitteam.git.config import submodule_paths
-from gitteam.git.index import ALWAYS_IGNORED, mark_unmerged, submodule_commits
+from gitteam.git.index import ALWAYS_IGNORED, mark_unmerged, submodule_commits, write_tree
 from gitteam.git.refs import list_refs
 from gitteam.workspace.base import PathRefused
 from gitteam.workspace.environment.access import SYSTEM_GIT_CONFIG, Access
 from gitteam.workspace.environment.git_settings import config_text
 from gitteam.workspace.environment.hook_files import HookFiles
 from gitteam.workspace.environment.host import Host
+from gitteam.workspace.environment.readable_objects import ReadableObjects
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree
 from gitteam.workspace.files.worktree import Worktree
@@ -45,10 +46,12 @@ class GitFolder:
         self._home = Tree(slot.home)
         self._folder = slot.tree / ".git"
         self.is_current = False
+        self.objects = ReadableObjects(host, slot)
+        self._is_resumed = True
 
     def clear(self) -> None:
         """Remove all that git commands of the slot's last user left behind."""
-        slot = self._slot
+        slot, self._is_resumed = self._slot, False
         if any(slot.files.lstat(f".git/{name}") for name in _SIGNS_OF_A_DOWNLOAD):
             slot.update(setup_inputs="")  # Set-up may have fetched it, so it must run again.
         if slot.files.lstat(".gitmodules"):
@@ -111,10 +114,9 @@ class GitFolder:
             slot.files.remove(f".git/{name}")
         slot.files.remove(".git/objects/info")
         slot.files.make_folder(".git/hooks")
-        self._write_refs(head)
+        self.objects.want(self._write_refs(head), self._own_objects(head))
         self._write_settings()
-        folders = self._access.object_folders().values()
-        self._put("objects/info/alternates", os.fsencode("".join(f"{each}\n" for each in folders)))
+        self._put("objects/info/alternates", os.fsencode(f"{self._access.objects}\n"))
         if (shallow := self._host.repo.common_dir / "shallow").exists():
             self._put("shallow", shallow.read_bytes())
         index = slot.index
@@ -122,6 +124,15 @@ class GitFolder:
             index = self._index_with_conflicts()
         # git needs the original time to notice edits that were made in the same second.
         slot.files.replace(".git/index", index.read_bytes(), modified_ns=index.stat().st_mtime_ns)
+
+    def _own_objects(self, head: str) -> list[str]:
+        state = self._slot.state
+        own = [head, state.head, *(entry.split()[1] for entry in state.unmerged)]
+        if self._is_resumed:
+            self._is_resumed = False
+            with suppress(GitFailed):  # If a save was cut short, no commit has what it staged.
+                own.append(write_tree(self._worktree.git))
+        return own
 
     def _index_with_conflicts(self) -> Path:
         """There is no MERGE_HEAD, since `git merge --abort` would undo the target's changes."""
@@ -132,7 +143,8 @@ class GitFolder:
         mark_unmerged(git, self._slot.state.unmerged)
         return index
 
-    def _write_refs(self, head: str) -> None:
+    def _write_refs(self, head: str) -> dict[str, str]:
+        """Return the id of each ref that comes from the user's repository."""
         host, files, branch = self._host, self._slot.files, self._slot.state.branch
         branches = [f"refs/heads/{name}" for name in (host.target, "main", "master") if name]
         refs = list_refs(host.repo.git, "refs/tags", "refs/remotes", *branches)
@@ -143,6 +155,7 @@ class GitFolder:
             files.remove(f".git/refs/heads/{branch}.lock")
             self._put(f"refs/heads/{branch}", f"{head}\n".encode())
         self._put("HEAD", os.fsencode(f"ref: refs/heads/{branch}\n" if branch else f"{head}\n"))
+        return refs
 
     def _write_settings(self) -> None:
         slot, user, folder = self._slot, self._host.git_settings, self._access.root / ".git"

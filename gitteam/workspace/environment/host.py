@@ -22,6 +22,7 @@ from gitteam.workspace.environment.http_mocks import mocks_plain_http
 from gitteam.workspace.environment.registries import Registries
 from gitteam.workspace.environment.toolchains import CREDENTIAL_PATHS, Toolchains, find_toolchains
 from gitteam.workspace.files.commit_hooks import find_hooks
+from gitteam.workspace.files.object_store import ObjectStore
 
 PYTHON_SITE = Path(__file__).with_name("python_site")
 
@@ -53,6 +54,7 @@ class Host:
         self.toolchains = Toolchains()
         if kind.uses_host_tools:
             self.toolchains = find_toolchains(venvs, self.registries.paths)
+        self.object_store = ObjectStore(self.repo, paths.object_store)
         self.commit_hooks = find_hooks(self.repo)
         self.target = config.target or self.repo.current_branch()
         # Commands that can reach the same server on the host run one at a time.
@@ -63,18 +65,6 @@ class Host:
     @cached_property
     def git_settings(self) -> GitSettings:
         return GitSettings(self.repo)
-
-    @cached_property
-    def object_folders(self) -> list[Path]:
-        """List the repository's folder of git objects, and its alternates."""
-        own = self.repo.git.env.get("GIT_OBJECT_DIRECTORY", self.repo.common_dir / "objects")
-        folders = [Path(own).resolve()]
-        for folder in folders:
-            if (alternates := folder / "info/alternates").exists():
-                names = os.fsdecode(alternates.read_bytes()).splitlines()
-                others = ((folder / name).resolve() for name in names)
-                folders += [each for each in others if each.is_dir() and each not in folders]
-        return folders
 
     @cached_property
     def tools(self) -> tuple[Path, ...]:

@@ -35,6 +35,8 @@ class SlotState:
     """In a spare slot, the files are exactly those of this commit."""
     made_by: int = 0
     """Only this process trusts `untouched_at`: a spare that another made may be weeks old."""
+    used_by: str = ""
+    """This tells whose commands have run here: a commit's, or agents'. It is empty if unknown."""
     left_out: list[str] = field(default_factory=list)
     """These paths were copied or mounted from the user's checkout, and are never committed."""
     home_links: list[str] = field(default_factory=list)

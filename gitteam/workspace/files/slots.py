@@ -32,7 +32,7 @@ class Slot:
         self._lock = lock
         self._copies = copies
         self.number = int(folder.name)
-        self.tree, self.home, self.empty_folder = folder / "tree", folder / "home", folder / "empty"
+        self.tree, self.home, self.objects = folder / "tree", folder / "home", folder / "objects"
         self.index = folder / "index"
         self.files = Tree(self.tree)
 
@@ -56,7 +56,7 @@ class Slot:
         return excluded_paths(self.state, self.files)
 
     def make_folders(self) -> None:
-        for folder in (self.tree, self.home, self.empty_folder):
+        for folder in (self.tree, self.home, self.objects):
             folder.mkdir(exist_ok=True)
         # A killed run's git process may still be running, so wait before calling its lock stale.
         index_lock, deadline = self.folder / "index.lock", awake_time() + _ORPHANED_GIT_SECONDS

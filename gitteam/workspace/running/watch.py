@@ -116,21 +116,21 @@ class Watch:
                 self._polling.cancel()
 
     async def _poll(self) -> None:
-        while self._may_have_processes:
+        while self.may_have_processes:
             is_quiet = not self._usage.is_working and self._started_at < self._checked_at
             seconds = _QUIET_SECONDS if is_quiet else _WORKING_SECONDS
             due = awake_time() + seconds
             # Close to the cap, the disk is checked more often than the processes.
-            while self._may_have_processes and (left := due - awake_time()) > 0:
+            while self.may_have_processes and (left := due - awake_time()) > 0:
                 safe = max(self._disk.room / _FASTEST_DISK, _SHORTEST_SECONDS)
                 await asyncio.sleep(min(left, safe))
                 if safe < left:
                     await self.check_disk()
-            if self._may_have_processes:
+            if self.may_have_processes:
                 await self._check()
 
     @property
-    def _may_have_processes(self) -> bool:
+    def may_have_processes(self) -> bool:
         was_started = self._started_at >= self._checked_at
         return self._is_following and (self._usage.has_processes or was_started)
 
