@@ -50,6 +50,8 @@ class Returned:
     text: str
     merge: str | None = None
     """A commit with the target's files, to merge into the worktree first."""
+    conflicted: tuple[str, ...] = ()
+    """The author is to resolve a conflict in these files."""
 
 
 @dataclass(frozen=True)

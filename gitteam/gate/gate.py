@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import aclosing
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,9 @@ from gitteam.gate.base import (
 )
 from gitteam.gate.candidate import Candidates, Change, MergeProblem
 from gitteam.gate.ci import CI, CIRun, CIRunner, guess_note
+from gitteam.gate.conflicts.attempts import Attempts
+from gitteam.gate.conflicts.resolver import Resolver
+from gitteam.gate.conflicts.turns import Turns
 from gitteam.gate.prechecks import Prechecks, format_paths
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
 from gitteam.gate.train.lock import TargetLock
@@ -32,6 +36,7 @@ from gitteam.paths import TeamPaths
 from gitteam.review.base import Review, Reviewer
 from gitteam.review.output.text import feedback_text
 from gitteam.secrets import Secrets
+from gitteam.workspace.base import Workspaces
 from gitteam.workspace.environment.denials import explain_denial
 from gitteam.workspace.environment.withheld import explain_withheld
 
@@ -47,14 +52,17 @@ class Gate:
         lander: Lander,
         events: EventLog,
         secrets: Secrets,
+        workspaces: Workspaces | None = None,
     ) -> None:
+        self.turns = Turns()
+        self._resolver = Resolver(paths.repo, workspaces)
         self._base_may_be_red = False
         self._held: dict[Submission, Held] = {}
         self._config, self._root = config, paths.repo.root
         self._lander = lander
         self._candidates = Candidates(paths.repo)
         self._prechecks = Prechecks(paths.repo, config, secrets)
-        self._verdicts = Verdicts(paths.state / "verdicts", reviewer, events)
+        self._verdicts = Verdicts(paths.repo, paths.state / "verdicts", reviewer, events)
         self._ci = CI(paths, config, ci_runner, events)
         self._locks, self._events = paths.shared / "locks", events
         self._moves = defaultdict[str, TargetMoves](TargetMoves)
@@ -117,24 +125,37 @@ class Gate:
                 f"The change was stopped because {'; '.join(checked.leaks)}. Remove that. Read "
                 "secrets from the environment, and generate a test's keys when it runs.",
             )
-        ask_reviewer = partial(self._verdicts.review, change, checked.reviewer_notes)
-        entry = TrainEntry(change, before_landing, ask_reviewer)
-        try:
-            if checked.approval_reasons:
-                reasons = " ".join(checked.approval_reasons)
-                return await self._outcome(entry, await self._hold_if_good(entry, tip, reasons))
-            result = await self._train.process(entry)
-            # The entry may have left only because its review had not finished.
-            if isinstance(result, ReviewNotPassed):
-                await entry.start_review()
-                if entry.has_ship:
-                    result = await self._train.process(entry)
-            if isinstance(result, Landed) and entry.review:
-                self._verdicts.warn_of_unreviewed(entry.task_id, entry.review)
-            return await self._outcome(entry, result)
-        finally:
-            if entry.review_task and entry.review_task.cancel():
-                await asyncio.wait([entry.review_task])
+        attempts = Attempts(
+            change=change,
+            checked=checked,
+            before_landing=before_landing,
+            process=partial(self._process, " ".join(checked.approval_reasons)),
+            turns=self.turns,
+            resolver=self._resolver,
+            prechecks=self._prechecks,
+            verdicts=self._verdicts,
+            events=self._events,
+        )
+        with self.turns.in_gate(submission.task_id):
+            async with aclosing(attempts):
+                entry, result = await attempts.run()
+                outcome = await self._outcome(entry, result)
+        if isinstance(outcome, Landed) and entry.review:
+            self._verdicts.warn_of_unreviewed(entry.task_id, entry.review)
+        if isinstance(outcome, Returned) and entry.change.resolution:
+            return await self._explain_rejected_merge(change, entry, outcome)
+        return outcome
+
+    async def _process(self, approval_reasons: str, entry: TrainEntry) -> TrainResult:
+        if approval_reasons:
+            return await self._hold_if_good(entry, await self._lander.tip(), approval_reasons)
+        result = await self._train.process(entry)
+        # The entry may have left only because its review had not finished.
+        if isinstance(result, ReviewNotPassed):
+            await entry.start_review()
+            if entry.has_ship:
+                return await self._train.process(entry)
+        return result
 
     async def _hold_if_good(self, entry: TrainEntry, tip: str, reasons: str) -> TrainResult:
         """Test and review outside the train, so that a person is asked only about a good change."""
@@ -169,7 +190,16 @@ class Gate:
         if not problem.conflicts:
             return Returned("empty", f"The submission changes nothing on {target}.", merge)
         text = f"The change conflicts with {target} in: {format_paths(problem.conflicts)}."
-        return Returned("conflict", text, merge)
+        return Returned("conflict", text, merge, problem.conflicts)
+
+    async def _explain_rejected_merge(
+        self, change: Change, merged: TrainEntry, rejection: Returned
+    ) -> Returned:
+        """Give the author the conflict itself, since the fault may be in how code resolved it."""
+        problem = MergeProblem(merged.change.fork, merged.change.resolved_files)
+        conflict = await self._explain_merge_problem(change, problem)
+        tried = "gitteam merged the two without you, but the result did not pass:"
+        return replace(conflict, text=f"{conflict.text} {tried}\n\n{rejection.text}")
 
     async def _explain_ci_failure(self, change: Change, failure: CIFailed) -> Returned | Failed:
         target, run, base = self._lander.target, failure.run, failure.base
@@ -206,5 +236,7 @@ def _with_review(fault: Returned | Failed | None, review: Review | None) -> Retu
     findings = feedback_text(review)
     returned = Returned("findings", findings)
     if isinstance(fault, Returned):
-        returned = replace(fault, text=f"{fault.text}\n\n{findings}")
+        # With findings it is more than a conflict, and spends a round.
+        cause = "findings" if fault.cause == "conflict" else fault.cause
+        returned = Returned(cause, f"{fault.text}\n\n{findings}", fault.merge)
     return replace(returned, cause="rework") if review.verdict == "REWORK" else returned

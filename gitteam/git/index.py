@@ -138,6 +138,12 @@ def add_content(git: Git, name: str, mode: str, content: bytes) -> None:
     _update_index(git, [f"{mode} {blob}\t{name}"], "--index-info")
 
 
+def add_stored_content(git: Git, name: str, mode: str, content: bytes) -> None:
+    """Stage a file with exactly this content: no filter or line ending is applied."""
+    blob = run(git, "hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+    _update_index(git, [f"{mode} {blob}\t{name}"], "--index-info")
+
+
 def unsafe_line_endings(git: Git, names: Collection[str]) -> list[str]:
     """Stage these files, and list those that `core.safecrlf = true` would refuse."""
     git = git.with_settings("core.safecrlf=warn")

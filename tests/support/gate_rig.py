@@ -150,6 +150,7 @@ class Rig:
             lander=self.lander,
             events=log,
             secrets=secrets or Secrets(),
+            workspaces=workspaces,
         )
         self.gates.append(self.gate)
 

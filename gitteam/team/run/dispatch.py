@@ -77,6 +77,7 @@ class Dispatcher:
                 self.gate_jobs.start(task, tasks)
             elif task.status == "in_progress" and not task.awaits_decision:
                 self._start_work(task)
+        self.gate_jobs.keep_places(ours, is_anyone_working=bool(self.roster.busy))
         await self._claim_ready_tasks(tasks, ours)
 
     def wake_lead(self, unread: Sequence[Message]) -> None:

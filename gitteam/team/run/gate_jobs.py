@@ -49,6 +49,21 @@ class GateJobs:
             self.held_until.pop(task.id, None)
             self.jobs.start("gate", partial(self._deliver, task), task)
 
+    def keep_places(self, tasks: Iterable[Task], *, is_anyone_working: bool) -> None:
+        """Let a change keep its turn only while it is sure to move, so that none waits in vain."""
+        in_gate = {job.task.id for job in self.jobs if job.kind == "gate" and job.task}
+        places = {}
+        for task in tasks:
+            if task.status == "in_review":
+                # One that is held tries again every few seconds, and must not stop others.
+                is_moving = task.id in in_gate and not task.reason
+            else:
+                # If no teammate is at work on it, it gets the next one that is free.
+                is_moving = bool(task.conflicted) and (is_anyone_working or task.id in in_gate)
+            if is_moving and not task.awaits_decision:
+                places[task.id] = task.conflicted
+        self.delivery.gate.turns.keep_places(places)
+
     def awaits_merge(self, task: Task) -> bool:
         """Tell whether this run has tested the submission, and found it in its pull request."""
         return task.id in self._in_pull_request and task.status == "in_review" and bool(task.reason)
@@ -91,9 +106,9 @@ class GateJobs:
                 asyncio.get_running_loop().call_later(delay + 0.01, self.wake.set)
             case Returned() as returned:
                 feedback = self.delivery.announce_return(task, returned)
+                at_the_cap = rounds.why_capped(task, self.config, is_conflict=feedback.is_conflict)
                 task = await self.board.send_back(task, feedback, self.config)
-                at_the_cap = rounds.used_up(task.rounds, self.config)
-                await self.parking.follow_up(task, tell_lead=at_the_cap)
+                await self.parking.follow_up(task, tell_lead=bool(at_the_cap))
             case Failed(text=text):
                 await self.parking.park(task, text, tell_lead=False)
                 if says_budget_is_spent(text):

@@ -144,6 +144,7 @@ async def open_gate(
             lander=lander,
             events=events,
             secrets=opened.secrets,
+            workspaces=pool,
         )
         board = RunBoard(team.board, wake, run.id)
         try:

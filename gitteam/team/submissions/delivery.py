@@ -112,7 +112,13 @@ class Delivery:
         """Emit ChangeReturned, and give the feedback to record on the board."""
         cause, text = returned.cause, returned.text
         self.events.emit(ChangeReturned(task_id=task.id, member=task.owner, cause=cause, text=text))
-        return Feedback(text, returned.merge, fresh_conversation=cause == "rework")
+        return Feedback(
+            text,
+            returned.merge,
+            fresh_conversation=cause == "rework",
+            is_conflict=cause == "conflict",
+            conflicted=returned.conflicted,
+        )
 
     async def _submit(
         self, task: Task, submission: Submission, before_landing: BeforeLanding
