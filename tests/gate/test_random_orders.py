@@ -25,14 +25,14 @@ def files_of(task, kind):
     return {task: f"{task}\n", **extra.get(kind, {})}
 
 
-async def drive(rig, seed):
+async def drive(rig, seed, ci_batch):
     chance = random.Random(seed)
     rig.project.commit({"function": "def f(): ...\n", "contested": "nobody\n"})
     rig.project.git("switch", "--detach")
-    rig.restart(ci_parallel=chance.randint(1, 4))
+    rig.restart(ci_parallel=chance.randint(1, 4 if ci_batch == 1 else 2), ci_batch=ci_batch)
     gates = rig.gates[-1:]
     if chance.random() < 0.3:
-        rig.restart(ci_parallel=2)
+        rig.restart(ci_parallel=2, ci_batch=ci_batch)
         gates.append(rig.gate)
     kinds = {f"t{number}": chance.choice(KINDS) for number in range(TASKS)}
     submits, submissions, users = {}, {}, []
@@ -60,6 +60,8 @@ async def drive(rig, seed):
         rig.ci.hold(task)
         moves += [partial(move, task) for move in (submit, rig.reviewer.release, rig.ci.release)]
     chance.shuffle(moves)
+    if ci_batch > 1:  # Changes have to queue for batches to form.
+        moves.sort(key=lambda move: move.func == rig.ci.release)
     for move in moves:
         move()
         await asyncio.sleep(chance.choice((0, 0.002, 0.03)))
@@ -72,14 +74,19 @@ async def drive(rig, seed):
     "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 100))]
 )
 async def test_only_proven_changes_land_and_no_good_one_starves(rig, seed):
-    start, kinds, submissions, users, outcomes = await drive(rig, seed)
+    ci_batch = 4 if seed % 3 == 2 else 1
+    start, kinds, submissions, users, outcomes = await drive(rig, seed, ci_batch)
 
     landings = {t: end.landing for t, end in outcomes.items() if isinstance(end, Landed)}
     history = process.run(rig.git, "rev-list", f"{start}..main").split()
     assert sorted(history) == sorted([*users, *(landing.commit for landing in landings.values())])
+    tips = set(process.run(rig.git, "reflog", "--format=%H", "main").split())
     for task, landing in landings.items():
-        assert process.run(rig.git, "rev-parse", landing.commit + "^{tree}") in rig.ci.passed
-        assert not faults_in(rig.files(landing.commit))
+        tested = landing.batch_commit or landing.commit
+        assert (landing.commit in tips) == (tested == landing.commit) and tested in tips
+        assert ci_batch > 1 or tested == landing.commit
+        assert process.run(rig.git, "rev-parse", tested + "^{tree}") in rig.ci.passed
+        assert not faults_in(rig.files(tested))
         assert landing.submission == submissions[task].commit in rig.reviewer.shipped
         assert landing in rig.recorded
         changed = process.run(rig.git, "diff", "--name-only", f"{landing.commit}^!").split()

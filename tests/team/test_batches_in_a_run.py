@@ -12,6 +12,8 @@ from gitteam.team.submissions.delivery import Delivery
 from gitteam.team.user.verify import verify
 from tests.support.team import add_easy_task, landed_files, make_team, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def team(project, model, monkeypatch):

@@ -22,8 +22,8 @@ class TargetMoves:
         self._lost_runs = 0
         self._longest_run = _LEAST_QUIET_SECONDS
 
-    def record_verdict(self, tip: str) -> None:
-        """Start counting anew, since a run has ended in time and left the target at `tip`."""
+    def record_run_in_time(self, tip: str) -> None:
+        """Start counting anew, since a run decided on a change. That left the target at `tip`."""
         self._tip, self._lost_runs, self._longest_run = tip, 0, _LEAST_QUIET_SECONDS
 
     def record_tip(self, tip: str, entries: Sequence[TrainEntry]) -> None:

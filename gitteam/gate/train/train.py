@@ -204,7 +204,7 @@ class Train:
             return
         if isinstance(fault, CIFailed):
             self.sizing.record_red()
-            self.moves.record_verdict(tip)
+            self.moves.record_run_in_time(tip)
         self._remove(entry, fault)
 
     async def _wait_for_verdict(self) -> None:
@@ -227,7 +227,9 @@ class Train:
             self._landing = []
         if isinstance(last := results.get(members[-1]), Landed):
             self.sizing.record_green(len(members))
-            self.moves.record_verdict(last.landing.commit)
+            self.moves.record_run_in_time(last.landing.commit)
+        elif results:
+            self.moves.record_run_in_time(proofs[0].parent)
         for entry in members:
             if entry in results or entry.withdrawn:
                 self._remove(entry, results.get(entry, _STOPPED))
