@@ -67,15 +67,16 @@ async def test_it_takes_a_task_gets_fix_first_fixes_it_and_lands(project, model,
     assert steps == ["Write", "Bash", "Submit", "Write", "Submit"]
 
 
-async def test_as_a_reviewer_it_has_only_gitteams_read_tools(model, team_with):
+async def test_as_a_reviewer_it_has_only_gitteams_tools(model, team_with):
     team = team_with("reviewer")
     model.on(coder_of("a"), call("Write", file_path="a.txt", content="text\n"), submit())
-    model.on(reviewer_of("a"), call("Read", file_path="a.txt"), ship())
+    check = call("RunWithoutChange", command="test -e a.txt")
+    model.on(reviewer_of("a"), call("Read", file_path="a.txt") + check, ship())
 
     assert (await team.run()).exit_code == 0
     first, second = requests_of(model, reviewer_of("a"))
     assert all(tool.startswith("gitteam_") for tool in first.tools)
-    assert "text" in second.last_message
+    assert "text" in second.text and "Exit code 1." in second.text
 
 
 async def test_it_is_never_left_to_pick_a_provider(model, team_with):

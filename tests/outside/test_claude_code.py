@@ -103,9 +103,8 @@ async def test_a_whole_team_runs_on_a_sign_in_with_no_api_key(project, model, ho
         + bash(f"cat ~/.claude/history.jsonl {home}/.claude/history.jsonl"),
         submit(),
     )
-    model.on(
-        reviewer_of("a"), bash("touch x") + call("Read", file_path="a.txt"), say("SHIP"), ship()
-    )
+    reading = call("Write", file_path="x", content="") + call("Read", file_path="a.txt")
+    model.on(reviewer_of("a"), reading + bash("test -e a.txt"), say("SHIP"), ship())
 
     result = await team.run("add a file")
 
@@ -115,7 +114,9 @@ async def test_a_whole_team_runs_on_a_sign_in_with_no_api_key(project, model, ho
     }
     assert not any("private history" in r.text or "dummy-token" in r.text for r in model.requests)
     first, after_tools, reminded = requests_of(model, reviewer_of("a"))
-    assert "mcp__gitteam__Verdict" in first.tools and not first.offers("Bash")
+    assert "mcp__gitteam__Verdict" in first.tools and "Bash" not in first.tools
+    (command,) = team.board.get("a").landing.review_commands
+    assert command == "reviewer, with the change, exit 0: test -e a.txt"
     assert (first.system + first.text).count("Reviewers must ship.") == 1, "only in the diff"
     assert "No such tool" in after_tools.last_message and "see @~" in after_tools.last_message
     assert "without calling Verdict" in reminded.last_message

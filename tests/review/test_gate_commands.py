@@ -84,22 +84,23 @@ async def test_a_review_that_runs_nothing_opens_nothing(review, model, project):
     assert not list(project.paths.workspaces.glob("*/tree"))
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "kernel"])
+@pytest.mark.parametrize("sandbox", ["auto", "kernel", "docker"])
 async def test_commands_see_their_checkout_and_leave_nothing(
-    in_gate, change, model, project, sandbox
+    in_gate, change, model, project, sandbox, request
 ):
     spoil = "echo spoiled | tee app made ~/made; setsid sleep 8641 >/dev/null 2>&1 &"
     steps = [bash("sh tests/check && cat built && echo $CI"), without("sh tests/check")]
     steps += [bash(spoil), bash("cat made"), call("Read", file_path="app")]
     model.on(reviewer(), *steps, ship())
     refs = project.git("for-each-ref")
+    settings = request.getfixturevalue("docker_settings") if sandbox == "docker" else {}
 
-    async with in_gate(sandbox=sandbox, setup="echo set-up > built") as gate:
+    async with in_gate(sandbox=sandbox, setup="echo set-up > built", **settings) as gate:
         result = await gate.review(change)
         assert not running("8641")
         assert not list(project.paths.workspaces.rglob("made"))
 
-    answers = [request.last_message for request in model.requests[1:]]
+    answers = [each.last_message for each in model.requests[1:]]
     assert answers[0].split("\n") == ["new", "set-up", "true", "Exit code 0."]
     assert "test files of the change: tests/check." in answers[1] and "Exit code 1." in answers[1]
     assert "spoiled" in answers[3] and "spoiled" not in answers[4]
