@@ -38,8 +38,8 @@ RUNNING_COMMANDS = """\
 # Running commands
 
 Bash runs in a throwaway checkout of the change, and RunWithoutChange in one of its base plus its \
-test files. Both are set up as for CI. You may write files there, and your next command sees them, \
-but Read and Grep do not, and nothing is kept. Their output is material to judge too.
+test files. Both are set up as for CI. A file that you write stays in that one checkout: Read \
+and Grep do not see it, and nothing is kept. Their output is material to judge too.
 
 - Check that new tests fail without the change: run just those with RunWithoutChange, and read why \
 they fail. A missing runner or dependency shows nothing. A test of new behaviour or of a fix that \
@@ -47,7 +47,7 @@ passes there proves nothing, which is a major finding. Tests that pin existing b
 Skip this check if your role has another focus.
 - Reproduce a suspected fault with Bash before you block on it, and put the command and its result \
 in the finding. If it cannot be run here, say so, and judge it from the code.
-- CI runs the whole suite, so do not. Each command that you run is recorded with your verdict."""
+- Each command is recorded with your verdict. Leave the whole suite to CI, whose command is: {ci}"""
 
 NO_SANDBOX = """\
 You cannot run commands: with `sandbox = "none"`, nothing would keep them from changing files."""

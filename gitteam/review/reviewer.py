@@ -167,8 +167,9 @@ class AgentReviewer:
             return await self._ask_for_verdict(job)
         if commands.workspaces.sandbox == "none":
             return await self._ask_for_verdict(job, NO_SANDBOX)
+        rules = RUNNING_COMMANDS.format(ci=self.config.ci)
         async with commands.open(job.request, job.role, job.name()) as checkouts:
-            review = await self._ask_for_verdict(job, RUNNING_COMMANDS, checkouts.tools())
+            review = await self._ask_for_verdict(job, rules, checkouts.tools())
         return replace(review, commands=checkouts.log.lines())
 
     async def _review_outside_gate(self, job: _Job) -> Review:

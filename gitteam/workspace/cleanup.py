@@ -1,10 +1,10 @@
 """Saves the work in workspaces that no process is using, and removes them."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gitteam.errors import GitteamError
+from gitteam.errors import GitteamError, Refused
 from gitteam.git.repo import Repo
 from gitteam.paths import OBJECT_STORE, TeamPaths
 from gitteam.workspace.files.object_store import ObjectStore
@@ -39,6 +39,16 @@ def save_abandoned_work(paths: TeamPaths) -> None:
         for slot in idle:
             with suppress(GitteamError):  # The work then stays in the worktree.
                 save_slot(paths.repo, slot)
+
+
+def wipe_abandoned_reviews(paths: TeamPaths) -> None:
+    """Delete what reviewers wrote in a process that was killed."""
+    slots = Slots(paths)
+    for folder, state in slots.states().items():
+        if state.purpose == "review" and (folder / "tree").exists():
+            # If it is refused, a review in another process is using it.
+            with suppress(Refused), closing(slots.lock(folder, "a review")) as slot:
+                slot.wipe()
 
 
 def _save_and_remove(repo: Repo, slots: Slots, slot: Slot) -> CleanupResult:

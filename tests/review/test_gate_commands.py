@@ -19,6 +19,7 @@ from gitteam.review.reviewer import AgentReviewer
 from gitteam.roles.library import load_roles
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Lease
+from gitteam.workspace.cleanup import wipe_abandoned_reviews
 from tests.support.team import coder_of, submit, until, write
 
 BOTH = {"Bash", "RunWithoutChange"}
@@ -78,8 +79,9 @@ def review(in_gate, change):
 
 async def test_a_review_that_runs_nothing_opens_nothing(review, model, project):
     model.on(reviewer(), ship())
-    assert (await review()).commands == ()
+    assert (await review(ci="make {check}")).commands == ()
     [request] = model.requests
+    assert "make {check}" in request.system
     assert set(request.tools) >= BOTH and "fail without the change" in request.system
     assert not list(project.paths.workspaces.glob("*/tree"))
 
@@ -119,6 +121,16 @@ async def test_what_a_killed_review_left_is_seen_by_nobody(in_gate, change, proj
         for purpose in ("ci", "review"):
             workspace = await pool.open(Lease(purpose=purpose, commit=change.head))
             assert (await workspace.run("test ! -e left -a ! -e ~/left", timeout=60)).ok
+
+
+async def test_the_next_gate_deletes_the_checkouts_of_dead_reviews_only(in_gate, change, project):
+    async with in_gate() as gate:
+        lease = Lease(purpose="review", commit=change.head)
+        _, dead = [await gate.commands.workspaces.open(lease) for _ in range(2)]
+        await dead.close()
+        (project.paths.workspaces / "2/tree").mkdir()
+        wipe_abandoned_reviews(project.paths)
+        assert [tree.parent.name for tree in project.paths.workspaces.glob("*/tree")] == ["1"]
 
 
 async def test_a_cancelled_review_ends_its_command_and_resumes_with_its_record(

@@ -24,6 +24,7 @@ class CommandLog:
                 self._lines = list(map(str, record["commands"]))
         except Damaged:
             self._lines = [f"{reviewer}: the record of its earlier commands is damaged"]
+        self.is_resumed = bool(self._lines)
 
     def lines(self) -> tuple[str, ...]:
         """Return a line for each command, but only a count for those beyond the limit."""

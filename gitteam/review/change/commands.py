@@ -25,7 +25,7 @@ from gitteam.workspace.base import CommandResult, Lease, Workspace, WorkspaceLos
 from gitteam.workspace.pool import close_all
 
 _PLACES = {"Bash": "with the change", RUN_WITHOUT_CHANGE: "without the change"}
-_NEW_CHECKOUT = "This checkout is new: it has no file that an earlier command wrote."
+_RESUMED = "This review was interrupted, and the files that you wrote before that are gone."
 
 
 def with_gate_tools(role: Role) -> Role:
@@ -135,7 +135,7 @@ class Checkouts:
         checkout = self._open[tool] = _Checkout(workspace, description)
         setup = await workspace.prepare()
         checkout.is_set_up = setup.ok
-        notes = [_NEW_CHECKOUT] if self.log.lines() else []
+        notes = [_RESUMED] if self.log.is_resumed else []
         if not setup.ok:
             notes.append(
                 f"Set-up failed here:\n{setup.output.strip()}\n\n"

@@ -28,6 +28,7 @@ from gitteam.team.state.run_info import RunInfo
 from gitteam.team.state.task_hooks import TaskHooks
 from gitteam.team.submissions.delivery import Delivery
 from gitteam.workspace.base import Workspaces
+from gitteam.workspace.cleanup import wipe_abandoned_reviews
 from gitteam.workspace.environment.detect.choice import with_detected
 
 
@@ -119,6 +120,7 @@ async def open_gate(
         lander = await asyncio.to_thread(team.lander_for, config, target)
         await asyncio.to_thread(preflight.create_target, repo, target)
         await asyncio.to_thread(remember_users_command, paths, config)
+        await asyncio.to_thread(wipe_abandoned_reviews, paths)
         commands = ReviewCommands(
             repo=repo,
             config=config,
