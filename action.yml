@@ -49,6 +49,9 @@ outputs:
   cost-usd:
     description: What the review cost.
     value: ${{ steps.review.outputs.cost-usd }}
+  unpriced-tokens:
+    description: The tokens of models with no known price, which cost-usd leaves out.
+    value: ${{ steps.review.outputs.unpriced-tokens }}
   json-file:
     description: The path of the whole review, as `gitteam review --json` prints it.
     value: ${{ steps.review.outputs.json-file }}

@@ -23,6 +23,7 @@ ROWS = (
     "memory",
     "large_files",
     "requests",
+    "spending",
     "cluster",
 )
 

@@ -48,6 +48,8 @@ class RunStarted(Event):
 class RunFinished(Event):
     exit_code: int
     cost_usd: float
+    unpriced_tokens: int = 0
+    """What models with no known price used, which `cost_usd` leaves out."""
     reason: str = ""
     crashed: bool = False
     """An unexpected exception ended the run."""
@@ -116,6 +118,11 @@ class ModelCalled(Event):
     cache_write_tokens: int
     cost_usd: float | None
     seconds: float
+
+    @property
+    def unpriced_tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + cached + self.output_tokens if self.cost_usd is None else 0
 
 
 class AgentSaid(Event):

@@ -132,6 +132,7 @@ def _report(review: Review) -> None:
         f"verdict={review.verdict or ''}",
         f"findings={len(review.findings)}",
         f"cost-usd={review.cost_usd:.4f}",
+        f"unpriced-tokens={review.unpriced_tokens}",
         f"json-file={file}",
     )
     runner.append_to("GITHUB_OUTPUT", "\n".join(outputs))

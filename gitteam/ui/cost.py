@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gitteam import events as ev
-from gitteam.text import one_line, plural
-from gitteam.ui.formatting import columns, dollars
+from gitteam.text import cost_text, one_line, plural
+from gitteam.ui.formatting import columns
 
 HEADINGS = ("COST", "CALLS", "TOKENS IN", "TOKENS OUT", "CACHED")
 
@@ -17,6 +17,7 @@ class Spend:
     cost_usd: float = 0
     calls: int = 0
     unpriced_calls: int = 0
+    unpriced_tokens: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
@@ -26,6 +27,7 @@ class Spend:
         self.calls += 1
         if call.cost_usd is None:
             self.unpriced_calls += 1
+            self.unpriced_tokens += call.unpriced_tokens
         else:
             self.cost_usd += call.cost_usd
         self.input_tokens += call.input_tokens
@@ -43,9 +45,7 @@ class Spend:
 
     @property
     def price(self) -> str:
-        if self.unpriced_calls == self.calls > 0:
-            return "unknown"
-        return f"{dollars(self.cost_usd)}+" if self.unpriced_calls else dollars(self.cost_usd)
+        return cost_text(self.cost_usd, self.unpriced_tokens)
 
     def cells(self) -> tuple[str, ...]:
         counts = (self.calls, self.prompt_tokens, self.output_tokens)

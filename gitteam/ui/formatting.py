@@ -6,7 +6,7 @@ from typing import Literal
 
 from gitteam import events as ev
 from gitteam.config import LEAD
-from gitteam.text import headline, one_line, plural, printable
+from gitteam.text import cost_text, dollars, headline, one_line, plural, printable
 
 # A highlight is a CSS class in the report, and STYLES gives its style in a terminal.
 Highlight = Literal["plain", "quiet", "good", "bad", "attention"]
@@ -48,10 +48,6 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h{minutes % 60:02}m"
     return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
-
-
-def dollars(usd: float) -> str:
-    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
 
 
 def clock(timestamp: float, pattern: str = "%H:%M:%S") -> str:
@@ -106,7 +102,8 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
             goal = headline(event.goal, 200) if event.goal else "working the board"
             return f"Run started on {event.target}: {goal}", "plain"
         case ev.RunFinished():
-            ending = _with_detail(f"Run ended, {dollars(event.cost_usd)} spent", event.reason)
+            cost = cost_text(event.cost_usd, event.unpriced_tokens)
+            ending = _with_detail(f"Run ended, {cost} spent", event.reason)
             return ending, "attention" if event.exit_code else "good"
         case ev.RunPaused():
             return "Paused" if event.paused else "Resumed", "attention"
@@ -124,7 +121,7 @@ def _describe(event: ev.Event) -> tuple[str, Highlight]:
         case ev.MemberChanged():
             return _with_detail(f"{who} is {event.state}", event.detail), "quiet"
         case ev.ModelCalled():
-            cost = "price unknown" if event.cost_usd is None else dollars(event.cost_usd)
+            cost = cost_text(event.cost_usd or 0, event.unpriced_tokens)
             return f"{who} called {event.model}: {cost}, {duration(event.seconds)}", "quiet"
         case ev.AgentSaid() if event.subagent:
             return f"{who}'s subagent {event.subagent}: {event.text}", "quiet"

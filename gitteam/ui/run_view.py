@@ -4,9 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from gitteam import events as ev
 from gitteam.config import LEAD
-from gitteam.text import plural
+from gitteam.text import cost_text, dollars
 from gitteam.ui.cost import Spend
-from gitteam.ui.formatting import dollars
 
 _ROLE_COLOURS = {
     **{name: name for name in ("red", "blue", "green", "yellow", "cyan")},
@@ -109,12 +108,16 @@ class RunView:
         return float(self._spend_of(self.run_id).cost_usd)
 
     @property
+    def unpriced_tokens(self) -> int:
+        return self._spend_by_run[self.run_id].unpriced_tokens
+
+    @property
     def spend_text(self) -> str:
-        text = dollars(self.spent_usd)
-        if self.started:  # In preflight, the budget is not known yet.
-            text += f" of {dollars(self.budget_usd)}"
-        unpriced = self._spend_of(self.run_id).unpriced_calls
-        return f"{text} + {plural(unpriced, 'unpriced call')}" if unpriced else text
+        # In preflight, the budget is not known yet. It does not apply to unpriced tokens.
+        if not self.started or (self.unpriced_tokens and not self.spent_usd):
+            return cost_text(self.spent_usd, self.unpriced_tokens)
+        text = f"{dollars(self.spent_usd)} of {dollars(self.budget_usd)}"
+        return f"{text} + {cost_text(0, self.unpriced_tokens)}" if self.unpriced_tokens else text
 
     @property
     def gate(self) -> list[GateProgress]:

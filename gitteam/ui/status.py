@@ -125,6 +125,7 @@ def _run_json(view: RunView) -> dict[str, Any] | None:
         "ended": view.finished.time if view.finished else None,
         "exit_code": view.finished.exit_code if view.finished else None,
         "spent_usd": view.spent_usd,
+        "unpriced_tokens": view.unpriced_tokens,
         "budget_usd": view.budget_usd,
     }
 

@@ -183,5 +183,5 @@ def test_cost_is_split_and_an_unknown_price_is_not_taken_for_free(project):
     assert cost["by_role"]["reviewer"]["cost_usd"] == 2
     assert cost["total"]["cache_hit_rate"] == 2400 / 3200
     text = " ".join(project.gitteam("cost", "--last").stdout.split())
-    assert "local unknown" in text
-    assert "Total $3.00+ 3 3,000 150 80%" in text
+    assert "local 1,050 unpriced tokens" in text
+    assert "Total $3.00 + 1,050 unpriced tokens 3 3,000 150 80%" in text

@@ -4,7 +4,8 @@ import random
 import pytest
 
 from gitteam import events as ev
-from gitteam.ui.formatting import describe, dollars, duration
+from gitteam.text import dollars
+from gitteam.ui.formatting import describe, duration
 from gitteam.ui.log import read_log
 from gitteam.ui.run_view import RunView
 from gitteam.ui.team_status import StatusReader
@@ -86,7 +87,10 @@ def test_spend_counts_the_whole_of_a_resumed_run_and_no_other(project):
     observer = StatusReader(project.paths)
     status, events = observer.read()
     assert "old" not in {event.run for event in events}
-    assert status.view.spend_text == "$1.50 of $30.00 + 1 unpriced call"
+    assert (
+        status.view.spend_text
+        == f"$1.50 of $30.00 + {called(None).unpriced_tokens:,} unpriced tokens"
+    )
     assert observer.read()[1] == []
 
 

@@ -21,7 +21,7 @@ from gitteam.mailbox.message import RUN
 from gitteam.paths import DEFAULT_TEAM
 from gitteam.roles.explain import explain, summarise
 from gitteam.roles.library import load_roles
-from gitteam.ui.formatting import dollars
+from gitteam.text import cost_text
 
 
 def agents(
@@ -63,7 +63,7 @@ def ask(
     report = run_with_listener(events, work, _print_tool_call)
     branch = report.id.branch if report.change else None
     if as_json:
-        fields = ("ending", "text", "tokens", "tool_uses", "cost_usd")
+        fields = ("ending", "text", "tokens", "tool_uses", "cost_usd", "unpriced_tokens")
         outcome = {name: getattr(report.outcome, name) for name in fields}
         show_json({"id": str(report.id), "branch": branch, "seconds": report.seconds, **outcome})
     else:
@@ -74,7 +74,8 @@ def ask(
         if branch:
             submit = f"gitteam submit {branch}"
             warn(f"Its changes are on {branch}. To test, review and land them: {submit}")
-        warn(f"[{report.usage_text}, ${report.outcome.cost_usd:.2f}]")
+        cost = cost_text(report.outcome.cost_usd, report.outcome.unpriced_tokens)
+        warn(f"[{report.usage_text}, {cost}]")
     raise Exit(ExitCode.OK if report.finished else ExitCode.WORK_REMAINS)
 
 
@@ -125,7 +126,7 @@ def _print_chat_event(event: Event) -> None:
     if isinstance(event, MailSent) and event.recipient == USER:
         show(f"{event.member}: {event.text}\n")
     elif isinstance(event, RunFinished):
-        warn(f"Cost: {dollars(event.cost_usd)}")
+        warn(f"Cost: {cost_text(event.cost_usd, event.unpriced_tokens)}")
 
 
 async def _read_line() -> str | None:
@@ -169,6 +170,6 @@ def debate(
     for heading, items in sections.items():
         if items:
             lines += [f"\n## {heading}\n", *items]
-    lines.append(f"\nCost: {dollars(result.cost_usd)}")
+    lines.append(f"\nCost: {cost_text(result.cost_usd, result.unpriced_tokens)}")
     show_json_or_text(as_json, asdict(result), "\n".join(lines))
     raise Exit(ExitCode.WORK_REMAINS if result.conclusion is None else ExitCode.OK)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gitteam import events as ev
 from gitteam.config import USER
 from gitteam.model.budget import says_budget_is_spent
-from gitteam.text import plural
+from gitteam.text import cost_text, plural
 
 _DECISIONS = {
     "question": "asks",
@@ -56,7 +56,7 @@ class Occasions:
                 return self._task_changed(task_id, event)
             case ev.RunFinished():
                 outcome = "Work remains." if event.exit_code else "All tasks are finished."
-                cost = f"${event.cost_usd:,.2f}"
+                cost = cost_text(event.cost_usd, event.unpriced_tokens)
                 text = f"The run has ended, with {cost} spent. {event.reason or outcome}"
                 return Notification("ended", None, text)
         return None

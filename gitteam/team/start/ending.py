@@ -47,10 +47,13 @@ def recording_end(events: EventLog) -> Iterator[RunEnd]:
         raise
     finally:
         if end.budget:
-            cost = end.budget.spent_usd
             events.emit(
                 RunFinished(
-                    exit_code=end.exit_code, cost_usd=cost, reason=end.reason, crashed=crashed
+                    exit_code=end.exit_code,
+                    cost_usd=end.budget.spent_usd,
+                    unpriced_tokens=end.budget.unpriced_tokens,
+                    reason=end.reason,
+                    crashed=crashed,
                 )
             )
 

@@ -41,6 +41,8 @@ class ReplyBuilder:
                 self._add_delta(event["index"], event["delta"])
             case "content_block_start":
                 block = self._blocks[event["index"]] = event["content_block"]
+                # Some servers send a block whole, with no deltas.
+                self.received += len(str(block.get("text") or block.get("input") or ""))
                 if block["type"] == "fallback":
                     self._model, self._fell_back = block["to"]["model"], True
             case "message_start":
