@@ -5,11 +5,14 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gitteam.git.command import Git
+from gitteam.git.diffs import without_index
 from gitteam.git.object_reader import known_id
 from gitteam.git.process import attempt, failure, fields, raw
 
 SUBMODULE_MODE = "160000"
 _ABSENT_MODE = "000000"
+_MOST_PATHS_NAMED = 20
+"""git matches each named path against each file, so for more it is quicker to look at all."""
 
 
 class ChangedEntry(NamedTuple):
@@ -34,7 +37,7 @@ class CheckoutStatus(NamedTuple):
 
 def changed_entries(git: Git, old: str, new: str) -> dict[str, ChangedEntry]:
     options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-    rows = fields(git, "diff-tree", *options, old, new)
+    rows = fields(without_index(git), "diff-tree", *options, old, new)
     changes = {}
     for row, path in zip(rows[::2], rows[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = row.removeprefix(":").split()
@@ -42,11 +45,14 @@ def changed_entries(git: Git, old: str, new: str) -> dict[str, ChangedEntry]:
     return changes
 
 
-def checkout_status(git: Git) -> CheckoutStatus:
-    """Read HEAD, and the tracked paths that have changes, staged or not."""
+def checkout_status(git: Git, paths: Collection[str] = ()) -> CheckoutStatus:
+    """Read HEAD, and the tracked paths that have changes, staged or not.
+
+    Given `paths`, it may leave out the others.
+    """
     options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uno")
     headers, edits = {}, {}
-    for row in fields(git, "status", *options, "--ignore-submodules=dirty"):
+    for row in fields(git, "status", *options, "--ignore-submodules=dirty", "--", *_few(paths)):
         if row.startswith("# "):
             _, name, value = row.split(" ", 2)
             headers[name] = value
@@ -71,9 +77,12 @@ def check_switch_files(git: Git, old: str, new: str) -> None:
     raw(git, "read-tree", "--dry-run", "-m", "-u", old, new)
 
 
-def refresh_index(git: Git) -> None:
-    """Record the times and sizes of unchanged files. If this fails, git compares contents later."""
-    attempt(git, "update-index", "-q", "--ignore-submodules", "--refresh")
+def refresh_index(git: Git, paths: Collection[str]) -> None:
+    """Record the times and sizes of these files. If this fails, git compares contents later."""
+    if pathspecs := _few(paths):
+        attempt(git, "add", "--refresh", "--", *pathspecs)
+    else:
+        attempt(git, "update-index", "-q", "--ignore-submodules", "--refresh")
 
 
 def index_entries(git: Git) -> dict[str, str]:
@@ -96,6 +105,10 @@ def has_staged_changes(git: Git) -> bool:
 def forget_merge(git: Git) -> None:
     """Forget the merge that is in progress. The index and the files stay as they are."""
     raw(git, "merge", "--quit")
+
+
+def _few(paths: Collection[str]) -> list[str]:
+    return [f":(top,literal){path}" for path in paths] if len(paths) <= _MOST_PATHS_NAMED else []
 
 
 def _entry(mode: str, object_id: str) -> str:

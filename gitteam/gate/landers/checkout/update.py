@@ -86,7 +86,8 @@ class CheckoutUpdate:
         write_json(self._journal_file, {"version": _VERSION, **asdict(journal)})
         sync_path(self.git_dir)
         Swap(self.root, self.scratch, journal.swap).apply()
-        fast_forward.refresh_index(self._with_new_index(self.repo.tree_git_for(commit)))
+        written = journal.old_entries.keys() - journal.deleted
+        fast_forward.refresh_index(self._with_new_index(self.repo.tree_git_for(commit)), written)
         sync_path(self._new_index)
 
     def settle(self, *, git_was_killed: bool = False) -> None:
@@ -127,7 +128,7 @@ class CheckoutUpdate:
         changes = fast_forward.changed_entries(git, parent, commit)
         # Read before git compares them, so that any later edit changes a fingerprint.
         old_files = plan.old_files(self.root, changes)
-        status = fast_forward.checkout_status(git.with_env(GIT_OPTIONAL_LOCKS="1"))
+        status = fast_forward.checkout_status(git.with_env(GIT_OPTIONAL_LOCKS="1"), changes)
         if (status.branch, status.commit) != (target, parent):
             raise HeadMoved
         changes = plan.unapplied(changes, status.edits)
