@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gitteam.git.command import Git
+from gitteam.git.object_reader import known_id
 from gitteam.git.process import fields, optional, raw, run
 
 TASK_TRAILER = "Gitteam-Task"
 FINAL_TRAILERS = re.compile(r"\n(\n[\w-]+: .*)+\Z")
 """Each commit that gitteam lands names its task in this trailer."""
+_FOUND_WITHOUT_A_PROCESS = 16
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)\.$", re.MULTILINE)
 
 
@@ -33,9 +35,11 @@ def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return optional(git, "merge-base", "--is-ancestor", commit, of) is not None
 
 
-def is_in_history(git: Git, commit: str, *tips: str) -> bool:
-    """Tell whether `commit` exists and one of `tips` contains it. A tip need not exist."""
-    options = ("-1", f"{commit}^{{commit}}", "--ignore-missing", "--not", *tips, "--")
+def is_in_history(git: Git, commit: str, tip: str, other_tip: str) -> bool:
+    """Tell whether the id `commit` exists and either tip contains it. A tip need not exist."""
+    if any(known_id(git, f"{tip}~{n}") == commit for n in range(_FOUND_WITHOUT_A_PROCESS)):
+        return True
+    options = ("-1", f"{commit}^{{commit}}", "--ignore-missing", "--not", tip, other_tip, "--")
     return optional(git, "rev-list", *options) == ""
 
 

@@ -228,7 +228,10 @@ async def test_the_reviewer_is_told_of_a_deleted_test(review, project, model):
 async def test_history_tools_reach_only_ancestors(review, change, model, project):
     project.write({".env": "private"})
     project.git("stash", "-u")
+    stashed, blob = project.git("rev-parse", "stash^3", "stash^3:.env").split()
     steps = {
+        f"{stashed} is not in the history": call("Show", commit=stashed, file_path=".env"),
+        f"{blob} is not in the history": call("Show", commit=blob),
         "Guard against empty lists": call("Log", search="check(xs)"),
         change.head[:7]: call("Blame", file_path="stats.py", start_line=3, end_line=3),
         "check(xs)": call("Show", commit="base", file_path="stats.py"),

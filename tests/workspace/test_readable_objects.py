@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -63,12 +64,15 @@ async def test_stashes_dropped_commits_and_staged_files_are_out_of_reach(open_po
     other = await pool.open(task(project, "other"))
     await other.write("unlanded", SECRET.encode())
     await other.snapshot("Another task's")
-    await sh(other, "git show")
+    await sh(other, "true")
     await other.close()
     workspace = await pool.open(task(project))
-    output = await sh(workspace, f"{DUMP}; ls '{project.root}/.git/objects/pack' 2>&-; :")
-    assert "in the history" in output
-    assert SECRET not in output and ".pack" not in output
+    # The Docker image has no git, so git on the host reads a copy of all that the sandbox sees.
+    await sh(workspace, 'cp -RL "$(cat .git/objects/info/alternates)" ~/seen')
+    await sh(workspace, f"! ls '{project.root}'/.git/objects/pack/*")
+    env = {**os.environ, "GIT_OBJECT_DIRECTORY": str(workspace.home / "seen")}
+    seen = subprocess.check_output(DUMP, shell=True, cwd=project.root, env=env)
+    assert b"in the history" in seen and SECRET.encode() not in seen
 
 
 async def test_what_the_user_drops_between_runs_leaves_the_store(open_pool, project):
