@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gitteam.board.task import Task
+from gitteam.board.task import Landing, Task
 from gitteam.gate.message import sanitize
 from gitteam.model.ledger import entries_by_task, total_of
 from gitteam.records import Record
@@ -40,11 +40,16 @@ def _row(task: Task, calls: list[Record]) -> str:
     landing = task.landing
     cells = (
         f"`{task.id}` {_cell(task.title)}",
-        _cell(landing.ci_outcome.replace("remembered", "green")) if landing else "",
+        _cell(_ci_result(landing)) if landing else "",
         _cell(f"{landing.verdict}: {landing.review_summary}") if landing else "",
         cost_text(*total_of(calls)) if calls else "",
     )
     return f"| {' | '.join(cells)} |"
+
+
+def _ci_result(landing: Landing) -> str:
+    outcome = landing.ci_outcome.replace("remembered", "green")
+    return f"{outcome}, as part of a batch" if landing.batch_commit else outcome
 
 
 def _cell(text: str) -> str:
