@@ -1,5 +1,6 @@
 """The entry point. To start quickly, it imports only the module of the command that is run."""
 
+import gc
 import importlib
 import os
 import sys
@@ -87,3 +88,5 @@ def main() -> None:
             raise
         warn(f"error: {error}")
         sys.exit(ExitCode.BAD_USAGE)
+    finally:
+        gc.freeze()  # Python would spend half a second of its exit on freeing a vendor's SDK.
