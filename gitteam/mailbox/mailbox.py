@@ -35,6 +35,7 @@ class Mailbox:
         self._configured = tuple(members)
         self._events = events or EventLog(paths.events, redact=Secrets().redact)
         self._broken: dict[Path, str] = {}
+        self._last_unread: dict[str, Message] = {}
 
     @property
     def problems(self) -> list[str]:
@@ -121,6 +122,20 @@ class Mailbox:
         """Return the member's unread messages, oldest first."""
         return self._read(self._root / name / "new")
 
+    def unread_of_all(self, but: str) -> list[Message]:
+        """Return the unread messages of all members but one, oldest first.
+
+        A run asks before every model call. A message's file never changes, so it is read once.
+        """
+        known, unread = self._last_unread, {}
+        for member in self.members():
+            if member != but:
+                for file in _message_files(f"{self._root}/{member}/new"):
+                    if message := known.get(file) or self._read_file(Path(file)):
+                        unread[file] = message
+        self._last_unread = unread
+        return sorted(unread.values(), key=lambda message: message.time)
+
     def already_read(self, name: str) -> list[Message]:
         return self._read(self._root / name / "read")
 
@@ -145,15 +160,17 @@ class Mailbox:
         return messages
 
     def _read(self, folder: Path) -> list[Message]:
-        messages = []
-        for path in (folder / name for name in _names_in(folder) if name.endswith(".json")):
-            try:
-                messages.append(_decode(path))
-            except FileNotFoundError:
-                continue
-            except GitteamError as error:
-                self._broken[path] = f"The message {path} is broken: {error.problem} {error.fix}"
-        return messages
+        messages = (self._read_file(Path(file)) for file in _message_files(folder))
+        return [message for message in messages if message]
+
+    def _read_file(self, path: Path) -> Message | None:
+        try:
+            return _decode(path)
+        except FileNotFoundError:
+            return None
+        except GitteamError as error:
+            self._broken[path] = f"The message {path} is broken: {error.problem} {error.fix}"
+            return None
 
 
 def _check_name(name: str) -> None:
@@ -164,7 +181,11 @@ def _check_name(name: str) -> None:
         )
 
 
-def _names_in(folder: Path) -> list[str]:
+def _message_files(folder: Path | str) -> list[str]:
+    return [f"{folder}/{name}" for name in _names_in(folder) if name.endswith(".json")]
+
+
+def _names_in(folder: Path | str) -> list[str]:
     """List a folder, skipping dot files because they are still being written."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))

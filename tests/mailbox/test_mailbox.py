@@ -108,3 +108,18 @@ def test_mail_about_a_task_includes_the_tasks_fields(project, board, mailbox):
     [message] = mailbox.unread("coder-1")
     assert (message.task_id, message.task_type, message.status) == ("b", "change", "pending")
     assert (message.dependencies, message.acceptance_criteria) == (("a",), ("ok",))
+
+
+def test_everyones_unread_mail_follows_what_is_sent_and_read(project, mailbox):
+    def texts():
+        return [message.text for message in mailbox.unread_of_all(but="user")]
+
+    first = mailbox.send("user", "lead", "first")
+    mailbox.send("lead", "user", "left out")
+    assert texts() == ["first"]
+
+    other_process = Mailbox(project.paths, ["coder-1"])
+    other_process.send("user", "coder-1", "second")
+    assert texts() == ["first", "second"]
+    other_process.mark_read("lead", [first.id])
+    assert texts() == ["second"]

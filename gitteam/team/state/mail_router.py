@@ -49,13 +49,7 @@ class MailRouter:
 
     async def unread(self) -> list[Message]:
         """List what the lead and the teammates have yet to read, oldest first."""
-
-        def collect() -> list[Message]:
-            members = (name for name in self.mailbox.members() if name != USER)
-            messages = (message for name in members for message in self.mailbox.unread(name))
-            return sorted(messages, key=lambda message: message.time)
-
-        messages = await asyncio.to_thread(collect)
+        messages = await asyncio.to_thread(self.mailbox.unread_of_all, but=USER)
         for message in messages:
             # The lead may be busy, and no change may land unheard while its mail waits.
             if message.recipient == LEAD:

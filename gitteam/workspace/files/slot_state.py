@@ -5,7 +5,7 @@ The copy restores a damaged `state.json`. If the slot itself is lost, it shows t
 
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,7 +66,26 @@ def read_state(folder: Path) -> SlotState | None:
 
 
 def write_state(folder: Path, state: SlotState) -> None:
-    write_json(folder / "state.json", asdict(state))
+    write_json(folder / "state.json", vars(state))
+
+
+class StateReader:
+    """Reads a slot's state again only if its file has changed. A large team has hundreds."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path, tuple[tuple[int, ...], SlotState | None]] = {}
+
+    def read(self, folder: Path) -> SlotState | None:
+        try:
+            status = os.stat(f"{folder}/state.json")
+        except OSError:
+            return None
+        version = (status.st_ino, status.st_ctime_ns, status.st_size)
+        known_version, state = self._known.get(folder, (None, None))
+        if version != known_version or not state:
+            state = read_state(folder)
+            self._known[folder] = (version, state)
+        return state
 
 
 class StateCopies:
@@ -79,7 +98,7 @@ class StateCopies:
 
     def write(self, folder: Path, state: SlotState) -> None:
         if state.branch and state.branch.startswith(self._branch_prefix):
-            write_json(self._file(state.branch), {**asdict(state), "folder": str(folder)})
+            write_json(self._file(state.branch), {**vars(state), "folder": str(folder)})
 
     def forget(self, branch: str) -> None:
         self._file(branch).unlink(missing_ok=True)

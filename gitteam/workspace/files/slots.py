@@ -14,7 +14,13 @@ from gitteam.clock import awake_time
 from gitteam.errors import Refused
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock, private_dir, sync_file_system
-from gitteam.workspace.files.slot_state import SlotState, StateCopies, read_state, write_state
+from gitteam.workspace.files.slot_state import (
+    SlotState,
+    StateCopies,
+    StateReader,
+    read_state,
+    write_state,
+)
 from gitteam.workspace.files.tree import Tree
 
 INSTALLED_FOLDER = re.compile(r"(.*/)?(\.?venv|node_modules|[^/]*\.egg-info)/")
@@ -84,6 +90,7 @@ class Slots:
         self.folder = folder or paths.workspaces
         self._lock = self.folder.parent / "slots.lock"
         self._copies = StateCopies(paths)
+        self._reader = StateReader()
 
     @classmethod
     def everywhere(cls, paths: TeamPaths) -> list["Slots"]:
@@ -161,7 +168,7 @@ class Slots:
     def _states(self) -> dict[Path, SlotState]:
         states = {}
         for folder in self._folders():
-            if state := read_state(folder) or self._restore_state(folder):
+            if state := self._reader.read(folder) or self._restore_state(folder):
                 states[folder] = state
         return states
 
