@@ -1,5 +1,6 @@
 """Picks the sandbox that the config asks for. If that one does not work, it is an error."""
 
+import resource
 import sys
 from collections.abc import Sequence
 
@@ -12,11 +13,14 @@ from gitteam.sandbox.kernel.sandbox import Kernel
 from gitteam.sandbox.seatbelt.sandbox import Seatbelt
 from gitteam.sandbox.unconfined import Unconfined
 
+_OPEN_FILES = 10_240
+
 
 def choose_sandbox(
     paths: TeamPaths, config: Config, manifests: Sequence[str], commit: str = ""
 ) -> SandboxKind:
     """Return the configured sandbox. Docker builds from `commit`, with its `manifests`."""
+    _allow_many_open_files()
     match config.sandbox:
         case "none":
             return Unconfined()
@@ -32,6 +36,14 @@ def choose_sandbox(
             return Docker.find(paths, config, manifests, commit)
         case "auto":
             return _bubblewrap_or_kernel()
+
+
+def _allow_many_open_files() -> None:
+    """The usual 256 or 1,024 are too few for a large team's sandboxes and their connections."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _bubblewrap_or_kernel() -> SandboxKind:

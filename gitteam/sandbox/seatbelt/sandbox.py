@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -21,7 +20,6 @@ SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 # netstat lists every user's servers, but some releases show it none. lsof lists the user's own.
 _LIST_SERVERS = "netstat -an; lsof -nP -w -iTCP -sTCP:LISTEN"
 _LISTENING_PORT = re.compile(r"[.:](\d+) +(?:\S+ +LISTEN|\(LISTEN\))")
-_OPEN_FILES = 10_240
 _RUN_AND_CLEAN_UP = '"$@"; rm -rf "$0"'
 
 
@@ -50,9 +48,6 @@ class Seatbelt:
                 f"{SANDBOX_EXEC} does not work here, as happens inside another sandbox.",
                 'Run gitteam from an ordinary terminal, or set sandbox = "docker".',
             )
-        # The default of 256 open files is too few for the proxy's connections.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
         return cls(developer_tools(Path("/")))
 
     async def start(self, spec: Spec) -> Sandbox:
