@@ -14,6 +14,7 @@ from benchmarks.figure import Figure
 ROWS = (
     "train",
     "batches",
+    "big_team",
     "overhead",
     "durability",
     "worktree_reuse",

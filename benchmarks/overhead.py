@@ -1,7 +1,10 @@
 """Measures gitteam's own time per landed task, with one teammate and an instant model and CI."""
 
+import os
 import re
+import shutil
 import statistics
+import tempfile
 from pathlib import Path
 
 from benchmarks.figure import Figure
@@ -12,18 +15,28 @@ from tests.support.scripted_model import ScriptedModel
 
 FILES = 50
 LINES = 20
+MEMORY_FOLDER = Path("/dev/shm")
 
 
 def measure(scratch: Path) -> list[Figure]:
-    commit = git_commit_seconds(scratch / "plain")
-    few = seconds_per_task(scratch / "few", 100)
-    many = seconds_per_task(scratch / "many", FILES * LINES)
+    """Work on a tmpfs, where forcing to disk costs nothing. `durability` measures that part."""
+    if not MEMORY_FOLDER.is_dir() or shutil.disk_usage(MEMORY_FOLDER).free < 2**30:
+        return _figures(scratch, "with forcing to disk")
+    with tempfile.TemporaryDirectory(prefix="gitteam-bench-", dir=MEMORY_FOLDER) as folder:
+        os.environ["GITTEAM_HOME"] = f"{folder}/data"
+        return _figures(Path(folder), "without forcing to disk")
+
+
+def _figures(folder: Path, condition: str) -> list[Figure]:
+    commit = git_commit_seconds(folder / "plain")
+    few = seconds_per_task(folder / "few", 100)
+    many = seconds_per_task(folder / "many", FILES * LINES)
     return [
         Figure(
-            "Own time per landed task, over 100",
+            f"Own time per landed task, over 100, {condition}",
             f"{few / commit:.0f} times `git commit` ({few * 1000:.0f} and {commit * 1000:.1f} ms)",
-            "at most 30",
-            few <= 30 * commit,
+            "at most 10",
+            few <= 10 * commit,
         ),
         Figure(
             "The same over 1,000",
