@@ -5,12 +5,11 @@ import subprocess
 import threading
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import IO, NamedTuple
 
 from gitteam.errors import Damaged
 from gitteam.git.command import Git, GitKilled
-from gitteam.git.objects import TreeEntry
+from gitteam.git.objects import TreeEntry, object_ids
 from gitteam.git.process import feed, start
 
 _KINDS = {"40000": "tree", "160000": "commit"}
@@ -114,12 +113,15 @@ def shared_reader(git: Git) -> ObjectReader:
     return _shared_readers[git]
 
 
-def known_id(git: Git, name: str) -> str | None:
-    """Look up a commit or tree without a new process. After None, ask git, which says why."""
-    with suppress(Damaged, BrokenPipeError):
-        if "\n" not in name and (found := shared_reader(git).read(name)):
-            return found.id
-    return None
+def known_id(git: Git, name: str) -> str:
+    """Look up a commit or a tree without a new process. Return "" if there is none."""
+    if "\n" in name:
+        return ""
+    try:
+        found = shared_reader(git).read(name)
+    except (Damaged, BrokenPipeError):  # A git of its own will say why it died.
+        return object_ids(git, name)[0]
+    return found.id if found else ""
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

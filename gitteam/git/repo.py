@@ -62,11 +62,11 @@ class Repo:
     def drivers(self) -> list[Driver]:
         return list(find_drivers(self.settings, self.root))
 
-    @property
+    @cached_property
     def attributes_file(self) -> Path:
         return self._users_file("core.attributesfile", "attributes")
 
-    @property
+    @cached_property
     def excludes_file(self) -> Path:
         return self._users_file("core.excludesfile", "ignore")
 
@@ -86,6 +86,7 @@ class Repo:
 
     def branch_tip(self, branch: str) -> str | None:
         ref = f"refs/heads/{branch}"
+        # Only `commit_of` tells a missing branch from a fault of the machine.
         return known_id(self.git, ref + "^{commit}") or commit_of(self.git, ref)
 
     def default_branch(self) -> str | None:

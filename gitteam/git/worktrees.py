@@ -1,5 +1,6 @@
 """Checkouts: listing and adding them, and updating, inspecting and searching their files."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +30,11 @@ def list_worktrees(git: Git) -> list[WorktreeEntry]:
 
 
 def is_checked_out(git: Git, ref: str) -> bool:
-    return any(worktree.ref == ref for worktree in list_worktrees(git))
+    common = git.common_dir
+    if not common or (common / "reftable").is_dir():
+        return any(worktree.ref == ref for worktree in list_worktrees(git))
+    heads = (common / "HEAD", *common.glob("worktrees/*/HEAD"))
+    return any(head.read_bytes().strip() == os.fsencode(f"ref: {ref}") for head in heads)
 
 
 def git_dir_and_head(git: Git) -> Head | None:

@@ -10,7 +10,8 @@ from gitteam.errors import GitteamError, Refused
 from gitteam.git.command import GitError, GitFailed
 from gitteam.git.history import is_ancestor, merge_base
 from gitteam.git.index import clean, entry_path, write_tree
-from gitteam.git.objects import object_ids, read_blob
+from gitteam.git.object_reader import known_id
+from gitteam.git.objects import read_blob
 from gitteam.git.refs import move_ref, tree_of
 from gitteam.git.repo import Repo
 from gitteam.git.worktrees import is_checked_out
@@ -43,9 +44,7 @@ class WorktreeHistory:
             slot.update(head=lease.commit, base=base)
             return
         refuse_if_checked_out(self._repo, self._branch)
-        tip, tree, start_tree = object_ids(
-            self._repo.git, self._ref, f"{self._ref}^{{tree}}", f"{lease.commit}^{{tree}}"
-        )
+        tip = known_id(self._repo.git, self._ref)
         self._branch_exists = bool(tip)
         if slot.state.unsaved and slot.tree.is_dir():
             slot.make_folders()
@@ -61,7 +60,7 @@ class WorktreeHistory:
             base = merge_base(self._repo.git, tip, base) or base
         else:
             base = slot.state.base
-        self._head_tree = tree or start_tree
+        self._head_tree = tree_of(self._repo.git, tip or lease.commit)
         slot.update(head=tip or lease.commit, base=base, unsaved=True)
 
     def save(self, message: str) -> list[str]:
@@ -91,7 +90,7 @@ class WorktreeHistory:
     def snapshot(self, message: str) -> Snapshot:
         problems = self.save(message)
         self._forget_resolved_conflicts()
-        changed = self._changed()
+        changed = self.changed()
         for name in self._worktree.with_conflict_markers(changed):
             problems.append(f"{name} has conflict markers.")
         for folder in self._worktree.nested_repositories(changed):
@@ -100,13 +99,17 @@ class WorktreeHistory:
             problems.append(f"In {why}, and core.safecrlf forbids that: convert its line endings.")
         return Snapshot(commit=self._slot.state.head, changed=changed, problems=tuple(problems))
 
+    def changed(self) -> tuple[str, ...]:
+        """List the paths that the saved work changes."""
+        return self._changed_between(self._slot.state.base, self._slot.state.head)
+
     def merge(self, commit: str, can_relock: bool) -> list[str]:
         self.save("Save work before a merge")
         if self._is_over_cap:
             return []  # A checkout would overwrite the work. The gate asks for the merge again.
         head = self._slot.state.head
         if is_ancestor(self._repo.git, commit, head):
-            return self._worktree.with_conflict_markers(self._changed())
+            return self._worktree.with_conflict_markers(self.changed())
         merge_commit, merged = self._worktree.merge(head, commit, "Merge the target")
         refuse_if_checked_out(self._repo, self._branch)
         locks = [name for name in merged.conflicts if PurePosixPath(name).name in LOCK_FILES]
@@ -153,7 +156,7 @@ class WorktreeHistory:
                 self.save(_UNFINISHED_MESSAGE)
             if self._is_over_cap:
                 return  # The work stays in the worktree until the task is resumed.
-            has_nested = bool(self._worktree.nested_repositories(self._changed()))
+            has_nested = bool(self._worktree.nested_repositories(self.changed()))
             self._slot.update(unsaved=False, spoiled=self._slot.state.spoiled or has_nested)
         elif self._is_over_cap:
             self._slot.wipe()
@@ -167,9 +170,6 @@ class WorktreeHistory:
         entries = self._slot.state.unmerged
         still_open = self._worktree.with_conflict_markers(set(map(entry_path, entries)))
         self._slot.update(unmerged=[each for each in entries if entry_path(each) in still_open])
-
-    def _changed(self) -> tuple[str, ...]:
-        return self._changed_between(self._slot.state.base, self._slot.state.head)
 
     def _start_clean(self, commit: str) -> None:
         slot = self._slot
@@ -214,7 +214,7 @@ class WorktreeHistory:
 
     def _merge_moved_branch(self, ours: str) -> None:
         """Keep both sides' work after somebody else committed to the branch or deleted it."""
-        (theirs,) = object_ids(self._repo.git, self._ref)
+        theirs = known_id(self._repo.git, self._ref)
         merged = ours
         if theirs and is_ancestor(self._repo.git, ours, theirs):
             merged = theirs
@@ -238,13 +238,7 @@ class WorktreeHistory:
 
 def refuse_if_checked_out(repo: Repo, branch: str | None) -> None:
     """Refuse to move a checked-out branch: that would stage the reverse of the change there."""
-    ref, common = f"refs/heads/{branch}", repo.common_dir
-    if (common / "reftable").is_dir():
-        in_use = is_checked_out(repo.git, ref)
-    else:
-        heads = (common / "HEAD", *common.glob("worktrees/*/HEAD"))
-        in_use = any(head.read_bytes().strip() == os.fsencode(f"ref: {ref}") for head in heads)
-    if in_use:
+    if is_checked_out(repo.git, f"refs/heads/{branch}"):
         raise Refused(
             f"{branch} is checked out, so gitteam cannot save work to it.",
             "Run `git switch --detach` there.",

@@ -202,7 +202,7 @@ class LocalWorkspace:
         return snapshot
 
     async def new_surprises(self) -> list[str]:
-        return await self._run_git(self._surprises.describe_new)
+        return await self._run_git(lambda: self._surprises.describe_new({*self._history.changed()}))
 
     async def is_worth_giving_up(self) -> bool:
         if not is_large(self._slot.index) or self._slot.files.lstat(".git/logs/refs/stash"):

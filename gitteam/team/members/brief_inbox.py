@@ -27,11 +27,10 @@ class BriefInbox:
     _remark_notes: list[Note] = field(default_factory=list)
 
     async def brief(self) -> list[Note]:
-        remarks = await self.board.remarks_for([self.task_id])
+        task, remarks = await self.board.with_remarks(self.task_id)
         if remarks != self.remarks:
             notes = await asyncio.to_thread(remark_notes, self.board.repo, remarks, self.task_id)
             self.remarks, self._remark_notes = remarks, notes
-        task = await self.board.get(self.task_id)
         return [description(task, remarks, self.ending), *self._remark_notes]
 
     async def unread(self) -> list[Note]:

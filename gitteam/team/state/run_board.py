@@ -1,7 +1,7 @@
 """The board as a run uses it. Every call goes to a thread, so the event loop never waits."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from gitteam.board.board import Board
@@ -55,16 +55,25 @@ class RunBoard:
 
     async def remarks_for(self, task_ids: Sequence[str]) -> list[Remark]:
         """Return what the person has said that bears on these tasks, which this run works on."""
-        board, to_the_run = self._board, run_list(self.run_id)
+        return await asyncio.to_thread(lambda: self._remarks_for(task_ids, self._board.tasks()))
 
-        def read() -> list[Remark]:
-            if board.remarks(to_the_run):
-                for task_id in task_ids:  # So that it still holds for them in a later run.
-                    board.add_remarks(task_id, link_to(to_the_run))
-            earlier = predecessors(task_ids, board.tasks(), _MOST_PREDECESSORS)
-            return board.remarks(*task_ids, NOTES_LIST, related=earlier)
+    async def with_remarks(self, task_id: str) -> tuple[Task, list[Remark]]:
+        """Return a task as it is now, and its `remarks_for`."""
+
+        def read() -> tuple[Task, list[Remark]]:
+            tasks = self._board.tasks()
+            task = tasks.get(task_id) or self._board.get(task_id)
+            return task, self._remarks_for([task_id], tasks)
 
         return await asyncio.to_thread(read)
+
+    def _remarks_for(self, task_ids: Sequence[str], tasks: Mapping[str, Task]) -> list[Remark]:
+        board, to_the_run = self._board, run_list(self.run_id)
+        if board.remarks(to_the_run):
+            for task_id in task_ids:  # So that it still holds for them in a later run.
+                board.add_remarks(task_id, link_to(to_the_run))
+        earlier = predecessors(task_ids, tasks, _MOST_PREDECESSORS)
+        return board.remarks(*task_ids, NOTES_LIST, related=earlier)
 
     remarks = _in_thread(Board.remarks, wakes=False)
     add_remarks = _in_thread(Board.add_remarks, wakes=False)

@@ -63,9 +63,8 @@ class Surprises:
         if _count_markers(data) and not _count_markers(self.worktree.files.read_if_there(name)):
             self._written_with_markers.add(name)
 
-    def describe_new(self) -> list[str]:
-        """Describe those that no earlier call has."""
-        changed = set(self.worktree.changed(self.slot.state.base, self.slot.state.head))
+    def describe_new(self, changed: set[str]) -> list[str]:
+        """Describe those that no earlier call has, given the paths that the saved work changes."""
         found = {
             _CONFLICTED: self._conflicted(changed),
             _IGNORED: self._ignored_source(),

@@ -59,19 +59,13 @@ def wait_while(condition: Callable[[], _T], seconds: float) -> _T:
 def _git_processes() -> Iterator[psutil.Process]:
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            if _is_git(pid):
-                yield psutil.Process(pid)
+            if _may_be_git(pid) and (process := psutil.Process(pid)).name() == "git":
+                yield process
 
 
-def _is_git(pid: int) -> bool:
-    if not psutil.LINUX:
-        return psutil.Process(pid).name() == "git"
-    # A landing asks this of every process four times, and psutil takes ten times as long.
-    descriptor = os.open(f"/proc/{pid}/comm", os.O_RDONLY)
-    try:
-        return os.read(descriptor, 64) == b"git\n"
-    finally:
-        os.close(descriptor)
+def _may_be_git(pid: int) -> bool:
+    """Rule out most processes with one system call, since each landing looks at all four times."""
+    return not psutil.LINUX or "git" in os.readlink(f"/proc/{pid}/exe").rpartition("/")[2]
 
 
 def _subcommand(process: psutil.Process) -> list[str]:
