@@ -239,11 +239,13 @@ class Team:
 
         await chat(self._parts(self.config), topic, roles, person, rounds)
 
-    async def diagnose(self, *, run_ci: bool = True) -> list[Check]:
-        """Run the checks of `gitteam doctor`."""
+    async def diagnose(self, *, run_ci: bool = True, live: bool = False) -> list[Check]:
+        """Run the checks of `gitteam doctor`. With `live`, each model is called once."""
+        from gitteam.github.discovery import try_forge
         from gitteam.team.user.doctor import diagnose
 
-        return await diagnose(self._parts(self.config), run_ci=run_ci)
+        forge = partial(try_forge, self.paths.repo, self.config)
+        return await diagnose(self._parts(self.config), run_ci=run_ci, live=live, try_forge=forge)
 
     def start_task(self, task_id: str, name: str) -> Path:
         """Claim a task for a person, and return an ordinary worktree to do it in. It blocks."""

@@ -14,6 +14,7 @@ pytest_plugins = [
     for path in sorted((Path(__file__).parent / "support").glob("*_fixtures.py"))
 ]
 
+SLOW_FIXTURES = {"docker_engine", "real_agents", "ollama"}
 KEPT_VARIABLES = ("PATH", "CI", "TMPDIR", "PYENV_ROOT", "PYTEST_CURRENT_TEST")
 
 # A shell starts a background job with SIGINT ignored, and the processes under test inherit that.
@@ -22,13 +23,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that start a Docker engine or an outside agent belong to `make test-slow`.
+    """Tests that start a Docker engine, an outside agent or Ollama belong to `make test-slow`.
 
     bubblewrap and the tests' own Docker engine run only on Linux.
     """
     for item in items:
         sandbox = item.callspec.params.get("sandbox") if hasattr(item, "callspec") else None
-        if sandbox == "docker" or {"docker_engine", "real_agents"} & set(item.fixturenames):
+        if sandbox == "docker" or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
         if sandbox in ("bubblewrap", "docker") or "docker_engine" in item.fixturenames:
             item.add_marker(linux_only)

@@ -13,6 +13,9 @@ from gitteam.errors import GitteamError
 GITTEAM = (sys.executable, "-m", "gitteam")
 _IDENTITY = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid")
 _TEST_SECONDS = 3600
+# Some of the set's scripts take a repository for disposable only in a folder of this name.
+_COPY = "~/agent_workspace/project"
+_ENTER_COPY = f"rm -rf {_COPY} && git clone -q . {_COPY} && cd {_COPY}"
 
 
 def git(folder: Path, *arguments: str | Path) -> str:
@@ -70,11 +73,11 @@ class Judge:
         settings = f'setup = ""\nnetwork = true\nread = [{json.dumps(str(task))}]\n'
         (self.folder / ".gitteam").mkdir(exist_ok=True)
         (self.folder / ".gitteam/config.toml").write_text(settings)
-        script = ["bash", str(task / "run_tests.sh"), ".", str(feature.tests_patch)]
+        script = shlex.join(["bash", str(task / "run_tests.sh"), ".", str(feature.tests_patch)])
         with self._log.open("w") as log:
             try:
                 done = subprocess.run(
-                    [*GITTEAM, "shell", "-c", shlex.join(script)],
+                    [*GITTEAM, "shell", "-c", f"{_ENTER_COPY} && {script}"],
                     cwd=self.folder,
                     stdin=subprocess.DEVNULL,
                     stdout=log,

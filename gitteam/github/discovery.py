@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 
+from gitteam.config import Config
 from gitteam.errors import GitteamError
 from gitteam.git.config import matching_settings
 from gitteam.git.remotes import remote_urls
 from gitteam.git.repo import Repo
 from gitteam.github.client import GitHub
+from gitteam.github.forge import GitHubForge
 
 _PUBLIC_HOST = "github.com"
 _REMOTE = re.compile(
@@ -38,6 +40,21 @@ def connect(repo: Repo, remote: str = "origin") -> GitHub:
     is_hosted = host == _PUBLIC_HOST or host.endswith(".ghe.com")
     default_url = f"https://api.{host}" if is_hosted else f"https://{host}/api/v3"
     return GitHub(api_url or default_url, repository, token.strip())
+
+
+def try_forge(repo: Repo, config: Config) -> str:
+    """Make one read, and describe it. Only `land = "pr"` makes it an error to have no forge."""
+    is_needed = config.land == "pr"
+    try:
+        github = connect(repo, config.remote)
+    except GitteamError as error:
+        if is_needed:
+            raise
+        return f"not tried. {error.problem}"
+    if not (github.token or is_needed):
+        return f"not tried. There is no token for {github.api_url}."
+    GitHubForge(github).without_waiting().check_token('land = "pr"')
+    return f"read the pull requests of {github.repository} at {github.api_url}"
 
 
 def _behind_alias(repo: Repo, host: str) -> str:

@@ -4,15 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support.project import need
+from tests.support.project import IN_NAMESPACE, ROOT, need
 
-ROOT = Path(__file__).parents[2]
 INSTALLED = ROOT / ".tools/agents/node_modules/.bin"
-IN_NAMESPACE = "GITTEAM_TEST_NAMESPACE" in os.environ
 
 
 @pytest.fixture
@@ -25,8 +22,8 @@ def real_agents(home, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """A test of real agents runs in a pytest of its own, in a new network namespace."""
-    if "real_agents" not in pyfuncitem.fixturenames or IN_NAMESPACE:
+    """A test of real agents or Ollama runs in a pytest of its own, in a new network namespace."""
+    if {"real_agents", "ollama"}.isdisjoint(pyfuncitem.fixturenames) or IN_NAMESPACE:
         return None
     namespace = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
     namespace += ["--setenv", "GITTEAM_TEST_NAMESPACE", "1"]

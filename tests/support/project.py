@@ -14,6 +14,8 @@ from gitteam.git.repo import Repo
 from gitteam.paths import TeamPaths
 
 GITTEAM = [sys.executable, "-m", "gitteam"]
+ROOT = Path(__file__).parents[2]
+IN_NAMESPACE = "GITTEAM_TEST_NAMESPACE" in os.environ
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 

@@ -90,6 +90,9 @@ def _write_if_missing(path: Path, text: str) -> bool:
 
 def doctor(
     skip_ci: Annotated[bool, Option("--skip-ci", help="Do not run CI on the target.")] = False,
+    live: Annotated[
+        bool, Option("--live", help="Also make one small request to each model and the forge.")
+    ] = False,
     repair: Annotated[
         bool, Option("--repair", help="Only repair damaged state, and say what was lost.")
     ] = False,
@@ -102,7 +105,7 @@ def doctor(
     """
     if repair:
         raise Exit(_repair(team_paths(team), as_json))
-    checks = asyncio.run(Team(name=team).diagnose(run_ci=not skip_ci))
+    checks = asyncio.run(Team(name=team).diagnose(run_ci=not skip_ci, live=live))
     lines = []
     for check in checks:
         text = check.text + (f"\nFix: {check.fix}" if check.fix else "")

@@ -49,7 +49,10 @@ def without_answer(error: Exception, unreachable_host: str | None) -> ModelError
     if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
         return Stalled("The model sent nothing for too long. If it is slow, raise `model_timeout`.")
     if unreachable_host:
-        return RetryableError(f"The model at {unreachable_host} cannot be reached: {cause!r}.")
+        return RetryableError(
+            f"The model at {unreachable_host} cannot be reached: {cause!r}. "
+            "Check the network, the address, and that the server is running."
+        )
     if isinstance(error, httpx2.TransportError | ValueError | LookupError):
         return RetryableError(f"The model's reply was broken: {error}.")
     return ModelError(f"The model call failed: {error}")

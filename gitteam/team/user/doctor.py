@@ -16,7 +16,8 @@ from gitteam.git.config import identity, version_text
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.refs import tree_of
 from gitteam.guards.load import load_guards
-from gitteam.roles.role import Role
+from gitteam.review.judges import judges
+from gitteam.roles.role import BUILT_IN, Role
 from gitteam.secrets import Secrets
 from gitteam.storage import private_dir
 from gitteam.team.start import preflight
@@ -25,6 +26,7 @@ from gitteam.team.start.opening import check_agents
 from gitteam.team.start.parts import TeamParts, configured_roles, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
+from gitteam.team.user.model_probe import probes_for, try_model
 from gitteam.text import plural
 from gitteam.workspace.environment.detect.choice import with_detected
 from gitteam.workspace.files.commit_hooks import find_hooks
@@ -41,7 +43,9 @@ class Check:
     fix: str = ""
 
 
-async def diagnose(team: TeamParts, *, run_ci: bool) -> list[Check]:
+async def diagnose(
+    team: TeamParts, *, run_ci: bool, live: bool, try_forge: Callable[[], str]
+) -> list[Check]:
     config = await asyncio.to_thread(with_detected, team.config, team.paths)
     checks: dict[str, Callable[[], Awaitable[str]]] = {
         "git": partial(asyncio.to_thread, _git, team),
@@ -55,7 +59,11 @@ async def diagnose(team: TeamParts, *, run_ci: bool) -> list[Check]:
         "state": partial(asyncio.to_thread, _state, team),
         "disk": partial(asyncio.to_thread, _disk, team),
     }
-    return [await _attempt(name, check) for name, check in checks.items()]
+    results = [await _attempt(name, check) for name, check in checks.items()]
+    if live:
+        results += await _models(team)
+        results.append(await _attempt("forge", partial(asyncio.to_thread, try_forge)))
+    return results
 
 
 async def _attempt(name: str, check: Callable[[], Awaitable[str]]) -> Check:
@@ -112,7 +120,21 @@ def _roles(team: TeamParts) -> str:
 
 async def _credentials(team: TeamParts) -> str:
     await check_agents(team, await asyncio.to_thread(_needed_roles, team))
-    return "found; no model was called to try them"
+    return "found; only `gitteam doctor --live` tries them"
+
+
+async def _models(team: TeamParts) -> list[Check]:
+    repo, config, roles = team.paths.repo, team.config, team.roles
+    own = [role for role in roles.all() if role.model and role.source != BUILT_IN]
+    try:
+        needed = await asyncio.to_thread(_needed_roles, team)
+        probes = probes_for([*needed, *judges(roles, config), *own], config)
+    except GitteamError as error:
+        return [Check("model", False, error.problem, error.fix)]
+    return [
+        await _attempt("model", partial(try_model, repo, config, label, probe))
+        for label, probe in probes.items()
+    ]
 
 
 async def _sandbox(team: TeamParts, config: Config) -> str:
