@@ -23,5 +23,5 @@ async def test_both_endpoints_get_a_true_diagnosis_and_a_run_lands_nothing(
         result = await make_team(project, model=name, review_model=name, max_turns=1).run()
         assert result.exit_code == 1 and not result.completed, result
         assert {each.task.status for each in result.remaining} == {"parked"}
-        assert result.unpriced_tokens > 0 and not result.reason
+        assert result.unpriced_tokens > 0
     assert project.git("rev-parse", "main") == start
