@@ -35,11 +35,11 @@ def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return optional(git, "merge-base", "--is-ancestor", commit, of) is not None
 
 
-def is_in_history(git: Git, commit: str, tip: str, other_tip: str) -> bool:
-    """Tell whether the id `commit` exists and either tip contains it. A tip need not exist."""
+def is_in_history(git: Git, commit: str, tip: str, *other_tips: str) -> bool:
+    """Tell whether the id `commit` exists and one of the tips contains it. A tip need not exist."""
     if any(known_id(git, f"{tip}~{n}") == commit for n in range(_FOUND_WITHOUT_A_PROCESS)):
         return True
-    options = ("-1", f"{commit}^{{commit}}", "--ignore-missing", "--not", tip, other_tip, "--")
+    options = ("-1", f"{commit}^{{commit}}", "--ignore-missing", "--not", tip, *other_tips, "--")
     return optional(git, "rev-list", *options) == ""
 
 

@@ -138,6 +138,8 @@ async def test_it_survives_a_rewrite_and_a_prune_during_a_run(open_pool, project
     earlier = await pool.open(ci(project))
     await sh(earlier, "true")
     project.git("commit", "--amend", "-m", "Amended")
+    assert "Change files" not in await sh(await pool.open(ci(project)), DUMP)
+    project.git("commit", "--amend", "-m", "Amended again")
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "--prune=now")
     assert (await sh(await pool.open(ci(project)), CHECK)).startswith("Amended")

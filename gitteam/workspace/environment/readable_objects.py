@@ -64,7 +64,7 @@ class ReadableObjects:
         Tree(self._folder).remove("pack")
         packs.mkdir(parents=True)
         target = self._refs.get(f"refs/heads/{self._host.target}")
-        return self._host.object_store.link_into(packs, self._refs.values(), target)
+        return self._host.object_store.link_into(packs, set(self._refs.values()), target)
 
     def _size(self) -> int:
         return sum(file.stat().st_size for file in self._folder.glob("pack/*"))

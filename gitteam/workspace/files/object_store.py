@@ -9,12 +9,13 @@ The store is only a cache: workspaces have hard links to its files, so it may go
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gitteam.errors import Damaged
+from gitteam.git.history import is_in_history
 from gitteam.git.objects import object_ids
 from gitteam.git.reachable import pack_reachable, unreachable
 from gitteam.git.repo import Repo
@@ -43,16 +44,19 @@ class ObjectStore:
         self._repo, self._folder = repo, folder
         self._lock = folder.with_suffix(".lock")
         self._checked: list[_Layer] | None = None
+        self._last_refs: set[str] = set()
+        self._last_target: str | None = None
 
-    def link_into(self, packs: Path, refs: Collection[str], target: str | None) -> set[str]:
+    def link_into(self, packs: Path, refs: set[str], target: str | None) -> set[str]:
         """Put the store's packs in the folder `packs`, and return the ids whose history they hold.
 
         `refs` are the ids of the refs that workspaces are given, and `target` is one of them.
         """
         with file_lock(self._lock):
             layers = list(self._whole_layers())
-            if layers != self._checked:
-                self._checked = layers = self._update(layers, set(refs), target)
+            if layers != self._checked or self._may_have_lost_history(refs, target):
+                self._checked = layers = self._update(layers, refs, target)
+            self._last_refs, self._last_target = refs, target
             for layer in layers:
                 for name in layer.sizes:
                     _link(self._folder / layer.name / "pack" / name, packs / name)
@@ -75,6 +79,13 @@ class ObjectStore:
                 if not layer or layer.shallow != shallow or layer.sizes != self._sizes(layer.name):
                     return
                 yield layer
+
+    def _may_have_lost_history(self, refs: set[str], target: str | None) -> bool:
+        """Return False if no ref has moved since the last use, or the target has only advanced."""
+        gone = self._last_refs - refs
+        if target and gone == {self._last_target}:
+            return not is_in_history(self._repo.git, gone.pop(), target)
+        return bool(gone)
 
     def _update(self, layers: list[_Layer], refs: set[str], target: str | None) -> list[_Layer]:
         layers = self._still_reachable(layers, refs)
