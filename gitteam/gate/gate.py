@@ -142,7 +142,8 @@ class Gate:
                 outcome = await self._outcome(entry, result)
         if isinstance(outcome, Landed) and entry.review:
             self._verdicts.warn_of_unreviewed(entry.task_id, entry.review)
-        if isinstance(outcome, Returned) and entry.change.resolution:
+        is_rejected = isinstance(result, CIFailed | ReviewNotPassed)
+        if is_rejected and entry.change.resolution and isinstance(outcome, Returned):
             return await self._explain_rejected_merge(change, entry, outcome)
         return outcome
 

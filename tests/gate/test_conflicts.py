@@ -52,8 +52,8 @@ async def test_insertions_land_in_order_with_one_confirmation_each(rig, project)
     assert "On the merge with the target" in proof.review_summary
 
 
-async def test_a_merge_is_confirmed_once_however_often_it_is_rebuilt(rig, project):
-    submission = news(rig, project)
+async def test_a_merge_is_read_whole_and_once_however_often_it_is_rebuilt(rig, project):
+    submission = news(rig, project, LONG)
 
     async def hold(_):
         return Held("mail", "Not yet.")
@@ -63,6 +63,7 @@ async def test_a_merge_is_confirmed_once_however_often_it_is_rebuilt(rig, projec
     rig.restart()
     assert isinstance(await rig.submit(submission), Landed)
     assert len(rig.reviewer.requests) == 2
+    assert f"\na\n=======\n{LONG}" in rig.reviewer.requests[-1].patches["NEWS"]
 
 
 async def test_stored_line_endings_and_the_mode_survive(rig, project):
@@ -164,7 +165,7 @@ async def test_the_review_after_a_resolution_reads_it_and_other_new_edits(rig, p
 @pytest.mark.parametrize(
     ("setup", "lands"),
     [
-        ("sort deps > deps.lock", True),
+        ("sort deps | sed 's/$/\r/' > deps.lock", True),
         ("true", False),
         ("sort deps > deps.lock; false", False),
         ("echo hunter2-hunter2-hunter2 >> deps.lock", False),
@@ -174,6 +175,7 @@ async def test_set_up_writes_a_conflicted_lock_file_again(rig, project, setup, l
     base, target, change = (
         {"deps": f"m\n{more}", "deps.lock": f"{more}m\n"} for more in ("", "c\n", "b\n")
     )
+    base[".gitattributes"] = "*.lock text eol=crlf\n"
     submission = outdated(rig, project, base, target, change)
     config = Config(ci="true", setup=setup)
     pool = await open_pool(project.paths, config, Secrets())
@@ -184,6 +186,7 @@ async def test_set_up_writes_a_conflicted_lock_file_again(rig, project, setup, l
         await pool.close()
     if lands:
         assert (rig.files()["deps"], rig.files()["deps.lock"]) == ("m\nc\nb\n", "b\nc\nm\n")
+        assert project.git("cat-file", "-s", "main:deps.lock") == "6"
     else:
         assert outcome.conflicted == ("deps", "deps.lock")
 

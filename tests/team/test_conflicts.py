@@ -21,7 +21,9 @@ def test_three_tasks_in_one_file_come_back_at_most_once(tmp_path, job, returns, 
     assert counts.calls <= most_calls  # Without conflicts they make 9.
 
 
-@pytest.mark.parametrize(("cap", "status"), [(2, "completed"), (1, "parked")])
+@pytest.mark.parametrize(
+    ("cap", "status"), [(2, "completed"), pytest.param(1, "parked", marks=pytest.mark.slow)]
+)
 async def test_conflicts_spend_no_round_and_have_their_own_cap(
     project, model, monkeypatch, cap, status
 ):

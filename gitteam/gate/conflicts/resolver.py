@@ -20,6 +20,7 @@ from gitteam.git.streams import blob_reader
 from gitteam.review.change.diff import generated_kind
 from gitteam.workspace.base import Lease, PathRefused, WorkspaceLost, Workspaces
 from gitteam.workspace.files.merging import merge_change, unsigned_commit
+from gitteam.workspace.files.tree import Tree
 
 _LARGEST_FILE = 4 << 20
 """git's merge takes forty times a file's size in memory."""
@@ -127,20 +128,21 @@ class Resolver:
         with self._with_index(tree) as git:
             for name, content in stored.items():
                 mode = tree_entries(git, tree, name)[name].mode
-                if name in from_disk:
-                    index.add_content(git, name, mode, from_disk[name])
-                else:
-                    index.add_stored_content(git, name, mode, content)
+                index.add_stored_content(git, name, mode, content)
+            for name, content in from_disk.items():
+                Tree(git.cwd).write(name, content)
+            index.add_to_index(git.with_settings("core.fileMode=false"), from_disk)
             return unsigned_commit(self.repo, index.write_tree(git), "Merge the target", *parents)
 
     @contextmanager
     def _with_index(self, tree: str) -> Iterator[Git]:
-        """Yield a git with a temporary index of `tree`, whose attributes it then follows."""
+        """Yield a git with an empty folder and an index of `tree`, whose attributes it follows."""
         with tempfile.TemporaryDirectory() as folder:
-            git = self.repo.git.at(Path(folder)).with_env(
+            (files := Path(folder, "files")).mkdir()
+            git = self.repo.git.at(files).with_env(
                 GIT_DIR=str(self.repo.common_dir),
-                GIT_WORK_TREE=folder,
-                GIT_INDEX_FILE=f"{folder}/gitteam-index",
+                GIT_WORK_TREE=str(files),
+                GIT_INDEX_FILE=f"{folder}/index",
                 GIT_LITERAL_PATHSPECS="1",
             )
             index.read_tree(git, tree)

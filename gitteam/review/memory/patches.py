@@ -5,14 +5,18 @@ from collections.abc import Iterable, Sequence
 
 from gitteam.git.command import GitError
 from gitteam.git.merges import MergedTree
+from gitteam.git.objects import read_path
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
-from gitteam.review.change.diff import FileChange, read_changes
+from gitteam.review.change.diff import FileChange, generated_kind, read_changes
 from gitteam.review.ids import digest
+from gitteam.text import clipped
 from gitteam.workspace.files.merging import merge_change
 from gitteam.workspace.reading.commit_files import objects_git
 
 _POSITIONS = re.compile(r"(?<=\n)(?:@@ |index |similarity index )[^\n]*")
+_CONFLICT = re.compile(r"^<{7,} target-0-g.*?^>{7,} change-0-g[^\n]*\n", re.MULTILINE | re.DOTALL)
+_MAX_CONFLICT_CHARS = 20_000
 _SKIPPED = "skipped "
 _MAX_PATHS = 500
 _MAX_NAMED_FILES = 50
@@ -68,7 +72,20 @@ def patches_since(
         if change.skip_reason or change.path not in whole:
             continue
         if change.path in replayed.conflicts:
-            patches[change.path] = _RESOLVED + change.patch
+            cut = _conflicts_cut_by(change, repo, replayed.tree)
+            patches[change.path] = _RESOLVED + change.patch + cut
         elif len(_SINCE + change.patch) < len(whole[change.path]):
             patches[change.path] = _SINCE + change.patch
     return patches
+
+
+def _conflicts_cut_by(resolution: FileChange, repo: Repo, merged_tree: str) -> str:
+    """Quote the conflicts that the diff shows in part, since it leaves out lines that were kept."""
+    if generated_kind(resolution.path):
+        return ""
+    text = read_path(objects_git(repo), merged_tree, resolution.path)[1].decode(errors="replace")
+    shown = {*resolution.lines("-"), *resolution.lines(" "), ""}
+    cut = "".join(each for each in _CONFLICT.findall(text) if not shown >= {*each.split("\n")})
+    if not cut:
+        return ""
+    return f"[The long conflicts of this file, in full:]\n{clipped(cut, _MAX_CONFLICT_CHARS)}\n"
