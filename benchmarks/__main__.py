@@ -15,6 +15,7 @@ ROWS = (
     "train",
     "batches",
     "big_team",
+    "conflicts",
     "overhead",
     "durability",
     "worktree_reuse",
