@@ -18,6 +18,7 @@ from gitteam.git.worktrees import is_checked_out
 from gitteam.workspace.base import Lease, Snapshot, WorkspaceLost
 from gitteam.workspace.environment.detect import LOCK_FILES
 from gitteam.workspace.files.disk_cap import why_not_saved
+from gitteam.workspace.files.size import is_large
 from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.worktree import Worktree
 
@@ -188,8 +189,10 @@ class WorktreeHistory:
             slot.wipe()
             slot.make_folders()
             self._worktree.check_out(commit)
-        if self._branch:
-            self._worktree.protect_untouched_files(commit, is_new=is_new)
+        if is_new and is_large(slot.index) and slot.state.purpose in ("task", "ci"):
+            self._worktree.make_index_newer_than_files()  # Rereading costs as much as a checkout.
+        elif self._branch:
+            self._worktree.protect_untouched_files(commit)
 
     @contextmanager
     def _checking_out_new_head(self) -> Iterator[None]:

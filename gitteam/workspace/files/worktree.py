@@ -27,7 +27,6 @@ from gitteam.workspace.files.conversion import (
     may_change_untouched_files,
 )
 from gitteam.workspace.files.filtered_conflicts import with_plain_conflicts
-from gitteam.workspace.files.size import is_large
 from gitteam.workspace.files.staging import Staging
 from gitteam.workspace.files.tree import Tree
 
@@ -92,15 +91,15 @@ class Worktree:
             self._convert_again_if_needed(commit, was_empty)
         self._check_out_submodules(commit)
 
-    def protect_untouched_files(self, commit: str, *, is_new: bool = False) -> None:
-        """Keep git from reading again the files that nobody edits after a checkout.
+    def protect_untouched_files(self, commit: str) -> None:
+        """Keep git from filtering, and so changing, files that nobody edits after a checkout."""
+        if may_change_untouched_files(self.repo, commit):
+            self.make_index_newer_than_files()
 
-        A filter could change them, and in a large new worktree it takes as long as the checkout.
-        """
-        if (is_new and is_large(self.index)) or may_change_untouched_files(self.repo, commit):
-            # git rereads files from the same second as the index, so this waits for the next one.
-            time.sleep(1.02 - time.time() % 1)
-            self.index.touch()
+    def make_index_newer_than_files(self) -> None:
+        """git rereads files from the same second as the index, so this waits for the next one."""
+        time.sleep(1.02 - time.time() % 1)
+        self.index.touch()
 
     def submodules(self, prefix: str = "") -> Iterator[tuple[str, "Worktree"]]:
         """Yield the path and worktree of each checked-out submodule, including nested ones."""
