@@ -109,7 +109,7 @@ class RunView:
 
     @property
     def unpriced_tokens(self) -> int:
-        return self._spend_by_run[self.run_id].unpriced_tokens
+        return self._spend_of(self.run_id).unpriced_tokens
 
     @property
     def spend_text(self) -> str:

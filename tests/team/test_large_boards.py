@@ -4,6 +4,7 @@ import pytest
 
 from gitteam import events as ev
 from gitteam.board.task import Task
+from gitteam.cli.notify.occasions import Occasions
 from gitteam.cli.run_summary import result_json, result_text
 from gitteam.demo.script import call, lead, say
 from gitteam.ui.view_cache import load_view
@@ -30,3 +31,19 @@ async def test_tasks_that_did_not_move_are_counted(project, model):
     assert len(ev.events_of_type(team.paths.events, ev.TaskChanged)) < 50
     view, _ = load_view(team.paths.events)
     assert len(view.statuses) + view.unlisted.total == 302
+
+
+def test_a_run_that_stays_is_not_idle_while_counted_tasks_are_open():
+    occasions = Occasions(asks_approval=False, stays=True)
+
+    def complete(task_id):
+        for status in "in_review", "completed":
+            found = occasions.notification_for(
+                ev.TaskChanged(task_id=task_id, title="", status=status)
+            )
+        return found
+
+    occasions.notification_for(ev.TasksCounted(total=1, parked=0))
+    assert complete("a") is None
+    occasions.notification_for(ev.TasksCounted(total=0, parked=0))
+    assert complete("b").kind == "idle"

@@ -27,6 +27,7 @@ class Occasions:
     stays: bool
     """The run does not end with its work, so the end of the work is worth a notification."""
     _statuses: dict[str, str] = field(default_factory=dict)
+    _has_unlisted_tasks: bool = False
     _holds: dict[str | None, str] = field(default_factory=dict)
     _told_of_budget: bool = False
 
@@ -54,6 +55,8 @@ class Occasions:
                 self._told_of_budget = False
             case ev.TaskChanged(task_id=str(task_id)):
                 return self._task_changed(task_id, event)
+            case ev.TasksCounted():
+                self._has_unlisted_tasks = event.total > 0
             case ev.RunFinished():
                 outcome = "Work remains." if event.exit_code else "All tasks are finished."
                 cost = cost_text(event.cost_usd, event.unpriced_tokens)
@@ -71,7 +74,7 @@ class Occasions:
         if event.status == "parked":
             return Notification("parked", task_id, f"{task_id} is parked. {event.reason}")
         is_done = set(self._statuses.values()) <= {"completed", "cancelled"}
-        if self.stays and is_done and event.status == "completed":
+        if self.stays and is_done and not self._has_unlisted_tasks and event.status == "completed":
             return Notification("idle", None, "All tasks are finished. The run waits for more.")
         return None
 
