@@ -50,6 +50,9 @@ class Verdicts:
                     narrowed_after_conflict, self.repo, request, earlier, record["base"]
                 )
             review = await self._ask(request)
+            if earlier and request.patches and not change.resolution:
+                # The verdict rests on the earlier review too, so the proof keeps what that ran.
+                review = replace(review, commands=earlier.commands + review.commands)
             if review.verdict:
                 self._store(path, change, review)
         if change.resolution and earlier and review.verdict == "SHIP":

@@ -143,16 +143,19 @@ async def test_the_review_after_a_resolution_reads_it_and_other_new_edits(rig, p
     project.commit(base)
     submission = rig.work("b", change)
     rig.restart(approve="all")
+    rig.reviewer.answers["b"] = Review(verdict="SHIP", summary="Good.", commands=("first",))
     await rig.submit(submission)
+    rig.reviewer.answers["b"] = Review(verdict="SHIP", summary="Good.", commands=("second",))
     project.commit({"list": f"[x, a]\n{LONG}", "theirs": "a\n"})
     resolved = {"list": f"[x, a, b]\n{LONG}far\n", "same": LONG, "edited": f"{LONG}sly\n"}
     again = rig.work("b", {**resolved, "added": "sly\n"}, body="" if same_brief else "More.")
-    await rig.submit(again)
+    proof = (await rig.submit(replace(again, approved=True))).landing
 
     request = rig.reviewer.requests[-1]
     if not same_brief:
         assert not request.patches
         return
+    assert proof.review_commands == ("first", "second")
     assert request.patches.keys() == {"list", "same", "edited"}
     assert all(line in request.patches["list"] for line in ("-[x, a]", "-[x, b]", "+[x, a, b]"))
     assert "far" not in request.patches["list"]
