@@ -40,7 +40,8 @@ class UserCommands:
         self._steering.decide_plan(True)
         if not _wait_until(self._is_handled):
             return _BUSY
-        if changed := [t.id for t in planned if not self._board.get(t.id).approved]:
+        unapproved = {task.id for task in self._board.tasks().values() if not task.approved}
+        if changed := [task.id for task in planned if task.id in unapproved]:
             return f"Changed since the plan was proposed: {', '.join(changed)}. Look at it again."
         return f"The plan is approved.{self._hint_to_run()}"
 
