@@ -87,7 +87,7 @@ async def run_subagent(
         return Report(subagent, outcome, time.monotonic() - started)
     # The branch is created by the first change, so an unchanged worktree leaves nothing behind.
     lease = Lease(purpose="scratch", commit=worktree.commit, branch=subagent.branch)
-    workspace = await worktree.workspaces.open(lease)
+    callers_workspace, workspace = assignment.workspace, await worktree.workspaces.open(lease)
     try:
         if not (setup := await workspace.prepare()).ok:
             raise GitteamError(f"Set-up failed in the subagent's worktree:\n{setup.output}")
@@ -97,6 +97,8 @@ async def run_subagent(
     finally:
         await workspace.close()
     change = snapshot if snapshot.changed else None
+    if change and callers_workspace:
+        await callers_workspace.make_readable(change.commit)
     return Report(subagent, outcome, time.monotonic() - started, change)
 
 

@@ -62,6 +62,7 @@ class RemoteWorkspace:
     run_commit_hooks = _on_node(LocalWorkspace.run_commit_hooks, save=True)
     _run = _on_node(LocalWorkspace.run, save=True)
     _merge = _on_node(LocalWorkspace.merge, save=True)
+    _make_readable = _on_node(LocalWorkspace.make_readable)
     _snapshot = _on_node(LocalWorkspace.snapshot)
 
     async def run(self, command: str, *, log: Path | None = None, **options: Any) -> CommandResult:
@@ -91,6 +92,10 @@ class RemoteWorkspace:
         await self.send_commit(commit)
         self.common_commits.append(commit)
         return await self._merge(commit)
+
+    async def make_readable(self, commit: str) -> None:
+        await self.send_commit(commit)
+        await self._make_readable(commit)
 
     async def snapshot(self, message: str) -> Snapshot:
         snapshot = await self._snapshot(message)

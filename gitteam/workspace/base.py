@@ -163,6 +163,9 @@ class Workspace(Files, Protocol):
     async def merge(self, commit: str) -> list[str]:
         """Merge `commit` unless it is already merged. Return the files with conflict markers."""
 
+    async def make_readable(self, commit: str) -> None:
+        """Let git in the workspace read a commit that none of its refs reaches."""
+
     async def snapshot(self, message: str) -> Snapshot:
         """Commit everything to the lease's branch. If nothing changed, return the last commit."""
 

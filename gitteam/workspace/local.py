@@ -94,6 +94,7 @@ class LocalWorkspace:
         if not is_resumed:
             self._git_folder.clear()
             self._saved_output.clear()
+            self._slot.update(readable_commits=[])
         with handing_over(self._host, self._slot, self._lease):
             self._history.begin(self._lease)
         extra_files.copy_granted_files(self._host, self._slot, self._worktree.timed_git)
@@ -191,6 +192,10 @@ class LocalWorkspace:
         can_relock = bool(self._host.dependencies.relock)
         conflicts = await self._commit(lambda: self._history.merge(commit, can_relock))
         return conflicts or await self._regenerate_locks()
+
+    async def make_readable(self, commit: str) -> None:
+        async with self._sandbox.locked():
+            await in_thread(self._git_folder.objects.add, commit)
 
     async def snapshot(self, message: str) -> Snapshot:
         snapshot = await self._commit(lambda: self._history.snapshot(message))

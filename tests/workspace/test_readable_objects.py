@@ -101,6 +101,21 @@ async def test_it_packs_once_for_a_command_and_never_without_one(open_pool, proj
     assert len(packs_made) == 1
 
 
+async def test_a_commit_made_readable_lasts_as_long_as_the_task(open_pool, project):
+    given, pruned = (project.git("commit-tree", "-m", text, "main^{tree}") for text in "ab")
+    project.git("branch", "subagent", given)
+    pool, read = await open_pool(), f"echo $GITTEAM_SLOT; git log --format=%s {given} 2>&-; :"
+    workspace = await pool.open(task(project))
+    for commit in (given, pruned):
+        await workspace.make_readable(commit)
+    await workspace.close()
+    project.git("prune")
+    for lease, expected in ((task(project), "1\na"), (task(project, "b"), "1")):
+        workspace = await pool.open(lease)
+        assert await sh(workspace, read) == expected
+        await workspace.close()
+
+
 async def test_a_program_that_keeps_running_reads_new_commits(open_pool, project):
     workspace = await (await open_pool()).open(task(project))
     program = await workspace.spawn(["sh", "-c", "read go; git show HEAD:new"])

@@ -29,6 +29,11 @@ class ReadableObjects:
         self._refs, self._own = refs, set(own)
         self.is_current = False
 
+    def add(self, commit: str) -> None:
+        """Keep a commit readable until the slot goes to another task."""
+        self._slot.update(readable_commits=[*self._slot.state.readable_commits, commit])
+        self.is_current = False
+
     def update(self) -> None:
         if self.is_current:
             return
@@ -37,19 +42,23 @@ class ReadableObjects:
         except GitFailed as error:
             if error.is_machine_fault:
                 raise
-            # The user may have pruned a commit since the refs were listed.
-            ids = object_ids(self._host.repo.git, *self._refs.values())
-            self._refs = {name: each for name, each in zip(self._refs, ids, strict=True) if each}
+            self._forget_pruned_commits()
             self._host.object_store.update_at_next_use()
             self._present = None
             self._add_wanted()
         self.is_current = True
 
+    def _forget_pruned_commits(self) -> None:
+        commits = self._slot.state.readable_commits
+        existing = set(object_ids(self._host.repo.git, *self._refs.values(), *commits))
+        self._refs = {name: each for name, each in self._refs.items() if each in existing}
+        self._slot.update(readable_commits=[each for each in commits if each in existing])
+
     def _add_wanted(self) -> None:
         repo, state = self._host.repo, self._slot.state
         if self._present is None:
             self._present = self._start_from_store()
-        wanted = {*self._refs.values(), *self._own} - self._present
+        wanted = {*self._refs.values(), *self._own, *state.readable_commits} - self._present
         if not wanted and not is_partial_clone(repo):
             return
         size_before, files = self._size(), {state.head, state.base}

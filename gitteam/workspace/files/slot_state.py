@@ -47,6 +47,8 @@ class SlotState:
     """These lock files conflicted in a merge, and must be regenerated."""
     unmerged: list[str] = field(default_factory=list)
     """The index entries of the conflicts that the sandbox's git shows as unmerged paths."""
+    readable_commits: list[str] = field(default_factory=list)
+    """The sandbox's git can also read these, such as the work of the task's subagents."""
     over_cap_since_ns: int = 0
     bytes_to_keep: int = 0
     """Over the disk cap, nothing is saved until the files changed since then are this small."""
