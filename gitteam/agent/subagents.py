@@ -150,6 +150,7 @@ class Subagents:
             must_call=None,
             inbox=None,
             on_reply=None,
+            may_go_on=None,
         )
         self._busy.add(subagent)
         try:
