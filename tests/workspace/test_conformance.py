@@ -182,10 +182,10 @@ async def test_sign_in_files_go_with_the_lease_that_was_granted_them(open_pool, 
     workspace = await pool.open(task(project, "b"))
     assert await sh(workspace, "echo $GITTEAM_SLOT") == slot
     assert "signed in" not in (await attempt(workspace, "cat ~/.agent/token")).output
-    await sh(workspace, "echo planted > ~/.agent/token")
+    await sh(workspace, "mkdir -p ~/.agent && echo planted > ~/.agent/token")
     await workspace.close()
     workspace = await pool.open(task(project, "c", grants=Grants(home_files=(".agent/token",))))
-    assert await sh(workspace, "ls ~/.agent; echo $GITTEAM_SLOT") == slot
+    assert await sh(workspace, "cat ~/.agent/token 2>&-; echo $GITTEAM_SLOT") == slot
 
 
 @confined
