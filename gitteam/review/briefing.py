@@ -50,7 +50,7 @@ in the finding. If it cannot be run here, say so, and judge it from the code.
 - Each command is recorded with your verdict. Leave the whole suite to CI, whose command is: {ci}"""
 
 NO_SANDBOX = """\
-You cannot run commands: with `sandbox = "none"`, nothing would keep them from changing files."""
+- No sandbox confines your commands here, so change nothing outside their checkout."""
 
 _LATER_ROUND = """\
 This change was reviewed before, with the result below. Check that each finding is really fixed, \

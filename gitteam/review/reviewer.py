@@ -165,9 +165,9 @@ class AgentReviewer:
         job = replace(job, role=with_gate_tools(job.role))
         if not commands.allows(job.role):
             return await self._ask_for_verdict(job)
-        if commands.workspaces.sandbox == "none":
-            return await self._ask_for_verdict(job, NO_SANDBOX)
         rules = RUNNING_COMMANDS.format(ci=self.config.ci)
+        if commands.workspaces.sandbox == "none":
+            rules += f"\n{NO_SANDBOX}"
         async with commands.open(job.request, job.role, job.name()) as checkouts:
             review = await self._ask_for_verdict(job, rules, checkouts.tools())
         return replace(review, commands=checkouts.log.lines())

@@ -86,7 +86,7 @@ async def test_a_review_that_runs_nothing_opens_nothing(review, model, project):
     assert not list(project.paths.workspaces.glob("*/tree"))
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "kernel", "docker"])
+@pytest.mark.parametrize("sandbox", ["auto", "kernel", "none", "docker"])
 async def test_commands_see_their_checkout_and_leave_nothing(
     in_gate, change, model, project, sandbox, request
 ):
@@ -211,11 +211,10 @@ async def test_a_guard_on_bash_binds_both_tools(
     assert [refusal in request.last_message for request in model.requests[1:]] == [True, True]
 
 
-async def test_without_a_sandbox_the_reviewer_is_told_why_it_cannot_run_anything(review, model):
+async def test_without_a_sandbox_the_reviewer_is_told_so(review, model):
     model.on(reviewer(), ship())
     assert (await review(sandbox="none")).verdict == "SHIP"
-    [request] = model.requests
-    assert not BOTH & set(request.tools) and 'sandbox = "none"' in request.system
+    assert "No sandbox confines your commands" in model.requests[0].system
 
 
 def test_the_record_is_bounded_redacted_and_reports_damage(tmp_path):
