@@ -94,6 +94,8 @@ class RunView:
     statuses: dict[str, str] = field(default_factory=dict)
     unlisted: ev.TasksCounted | None = None
     """This counts the open tasks that are not in `statuses`."""
+    most_batchable: int = 0
+    """This is the highest that `batchable` was at the end of a CI run."""
     _changes: dict[str, GateProgress] = field(default_factory=dict)
     _train: list[str] = field(default_factory=list)
     _could_batch: bool = False
@@ -158,7 +160,7 @@ class RunView:
             case ev.RunStarted():
                 self.mark_stopped()
                 self.members = {LEAD: Member(LEAD, event.time)}
-                self.statuses, self.unlisted = {}, None
+                self.statuses, self.unlisted, self.most_batchable = {}, None, 0
                 self.started, self.finished, self.budget_usd = event, None, event.budget_usd
             case ev.RunFinished():
                 self.mark_stopped()
@@ -181,6 +183,8 @@ class RunView:
                 self.unlisted = event
             case ev.TrainChanged():
                 self._train, self._could_batch = event.task_ids, event.could_batch
+            case ev.CIFinished(outcome="green" | "flaky"):
+                self.most_batchable = max(self.most_batchable, self.batchable)
             case ev.ModelCalled():
                 self._spend_of(event.run).add(event)
 

@@ -54,12 +54,13 @@ def _summary(status: TeamStatus, now: float) -> Iterator[str]:
 
 
 def _batch_hint(view: RunView) -> str:
-    if view.batchable < 2:
+    if view.batchable >= 2:
+        queue = f"{view.batchable} changes wait only for CI."
+    elif view.most_batchable >= 2:
+        queue = f"Up to {view.most_batchable} changes at a time waited only for CI."
+    else:
         return ""
-    return (
-        f"{view.batchable} changes wait only for CI. With `ci_batch = 4` in {CONFIG_FILE}, "
-        "one CI run tests up to four."
-    )
+    return f"{queue} With `ci_batch = 4` in {CONFIG_FILE}, one CI run tests up to four."
 
 
 def _action_items(status: TeamStatus) -> Iterator[str]:
@@ -80,6 +81,11 @@ def _gate(status: TeamStatus, now: float) -> Iterator[Sequence[str]]:
     for change in status.view.gate:
         step = f"held: {change.held}" if change.held else f"CI {change.ci}, review {change.review}"
         yield change.task_id, f"{one_line(step, 300)} ({duration(now - change.since)})"
+    # A hold outlasts the run or the `gitteam submit` that made it.
+    shown = {*(change.task_id for change in status.view.gate), *status.action_items}
+    for task in status.tasks.values():
+        if task.status == "in_review" and task.reason and task.id not in shown:
+            yield task.id, one_line(f"held: {task.reason}", 300)
 
 
 def _tasks(status: TeamStatus) -> Iterator[Sequence[str]]:

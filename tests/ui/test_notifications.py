@@ -42,6 +42,7 @@ def test_each_occasion_is_notified_once():
         (ev.ChangeHeld(task_id="a", cause="approval", text="Protected."), None),
         (ev.DecisionNeeded(task_id="a", kind="change", text="Protected."), "change"),
         *((held, "checkout"), (held, None), (mail("user"), "mail"), (mail("coder-1"), None)),
+        (ev.ChangeHeld(task_id="c", cause="moving", text="main keeps moving."), "moving"),
         (ev.Notice(text="Refused.", request="host:example.com"), "access"),
         *((task("a", "parked", "Gave up."), "parked"), (task("a", "parked", "Again."), None)),
         *((task("b", "parked", SPENT), "budget"), (ev.Notice(text=SPENT), None)),

@@ -197,6 +197,8 @@ def show_outcome_and_exit(task: Task, outcome: GateOutcome, as_json: bool) -> No
         message = f"Not landed. {text}"
     if isinstance(outcome, Held) and outcome.cause == "approval":
         message = f"{text}\nRun `gitteam approve {task.id}`, then this command again."
+    elif isinstance(outcome, Held) and outcome.cause == "moving":
+        message += "\nThen run this command again."
     name = type(outcome).__name__.lower()
     record = {"task": task.id, "outcome": name, "commit": commit, "text": text}
     show_json_or_text(as_json, record, message)

@@ -42,7 +42,9 @@ class Occasions:
             case ev.DecisionNeeded():
                 text = f"{task} {_DECISIONS.get(event.kind, 'needs a decision')}: {event.text}"
                 return Notification(event.kind, task, text)
-            case ev.ChangeHeld(cause="checkout" | "merge") if self._holds.get(task) != event.text:
+            case ev.ChangeHeld(cause="checkout" | "moving" | "merge"):
+                if self._holds.get(task) == event.text:
+                    return None
                 self._holds[task] = event.text
                 return Notification(event.cause, task, f"{task} cannot land yet. {event.text}")
             case ev.MailSent() if event.recipient == USER:
