@@ -1,7 +1,7 @@
 """Runs a role's assignment, in the built-in loop or in an outside agent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -23,6 +23,7 @@ from gitteam.agent.transcript import Transcript
 from gitteam.agent.turn_notes import TurnNotes
 from gitteam.board.board import Board
 from gitteam.config import Config
+from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.git.repo import Repo
 from gitteam.guards.hooks.runner import HookStopped
@@ -36,7 +37,7 @@ from gitteam.model.messages import PromptPrefix
 from gitteam.model.prices import Model
 from gitteam.model.providers import connect
 from gitteam.roles.library import Roles
-from gitteam.roles.role import Role
+from gitteam.roles.role import BUILT_IN, Role
 from gitteam.secrets import Secrets
 from gitteam.workspace.base import Grants, WorkspaceLost, Workspaces
 
@@ -78,14 +79,14 @@ class Agents:
             ci_logs=self.ci_logs,
         )
 
-    def check_credentials(self, roles: Iterable[Role]) -> None:
+    def check_credentials(self, roles: Sequence[Role]) -> None:
         """Raise GitteamError if a role cannot reach its model. This blocks, but calls no model."""
         for role in roles:
             if program := program_for(role, self.config):
                 check_model_name(program, role.model or self.config.model)
                 program.check(self.config)
             else:
-                self._client.connect(self._model(role.model).provider)
+                self._connect(self._model(role.model).provider, roles)
 
     def check_guards(self, roles: Sequence[Role]) -> None:
         """Raise GitteamError for a guard that these roles could not be held to. This blocks."""
@@ -199,6 +200,20 @@ class Agents:
 
     def _model(self, name: str | None) -> Model:
         return Model.named(name or self.config.model, self.config.provider)
+
+    def _connect(self, provider: str, needed: Sequence[Role]) -> None:
+        """If this fails, also name the role files that chose the provider."""
+        try:
+            self._client.connect(provider)
+        except GitteamError as error:
+            names = {role.name for role in needed}
+            notes = (
+                f"The `model` in {role.source} needs this provider."
+                for role in self.roles.all()
+                if role.name in names and role.source != BUILT_IN
+                if role.model and self._model(role.model).provider == provider
+            )
+            raise GitteamError(error.problem, "\n".join([error.fix, *notes])) from None
 
     def _check_role(self, role: Role) -> None:
         if role.model:

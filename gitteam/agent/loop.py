@@ -169,9 +169,8 @@ class Turn:
         try:
             reply = await self.client.ask(request, self._store)
         except ContextFull as full:
-            if len(transcript.messages) == 1:
+            if not await self._shorten_context():
                 raise ModelError(f"The prompt alone is too long for the model. {full}") from None
-            await self._new_context()
             return None
         self.cache_keeper.keep(conversation, request, reply.usage, sent_at)
         if text := text_in(reply.content) or reply.explanation:
@@ -250,13 +249,24 @@ class Turn:
         except ContextFull:
             return ""
 
+    async def _shorten_context(self) -> bool:
+        """Return False if nothing can go. A recap from a larger model may be too long itself."""
+        if len(self.transcript.messages) > 1:
+            await self._new_context()
+            return True
+        size = self._context_bytes()
+        if self.transcript.replies:
+            await self._new_context()
+        return self._context_bytes() < 0.9 * size
+
     async def _new_context(self, summary: str = "") -> None:
         """Start a new context from a recap, because the old one's history cannot be edited."""
         folder, labels = self.transcript.path.parent, self.assignment.labels
         steps = await asyncio.to_thread(read_steps, folder, self.assignment.conversation)
         if self.transcript.damaged:
             self.events.warn(f"{self.transcript.path} is damaged; part of it is lost.", **labels)
-        text = sendable(recap(steps, summary, self._context_bytes()))
+        full_size = None if self._needs_new_context else self._context_bytes()
+        text = sendable(recap(steps, summary, full_size))
         blocks = [text_block(text), *await self._lasting_blocks(text)]
         self.transcript.start(self.new_prefix, with_blocks([], "user", blocks), summary)
         self.events.emit(Notice(text="Going on from a recap, in a new context.", **labels))
@@ -278,6 +288,7 @@ class Turn:
 
     def _suspend(self, ending: Ending, text: str) -> Outcome:
         """End for now, even if that cannot be saved. The next run continues the turn."""
+        text = self.secrets.redact(text)  # It goes on the board, which may be shared.
         with suppress(OSError):
             return self._end(ending, text)
         return Outcome(ending=ending, text=text, **asdict(self.transcript.totals))

@@ -1,4 +1,4 @@
-"""Writes the recap that a new context starts from when the old one is full."""
+"""Writes the recap that a new context starts from when the old one cannot go on."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,12 @@ _LONGEST_PART = 40_000
 _STEP_LENGTH = 600
 
 
-def recap(steps: Sequence[Step], summary: str, old_size: int) -> str:
-    """Join the first prompt, the latest mail, the summary, and steps up to 1/8 of `old_size`."""
+def recap(steps: Sequence[Step], summary: str, full_size: int | None) -> str:
+    """Join the first prompt, the latest mail, the summary and the latest steps.
+
+    If the old context was full at `full_size` characters, the steps get at most an eighth of that.
+    """
+    room = _LONGEST_PART if full_size is None else min(_LONGEST_PART, full_size // 8)
     first, *later = [step.text for step in steps if step.kind == "prompt"] or [""]
     summaries = [step.text for step in steps if step.kind == "summary"]
     actions = [
@@ -26,7 +30,7 @@ def recap(steps: Sequence[Step], summary: str, old_size: int) -> str:
     parts = {
         "Later instructions and mail": _newest(later, _LONGEST_PART),
         "Your notes": summary or "".join(summaries[-1:]),
-        "Your latest steps, shortened": _newest(actions, min(_LONGEST_PART, old_size // 8)),
+        "Your latest steps, shortened": _newest(actions, room),
     }
     return "\n\n".join(
         [

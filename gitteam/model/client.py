@@ -150,4 +150,6 @@ def _retry_notice(error: RetryableError, delay: float) -> str:
 def _final_error(error: RetryableError, attempts: int) -> ModelError:
     if (wait := error.retry_after) > RETRY_SECONDS:
         return ModelError(f"{error} It asks for a wait of {wait:.0f} s; try again then.")
+    if attempts == 1:
+        return ModelError(f"{error} If this is temporary, try again.")
     return ModelError(f"{error} That was try {attempts}; try again when the model is back.")

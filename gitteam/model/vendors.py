@@ -62,8 +62,10 @@ def way_without_claude(config: Config) -> str:
     for prefix, vendor in VENDORS.items():
         if os.environ.get(vendor.key_variable):
             name = f"{prefix}:{vendor.example_model}"
+            names_claude = config.review_model and not names_vendor(config.review_model)
+            without = " and without `review_model`" if names_claude else ""
             return (
-                f"Or use your {vendor.key_variable}, with this line in {CONFIG_FILE}:\n"
+                f"Or use your {vendor.key_variable}, with this line in {CONFIG_FILE}{without}:\n"
                 f'  model = "{name}"\n'
                 f"Until that is on the target branch, `gitteam review` needs: --model {name}"
             )

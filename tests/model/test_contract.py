@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import os
 
 import pytest
 
 from gitteam.agent.base import Note, Tool, ToolResult
 from gitteam.demo.script import ScriptedReply, call, say
+from gitteam.demo.server import Response
 from gitteam.events import ModelCalled
 from gitteam.model.messages import media_block, media_in
 from tests.support.agent_bench import Words, results_in, role, until
@@ -114,6 +116,20 @@ async def test_a_bad_key_stops_at_once_and_names_its_variable(server, run, vendo
     assert outcome.ending == "error" and KEYS.get(vendor, "OPENAI_API_KEY") in outcome.text
 
 
+@pytest.mark.parametrize("padding", [0, 385], ids=["whole", "where the text is cut"])
+async def test_an_error_that_quotes_the_key_does_not_pass_it_on(server, run, vendor, padding):
+    key = os.environ[KEYS.get(vendor, "OPENAI_API_KEY")]
+    script(server, http_error(401, "authentication_error", f"{'x' * padding} {key} is wrong"))
+    text = (await run()).text
+    assert "[redacted]" in text and key[:12] not in text
+
+
+async def test_a_web_page_in_place_of_the_api_is_named(server, run, monkeypatch):
+    page = Response(200, {"content-type": "text/html; charset=utf-8"}, "<p>Welcome</p>")
+    monkeypatch.setattr(server, "respond", lambda *request: page)
+    assert "it is text/html, not a stream" in (await run(retries=0)).text
+
+
 async def test_cached_tokens_cost_less_and_the_budget_holds(server, run, bench, vendor):
     bench.restart(model=MODELS[vendor], budget_usd=0.08)
     counts = {"cache_creation_input_tokens": 0, "output_tokens": 100}
@@ -163,3 +179,21 @@ async def test_a_conversation_passes_through_every_vendor_and_back(bench, model,
         assert "may use this model" in outcome.text
         seen = json.dumps(server.requests[-1].body)
         assert f"step-{step}" in seen and f"step-{max(step - 1, 0)}" in seen
+
+
+async def test_a_new_model_gets_the_steps_whole_or_as_many_as_fit(bench, model, run):
+    notes = [call("Note", text=f"step-{step} {'word ' * 80}") for step in range(6)]
+    script(model, *notes, http_error(403, "permission_error"))
+    await run()
+    bench.restart(model="haiku")
+    script(model, http_error(400, "invalid", "prompt is too long"), say("Done."))
+    assert (await run()).text == "Done."
+    whole, shorter = (request.text for request in model.requests[-2:])
+    assert "step-0" in whole and "step-0" not in shorter and "step-5" in shorter
+
+
+async def test_a_prompt_that_never_fits_ends_the_turn(model, run):
+    script(model, call("Note", text="word " * 80))
+    script(model, http_error(400, "invalid", "prompt is too long"), repeat=True)
+    assert "The prompt alone is too long" in (await run()).text
+    assert len(model.requests) <= 5

@@ -101,6 +101,22 @@ def test_board_commands_and_claude_do_not_import_openai(project):
     assert imported_sdks(subprocess.run(command, capture_output=True, text=True)) == {"anthropic"}
 
 
+def test_init_gives_the_line_too(project, no_claude, serve_vendor):
+    serve_vendor("gemini")
+    assert 'model = "gemini:' in project.gitteam("init").stdout
+
+
+async def test_a_missing_key_names_all_that_needs_it(bench, project, no_claude, serve_vendor):
+    serve_vendor("gemini")
+    text = "---\nname: coder\ndescription: Codes.\nmodel: sonnet\n---\n"
+    project.write({".claude/agents/coder.md": text})
+    bench.restart(review_model="opus")
+    with pytest.raises(GitteamError) as raised:
+        bench.agents.check_credentials([bench.agents.roles.get(n) for n in ("lead", "coder")])
+    for words in ('model = "gemini:', "without `review_model`", ".claude/agents/coder.md"):
+        assert words in raised.value.fix
+
+
 def test_only_the_default_reviewer_follows_the_other_vendor(monkeypatch):
     config = Config(model="openai:gpt-5.4")
     assert review_model(config) == "opus"

@@ -1,5 +1,7 @@
 """`gitteam doctor --live`, against scripted models and the loopback GitHub."""
 
+import re
+
 import pytest
 
 from gitteam.demo.script import call, holder_of, say
@@ -29,6 +31,7 @@ def test_each_model_gets_one_small_request_and_its_cost_is_named(project, model,
     sonnet, opus, own = (line for line in output.splitlines() if line.startswith("ok   model"))
     assert "sonnet" in sonnet and "opus" in opus and "for $0.00" in opus
     assert "openai-chat:my-own" in own and own.endswith("unpriced tokens")
+    assert re.search(r"ok +cost +\$0\.\d+ \+ [\d,]+ unpriced tokens in all", output)
     assert (len(model.requests), len(other.requests)) == (2, 1)
     for request in model.requests:
         assert request.tools == ["Ping"] and len(str(request.body)) < 2000
@@ -57,6 +60,23 @@ async def test_a_missing_key_and_a_server_that_is_down(project):
     down, keyless = await live_checks(project, "model", review_model="gemini:any")
     assert not down.ok and "cannot be reached" in down.text and "is running" in down.text
     assert not keyless.ok and "GEMINI_API_KEY" in keyless.fix
+
+
+async def test_a_model_that_reasons_gets_no_longer_than_another(project, serve_vendor):
+    serve_vendor("openai").on(holder_of("Ping"), PING.after(5))
+    name = "openai:gpt-5.4"
+    [check] = await live_checks(project, "model", model=name, review_model=name, model_timeout=1)
+    assert not check.ok and "in 1 s" in check.text and "model_timeout" in check.text
+
+
+async def test_a_subagent_that_falls_back_needs_no_key(project, serve_vendor, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    project.write(
+        {".claude/agents/scout.md": "---\nname: scout\ndescription: Looks.\nmodel: haiku\n---\n"}
+    )
+    serve_vendor("openai").on(holder_of("Ping"), PING)
+    [check] = await live_checks(project, "model", model="openai:gpt-5.4")
+    assert check.ok
 
 
 async def test_the_forge_is_read_once(project, github, monkeypatch):

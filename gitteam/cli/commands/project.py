@@ -18,6 +18,7 @@ from gitteam.cli.workflow_file import PLACEHOLDER, installed_from, workflow_text
 from gitteam.config import CONFIG_FILE, Config, load_config
 from gitteam.errors import ExitCode
 from gitteam.git.project_files import CheckoutFiles
+from gitteam.model.vendors import is_claude_set_up, names_vendor, way_without_claude
 from gitteam.paths import DEFAULT_TEAM, TeamPaths, template
 from gitteam.roles.library import ROLE_FOLDERS
 from gitteam.roles.role import BUILT_IN
@@ -59,6 +60,9 @@ def init(
     show(f"\nCI:     {ci}\nSet-up: {config.setup or 'none'}")
     if not is_certain:
         show("These are guesses, and not in the file. `gitteam doctor` tries them.")
+    lacks_key = not (is_claude_set_up(config) or names_vendor(config.model))
+    if lacks_key and (other_way := way_without_claude(config)):
+        show(f"\nTo use Claude, set ANTHROPIC_API_KEY.\n{other_way}\n")
     if github:
         from gitteam.model.choice import key_variables  # It loads the models' prices.
 

@@ -11,10 +11,14 @@ import httpx2
 
 from gitteam.errors import GitteamError
 from gitteam.model.errors import ModelError, RetryableError, Stalled
+from gitteam.secrets import REDACTED
+from gitteam.secrets.keys import Keys
+from gitteam.text import one_line
 
 TOO_LONG = re.compile(
     r"(prompt|input) is too long|context[ _](window|length|size|limit)"
-    r"|maximum model length|input token count.*exceeds",
+    r"|maximum (model|prompt) length|input token count.*exceeds"
+    r"|reduce the length of the messages|model token limit",
     re.IGNORECASE,
 )
 STATUS_FIXES = {
@@ -39,6 +43,11 @@ def with_checked_address(make_client: Callable[[], _Sdk], fix: str) -> _Sdk:
     if sdk.base_url.scheme not in ("http", "https") or not sdk.base_url.host:
         raise GitteamError("The model's address does not start with http:// or https://.", fix)
     return sdk
+
+
+def server_message(text: str) -> str:
+    """Shorten a server's error. It may quote the key, and half a key would escape redaction."""
+    return one_line(Keys.of_user().redact(text, REDACTED), 400)
 
 
 def without_answer(error: Exception, unreachable_host: str | None) -> ModelError:

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import httpx2
+
 from gitteam.model.base import Reply
 from gitteam.model.errors import ModelError
 from gitteam.model.prices import Usage
@@ -14,6 +16,8 @@ THINKING_FACTOR = 10
 
 
 class Events(Protocol):
+    response: httpx2.Response
+
     def __aiter__(self) -> AsyncIterator[Any]: ...
 
     async def close(self) -> None: ...
@@ -57,10 +61,16 @@ class Stream:
             raise self.as_model_error(error) from error
 
     async def _add_events(self) -> None:
-        loop = asyncio.get_running_loop()
+        loop, is_empty = asyncio.get_running_loop(), True
         async with asyncio.timeout(self.seconds_without_content) as limit:
             async for event in self.events:
-                before = self.received
+                before, is_empty = self.received, False
                 self.builder.add(event)
                 if self.received > before and not limit.expired():
                     limit.reschedule(loop.time() + self.seconds_without_content)
+        kind = self.events.response.headers.get("content-type", "").partition(";")[0]
+        if is_empty and kind in ("text/html", "application/json"):
+            raise ValueError(
+                f"it is {kind}, not a stream of events. Check that the address is that of the "
+                "model's API, and that the server can stream"
+            )

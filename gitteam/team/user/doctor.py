@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from gitteam.agent.wiring import open_workspaces
@@ -16,6 +16,7 @@ from gitteam.git.config import identity, version_text
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.refs import tree_of
 from gitteam.guards.load import load_guards
+from gitteam.model.choice import claude_or
 from gitteam.review.judges import judges
 from gitteam.roles.role import BUILT_IN, Role
 from gitteam.secrets import Secrets
@@ -26,8 +27,8 @@ from gitteam.team.start.opening import check_agents
 from gitteam.team.start.parts import TeamParts, configured_roles, needed_roles
 from gitteam.team.state.run_info import active_run, last_run
 from gitteam.team.user.damage.search import check_for_damage
-from gitteam.team.user.model_probe import probes_for, try_model
-from gitteam.text import plural
+from gitteam.team.user.model_probe import Prober, probes_for
+from gitteam.text import cost_text, plural
 from gitteam.workspace.environment.detect.choice import with_detected
 from gitteam.workspace.files.commit_hooks import find_hooks
 from gitteam.workspace.pool import Pool
@@ -125,16 +126,23 @@ async def _credentials(team: TeamParts) -> str:
 
 async def _models(team: TeamParts) -> list[Check]:
     repo, config, roles = team.paths.repo, team.config, team.roles
-    own = [role for role in roles.all() if role.model and role.source != BUILT_IN]
     try:
+        # A role that no task needs runs as a subagent, which falls back if Claude has no key.
+        own = [
+            replace(role, model=claude_or(role.model, config.model, config))
+            for role in roles.all()
+            if role.model and role.source != BUILT_IN
+        ]
         needed = await asyncio.to_thread(_needed_roles, team)
         probes = probes_for([*needed, *judges(roles, config), *own], config)
     except GitteamError as error:
         return [Check("model", False, error.problem, error.fix)]
-    return [
-        await _attempt("model", partial(try_model, repo, config, label, probe))
-        for label, probe in probes.items()
-    ]
+    prober = Prober(repo, config)
+    checks = [await _attempt("model", partial(prober.try_model, *each)) for each in probes.items()]
+    if prober.cost_usd or prober.unpriced_tokens:
+        total = cost_text(prober.cost_usd, prober.unpriced_tokens)
+        checks.append(Check("cost", True, f"{total} in all"))
+    return checks
 
 
 async def _sandbox(team: TeamParts, config: Config) -> str:

@@ -1,8 +1,9 @@
 """`gitteam doctor --live`: has each model make one small tool call."""
 
+import asyncio
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -16,6 +17,7 @@ from gitteam.git.objects import empty_tree
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.git.repo import Repo
 from gitteam.guards.load import Guards, load_guards
+from gitteam.model.budget import Budget
 from gitteam.model.claude_models import planning_name
 from gitteam.model.prices import Model
 from gitteam.review.scratch import ScratchPaths, open_scratch_repo
@@ -34,6 +36,9 @@ _PROBE = Role(
 _NEEDS_TOOL_CALLS = (
     "gitteam needs a model that calls tools reliably. On a server of your own, choose a larger "
     "model, and check that its template and the server's options turn tool calls on."
+)
+_TOO_SLOW = (
+    "No whole answer came in {:g} s. Check the server. If it is only slow, raise `model_timeout`."
 )
 
 
@@ -61,24 +66,36 @@ def probes_for(roles: Iterable[Role], config: Config) -> dict[str, Role]:
     return probes
 
 
-async def try_model(repo: Repo, config: Config, label: str, probe: Role) -> str:
-    """Describe the answer and its cost, or raise an error with the cause and the fix."""
-    started = time.monotonic()
-    try:
-        outcome, cost = await _ask(repo, config, probe)
-    except GitteamError as error:
-        raise GitteamError(f"{label}: {error.problem}", error.fix) from None
-    if outcome.ending == "tool":
-        return f"{label} called a tool in {time.monotonic() - started:.1f} s, for {cost}"
-    if outcome.ending in ("error", "budget", "refusal"):
-        raise GitteamError(f"{label}: {outcome.text}")
-    said = f' It said: "{one_line(outcome.text, 200)}"' if outcome.ending == "reply" else ""
-    raise GitteamError(
-        f"{label} answered, for {cost}, but made no valid tool call.{said}", _NEEDS_TOOL_CALLS
-    )
+@dataclass
+class Prober:
+    """Tries one model at a time, and adds up what that costs."""
+
+    repo: Repo
+    config: Config
+    cost_usd: float = 0
+    unpriced_tokens: int = 0
+
+    async def try_model(self, label: str, probe: Role) -> str:
+        """Describe the answer and its cost, or raise an error with the cause and the fix."""
+        started = time.monotonic()
+        try:
+            outcome, budget = await _ask(self.repo, self.config, probe)
+        except GitteamError as error:
+            raise GitteamError(f"{label}: {error.problem}", error.fix) from None
+        self.cost_usd += budget.spent_usd
+        self.unpriced_tokens += budget.unpriced_tokens
+        cost = cost_text(budget.spent_usd, budget.unpriced_tokens)
+        if outcome.ending == "tool":
+            return f"{label} called a tool in {time.monotonic() - started:.1f} s, for {cost}"
+        if outcome.ending in ("error", "budget", "refusal"):
+            raise GitteamError(f"{label}: {outcome.text}")
+        said = f' It said: "{one_line(outcome.text, 200)}"' if outcome.ending == "reply" else ""
+        raise GitteamError(
+            f"{label} answered, for {cost}, but made no valid tool call.{said}", _NEEDS_TOOL_CALLS
+        )
 
 
-async def _ask(repo: Repo, config: Config, probe: Role) -> tuple[Outcome, str]:
+async def _ask(repo: Repo, config: Config, probe: Role) -> tuple[Outcome, Budget]:
     """The agent starts from an empty commit, so that nothing of the project is sent or run."""
     guards = load_guards(CheckoutFiles(repo.root), config)
     with open_scratch_repo(repo) as scratch:
@@ -104,7 +121,11 @@ async def _ask(repo: Repo, config: Config, probe: Role) -> tuple[Outcome, str]:
             guards=Guards(limits=guards.limits, skipped=guards.skipped),
             instructions_from=nothing,
         ) as opened:
-            outcome = await opened.agents.run(assignment)
-    text = opened.secrets.redact(outcome.text)
-    cost = cost_text(opened.budget.spent_usd, opened.budget.unpriced_tokens)
-    return replace(outcome, text=text), cost
+            # A run gives a model that reasons ten times as long, but here a person is waiting.
+            seconds = None if program_for(probe, config) else config.model_timeout
+            try:
+                async with asyncio.timeout(seconds):
+                    outcome = await opened.agents.run(assignment)
+            except TimeoutError:
+                outcome = Outcome(ending="error", text=_TOO_SLOW.format(seconds))
+    return replace(outcome, text=opened.secrets.redact(outcome.text)), opened.budget

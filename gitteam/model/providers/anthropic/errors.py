@@ -13,9 +13,9 @@ from gitteam.model.providers.failures import (
     TOO_LONG,
     is_passing,
     retry_after,
+    server_message,
     without_answer,
 )
-from gitteam.text import one_line
 
 # Inside a stream, Bedrock gives its own code as the error's type.
 _RATE_LIMIT_TYPES = ("rate_limit_error", "throttlingexception")
@@ -44,7 +44,7 @@ def _from_status(error: anthropic.APIStatusError) -> ModelError:
     # An error inside a stream has status 200, so its type is checked as well.
     status, headers = error.status_code, error.response.headers
     kind = str(error.type).lower()
-    message = one_line(str(error.api_message or error.message), 400)
+    message = server_message(str(error.api_message or error.message))
     text = f"The model's API answered {error.type or status}: {message}"
     if "spend_limit" in (error.error_code or ""):
         return ModelError(f"{text} Raise the spend limit of your account.")

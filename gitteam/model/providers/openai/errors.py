@@ -13,10 +13,10 @@ from gitteam.model.providers.failures import (
     TOO_LONG,
     is_passing,
     retry_after,
+    server_message,
     without_answer,
 )
 from gitteam.model.vendors import Vendor
-from gitteam.text import one_line
 
 # Gemini words every limit as a quota. Only its details tell a day's from a minute's.
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b")
@@ -24,6 +24,7 @@ _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|PerDay|limit: 0\b
 _NEEDS_NEW_CONTEXT = re.compile(r"Request too large|invalid_encrypted_content")
 _BAD_KEY = re.compile(r"valid API key|API key not valid|API key expired", re.IGNORECASE)
 _MEDIA = re.compile(r"image|vision|multimodal|\bfile\b|pdf|invalid message format", re.IGNORECASE)
+_NO_TOOLS = re.compile(r"not support tool|support tool use|enable-auto-tool-choice|--jinja")
 _WAIT = re.compile(r"(?:try again in|retry in|retryDelay\W+) ?([\d.hms]+)", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429}
@@ -47,7 +48,7 @@ def as_model_error(vendor: Vendor, error: Exception) -> ModelError:
 
 def _from_answer(vendor: Vendor, body: Any, status: int, headers: httpx2.Headers) -> ModelError:
     fields, whole = _fields(body), str(body)
-    message = one_line(str(fields.get("message") or whole), 400)
+    message = server_message(str(fields.get("message") or whole))
     text = f"The model's API answered {fields.get('code') or status}: {message}"
     if _NO_QUOTA.search(whole):
         return ModelError(f"{text} Waiting a while will not help. Check your plan and billing.")
@@ -82,6 +83,8 @@ def _status_in_stream(fields: dict[str, Any]) -> int:
 def _fix(vendor: Vendor, status: int, message: str) -> str:
     if status == 401 or _BAD_KEY.search(message):
         return f"Check {vendor.key_variable}."
+    if _NO_TOOLS.search(message):
+        return "Choose a model that calls tools, and turn tool calls on in its server."
     if status not in STATUS_FIXES and _MEDIA.search(message):
         return "If the model reads no pictures or PDF files, choose another or leave them out."
     if status == 404:
