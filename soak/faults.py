@@ -51,7 +51,7 @@ class Fault:
     scenario: str
     kind: Kind
     point: str
-    """Who does what, and for which time, such as `work a: Branch.commit git fast-import #2`."""
+    """Who does what, and for which time, such as `work a: Index.commit git update-ref #2`."""
 
     def __str__(self) -> str:
         return f"{self.scenario} | {self.kind} | {self.point}"
@@ -79,7 +79,7 @@ class PointNames:
 def without_ids(path: str) -> str:
     """Replace what differs between runs: dates, hashes, random names and workspace numbers."""
     path = re.sub(r"\d{8}-\d{6}[-\w]*|\b[0-9a-f]{8,}\b|(?<=^tmp/)[^/]+", "*", path)
-    path = re.sub(r"(?<=objects/)\w\w$|(?<=gitteam-landing-)\w+", "*", path)
+    path = re.sub(r"(?<=objects/)\w\w\b|(?<=tmp_obj_)\w+|(?<=gitteam-landing-)\w+", "*", path)
     return re.sub(r"coder-\d+", "coder-*", re.sub(r"/\d+(?=/|$)", "/*", path))
 
 

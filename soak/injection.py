@@ -28,7 +28,7 @@ _ANY_CHANGE = {Kind.FILE_KILL, Kind.FILE_FULL_DISK, Kind.FILE_REFUSED}
 _ANY_WRITE = {Kind.FILE_KILL, Kind.FILE_FULL_DISK, Kind.FILE_TORN, Kind.FILE_TORN_KILL}
 _ANY_GIT_CALL = {Kind.GIT_KILL_BEFORE, Kind.GIT_DIES_BEFORE, Kind.GIT_NO_DESCRIPTORS}
 _GIT_THAT_WRITES = {
-    *("add", "apply", "checkout", "checkout-index", "clean", "commit-tree", "fast-import", "fetch"),
+    *("add", "apply", "checkout", "checkout-index", "clean", "commit-tree", "fetch"),
     *("hash-object", "merge", "merge-tree", "mktree", "push", "read-tree", "update-index"),
     *("update-ref", "write-tree"),
 }
