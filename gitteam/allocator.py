@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,12 +22,14 @@ def return_large_blocks() -> None:
 
 
 @contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """Speed up a large import, which makes many objects and no garbage."""
-    was_enabled = gc.isenabled()
+def large_import() -> Iterator[None]:
+    """Keep the garbage collector from searching the many objects of modules, which never go."""
+    was_enabled, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:
         yield
     finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
         if was_enabled:
             gc.enable()

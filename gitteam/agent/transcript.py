@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,7 +96,9 @@ class Transcript:
 
     def start(self, prefix: PromptPrefix, messages: list[ModelMessage], summary: str = "") -> None:
         """Begin a context: the first one, or a new one that replaces the last."""
-        self._add("start", setup=asdict(prefix), messages=messages, summary=summary)
+        # `asdict` would copy every tool's schema.
+        setup = {each.name: getattr(prefix, each.name) for each in fields(prefix)}
+        self._add("start", setup=setup, messages=messages, summary=summary)
 
     def add_note(
         self,
@@ -130,8 +132,8 @@ class Transcript:
         if not cost_usd:
             self.totals.unpriced_tokens += tokens
 
-    def _add(self, kind: str, **fields: Any) -> None:
-        record = well_formed({"version": VERSION, "type": kind, "time": time.time(), **fields})
+    def _add(self, kind: str, **values: Any) -> None:
+        record = well_formed({"version": VERSION, "type": kind, "time": time.time(), **values})
         size = self.path.stat().st_size if self.path.exists() else 0
         try:
             append_record(self.path, record)

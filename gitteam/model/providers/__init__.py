@@ -1,12 +1,12 @@
 """One provider for each vendor's API."""
 
-from gitteam.allocator import no_garbage_collection
+from gitteam.allocator import large_import
 from gitteam.config import Config
 from gitteam.model.base import Provider
 from gitteam.model.vendors import VENDORS
 
 
-@no_garbage_collection()
+@large_import()
 def connect(config: Config, name: str) -> Provider:
     """Make a `Model.provider`. This imports its SDK, which is slow, but sends no request."""
     if name in VENDORS:
