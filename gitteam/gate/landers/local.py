@@ -1,6 +1,7 @@
 """Lands on a branch of this repository, and fast-forwards the worktree that has it checked out."""
 
 import asyncio
+import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -43,6 +44,7 @@ class LocalLander:
         self.target = target
         self._repo = paths.repo
         self._ref = f"refs/heads/{target}"
+        self._landing = threading.Lock()
 
     async def tip(self) -> str:
         if tip := await asyncio.to_thread(self._tip):
@@ -57,7 +59,9 @@ class LocalLander:
         return await asyncio.to_thread(self._land, landing)
 
     def _tip(self) -> str | None:
-        try_to_repair_landings(self._repo)
+        # Our own landing needs no repair, and each claim would wait for it to end.
+        if not self._landing.locked():
+            try_to_repair_landings(self._repo)
         return self._repo.branch_tip(self.target)
 
     def _contains(self, commit: str) -> bool:
@@ -69,7 +73,7 @@ class LocalLander:
 
     def _land(self, landing: Landing) -> LandResult:
         try:
-            with landing_lock(self._repo) as lock:
+            with landing_lock(self._repo) as lock, self._landing:
                 repair_landings(self._repo)
                 result = self._move_when_free(landing, lock)
         except (GitteamError, OSError) as error:

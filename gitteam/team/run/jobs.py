@@ -37,6 +37,7 @@ class Jobs:
     events: EventLog
     wake: asyncio.Event
     _jobs: list[Job] = field(default_factory=list)
+    _by_task: dict[str, list[Job]] = field(default_factory=dict)
     _why_run_ends: str = ""
 
     def __iter__(self) -> Iterator[Job]:
@@ -50,11 +51,14 @@ class Jobs:
     ) -> None:
         running = asyncio.create_task(self._run(kind, work, task))
         running.add_done_callback(lambda _: self.wake.set())
-        self._jobs.append(Job(kind, running, task, member))
+        job = Job(kind, running, task, member)
+        self._jobs.append(job)
+        if task:
+            self._by_task.setdefault(task.id, []).append(job)
 
     def find(self, task_id: str, *kinds: JobKind) -> Job | None:
         """Find a job for the task, of one of `kinds` if any are given."""
-        jobs = (job for job in self._jobs if job.task and job.task.id == task_id)
+        jobs = self._by_task.get(task_id, ())
         return next((job for job in jobs if not kinds or job.kind in kinds), None)
 
     def of_member(self, member: str) -> list[Job]:
@@ -73,6 +77,8 @@ class Jobs:
         ended = [job for job in self._jobs if job.running.done()]
         for job in ended:
             self._jobs.remove(job)
+            if job.task:
+                self._by_task[job.task.id].remove(job)
             if not job.running.cancelled():
                 job.running.result()
         if self._why_run_ends:
@@ -85,6 +91,7 @@ class Jobs:
                 job.cancel()
         await asyncio.gather(*(job.running for job in self._jobs), return_exceptions=True)
         self._jobs.clear()
+        self._by_task.clear()
 
     async def _run(self, kind: JobKind, work: JobFunction, task: Task | None) -> None:
         try:

@@ -30,6 +30,9 @@ class MailRouter:
     """None in a chat or debate, which no task hears."""
     awaited: set[tuple[str, str]] = field(default_factory=set)
     """Each member that waits for a reply, with the member who has yet to send it."""
+    _looking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _looks_begun: int = 0
+    _last_look: tuple[int, Sequence[Message]] = (0, ())
 
     async def members(self) -> list[str]:
         return await asyncio.to_thread(self.mailbox.members)
@@ -49,12 +52,22 @@ class MailRouter:
 
     async def unread(self) -> list[Message]:
         """List what the lead and the teammates have yet to read, oldest first."""
-        messages = await asyncio.to_thread(self.mailbox.unread_of_all, but=USER)
+        messages = await self._look()
         for message in messages:
             # The lead may be busy, and no change may land unheard while its mail waits.
             if message.recipient == LEAD:
                 await self.record(message, message.task_id)
         return messages
+
+    async def _look(self) -> list[Message]:
+        """Callers that wait together share one look, which begins after they have all asked."""
+        begun_before = self._looks_begun
+        async with self._looking:
+            if self._last_look[0] <= begun_before:
+                self._looks_begun += 1
+                messages = await asyncio.to_thread(self.mailbox.unread_of_all, but=USER)
+                self._last_look = (self._looks_begun, messages)
+            return list(self._last_look[1])
 
     async def record(self, message: Message, task_id: str | None) -> None:
         if self.remarks:
