@@ -222,6 +222,22 @@ def test_what_the_user_did_after_a_crash_survives_the_repair(project, killed_at)
     assert (project.root / "edited").read_text() == "mine\n"
 
 
+def test_the_tip_is_read_without_waiting_for_our_own_landing(project, monkeypatch):
+    landing, apply, tips = every_kind_of_change(project), Swap.apply, []
+    lander = LocalLander(project.paths, "main")
+
+    def read_tip_then_apply(swap):
+        reader = threading.Thread(target=lambda: tips.append(lander._tip()))
+        reader.start()
+        reader.join(30)
+        apply(swap)
+
+    monkeypatch.setattr(Swap, "apply", read_tip_then_apply)
+
+    assert lander._land(landing) == Landed(landing)
+    assert tips == [landing.parent]
+
+
 @pytest.mark.parametrize("name", ["edited", "lib/z", "to-file/deep/mine"])
 def test_a_file_saved_just_before_the_exchange_is_kept(project, monkeypatch, name):
     landing, apply, before = every_kind_of_change(project), Swap.apply, []
