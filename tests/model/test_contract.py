@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -197,3 +198,13 @@ async def test_a_prompt_that_never_fits_ends_the_turn(model, run):
     script(model, http_error(400, "invalid", "prompt is too long"), repeat=True)
     assert "The prompt alone is too long" in (await run()).text
     assert len(model.requests) <= 5
+
+
+async def test_a_conversation_of_the_first_release_goes_on(bench, server, run):
+    state = json.loads((Path(__file__).parents[1] / "release/format_1/state.json").read_text())
+    lines = state["default/transcripts/task-killed-0.jsonl"]
+    bench.paths.transcripts.mkdir(parents=True, exist_ok=True)
+    (bench.paths.transcripts / "talk.jsonl").write_text("".join(lines))
+    script(server, say("Done."))
+    assert (await run()).text == "Done."
+    assert "killed" in server.requests[0].text

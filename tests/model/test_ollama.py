@@ -11,7 +11,8 @@ async def test_both_endpoints_get_a_true_diagnosis_and_a_run_lands_nothing(
     monkeypatch.setenv("OPENAI_BASE_URL", f"{ADDRESS}/v1")
     start = project.git("rev-parse", "main")
     for prefix in ("", "openai-chat:"):
-        team = make_team(project, model=f"{prefix}small", review_model=f"{prefix}absent")
+        names = {"model": f"{prefix}small", "review_model": f"{prefix}absent"}
+        team = make_team(project, **names, model_timeout=900)  # This model may write on and on.
         checks = await team.diagnose(run_ci=False, live=True)
         small, absent = (check for check in checks if check.name == "model")
         assert small.ok or "made no valid tool call" in small.text, small

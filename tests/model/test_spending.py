@@ -4,12 +4,21 @@ import asyncio
 
 import pytest
 
-from gitteam.demo.script import call, say
+from gitteam.demo.script import call, say, ship
 from gitteam.demo.server import Response
 from gitteam.events import ModelCalled
 from tests.support.agent_bench import role
 from tests.support.prompt_cache import PromptCache
 from tests.support.script import anyone, using
+from tests.support.team import (
+    add_task,
+    coder_of,
+    landed_files,
+    make_team,
+    reviewer_of,
+    submit,
+    write,
+)
 
 LONG_PROMPT = "A rule. " * 2000
 
@@ -102,6 +111,26 @@ async def test_a_paused_run_renews_nothing(bench, model):
     running.set()
     await waiting
     assert len(model.renewals) == 1
+
+
+@pytest.mark.slow
+async def test_a_run_renews_only_for_a_change_in_the_gate(project, model, monkeypatch):
+    monkeypatch.setattr("gitteam.model.cache_keeper.CHECK_SECONDS", 0.05)
+    monkeypatch.setattr("gitteam.model.cache_keeper._RENEW_AFTER_SECONDS", 0.3)
+    monkeypatch.setattr("gitteam.model.cache_keeper._SHARE_OF_A_MISS", 1000)
+    team = make_team(project)
+    add_task(team, "asks")
+    add_task(team, "waits")
+    model.on(coder_of("asks"), call("AskHuman", question="Which?"))
+    model.on(coder_of("waits"), write("a.txt") + submit())
+
+    def only_the_waiting_one_is_renewed():
+        latest = model.renewals[-3:]
+        return len(latest) == 3 and not any(map(coder_of("asks"), latest))
+
+    model.on(reviewer_of("waits"), ship().once(only_the_waiting_one_is_renewed))
+    await team.run()
+    assert landed_files(project) == {"a.txt"} and any(map(coder_of("waits"), model.renewals))
 
 
 @pytest.mark.parametrize(("opening", "is_replaced"), [(5_000, True), (165_000, False)])
