@@ -24,9 +24,10 @@ def sync_new_objects(git: Git) -> None:
 def sync_folders(folders: Iterable[Path]) -> None:
     """Sync folders that the caller has just changed, so that `sync_new_objects` need not."""
     for folder in folders:
-        changed = folder.stat().st_mtime_ns
-        sync_path(folder)
-        _synced_versions[str(folder)] = changed
+        with suppress(FileNotFoundError):  # `git gc` has packed what it held.
+            changed = folder.stat().st_mtime_ns
+            sync_path(folder)
+            _synced_versions[str(folder)] = changed
 
 
 def sync_ref(git: Git, ref: str) -> None:

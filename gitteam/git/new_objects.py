@@ -48,12 +48,11 @@ class NewObjects:
             return
         # This mode is the result of the user's umask and of `core.sharedRepository`.
         mode = stat.S_IMODE(self._folder.stat().st_mode)
-        folders = {self._folder / object_id[:2] for object_id in self._objects}
-        for folder in folders:
-            _make_folder(folder, mode)
         for object_id, (kind, content) in self._objects.items():
             file = self._folder / object_id[:2] / object_id[2:]
+            _make_folder(file.parent, mode)  # Not sooner, since `git gc` removes empty ones.
             _write_file(file, zlib.compress(_with_header(kind, content)), mode & 0o444)
+        folders = {self._folder / object_id[:2] for object_id in self._objects}
         sync_folders([*folders, self._folder])
 
     def _as_pack(self) -> bytes:
