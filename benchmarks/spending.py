@@ -1,7 +1,6 @@
 """Prices a 40-step task with two ten-minute waits, on a simulated clock."""
 
 import asyncio
-from collections.abc import Sequence
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,7 +14,7 @@ from tests.support.model_request import RecordedRequest
 from tests.support.scripted_model import ScriptedModel
 
 ROUNDS = (20, 10, 10)
-"""The steps of each round of a task. A wait for the gate follows each, also the last."""
+"""The steps of each round of a task. A wait lies between two rounds."""
 LONG_WAIT_SECONDS = 600
 SHORT_WAIT_SECONDS = 60
 SMALL_STEP_TOKENS = 1_500
@@ -25,59 +24,64 @@ _NOTES = "A fact to remember. " * 400
 
 
 def measure(scratch: Path) -> list[Figure]:
-    def figure(what: str, tokens: int, wait: int, rounds: Sequence[int] = ROUNDS) -> Figure:
-        name = f"{tokens}-{wait}-{len(rounds)}"
+    def before_and_after(tokens: int, wait: int, tasks: int = 1) -> list[tuple[float, float]]:
+        name = f"{tokens}-{wait}"
         with (
-            patch("gitteam.model.cache_keeper.CacheKeeper.keep"),
+            patch("gitteam.model.client.ModelClient.long_cache_pays", return_value=False),
             patch("gitteam.agent.loop.LONG_CONTEXT_TOKENS", 800_000),
         ):
-            before = asyncio.run(_cost(scratch / f"before-{name}", tokens, wait, rounds))
-        after = asyncio.run(_cost(scratch / f"after-{name}", tokens, wait, rounds))
-        measured = f"${after:.2f}, against ${before:.2f} ({after / before - 1:+.0%})"
-        if len(rounds) == 1:
-            return Figure(what, measured, "at most 5% dearer", after <= 1.05 * before)
-        return Figure(what, measured, "no dearer", round(after, 2) <= round(before, 2))
+            before = asyncio.run(_costs(scratch / f"before-{name}", tokens, wait, tasks))
+        after = asyncio.run(_costs(scratch / f"after-{name}", tokens, wait, tasks))
+        return list(zip(before, after, strict=True))
 
-    small, large = SMALL_STEP_TOKENS, LARGE_STEP_TOKENS
+    first, later = before_and_after(SMALL_STEP_TOKENS, LONG_WAIT_SECONDS, tasks=2)
+    [short] = before_and_after(SMALL_STEP_TOKENS, SHORT_WAIT_SECONDS)
+    [large] = before_and_after(LARGE_STEP_TOKENS, LONG_WAIT_SECONDS)
     return [
-        figure("A 40-step task with two ten-minute waits", small, LONG_WAIT_SECONDS),
-        figure(f"The same, reading {large:,} tokens a step", large, LONG_WAIT_SECONDS),
-        figure("A 40-step task with one-minute waits", small, SHORT_WAIT_SECONDS),
-        figure("A 40-step task that never comes back", small, LONG_WAIT_SECONDS, [sum(ROUNDS)]),
+        _figure("A 40-step task with two ten-minute waits, as a team's first task", *first),
+        _figure("The same, as its second task", *later),
+        _figure(f"The first task, reading {LARGE_STEP_TOKENS:,} tokens a step", *large),
+        _figure("The first task, with one-minute waits", *short),
     ]
 
 
-async def _cost(folder: Path, step_tokens: int, wait: int, rounds: Sequence[int]) -> float:
-    """Run a team's first task with the default model, and return what it cost."""
+def _figure(what: str, before: float, after: float) -> Figure:
+    measured = f"${after:.2f}, against ${before:.2f} ({after / before - 1:+.0%})"
+    target = "no dearer than a five-minute cache and compaction at 800,000 tokens"
+    return Figure(what, measured, target, round(after, 2) <= round(before, 2))
+
+
+async def _costs(folder: Path, step_tokens: int, wait: int, tasks: int) -> list[float]:
+    """Run the tasks one after another with the default model, and return what each cost."""
     lines = range(step_tokens // _TOKENS_PER_LINE)
-    files = {f"{n}.txt": "".join(f"{n} {line:090}\n" for line in lines) for n in range(sum(rounds))}
+    files = {f"{n}.txt": "".join(f"{n} {line:090}\n" for line in lines) for n in range(sum(ROUNDS))}
     project = Workload(folder, files, [])
     with ScriptedModel() as model:
         bench = Bench(project, model)
         bench.restart(base_url=model.url)
         try:
-            await _run_task(bench, wait, rounds)
+            for number in range(tasks):
+                await _run_task(bench, f"task-{number}", wait)
         finally:
             await bench.close()
-    return total_of(read_entries(project.paths.ledger))[0]
+    calls = read_entries(project.paths.ledger)
+    by_task = ([each for each in calls if each["task_id"] == f"task-{n}"] for n in range(tasks))
+    return [total_of(entries)[0] for entries in by_task]
 
 
-async def _run_task(bench: Bench, wait: int, rounds: Sequence[int]) -> None:
-    reads = (call("Read", file_path=f"{n}.txt") for n in range(sum(rounds)))
+async def _run_task(bench: Bench, task_id: str, wait: int) -> None:
+    reads = (call("Read", file_path=f"{n}.txt") for n in range(sum(ROUNDS)))
     bench.model.on(_asks_for_notes, say(_NOTES), repeat=True)
-    prompts: list[str] = []
-    for steps in rounds:
-        prompts.append(f"This is round {len(prompts) + 1}.")
+    prompts = []
+    for steps in ROUNDS:
+        if prompts:
+            bench.let_time_pass(wait)
+        prompts.append(f"This is round {len(prompts) + 1} of {task_id}.")
         script = [*(next(reads) for _ in range(steps - 1)), call("Finish")]
         bench.model.on(lambda request: not _asks_for_notes(request), *script)
-        outcome = await bench.run(*prompts, tools=[FINISH], may_go_on=_is_in_the_gate)
+        outcome = await bench.run(*prompts, conversation=task_id, task_id=task_id, tools=[FINISH])
         if outcome.ending != "tool":
             raise RuntimeError(f"The task did not finish: {outcome.text}")
-        await bench.let_time_pass(wait)
-
-
-async def _is_in_the_gate() -> bool:
-    return True
 
 
 def _asks_for_notes(request: RecordedRequest) -> bool:

@@ -29,7 +29,6 @@ from gitteam.git.repo import Repo
 from gitteam.guards.hooks.runner import HookStopped
 from gitteam.guards.load import Guards
 from gitteam.model.budget import Budget
-from gitteam.model.cache_keeper import CacheKeeper
 from gitteam.model.choice import claude_or, review_model
 from gitteam.model.claude_models import planning_name
 from gitteam.model.client import ModelClient
@@ -63,7 +62,6 @@ class Agents:
 
     def __post_init__(self) -> None:
         self._client = ModelClient(partial(connect, self.config), self.budget, self.events)
-        self.cache_keeper = CacheKeeper(self._client.ask_once, self.before_request)
         self._places = ProgramPlaces(self.repo, self.config, self.secrets, self.events)
         self._outside = OutsideAgents(self.config, self.budget, self._places)
         self._sandboxes = Sandboxes(self.repo, self.workspaces, self.instructions_from or "HEAD")
@@ -117,7 +115,6 @@ class Agents:
         return f"{role.name} runs `{' '.join(program.command)}`, which is granted {granted}{tools}"
 
     async def close(self) -> None:
-        await self.cache_keeper.close()
         await self._sandboxes.close()
         self._places.close()
         await self._client.close()
@@ -179,7 +176,6 @@ class Agents:
             toolbox=toolbox,
             inbox=notes,
             client=self._client,
-            cache_keeper=self.cache_keeper,
             events=self.events,
             secrets=self.secrets,
             max_turns=role.max_turns or self.config.max_turns,

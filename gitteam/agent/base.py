@@ -105,8 +105,6 @@ class Assignment:
     """Called after each Write or Edit with the file's path, relative to the root."""
     on_reply: Callable[[str], Awaitable[None]] | None = None
     """Called with each reply that calls no tool. If new mail arrives, it is not the turn's last."""
-    may_go_on: Callable[[], Awaitable[bool]] | None = None
-    """Tells, after the turn, whether another may follow soon. The cache is kept for that one."""
     retries: int | None = None
     """The most retries of one model call. By default they go on for about a minute."""
     may_remember: bool = True

@@ -17,7 +17,6 @@ from gitteam.agent.tools.toolbox import Toolbox
 from gitteam.agent.transcript import Transcript, read_steps
 from gitteam.events import EventLog, Notice
 from gitteam.model.base import Reply, Request
-from gitteam.model.cache_keeper import CacheKeeper
 from gitteam.model.client import ModelClient
 from gitteam.model.errors import BudgetSpent, ContextFull, ModelError
 from gitteam.model.messages import (
@@ -57,7 +56,6 @@ class Turn:
     toolbox: Toolbox
     inbox: Inbox
     client: ModelClient
-    cache_keeper: CacheKeeper
     events: EventLog
     secrets: Secrets
     max_turns: int
@@ -66,9 +64,14 @@ class Turn:
     """Returns once the inbox has a background subagent's report, or at once if none is due."""
 
     _requests: int = 0
+    _long_cache: bool = False
     _repeats: Repeats = field(default_factory=Repeats)
 
     async def run(self) -> Outcome:
+        # It is chosen once for a turn, since a cache that is long only in part saves little.
+        self._long_cache = self.client.long_cache_pays(
+            self.assignment.role.name, **self.assignment.labels
+        )
         try:
             outcome = await self._resume()
             while not outcome:
@@ -83,8 +86,6 @@ class Turn:
             return self._suspend("error", str(error))
         except OSError as error:
             return self._suspend("error", f"A fault on this machine stopped the work: {error}")
-        finally:
-            self.cache_keeper.end_turn(self.assignment.conversation, self.assignment.may_go_on)
 
     async def _resume(self) -> Outcome | None:
         """Add new prompts and mail. If the turn is over and there are none, repeat its outcome."""
@@ -157,22 +158,19 @@ class Turn:
 
     async def _request(self) -> Outcome | None:
         """Get the model's next reply into the transcript."""
-        transcript, conversation = self.transcript, self.assignment.conversation
-        self.cache_keeper.forget(conversation)
+        transcript = self.transcript
         if self._needs_new_context:
             await self._new_context()
         elif self._context_is_nearly_full() and not transcript.in_server_tool:
             await self._new_context(await self._ask_for_summary())
         await self._add_notes()
         self._requests += 1
-        request, sent_at = self._request_for(list(transcript.messages)), self.cache_keeper.clock()
         try:
-            reply = await self.client.ask(request, self._store)
+            reply = await self.client.ask(self._request_for(transcript.messages), self._store)
         except ContextFull as full:
             if not await self._shorten_context():
                 raise ModelError(f"The prompt alone is too long for the model. {full}") from None
             return None
-        self.cache_keeper.keep(conversation, request, reply.usage, sent_at)
         if text := text_in(reply.content) or reply.explanation:
             self.events.emit(self.assignment.said(text))
         self._repeats.add_reply(reply.content, reply.stop_reason)
@@ -187,6 +185,7 @@ class Turn:
             labels=self.assignment.labels,
             effort=self.assignment.role.effort,
             retries=self.assignment.retries,
+            long_cache=self._long_cache,
         )
 
     def _store(self, reply: Reply, tokens: int, cost_usd: float) -> None:

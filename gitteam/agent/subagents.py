@@ -150,7 +150,6 @@ class Subagents:
             must_call=None,
             inbox=None,
             on_reply=None,
-            may_go_on=None,
         )
         self._busy.add(subagent)
         try:

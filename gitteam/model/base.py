@@ -1,6 +1,6 @@
 """The Provider protocol, and the request and reply that pass through it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from gitteam.model.messages import ContentBlock, ModelMessage, PromptPrefix
@@ -18,8 +18,8 @@ class Request:
     effort: str | None = None
     retries: int | None = None
     """The most retries allowed. By default they go on for about a minute."""
-    only_renews_cache: bool = False
-    """Claude is to read the prompt from its cache, and write nothing."""
+    long_cache: bool = False
+    """The prompt is worth caching for an hour, where a provider offers that at a higher price."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +30,6 @@ class Reply:
     """In the terms of the Messages API: `end_turn`, `tool_use`, `max_tokens` and so on."""
     explanation: str = ""
     """Why the model stopped, if the API says."""
-    usage: Usage = field(default_factory=Usage, compare=False)
-    """What the call was billed for. The client fills it in."""
 
 
 class ReplyStream(Protocol):

@@ -5,6 +5,7 @@ from typing import Any
 
 from gitteam.config import Config
 from gitteam.events import ModelCalled
+from gitteam.model.cache_history import CacheHistory
 from gitteam.model.errors import BudgetSpent
 from gitteam.model.ledger import entry_for, read_entries
 from gitteam.model.limits import UsageLimits
@@ -21,11 +22,13 @@ class Budget:
         self.limit_usd = config.budget_usd
         self.spent_usd = 0.0
         self.unpriced_tokens = 0
+        self.cache_history = CacheHistory()
         self.provider_limits = UsageLimits()
         self._token_limit = config.max_tokens
         self._ledger = ledger
         self._run_id = run_id
         for entry in read_entries(ledger) if ledger else []:
+            self.cache_history.add(entry)
             if entry["run"] == run_id:
                 self._count(entry)
 
@@ -55,6 +58,7 @@ class Budget:
     def record(self, call: ModelCalled) -> None:
         entry = entry_for(call, self._run_id)
         self._count(entry)
+        self.cache_history.add(entry)
         if self._ledger:
             append_record(self._ledger, entry)
 

@@ -63,6 +63,10 @@ class Claude:
         return 32_000 if self.family == "opus" and self.version < 4.5 else 64_000
 
     @property
+    def has_long_cache(self) -> bool:
+        return self.version >= 4.5
+
+    @property
     def has_fallbacks(self) -> bool:
         return self.version >= 5
 

@@ -52,6 +52,9 @@ class ModelClient:
         for provider in list(self._providers.values()):
             await provider.close()
 
+    def long_cache_pays(self, role: str, member: str, task_id: str | None) -> bool:
+        return self._budget.cache_history.long_cache_pays(role, member, task_id, time.time())
+
     async def ask(self, request: Request, store: StoreReply | None = None) -> Reply:
         """Return a whole reply, or raise ModelError. A fault of this machine raises OSError.
 
@@ -62,7 +65,7 @@ class ModelClient:
         waited, replies_seen = 0.0, self._replies[name]
         while True:
             try:
-                return await self.ask_once(request, store)
+                return await self._attempt(request, store)
             except ModelError as error:
                 if fault := machine_fault_behind(error):
                     raise OSError(str(fault)) from None
@@ -88,8 +91,7 @@ class ModelClient:
                     await asyncio.sleep(delay)
                 retries += 1
 
-    async def ask_once(self, request: Request, store: StoreReply | None = None) -> Reply:
-        """Like `ask`, but neither retry nor wait out a limit."""
+    async def _attempt(self, request: Request, store: StoreReply | None) -> Reply:
         name = request.model.provider
         async with self._pacers[name].starting(request.prefix.cache_key):
             self._budget.check()
@@ -112,7 +114,7 @@ class ModelClient:
                     self._budget.record(call)
                     self._events.emit(call)
         self._replies[name] += 1
-        return replace(reply, usage=usage)
+        return reply
 
     async def _connect_in_thread(self, name: str) -> Provider:
         try:

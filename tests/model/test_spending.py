@@ -1,136 +1,65 @@
 """How long prompts are cached, and when a long context is replaced."""
 
-import asyncio
+import json
 
 import pytest
 
-from gitteam.demo.script import call, say, ship
-from gitteam.demo.server import Response
+from gitteam.demo.script import call, say
 from gitteam.events import ModelCalled
+from gitteam.model.cache_history import CacheHistory
 from tests.support.agent_bench import role
-from tests.support.prompt_cache import PromptCache
-from tests.support.script import anyone, using
-from tests.support.team import (
-    add_task,
-    coder_of,
-    landed_files,
-    make_team,
-    reviewer_of,
-    submit,
-    write,
-)
+from tests.support.script import anyone, http_error, using
 
 LONG_PROMPT = "A rule. " * 2000
 
 
-async def yes():
-    return True
+def is_cached_for_an_hour(request):
+    return '"ttl": "1h"' in json.dumps(request.body)
 
 
-async def no():
-    return False
+async def rounds(bench, *waits):
+    prompts = [LONG_PROMPT]
+    await bench.run(*prompts)
+    for wait in waits:
+        bench.let_time_pass(wait)
+        prompts.append("Go on.")
+        outcome = await bench.run(*prompts)
+    return outcome
 
 
-async def first_round(bench, **fields):
-    bench.model.on(anyone(), say("Done."), repeat=True)
-    await bench.run(LONG_PROMPT, **{"may_go_on": yes, "task_id": "t1", **fields})
+async def test_after_one_long_wait_the_cache_outlasts_the_next(bench, model):
+    model.on(anyone(), say("Done."), repeat=True)
+    await rounds(bench, 600, 600)
+    await bench.run(conversation="other", role=role("another-role"))
+    assert list(map(is_cached_for_an_hour, model.requests)) == [False, True, True, False]
+    _, missed, kept, _ = bench.events(ModelCalled)
+    assert missed.cache_read_tokens == 0 and kept.cache_read_tokens == missed.cache_write_tokens
+    dollars = (4 * missed.cache_write_tokens + 10 * missed.output_tokens) / 1_000_000
+    assert missed.cost_usd == pytest.approx(dollars)
 
 
-async def test_the_cache_outlasts_a_long_wait_and_each_renewal_is_billed(bench, model):
-    await first_round(bench, role=role(effort="high"))
-    await bench.let_time_pass(600)
-    await bench.run(LONG_PROMPT, "Go on.")
-
-    first, *renewals, second = bench.events(ModelCalled)
-    assert second.cache_read_tokens == first.cache_write_tokens > 4000
-    assert [each.task_id for each in renewals] == ["t1", "t1"]
-    assert renewals[0].cost_usd == pytest.approx(0.1 * first.cache_write_tokens / 1_000_000)
-    renewal = model.renewals[0].body | {"max_tokens": 64_000, "stream": True}
-    assert renewal == model.requests[0].body
+async def test_waits_that_no_cache_or_any_cache_outlasts_cost_nothing_extra(bench, model):
+    model.on(anyone(), say("Done."), repeat=True)
+    await rounds(bench, 200, 4000)
+    assert not any(map(is_cached_for_an_hour, model.requests))
 
 
-@pytest.mark.parametrize("name", ["sonnet", "haiku"])
-async def test_an_endless_wait_costs_at_most_a_third_of_a_miss(bench, name):
-    await first_round(bench, role=role(model=name))
-    await bench.let_time_pass(7200)
-    miss, *renewals = (each.cost_usd for each in bench.events(ModelCalled))
-    assert miss / 5 < sum(renewals) < miss / 3
+async def test_a_server_with_no_long_cache_gets_the_short_one(bench, model):
+    refusal = http_error(400, "invalid_request_error", "system.0.cache_control.ttl: Extra inputs")
+    model.on(anyone(), say("First."), refusal, say("Done."))
+    assert (await rounds(bench, 600)).text == "Done."
+    assert list(map(is_cached_for_an_hour, model.requests)) == [False, True, False]
 
 
-@pytest.mark.parametrize(
-    "fields", [{"may_go_on": None}, {"may_go_on": no}, {"role": role(model="my-own")}]
-)
-async def test_nothing_is_renewed_for_a_finished_conversation_or_another_model(bench, fields):
-    await first_round(bench, **fields)
-    await bench.let_time_pass(600)
-    assert not bench.model.renewals
-
-
-@pytest.mark.parametrize("cause", ["budget", "sleep"])
-async def test_nothing_is_renewed_past_the_budget_or_once_the_cache_is_gone(bench, cause):
-    await first_round(bench)
-    if cause == "budget":
-        bench.budget.set_limit(0.001)
-    else:
-        clock = bench.model.cache.clock
-        bench.model.cache.clock = lambda: clock() + 1000
-    await bench.let_time_pass(600)
-    assert not bench.model.renewals
-
-
-async def test_a_renewal_that_missed_is_the_last(bench, model):
-    await first_round(bench)
-    model.cache = PromptCache()
-    await bench.let_time_pass(900)
-    assert len(model.renewals) == 1
-
-
-async def test_a_renewal_that_is_refused_is_the_last(bench, model, monkeypatch):
-    refused = []
-
-    def refuse(request):
-        refused.append(request)
-        return Response.error(429, {"type": "rate_limit_error", "message": "Slow down."})
-
-    monkeypatch.setattr(model, "_renew_cache", refuse)
-    await first_round(bench)
-    await bench.let_time_pass(900)
-    assert len(refused) == 1
-    assert (await bench.run(LONG_PROMPT, "Go on.")).text == "Done."
-
-
-async def test_a_paused_run_renews_nothing(bench, model):
-    running = asyncio.Event()
-    running.set()
-    bench.restart(options={"before_request": running.wait})
-    await first_round(bench)
-    running.clear()
-    waiting = asyncio.create_task(bench.let_time_pass(280))
-    await asyncio.wait([waiting], timeout=0.1)
-    assert not model.renewals
-    running.set()
-    await waiting
-    assert len(model.renewals) == 1
-
-
-@pytest.mark.slow
-async def test_a_run_renews_only_for_a_change_in_the_gate(project, model, monkeypatch):
-    monkeypatch.setattr("gitteam.model.cache_keeper.CHECK_SECONDS", 0.05)
-    monkeypatch.setattr("gitteam.model.cache_keeper._RENEW_AFTER_SECONDS", 0.3)
-    monkeypatch.setattr("gitteam.model.cache_keeper._SHARE_OF_A_MISS", 1000)
-    team = make_team(project)
-    add_task(team, "asks")
-    add_task(team, "waits")
-    model.on(coder_of("asks"), call("AskHuman", question="Which?"))
-    model.on(coder_of("waits"), write("a.txt") + submit())
-
-    def only_the_waiting_one_is_renewed():
-        latest = model.renewals[-3:]
-        return len(latest) == 3 and not any(map(coder_of("asks"), latest))
-
-    model.on(reviewer_of("waits"), ship().once(only_the_waiting_one_is_renewed))
-    await team.run()
-    assert landed_files(project) == {"a.txt"} and any(map(coder_of("waits"), model.renewals))
+@pytest.mark.parametrize(("coming_back", "pays"), [(2, False), (9, True)])
+def test_the_long_cache_is_used_only_if_enough_changes_come_back(coming_back, pays):
+    history = CacheHistory()
+    for number in range(10):
+        entry = {"role": "coder", "member": "coder-1", "task_id": f"t{number}"}
+        history.add(entry | {"time": 10_000, "tokens": 50_000})
+        if number < coming_back:
+            history.add(entry | {"time": 10_600, "tokens": 55_000})
+    assert history.long_cache_pays("coder", "coder-2", "new", 20_000) == pays
 
 
 @pytest.mark.parametrize(("opening", "is_replaced"), [(5_000, True), (165_000, False)])

@@ -14,7 +14,7 @@ from gitteam.events import EventLog, read_events
 from gitteam.git.project_files import CheckoutFiles
 from gitteam.guards.load import load_guards
 from gitteam.model.budget import Budget
-from gitteam.model.cache_keeper import CHECK_SECONDS
+from gitteam.model.ledger import add_entries, read_entries
 from gitteam.roles.library import load_roles
 from gitteam.roles.role import Role
 from gitteam.secrets import Secrets
@@ -88,12 +88,14 @@ class Bench:
         )
         self._closers.append(self.agents.close)
 
-    async def let_time_pass(self, seconds):
-        """Move on a clock that the server's cache and the agents share."""
-        keeper, start = self.agents.cache_keeper, self.model.cache.clock
-        for passed in range(CHECK_SECONDS, seconds + 1, CHECK_SECONDS):
-            self.model.cache.clock = keeper.clock = lambda passed=passed: start() + passed
-            await keeper.renew_what_is_due()
+    def let_time_pass(self, seconds):
+        """Age the server's cache and the ledger by this much, and restart."""
+        clock = self.model.cache.clock
+        self.model.cache.clock = lambda: clock() + seconds
+        aged = [each | {"time": each["time"] - seconds} for each in read_entries(self.paths.ledger)]
+        self.paths.ledger.unlink()
+        add_entries(self.paths.ledger, aged)
+        self.restart(base_url=self.model.url)
 
     async def open_workspace(self, files=None):
         if files:

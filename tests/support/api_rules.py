@@ -87,10 +87,10 @@ def _parameters(request: RecordedRequest) -> Iterator[str]:
     yield from _extra(
         body, f"{_PARAMETERS} fallbacks" if _has_fallback_beta(request) else _PARAMETERS
     )
-    if not body["model"] or body["max_tokens"] < 0:
-        yield "model and max_tokens are required"
-    if body.get("stream", False) is not (body["max_tokens"] > 0):
-        yield "stream: it is needed here for any output, and refused with a max_tokens of 0"
+    if not body["model"] or body["max_tokens"] < 1:
+        yield "model and a positive max_tokens are required"
+    if body.get("stream") is not True:
+        yield "stream: only streamed requests are served"
     if body.get("tool_choice", {}).get("type") in ("any", "tool"):
         yield "tool_choice: this model does not support a forced tool choice"
     if body.get("thinking", {}).get("type") == "disabled":

@@ -1,6 +1,5 @@
 """The model server of the tests and benchmarks. It refuses what the real Messages API refuses."""
 
-import json
 import traceback
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -20,7 +19,6 @@ class ScriptedModel(ScriptServer):
     def __init__(self):
         super().__init__()
         self.requests = []
-        self.renewals = []
         self.failures = []
         self.cache = PromptCache()
         self._rules = Rules()
@@ -28,20 +26,12 @@ class ScriptedModel(ScriptServer):
 
     def respond(self, path, headers, body):
         request = RecordedRequest(body, headers)
-        if body.get("max_tokens") == 0 and not violation(request):
-            return self._renew_cache(request)
         reply = CustomReply.of(self._reply_to(path, request))
         if reply.status == 200:
             response = Response.stream(events(request, reply, self.cache.usage(request)))
         else:
             response = Response.error(reply.status, reply.error)
         return replace(response, headers={**response.headers, **reply.headers})
-
-    def _renew_cache(self, request):
-        self.renewals.append(request)
-        usage = {**self.cache.usage(request), "output_tokens": 0}
-        message = {"model": request.body["model"], "content": [], "usage": usage}
-        return Response(200, {"content-type": "application/json"}, json.dumps(message))
 
     def _reply_to(self, path, request):
         if not urlsplit(path).path.endswith("/v1/messages"):

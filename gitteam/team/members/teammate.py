@@ -89,7 +89,6 @@ class Teammates:
                 task_id=task.id if task else None,
                 write_refusal=lambda: "This turn is only for mail. Answer it, or add a task.",
                 on_reply=partial(inbox.forward_reply, member),
-                may_go_on=partial(self._may_come_back, task) if task else None,
             )
         )
         if not (inbox.delivered or outcome.replayed or outcome.ending == "reply"):
@@ -133,7 +132,6 @@ class Teammates:
                 before_request=self.overlaps.send_warnings,
                 on_write=lambda path: self.overlaps.record_writes(task.id, [path]),
                 on_reply=partial(inbox.forward_reply, member),
-                may_go_on=partial(self._may_come_back, task),
             )
         )
         self.parking.count_errors(outcome)
@@ -144,13 +142,6 @@ class Teammates:
         else:
             outcome = replace(outcome, text=tools.with_hook_refusal(outcome.text))
             await self.parking.park_after(task, outcome)
-
-    async def _may_come_back(self, task: Task) -> bool:
-        """Tell whether the task's conversation waits for the gate or a teammate, not a person."""
-        now = await self.board.get(task.id)
-        if now.conversation != task.conversation or now.awaits_decision:
-            return False
-        return now.status == "in_progress" or (now.status == "in_review" and not now.reason)
 
     async def _record(self, outcome: Outcome, member: str, task: Task, tools: WorkTools) -> None:
         """Change the task as the tool call that ended the turn asks."""

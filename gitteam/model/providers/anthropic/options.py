@@ -17,12 +17,13 @@ from gitteam.model.prices import Model
 _WORDS_FOR = {
     "eager_input": r"eager_input_streaming",
     "fallbacks": r"\bfallbacks\b|'fallback'|server-side-fallback|\b[Bb]eta\b",
+    "long_cache": r"\bttl\b",
     "effort": r"effort|output_config",
     # An error about one of these tools may list the other among those that it accepts.
     "web_search": r"tag 'web_search_|(?i:web[ _]search)\w*\W+(is |tool is )?not",
     "web_fetch": r"tag 'web_fetch_|(?i:web[ _]fetch)\w*\W+(is |tool is )?not",
 }
-_RECENT = frozenset({"eager_input", "fallbacks"})
+_RECENT = frozenset({"eager_input", "fallbacks", "long_cache"})
 _UNKNOWN_FIELD = re.compile(
     r"(unknown|unrecogni[sz]ed|unexpected|unsupported|extra\w*|additional) "
     r"(request )?(field|param|key|input|propert|argument|header)"
@@ -43,6 +44,8 @@ class Options:
         claude = Claude.behind(model.id, model.provider)
         if claude and os.environ.get("CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS") != "1":
             names.add("eager_input")
+            if claude.has_long_cache:
+                names.add("long_cache")
             if claude.has_fallbacks and model.provider == "anthropic":
                 names.add("fallbacks")
         return cls(frozenset(names), model.max_output_tokens)

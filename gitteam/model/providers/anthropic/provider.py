@@ -1,31 +1,19 @@
 """Sends a request to the Messages API and reads the response."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Any
 
 from anthropic import APIStatusError, AsyncStream
 
 from gitteam.config import Config
-from gitteam.model.base import Reply, ReplyStream, Request
+from gitteam.model.base import ReplyStream, Request
 from gitteam.model.errors import ContextFull
-from gitteam.model.prices import Usage
 from gitteam.model.providers.anthropic.connection import sdk_client
 from gitteam.model.providers.anthropic.errors import as_model_error
 from gitteam.model.providers.anthropic.options import Options
 from gitteam.model.providers.anthropic.reply import ReplyBuilder
 from gitteam.model.providers.anthropic.request import request_body, request_headers
-from gitteam.model.providers.anthropic.usage import token_counts, usage_from
 from gitteam.model.providers.stream import THINKING_FACTOR, Stream
-
-
-@dataclass(frozen=True)
-class _NoOutput:
-    usage: Usage
-    received: int = 0
-
-    async def read(self) -> Reply:
-        return Reply(content=[], stop_reason="max_tokens")
 
 
 class AnthropicProvider:
@@ -38,8 +26,6 @@ class AnthropicProvider:
         """Send the request, and again without any option that the server refuses by name."""
         model = request.model
         options = self._options.get(model.id) or Options.of(model)
-        if request.only_renews_cache:
-            return await self._renew_cache(request, options)
         while True:
             try:
                 events = await self._post(request, options)
@@ -65,18 +51,6 @@ class AnthropicProvider:
                 stream=True,
                 stream_cls=AsyncStream[Any],
             )
-
-    async def _renew_cache(self, request: Request, options: Options) -> ReplyStream:
-        try:
-            message: Any = await self.sdk.post(
-                "/v1/messages",
-                body=request_body(request, options),
-                options={"headers": request_headers(options, self.sdk.default_headers)},
-                cast_to=object,
-            )
-            return _NoOutput(usage_from(token_counts(message), message.get("model") or ""))
-        except Exception as error:
-            raise as_model_error(error) from error
 
     async def close(self) -> None:
         await self.sdk.close()

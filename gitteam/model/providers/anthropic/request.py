@@ -9,7 +9,6 @@ from gitteam.model.messages import ModelMessage, with_blocks
 from gitteam.model.providers.anthropic.options import Options
 
 _FALLBACK_BETA = "server-side-fallback-2026-07-01"
-_MARK = {"type": "ephemeral"}
 
 
 def request_headers(options: Options, defaults: Mapping[str, object]) -> dict[str, str]:
@@ -21,6 +20,9 @@ def request_headers(options: Options, defaults: Mapping[str, object]) -> dict[st
 
 
 def request_body(request: Request, options: Options) -> dict[str, Any]:
+    mark = {"type": "ephemeral"}
+    if request.long_cache and "long_cache" in options:
+        mark["ttl"] = "1h"
     messages = request.messages if "fallbacks" in options else _without_fallbacks(request.messages)
     effort = _effort(request) if "effort" in options else None
     body = {
@@ -28,14 +30,12 @@ def request_body(request: Request, options: Options) -> dict[str, Any]:
         "max_tokens": options.max_tokens,
         "stream": True,
         "tools": _tools(request.prefix.tools, options),
-        "system": [{"type": "text", "text": request.prefix.system, "cache_control": _MARK}],
-        "messages": _with_cache_marks(messages),
+        "system": [{"type": "text", "text": request.prefix.system, "cache_control": mark}],
+        "messages": _with_cache_marks(messages, mark),
         "output_config": {"effort": effort} if effort else None,
         "fallbacks": "default" if "fallbacks" in options else None,
     }
-    if request.only_renews_cache:
-        body |= {"max_tokens": 0, "stream": None}  # The API refuses to stream no output.
-    return {key: value for key, value in body.items() if value or key == "max_tokens"}
+    return {key: value for key, value in body.items() if value}
 
 
 def _effort(request: Request) -> str | None:
@@ -60,11 +60,11 @@ def _without_fallbacks(messages: list[ModelMessage]) -> list[ModelMessage]:
     return result
 
 
-def _with_cache_marks(messages: list[ModelMessage]) -> list[ModelMessage]:
+def _with_cache_marks(messages: list[ModelMessage], mark: dict[str, str]) -> list[ModelMessage]:
     """Mark the end of this request and of the previous one, as a mark looks back only 20 blocks."""
     marked = list(messages)
     from_user = [index for index, message in enumerate(messages) if message["role"] == "user"]
     for index in from_user[-2:]:
         *earlier, last = messages[index]["content"]
-        marked[index] = {"role": "user", "content": [*earlier, last | {"cache_control": _MARK}]}
+        marked[index] = {"role": "user", "content": [*earlier, last | {"cache_control": mark}]}
     return marked
