@@ -68,6 +68,7 @@ _PRESETS = (
         how_to_sign_in="codex login",
         sign_in_files=(CODEX_SIGN_IN,),
         key_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
+        other_variables=("OPENAI_BASE_URL",),
         auth_methods={"$OPENAI_API_KEY": "api-key", "$CODEX_API_KEY": "api-key"},
         # The mode in which it asks before it writes.
         env={"NO_BROWSER": "1", "INITIAL_AGENT_MODE": "read-only"},
