@@ -18,6 +18,12 @@ def test_green_changes_share_runs_but_the_first_do_not_wait_for_company():
     assert [len(run) for run in runs(32, ci_batch=1)] == [1] * 32
 
 
+def test_changes_in_review_are_not_tested_one_by_one():
+    for seed in range(5):
+        assert len(runs(32, seed=seed, review_seconds=40, apart=3)) <= 10
+        assert len(runs(32, seed=seed, review_seconds=200, apart=20)) <= 16
+
+
 @pytest.mark.parametrize("step", [31, pytest.param(1, marks=pytest.mark.slow)])
 def test_one_or_two_red_changes_take_at_most_16_runs_wherever_they_stand(step):
     places = [*combinations(range(32), 1), *combinations(range(32), 2)]

@@ -12,7 +12,7 @@ from gitteam.events import EventLog
 from gitteam.gate.base import Landed, Submission, TargetMoved
 from gitteam.gate.candidate import Candidate, Change
 from gitteam.gate.ci import CIRun
-from gitteam.gate.train.entry import CIFailed, TrainEntry
+from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry
 from gitteam.gate.train.moves import TargetMoves
 from gitteam.gate.train.sizing import BatchSizing
 from gitteam.gate.train.train import Train
@@ -53,6 +53,7 @@ class Simulation:
 
     red: set
     seed: int
+    review_seconds: float
     tip_commit: str = "start"
     runs: list = field(default_factory=list)
     """Each run that started, even if it was cancelled."""
@@ -90,6 +91,8 @@ class Simulation:
 
     async def deliver(self, train, name, delay):
         async def review():
+            if self.review_seconds:
+                await asyncio.sleep(self.review_seconds * self._chance.uniform(0.5, 1.5))
             return Review(verdict="SHIP", summary="")
 
         async def record(landing):
@@ -97,19 +100,24 @@ class Simulation:
 
         await asyncio.sleep(delay)
         change = Change(Submission(task_id=name, commit=name, message="", title=""), "start")
-        result = await train.process(TrainEntry(change, record, review))
+        entry = TrainEntry(change, record, review)
+        if isinstance(result := await train.process(entry), ReviewNotPassed):
+            await entry.start_review()  # As the gate does for a change that was overtaken.
+            result = await train.process(entry)
+        await entry.start_review()
         assert isinstance(result, CIFailed if name in self.red else Landed), (name, result)
 
 
-def simulate(changes, red=(), *, ci_batch, ci_parallel=2, seed=0):
-    """Submit the changes 0, 1, ... just after each other, and check that exactly `red` stay out."""
-    simulation = Simulation({str(number) for number in red}, seed)
+def simulate(changes, red=(), *, ci_batch, ci_parallel=2, seed=0, review_seconds=0, apart=0.01):
+    """Submit the changes 0, 1, ... some seconds `apart`, and check that exactly `red` stay out."""
+    simulation = Simulation({str(number) for number in red}, seed, review_seconds)
 
     async def submit_all():
         lock = SimpleNamespace(try_acquire=lambda: True, is_wanted=bool, release=bool)
         sizing = BatchSizing(ci_batch, ci_parallel)
         train = Train(simulation, simulation, sizing, simulation, lock, TargetMoves(), EventLog())
-        await asyncio.gather(*(simulation.deliver(train, str(n), n / 100) for n in range(changes)))
+        deliveries = (simulation.deliver(train, str(n), n * apart) for n in range(changes))
+        await asyncio.gather(*deliveries)
         await train.close()
 
     loop = _InstantLoop()

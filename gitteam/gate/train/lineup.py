@@ -22,7 +22,7 @@ class Lineup:
     _next_size: int | None = None
     """This is None if that batch began with what is left of an earlier one."""
     _is_full: bool = False
-    """Nothing more is built, for lack of a CI slot or because a red batch is being split."""
+    """Nothing more is built, for lack of a CI slot or of verdicts, or to split a red batch."""
 
     def make_room(self, rest: Sequence[TrainEntry]) -> bool:
         """Tell whether the first of `rest` is to be built now, in the next batch or a new one."""
@@ -33,7 +33,8 @@ class Lineup:
         self.end_batch()
         ready = len(list(takewhile(lambda entry: entry.can_share_ci, rest)))
         self._next_size = self.sizing.size_of_next(ready) if ready else 1
-        self._is_full = not self._has_slot(is_lone=len(rest) == 1)
+        has_slot = self._has_slot(is_lone=len(rest) == 1)
+        self._is_full = not has_slot or self._waits_for_reviews(rest, ready)
         return not self._is_full
 
     def add(self, entry: TrainEntry) -> None:
@@ -58,6 +59,14 @@ class Lineup:
         self.batches.append(batch)
         if not batch.last.ci_task:
             self.start_ci(batch)
+
+    def _waits_for_reviews(self, rest: Sequence[TrainEntry], ready: int) -> bool:
+        """Tell whether verdicts that are on their way would make a larger batch."""
+        if self.sizing.size == 1 or ready >= self.sizing.size or all(e.has_ship for e in rest):
+            return False
+        if rest[0].has_ship:  # It waits no longer than the CI runs that are under way.
+            return any(batch.is_running for batch in self.batches)
+        return len(rest) > 1 or bool(self.batches)
 
     def _has_slot(self, is_lone: bool) -> bool:
         running = [batch for batch in self.batches if batch.is_running]

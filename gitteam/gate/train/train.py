@@ -130,7 +130,7 @@ class Train:
             return
         if batches and (proofs := batches[0].proofs(self.lander.target)):
             await self._land(batches[0].members, proofs)
-        elif batches and batches[0].last.ci_run:
+        elif not batches or batches[0].last.ci_run:
             await self._wait_for_verdict()
         else:
             await self._changed.wait()
