@@ -17,7 +17,7 @@ from gitteam.git.repo import Repo
 from gitteam.records import has_shape, read_record
 from gitteam.review.base import Review, Reviewer, ReviewRequest
 from gitteam.review.memory.resolution import narrowed_after_conflict
-from gitteam.review.output.text import from_json, to_json
+from gitteam.review.output.text import finding_text, from_json, to_json
 from gitteam.storage import write_json
 from gitteam.text import one_line
 
@@ -25,6 +25,10 @@ VERSION = 1
 _MERGED_BY_CODE = (
     "No author resolved this conflict: gitteam kept the lines that each side inserted, the "
     "target's first, and had set-up write any lock file again from the target's version."
+)
+_MERGE_REJECTED = (
+    "gitteam's own merge of this change with the target was rejected, so check that the author's "
+    "resolution does better. That review said:"
 )
 
 
@@ -43,6 +47,8 @@ class Verdicts:
         path = self._path(submission.task_id, is_merge=bool(change.resolution))
         review = self._stored(path, change)
         if not review:
+            if objection := record.get("merge_objection"):
+                notes = (*notes, f"{_MERGE_REJECTED}\n{objection}")
             request = _request(change, notes, earlier, record.get("ci_report", ""))
             # A new brief bears on all of the change.
             if earlier and record.get("brief") == _brief_key(submission):
@@ -55,13 +61,15 @@ class Verdicts:
                 review = replace(review, commands=earlier.commands + review.commands)
             if review.verdict:
                 self._store(path, change, review)
+            if change.resolution and review.verdict not in ("SHIP", None):
+                said = [review.summary, *map(finding_text, review.findings)]
+                self._add(submission.task_id, merge_objection="\n".join(said))
         if change.resolution and earlier and review.verdict == "SHIP":
             return _with_confirmation(earlier, review)
         return review
 
     def save_ci_report(self, task_id: str, report: str) -> None:
-        path = self._path(task_id)
-        write_json(path, {**self._read(path), "ci_report": report})
+        self._add(task_id, ci_report=report)
 
     def warn_of_unreviewed(self, task_id: str, review: Review) -> None:
         if review.skipped:
@@ -101,6 +109,11 @@ class Verdicts:
             "review": to_json(replace(review, commit=change.commit)),
         }
         write_json(path, record)
+
+    def _add(self, task_id: str, **fields: str) -> None:
+        """Keep these for the task's next review."""
+        path = self._path(task_id)
+        write_json(path, {**self._read(path), **fields})
 
     def _path(self, task_id: str, *, is_merge: bool = False) -> Path:
         suffix = "+merge.json" if is_merge else ".json"

@@ -114,6 +114,19 @@ async def test_a_merge_that_ci_or_the_reviewer_rejects_does_not_land(rig, projec
         assert ("NEWS: BAD" if verdict == "SHIP" else "Twice the same.") in outcome.text
 
 
+async def test_the_review_of_the_authors_resolution_hears_why_the_merge_was_rejected(rig, project):
+    submission, notes = news(rig, project), []
+
+    async def review(request):
+        notes.append(" ".join(request.notes))
+        return Review(verdict="FIX FIRST" if len(notes) == 2 else "SHIP", summary="Wrong order.")
+
+    rig.reviewer.review = review
+    assert (await rig.submit(submission)).cause == "conflict"
+    assert isinstance(await rig.submit(rig.work("b", {"NEWS": "old\na\nb\n"})), Landed)
+    assert ["Wrong order." in each for each in notes] == [False, False, True]
+
+
 async def test_findings_on_the_submission_are_no_conflict(rig, project):
     rig.reviewer.answers["b"] = "FIX FIRST"
     assert (await rig.submit(news(rig, project))).cause == "findings"
@@ -175,6 +188,8 @@ async def test_the_review_after_a_resolution_reads_it_and_other_new_edits(rig, p
     ],
 )
 async def test_set_up_writes_a_conflicted_lock_file_again(rig, project, setup, lands):
+    if lands:
+        project.commit({"poetry.lock": "A lock command for this fails.\n"})
     base, target, change = (
         {"deps": f"m\n{more}", "deps.lock": f"{more}m\n"} for more in ("", "c\n", "b\n")
     )
@@ -192,6 +207,27 @@ async def test_set_up_writes_a_conflicted_lock_file_again(rig, project, setup, l
         assert project.git("cat-file", "-s", "main:deps.lock") == "6"
     else:
         assert outcome.conflicted == ("deps", "deps.lock")
+
+
+@pytest.mark.parametrize(
+    ("hook", "lands"),
+    [
+        ("git diff --cached NEWS | grep -qx +b && grep -qx a NEWS", True),
+        ("! grep -qx a NEWS", False),
+        ("sort -o NEWS NEWS && git add NEWS", False),
+    ],
+)
+async def test_a_merge_that_a_hook_refuses_or_edits_goes_to_the_author(rig, project, hook, lands):
+    submission = news(rig, project)
+    project.write({".git/hooks/pre-commit": f"#!/bin/sh\n{hook}\n"})
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    pool = await open_pool(project.paths, Config(ci="true", setup=""), Secrets())
+    rig.restart(workspaces=pool, ci="true")
+    try:
+        outcome = await rig.submit(submission)
+    finally:
+        await pool.close()
+    assert isinstance(outcome, Landed) if lands else outcome.conflicted == ("NEWS",)
 
 
 async def test_only_changes_to_its_files_wait_for_the_one_being_resolved(rig, project):

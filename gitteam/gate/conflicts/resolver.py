@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from gitteam.gate.candidate import Change, Resolution
+from gitteam.gate.message import commit_message
 from gitteam.git import index
 from gitteam.git.command import Git
 from gitteam.git.insertions import keep_both
@@ -19,6 +20,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.streams import blob_reader
 from gitteam.review.change.diff import generated_kind
 from gitteam.workspace.base import Lease, PathRefused, WorkspaceLost, Workspaces
+from gitteam.workspace.files.commit_hooks import find_hooks
 from gitteam.workspace.files.merging import merge_change, unsigned_commit
 from gitteam.workspace.files.tree import Tree
 
@@ -45,7 +47,7 @@ def is_lock_file(path: str) -> bool:
 class Resolver:
     repo: Repo
     workspaces: Workspaces | None
-    """Set-up runs in one of these. Without them, no lock file is resolved."""
+    """Set-up and hooks run in these. Without them, a merge that needs either is not made."""
 
     async def resolve(self, change: Change, tip: str) -> Change | None:
         """Return the change as merged with `tip`, or None unless every conflict is resolved."""
@@ -62,6 +64,8 @@ class Resolver:
                 return None
             commit = await asyncio.to_thread(self._commit, merged.tree, contents, written, parents)
             contents |= written
+        if not await self._passes_hooks(commit, tip, commit_message(change.submission)):
+            return None
         digest = hashlib.sha256(repr(contents).encode()).hexdigest()
         return Change(change.submission, tip, Resolution(commit, tuple(contents), digest))
 
@@ -108,7 +112,11 @@ class Resolver:
         try:
             before = {name: await workspace.read(name) for name in locks}
             if not (await workspace.prepare(refresh=True)).ok:
-                return None
+                # The lock command is a guess, and the user's own `setup` may write these files.
+                for name, content in before.items():
+                    await workspace.write(name, content)
+                if not (await workspace.prepare()).ok:
+                    return None
             after = {name: await workspace.read(name) for name in locks}
         except (PathRefused, WorkspaceLost):
             return None
@@ -116,6 +124,24 @@ class Resolver:
             await workspace.close()
         # A file that set-up left alone would lose the change's edits, such as a newer version.
         return None if any(after[name] == before[name] for name in locks) else after
+
+    async def _passes_hooks(self, commit: str, tip: str, message: str) -> bool:
+        """Run the commit hooks, as `git commit` does after a conflict. They must edit no file."""
+        found = await asyncio.to_thread(find_hooks, self.repo)
+        if not any(hook.event == "pre-commit" for hook in found.hooks):
+            return True
+        if not self.workspaces:
+            return False
+        workspace = await self.workspaces.open(Lease(purpose="scratch", commit=commit, base=tip))
+        try:
+            await workspace.prepare()  # A hook fails if it lacks something that it needs.
+            before = await workspace.snapshot(message)
+            result, _ = await workspace.run_commit_hooks(message)
+            return result.ok and (await workspace.snapshot(message)).commit == before.commit
+        except WorkspaceLost:
+            return False
+        finally:
+            await workspace.close()
 
     def _commit(
         self,
