@@ -50,8 +50,11 @@ class NewObjects:
         mode = stat.S_IMODE(self._folder.stat().st_mode)
         for object_id, (kind, content) in self._objects.items():
             file = self._folder / object_id[:2] / object_id[2:]
-            _make_folder(file.parent, mode)  # Not sooner, since `git gc` removes empty ones.
-            _write_file(file, zlib.compress(_with_header(kind, content)), mode & 0o444)
+            data = zlib.compress(_with_header(kind, content))
+            try:
+                _write_file(file, data, mode)
+            except FileNotFoundError:  # `git gc` has just removed the folder, which was empty.
+                _write_file(file, data, mode)
         folders = {self._folder / object_id[:2] for object_id in self._objects}
         sync_folders([*folders, self._folder])
 
@@ -78,23 +81,20 @@ def _pack_header(kind: str, size: int) -> bytes:
     return bytes(header)
 
 
-def _make_folder(folder: Path, mode: int) -> None:
-    with suppress(FileExistsError):
-        folder.mkdir()
-        _set_mode(folder, mode)
-
-
 def _set_mode(path: Path, mode: int) -> None:
     with suppress(PermissionError):  # Some file systems have no modes.
         path.chmod(mode)
 
 
-def _write_file(file: Path, data: bytes, mode: int) -> None:
+def _write_file(file: Path, data: bytes, folder_mode: int) -> None:
     """Replace any file that is there: it may be corrupt, or so old that `git gc` will prune it."""
+    with suppress(FileExistsError):
+        file.parent.mkdir()
+        _set_mode(file.parent, folder_mode)
     temporary = file.with_name(f"tmp_obj_{os.urandom(4).hex()}")  # `git gc` knows this prefix.
     try:
         temporary.write_bytes(data)
-        _set_mode(temporary, mode)
+        _set_mode(temporary, folder_mode & 0o444)
         sync_path(temporary)
         temporary.replace(file)
     except BaseException:

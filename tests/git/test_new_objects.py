@@ -3,6 +3,7 @@
 import random
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +82,19 @@ def test_a_corrupt_object_is_replaced_when_it_is_written_again(tmp_path):
     file.touch()
 
     assert branch.read(branch.commit(first, {"b": b"1"}, "Add", "ada"), "b") == b"1"
+
+
+def test_a_folder_that_git_gc_removes_at_the_wrong_moment_is_made_again(tmp_path, monkeypatch):
+    project, mkdir, lost = repository(tmp_path), Path.mkdir, []
+
+    def lose_the_first(folder):
+        mkdir(folder)
+        if not lost:
+            lost.append(folder)
+            folder.rmdir()
+
+    monkeypatch.setattr(Path, "mkdir", lose_the_first)
+    branch = Branch(project.repo.git, REF)
+
+    assert branch.read(branch.commit(None, {"a": b"1"}, "Add", "ada"), "a") == b"1"
+    assert lost
