@@ -15,7 +15,8 @@ from gitteam.git.repo import Repo
 
 DRIVER_CONFLICT = 3
 """The exit code for a conflict of the driver in `large_merges`. With 1, Python has crashed."""
-_LARGE_FILE = "1m"
+LARGE_FILE_BYTES = 1 << 20
+"""git's own merge takes forty times a file's size in memory."""
 _MOST_CONFLICTS = 127
 
 
@@ -40,7 +41,7 @@ def needs_merge_in_parts(repo: Repo, ours: str, theirs: str) -> bool:
         return False
     # `--missing` keeps a partial clone from fetching every version in between.
     options = ("--objects", "--quiet", "--missing=allow-any")
-    only_large = (f"--filter=blob:limit={_LARGE_FILE}", "--filter-print-omitted")
+    only_large = (f"--filter=blob:limit={LARGE_FILE_BYTES}", "--filter-print-omitted")
     return bool(raw(repo.git, "rev-list", *options, *only_large, f"{ours}...{theirs}"))
 
 

@@ -14,7 +14,7 @@ from gitteam.gate.message import commit_message
 from gitteam.git import index
 from gitteam.git.command import Git
 from gitteam.git.insertions import keep_both
-from gitteam.git.merges import MergedTree
+from gitteam.git.merges import LARGE_FILE_BYTES, MergedTree
 from gitteam.git.objects import read_blob, tree_entries
 from gitteam.git.repo import Repo
 from gitteam.git.streams import blob_reader
@@ -24,8 +24,6 @@ from gitteam.workspace.files.commit_hooks import find_hooks
 from gitteam.workspace.files.merging import merge_change, unsigned_commit
 from gitteam.workspace.files.tree import Tree
 
-_LARGEST_FILE = 4 << 20
-"""git's merge takes forty times a file's size in memory."""
 _OTHER_LOCK_FILES = ("npm-shrinkwrap.json", "packages.lock.json", "bun.lockb", "go.work.sum")
 _FILE_MODES = ("100644", "100755")
 _MERGED_AS_TEXT = ("set", "text")
@@ -99,10 +97,10 @@ class Resolver:
             for blob in versions:
                 text = b""
                 for chunk in chunks(blob):
-                    if len(text) <= _LARGEST_FILE:
+                    if len(text) <= LARGE_FILE_BYTES:
                         text += chunk
                 texts.append(text)
-        return keep_both(*texts) if max(map(len, texts)) <= _LARGEST_FILE else None
+        return keep_both(*texts) if max(map(len, texts)) <= LARGE_FILE_BYTES else None
 
     async def _write_locks_again(self, commit: str, locks: list[str]) -> dict[str, bytes] | None:
         """Run set-up on the merged manifests and the target's lock files, and read those back."""
