@@ -100,3 +100,9 @@ def test_no_weaker_sandbox_is_used_in_silence(project, monkeypatch):
     monkeypatch.setattr(Kernel, "find", missing)
     with pytest.raises(GitteamError, match="No sandbox works here"):
         choose_sandbox(paths, Config(), ())
+
+
+def test_the_python_that_misses_a_script_is_not_itself_missing(project):
+    project.write({".venv/bin/python": ""})
+    output = ".venv/bin/python: can't open file 'gone.py': [Errno 2] No such file or directory"
+    assert not explain_denial(output, config=Config(), root=project.root, sandbox="bubblewrap")

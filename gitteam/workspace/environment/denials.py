@@ -51,6 +51,7 @@ _NOT_TRUSTED = re.compile(
     r"|signed by unknown authority",
     re.IGNORECASE,
 )
+_REPORTING_PROGRAM = re.compile(r"^\S+: (?=can't open file )")
 _QUOTED_OR_WORD = re.compile(r"""['"`\u2018]([^'"`\u2018\u2019\n]++)['"`\u2019]|([\w.~/@+-]+)""")
 _WORKSPACE_PATH = re.compile(r"/gitteam/(home)/(.*)|.*/\d+/(home|tree)/(.*)")
 _ALWAYS_VISIBLE = (Path("/dev"), Path("/proc"))
@@ -164,7 +165,7 @@ def _file_denials(
 
 
 def _paths_in(line: str) -> Iterator[str]:
-    for quoted, word in _QUOTED_OR_WORD.findall(line):
+    for quoted, word in _QUOTED_OR_WORD.findall(_REPORTING_PROGRAM.sub("", line)):
         if quoted or re.search(r"[./]", word := word.rstrip(".~/@+-")):
             yield quoted or word
 
