@@ -16,6 +16,7 @@ ROWS = (
     "batches",
     "big_team",
     "conflicts",
+    "real_conflicts",
     "overhead",
     "durability",
     "worktree_reuse",
