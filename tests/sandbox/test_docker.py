@@ -103,7 +103,7 @@ async def test_a_container_is_limited_and_has_no_network_even_during_set_up(
     given = only_container()
     assert given["NetworkMode"] == "none"
     assert (given["Memory"], given["NanoCpus"], given["PidsLimit"]) == (64 << 20, 5e8, 99 + 128)
-    for place in ("/bin", "/gitteam/objects/0"):
+    for place in ("/bin", "/gitteam/objects/pack"):
         assert "Read-only" in (await attempt(workspace, f"touch {place}/new")).output
 
 

@@ -36,7 +36,7 @@ def commit_all(project):
 
 
 def land(project, model, sandbox, *steps):
-    """The teammate's last step runs the tests. Returns what it saw, and what landed."""
+    """Returns what the teammate saw of its last step, and what landed."""
     if sandbox == "kernel":
         config = project.root / ".gitteam/config.toml"
         project.write(
@@ -199,14 +199,9 @@ def test_a_go_project_lands_a_task_whose_test_serves_on_loopback(project, model,
         '  server, _ := net.Listen("tcp", "127.0.0.1:0")\n'
         '  if _, err := net.Dial("tcp", server.Addr().String()); err != nil { t.Fatal(err) }\n}\n'
     )
-    seen, landed = land(
-        project,
-        model,
-        sandbox,
-        write("app_test.go", test),
-        call("Bash", command="go test -v ./...", timeout=600_000),
-    )
-    assert "PASS: TestServes" in seen
+    # Only CI runs the test, since each workspace compiles Go's standard library again.
+    _, landed = land(project, model, sandbox, write("app_test.go", test))
+    assert any("ok  \tapp" in log.read_text() for log in project.paths.ci_logs.iterdir())
     assert landed == ["app_test.go"]
 
 

@@ -54,13 +54,18 @@ class Host:
         self.toolchains = Toolchains()
         if kind.uses_host_tools:
             self.toolchains = find_toolchains(venvs, self.registries.paths)
-        self.object_store = ObjectStore(self.repo, paths.object_store)
         self.commit_hooks = find_hooks(self.repo)
         self.target = config.target or self.repo.current_branch()
         # Commands that can reach the same server on the host run one at a time.
         needs_lock = config.host_ports and not config.share_ports
         self.ports_lock = paths.shared / "ports.lock" if needs_lock else None
+        self._paths = paths
         self._private = (self.checkout, self.repo.common_dir, data_home())
+
+    @cached_property
+    def object_store(self) -> ObjectStore:
+        """Finding its folder writes to the git directory, which `gitteam review` must not do."""
+        return ObjectStore(self.repo, self._paths.object_store)
 
     @cached_property
     def git_settings(self) -> GitSettings:
