@@ -84,7 +84,9 @@ class ProcessUsage:
         return await asyncio.to_thread(self._check, is_empty=not await self._is_busy())
 
     def unlinked_bytes(self) -> int:
-        files = (file for file in files_open_for_writing(self._pids) if not file.status.st_nlink)
+        # A command can reach the cap before the first poll has seen its processes.
+        pids = (pid for session in self._table.by_session().values() for pid in session)
+        files = (file for file in files_open_for_writing(pids) if not file.status.st_nlink)
         return sum(size_of(file.status) for file in files if not file.path.startswith("/memfd:"))
 
     def kill_writers(self, *, everything: bool) -> Breach:
@@ -109,9 +111,11 @@ class ProcessUsage:
             command = commands[session] = _Command()
             for pid in pids:
                 command.add(pid)
-            before = self._commands.get(session, _Command())
-            has_worked = command.cpu_seconds != before.cpu_seconds
-            command.worked_at = awake_time() if has_worked else before.worked_at
+            before = self._commands.get(session)
+            if before and before.cpu_seconds == command.cpu_seconds:
+                command.worked_at = before.worked_at
+            else:  # A new command may have written much before its first tick of CPU time.
+                command.worked_at = awake_time()
         self._commands = commands
         self.has_processes = bool(commands)
         self.is_working = any(command.is_working for command in commands.values())
