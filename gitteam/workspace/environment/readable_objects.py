@@ -10,7 +10,7 @@ from gitteam.workspace.files.slots import Slot
 from gitteam.workspace.files.tree import Tree
 
 # Each workspace packs what has landed since the store was updated, until that takes this much.
-_MAX_OWN_BYTES = 128 << 10
+_MAX_OWN_BYTES = 16 << 10
 
 
 class ReadableObjects:
