@@ -67,6 +67,24 @@ async def test_memory_that_processes_share_counts_once(open_pool, project):
     assert await sh(workspace, f'python3 -c "{forks}"') == ""
 
 
+@under("bubblewrap", "kernel")
+async def test_workers_that_have_just_ended_hold_no_memory(open_pool, project):
+    workspace = await (await open_pool(max_memory="128m")).open(task(project))
+    workers = """
+import os, time
+data, deadline = b'x' * (60 << 20), time.monotonic() + 2
+while time.monotonic() < deadline:
+    for _ in range(12):
+        if not os.fork():
+            time.sleep(0.02)
+            os._exit(0)
+    time.sleep(0.03)
+    for _ in range(12):
+        os.wait()
+"""
+    assert await sh(workspace, f'python3 -c "{workers}"') == ""
+
+
 @pytest.mark.parametrize(
     ("sandbox", "folder"),
     [

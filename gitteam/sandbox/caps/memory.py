@@ -31,14 +31,28 @@ class _Mount(NamedTuple):
     kind: str
 
 
-def share_of(pid: int, resident: int) -> Share:
-    """This is slow. Where the system does not tell, all of `resident` counts."""
+def shares_of(pids: Iterable[int]) -> dict[int, Share]:
+    """Measure the processes that are still running. This is slow."""
+    shares = {pid: _share_of(pid) for pid in pids}
+    # One that ended meanwhile left its shared pages to the others, so they would count twice.
+    return {pid: share for pid, share in shares.items() if _resident(pid)}
+
+
+def _share_of(pid: int) -> Share:
+    """Where the system does not tell, all of the resident memory counts."""
     try:
         rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
         sizes = {name: int(size) << 10 for name, size in _ROLLUP_LINE.findall(rollup)}
         return Share(sizes["Pss_Anon"] + sizes["SwapPss"], sizes["Pss_Shmem"])
     except (OSError, KeyError):
-        return Share(resident if psutil.pid_exists(pid) else 0, 0)
+        return Share(_resident(pid), 0)
+
+
+def _resident(pid: int) -> int:
+    try:
+        return psutil.Process(pid).memory_info().rss
+    except psutil.Error:
+        return 0
 
 
 class MemoryFiles:

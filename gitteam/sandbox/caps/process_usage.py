@@ -12,7 +12,7 @@ import psutil
 from gitteam.clock import awake_time
 from gitteam.sandbox.caps.files import files_open_for_writing, size_of
 from gitteam.sandbox.caps.limits import Breach, CapName, Caps
-from gitteam.sandbox.caps.memory import MemoryFiles, share_of
+from gitteam.sandbox.caps.memory import MemoryFiles, shares_of
 from gitteam.sandbox.caps.process_table import ProcessTable
 from gitteam.text import one_line
 
@@ -126,12 +126,12 @@ class ProcessUsage:
         resident = sum(sum(command.resident.values()) for command in self._commands.values())
         if resident + self._files.size(self._pids, exact=False) <= cap:
             return None
-        files, sizes, mapped = self._files.size(self._pids, exact=True), {}, 0
-        for session, command in self._commands.items():
-            shares = [share_of(*process) for process in command.resident.items()]
-            sizes[session] = sum(map(sum, shares))
-            mapped += sum(share.mapped for share in shares)
-        other_files = max(files - mapped, 0)
+        files, shares = self._files.size(self._pids, exact=True), shares_of(self._pids)
+        sizes = {
+            session: sum(sum(shares.get(pid, ())) for pid in command.resident)
+            for session, command in self._commands.items()
+        }
+        other_files = max(files - sum(share.mapped for share in shares.values()), 0)
         if sum(sizes.values()) + other_files <= cap:
             return None
         if files < cap // 2:
