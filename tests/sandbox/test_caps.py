@@ -14,6 +14,7 @@ from gitteam.errors import GitteamError
 from gitteam.events import EventLog
 from gitteam.gate.ci import CI, WorkspaceRunner
 from gitteam.sandbox.caps import limits
+from gitteam.sandbox.caps.memory import shares_of
 from gitteam.sandbox.kernel.sandbox import Kernel
 from gitteam.workspace.cleanup import remove_idle_workspaces
 from tests.support.project import need
@@ -83,6 +84,17 @@ while time.monotonic() < deadline:
         os.wait()
 """
     assert await sh(workspace, f'python3 -c "{workers}"') == ""
+
+
+def test_a_process_that_ends_while_others_are_measured_has_no_share():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as worker:
+
+        def pids():
+            yield worker.pid
+            worker.communicate()
+            yield os.getpid()
+
+        assert list(shares_of(pids())) == [os.getpid()]
 
 
 @pytest.mark.parametrize(
