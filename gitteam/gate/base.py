@@ -91,6 +91,8 @@ class Lander(Protocol):
     target: str
     lands_batches: bool
     """It can move the target by several commits, of which only the last was tested."""
+    batches_per_move: int
+    """So many CI runs' changes may share one move of the target, if they are ready together."""
 
     async def tip(self) -> str:
         """Return the commit that new work builds on."""

@@ -83,7 +83,7 @@ async def test_only_proven_changes_land_and_no_good_one_starves(rig, seed):
     tips = set(process.run(rig.git, "reflog", "--format=%H", "main").split())
     for task, landing in landings.items():
         tested = landing.batch_commit or landing.commit
-        assert (landing.commit in tips) == (tested == landing.commit) and tested in tips
+        assert tested == landing.commit or landing.commit not in tips
         assert ci_batch > 1 or tested == landing.commit
         assert process.run(rig.git, "rev-parse", tested + "^{tree}") in rig.ci.passed
         assert not faults_in(rig.files(tested))

@@ -62,6 +62,7 @@ class Simulation:
     seconds: float = 0
     target = "main"
     lands_batches = True
+    batches_per_move = 1
 
     def __post_init__(self):
         self._chance = random.Random(self.seed)

@@ -39,6 +39,8 @@ _CATCH_UP_SECONDS = 0.5
 
 class LocalLander:
     lands_batches = True
+    batches_per_move = 8
+    """Mail that arrives after a change's proof is recorded cannot hold it, so they are few."""
 
     def __init__(self, paths: TeamPaths, target: str) -> None:
         self.target = target
@@ -145,7 +147,7 @@ class LocalLander:
         git = self._repo.tree_git_for(landing.commit).at(folder)
         try:
             edits = checkout_status(git).edits
-            changes = changed_entries(git, landing.parent, landing.commit)
+            changes = changed_entries(self._repo.git, landing.parent, landing.commit)
             if any(edits[name].staged == changes[name].old for name in edits.keys() & changes):
                 switch_files(git, landing.parent, landing.commit)
         except GitError:  # Most likely the user's next command has locked the index.

@@ -22,6 +22,7 @@ class PushLander:
     remote: Remote
     events: EventLog
     lands_batches = True
+    batches_per_move = 1  # The remote may build or deploy each push.
 
     def __post_init__(self) -> None:
         self._git = self.paths.repo.git

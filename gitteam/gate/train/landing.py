@@ -1,12 +1,24 @@
-"""Lands a green batch: it records each member's proof, and then moves the target once."""
+"""Lands what is ready: it records each change's proof, and then moves the target once."""
 
 from dataclasses import replace
 
 from gitteam.board.task import Landing
 from gitteam.gate.base import GateOutcome, Landed, Lander, LandResult, TargetMoved
+from gitteam.gate.train.batch import Batch
 from gitteam.gate.train.entry import TrainEntry
 
 Results = dict[TrainEntry, GateOutcome | Exception]
+
+
+def ready_to_land(lander: Lander, batches: list[Batch]) -> dict[TrainEntry, Landing]:
+    """Return the proofs of the first batch if it is ready, and of ready ones that can join it."""
+    ready: dict[TrainEntry, Landing] = {}
+    for batch in batches[: lander.batches_per_move]:
+        proofs = batch.proofs(lander.target)
+        if not proofs or (ready and any(entry.must_go_alone for entry in (*ready, *batch.members))):
+            break
+        ready.update(zip(batch.members, proofs, strict=True))
+    return ready
 
 
 async def land_batch(lander: Lander, members: list[TrainEntry], proofs: list[Landing]) -> Results:

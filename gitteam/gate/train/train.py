@@ -4,6 +4,7 @@ Each entry's candidate is built on the candidate ahead of it. One CI run tests a
 entry, or with `ci_batch` several that have SHIP. The rules are:
 
 - The first batch lands once CI is green on its last candidate and each member has SHIP.
+  Those behind it that are ready too may land in the same move of the target.
 - The first half of a red batch is tested on its own, until a single entry is left that is red.
 - An entry that is red or conflicts is skipped, and those behind it are rebuilt without it. It
   leaves only if it fails on the target's tip itself, since an entry ahead may be the cause.
@@ -28,7 +29,7 @@ from gitteam.gate.candidate import Candidate, Candidates, MergeProblem
 from gitteam.gate.ci import CI, CIRun
 from gitteam.gate.train.batch import Batch
 from gitteam.gate.train.entry import CIFailed, ReviewNotPassed, TrainEntry, TrainResult
-from gitteam.gate.train.landing import land_batch
+from gitteam.gate.train.landing import land_batch, ready_to_land
 from gitteam.gate.train.lineup import Lineup
 from gitteam.gate.train.lock import TargetLock
 from gitteam.gate.train.moves import TargetMoves
@@ -128,8 +129,8 @@ class Train:
         batches = await self._update_candidates(self._tip)
         if self._changed.is_set():
             return
-        if batches and (proofs := batches[0].proofs(self.lander.target)):
-            await self._land(batches[0].members, proofs)
+        if ready := ready_to_land(self.lander, batches):
+            await self._land(ready)
         elif not batches or batches[0].last.ci_run:
             await self._wait_for_verdict()
         else:
@@ -219,7 +220,8 @@ class Train:
             async with asyncio.timeout(10 * LOCK_POLL_SECONDS):
                 await self._changed.wait()
 
-    async def _land(self, members: list[TrainEntry], proofs: list[Landing]) -> None:
+    async def _land(self, ready: dict[TrainEntry, Landing]) -> None:
+        members, proofs = list(ready), list(ready.values())
         self._landing, self._tip = members, None
         try:
             results = await land_batch(self.lander, members, proofs)
