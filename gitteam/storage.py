@@ -16,9 +16,16 @@ MAX_RECORD_BYTES = 100_000_000
 _CHUNK_BYTES = 1 << 16
 
 
-def sync_path(path: Path) -> None:
+def sync_path(path: Path | str) -> None:
     """Force a file's content, or a folder's list of names, to disk."""
     descriptor = os.open(path, os.O_RDONLY)
+    try:
+        _sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
     try:
         os.fsync(descriptor)
         if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
@@ -27,8 +34,6 @@ def sync_path(path: Path) -> None:
     except OSError as error:
         if error.errno != errno.EINVAL:  # Some network file systems cannot sync a folder.
             raise
-    finally:
-        os.close(descriptor)
 
 
 def sync_file_system(folder: Path) -> None:
@@ -56,21 +61,29 @@ def private_dir(path: Path) -> Path:
     return path
 
 
+def write_file(path: Path | str, data: bytes, *, durable: bool) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            _sync(file.fileno())
+
+
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Replace a file so that readers see the old content or the new, never a part.
 
     If `durable`, the new content is on disk when this returns.
     """
-    temporary = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
+    folder = private_dir(path.parent)
+    temporary = folder / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
-        temporary.write_bytes(data)
-        if durable:
-            sync_path(temporary)
+        write_file(temporary, data, durable=durable)
         temporary.replace(path)
-        if durable:
-            sync_path(path.parent)
-    finally:
+    except BaseException:
         temporary.unlink(missing_ok=True)
+        raise
+    if durable:
+        sync_path(folder)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import gitteam
+from gitteam.git import refs
 from gitteam.team.run.jobs import Jobs
 from soak import user
 from soak.faults import Fault, Kind, PointNames, kinds_of, without_ids
@@ -51,6 +52,7 @@ class Injector:
         builtins.open = io.open = partial(self._open, io.open)
         os.fsync = partial(self._sync, os.fsync)
         subprocess.Popen = partial(self._start, subprocess.Popen)
+        refs.UPDATER_SECONDS = 0  # Each move of a ref starts a git, and so is a point.
         run_job = Jobs._run
 
         async def run_named_job(jobs: Jobs, kind: str, work: Any, task: Any) -> None:
@@ -161,7 +163,7 @@ class Injector:
             _die()
         if kind == Kind.GIT_DIES_AFTER:
             process.returncode = -signal.SIGKILL
-        if process.returncode and kind.group == "git":
+        if process.returncode not in (0, -signal.SIGTERM) and kind.group == "git":
             self._machine.note("fired")
         return process.returncode
 

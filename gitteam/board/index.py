@@ -51,12 +51,14 @@ class Index:
 
     def commit(self, draft: Draft, message: str, by: str) -> bool:
         """Commit the draft. Return False if the branch is no longer at the draft's base."""
+        parents = [draft.base] if draft.base else []
+        commit = self._branch.commit_detached(parents, draft.files, message, by)
         # Readers wait for this lock, which is quicker than asking git what has changed.
         with self._lock:
-            commit = self._branch.commit(draft.base, draft.files, message, by)
-            if commit and draft.base == self._commit:
+            has_moved = self._branch.advance(draft.base, commit)
+            if has_moved and draft.base == self._commit:
                 self._update(commit, draft.files)
-        return commit is not None
+        return has_moved
 
     def _refresh(self) -> None:
         if (tip := self._branch.tip()) != self._commit:

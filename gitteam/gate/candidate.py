@@ -9,6 +9,7 @@ from gitteam.gate.base import Submission
 from gitteam.gate.message import commit_message
 from gitteam.git.command import GitError
 from gitteam.git.config import identity, signs_commits
+from gitteam.git.disjoint_merge import merge_if_disjoint
 from gitteam.git.history import is_ancestor, merge_base
 from gitteam.git.integrity import is_whole
 from gitteam.git.objects import commit_tree, empty_tree
@@ -132,6 +133,9 @@ class Candidates:
     def _merge(self, change: Change, onto: str) -> str | MergeProblem:
         if onto == change.fork:
             return self.tree_of(change.commit)
+        trees = map(self.tree_of, (change.fork, onto, change.commit))
+        if tree := merge_if_disjoint(self._repo.git, *trees):
+            return tree
         merged = merge_change(self._repo, change.fork, change.commit, onto)
         if merged.is_clean:
             return merged.tree

@@ -11,6 +11,7 @@ from gitteam.gate.candidate import Change
 from gitteam.gate.leaks import LeakCheck
 from gitteam.git.config import hooks_paths
 from gitteam.git.diffs import changed_files, changed_paths
+from gitteam.git.history import merge_base
 from gitteam.git.repo import Repo
 from gitteam.path_patterns import path_patterns
 from gitteam.secrets import Secrets
@@ -75,7 +76,8 @@ class Prechecks:
         if not change.submission.partner:
             return
         task_id, their_commit = change.submission.partner
-        theirs = changed_paths(self.repo.git, change.fork, their_commit, from_merge_base=True)
+        their_fork = merge_base(self.repo.git, change.fork, their_commit) or change.fork
+        theirs = changed_paths(self.repo.git, their_fork, their_commit)
         yield f"It lands with task {task_id}, whose author wrote: {format_paths(theirs)}."
         ours = changed_paths(self.repo.git, their_commit, change.submission.commit)
         if edited := sorted(set(theirs) & set(ours)):

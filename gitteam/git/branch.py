@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from gitteam.errors import Damaged
 from gitteam.git.command import Git, GitError, GitFailed
-from gitteam.git.new_objects import NewObjects
+from gitteam.git.new_objects import NewObjects, format_of
 from gitteam.git.object_reader import ObjectReader, StoredObject, read_objects, tree_children
 from gitteam.git.objects import TreeEntry, object_format, tree_entries
 from gitteam.git.process import fields
@@ -17,8 +17,6 @@ from gitteam.git.refs import move_ref, move_ref_to_synced
 
 MAX_FILE_BYTES = 4_000_000
 """Reading stops one byte past this, so a longer content is only the start of its file."""
-
-_OBJECT_FORMATS = {40: "sha1", 64: "sha256"}
 
 FileChanges = Mapping[str, bytes | None]
 """Maps each changed path to its new content, or to None if the file is deleted."""
@@ -90,22 +88,21 @@ class Branch:
         name = self.ref.removeprefix("refs/heads/")
         return Damaged(f"The board is damaged: git cannot read {path or 'a folder'} on {name}.")
 
-    def commit(self, parent: str | None, files: FileChanges, message: str, by: str) -> str | None:
-        """Commit on the branch. Return None if another writer got there first."""
-        commit = self.commit_detached([parent] if parent else [], files, message, by)
+    def advance(self, parent: str | None, commit: str) -> bool:
+        """Move the branch to a new commit. Return False if another writer got there first."""
         try:
             move_ref_to_synced(self._git, self.ref, parent, commit, "gitteam")
         except GitError:
             if self.tip() != parent:
-                return None
+                return False
             raise
-        return commit
+        return True
 
     def commit_detached(
         self, parents: Sequence[str], files: FileChanges, message: str, by: str
     ) -> str:
         """Make a commit that changes the first parent's files, and leave the branch where it is."""
-        hash_name = _OBJECT_FORMATS[len(parents[0])] if parents else object_format(self._git)
+        hash_name = format_of(parents[0]) if parents else object_format(self._git)
         objects = NewObjects(self._git, hash_name)
         root = self._folder(parents[0], "") if parents else {}
         tree = objects.add_tree(self._with_changes(root, "", files, objects))

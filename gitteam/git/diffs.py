@@ -8,11 +8,16 @@ from functools import cache
 from typing import IO, NamedTuple
 
 from gitteam.git.command import Git
+from gitteam.git.kept import KeptCommand, cached_for_git
 from gitteam.git.large_diffs import large_hunks
-from gitteam.git.process import fields, raw
+from gitteam.git.new_objects import format_of, object_id
+from gitteam.git.process import raw
+from gitteam.git.refs import tree_of
 from gitteam.git.streams import CHUNK_BYTES, BlobReader, blob_reader, streamed
 
 TOO_LARGE = "The changes to this file are too large to show."
+_DIFFER_SECONDS = 10
+"""`diff-tree` keeps the trees that it has read in memory."""
 _LARGE_AS_BINARY = "core.bigFileThreshold=500k"
 _NEXT_PATCH = re.compile(rb"\n(?=diff --git )")
 _NO_BLOB_MODES = ("000000", "160000")
@@ -31,13 +36,43 @@ class ChangedFile(NamedTuple):
 
 def changed_files(git: Git, old: str, new: str) -> list[ChangedFile]:
     """List the files that differ. A renamed file is listed as one deleted and one added."""
-    options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
-    return list(_parse_listing(fields(without_index(git), "diff-tree", *options, old, new)))
+    return list(_parse_listing(raw_listing(git, old, new)))
 
 
-def without_index(git: Git) -> Git:
-    """`diff-tree` loads the index, which in a large repository takes longer than a listing."""
-    return git.with_env(GIT_INDEX_FILE="")
+def changed_paths(git: Git, old: str, new: str, paths: Sequence[str] = ()) -> list[str]:
+    """List the paths that differ. A renamed file is listed under both of its names."""
+    return raw_listing(git, old, new, *paths)[1::2]
+
+
+def attributes_entries(git: Git, commit: str) -> list[str]:
+    """Return the blob id and the path of each `.gitattributes` in a commit."""
+    nothing = object_id(format_of(commit), "tree", b"")
+    return raw_listing(git, nothing, commit, ":(glob)**/.gitattributes")
+
+
+def raw_listing(git: Git, old: str, new: str, *pathspecs: str) -> list[str]:
+    """Return the fields of `diff-tree --raw`: for each file, its modes and ids, then its path."""
+    trees = f"{tree_of(git, old)} {tree_of(git, new)}\n".encode()
+    # git repeats both lines. No file has a name like the second.
+    end, output = f"/{os.urandom(8).hex()}\n".encode(), bytearray()
+    with _tree_differ(git, *pathspecs).asked(trees + end) as answer:
+        while not output.endswith(end):
+            if not (chunk := answer.read1()):
+                raise EOFError
+            output += chunk
+        if not output.startswith(trees):
+            raise EOFError
+    return os.fsdecode(bytes(output[len(trees) : -len(end)])).split("\0")[:-1]
+
+
+@cached_for_git
+def _tree_differ(git: Git, *pathspecs: str) -> KeptCommand:
+    options = ("--stdin", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
+    # In a large repository, loading the index takes longer than a listing.
+    git = git.with_env(GIT_INDEX_FILE="")
+    return KeptCommand(
+        git, "diff-tree", *options, "--", *pathspecs, max_age_seconds=_DIFFER_SECONDS
+    )
 
 
 def _parse_listing(listing: Sequence[str]) -> Iterator[ChangedFile]:
@@ -52,24 +87,6 @@ def _parse_listing(listing: Sequence[str]) -> Iterator[ChangedFile]:
             old_blob=None if old_mode in _NO_BLOB_MODES else old_id,
             new_blob=None if new_mode in _NO_BLOB_MODES else new_id,
         )
-
-
-def changed_paths(
-    git: Git,
-    old: str,
-    new: str,
-    paths: Sequence[str] = (),
-    *,
-    from_merge_base: bool = False,
-    deleted: bool = True,
-) -> list[str]:
-    """List the paths that differ. A renamed file is listed under both of its names."""
-    options = ["-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"]
-    if from_merge_base:
-        options.append("--merge-base")
-    if not deleted:
-        options.append("--diff-filter=d")
-    return fields(without_index(git), "diff-tree", *options, old, new, "--", *paths)
 
 
 def file_patches(

@@ -21,13 +21,13 @@ def sync_new_objects(git: Git) -> None:
             _sync_if_changed(folder)
 
 
-def sync_folders(folders: Iterable[Path]) -> None:
+def sync_folders(folders: Iterable[str]) -> None:
     """Sync folders that the caller has just changed, so that `sync_new_objects` need not."""
     for folder in folders:
         with suppress(FileNotFoundError):  # `git gc` has packed what it held.
-            changed = folder.stat().st_mtime_ns
+            changed = os.stat(folder).st_mtime_ns
             sync_path(folder)
-            _synced_versions[str(folder)] = changed
+            _synced_versions[folder] = changed
 
 
 def sync_ref(git: Git, ref: str) -> None:
@@ -49,5 +49,5 @@ def _sync_if_changed(folder: str) -> None:
     with suppress(FileNotFoundError):  # git removes empty and temporary folders.
         changed = os.stat(folder).st_mtime_ns
         if changed > _synced_versions.get(folder, _STARTED_NS):
-            sync_path(Path(folder))
+            sync_path(folder)
             _synced_versions[folder] = changed

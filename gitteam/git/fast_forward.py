@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gitteam.git.command import Git
-from gitteam.git.diffs import without_index
+from gitteam.git.diffs import raw_listing
 from gitteam.git.object_reader import known_id
 from gitteam.git.process import attempt, failure, fields, raw
 
@@ -36,8 +36,7 @@ class CheckoutStatus(NamedTuple):
 
 
 def changed_entries(git: Git, old: str, new: str) -> dict[str, ChangedEntry]:
-    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-    rows = fields(without_index(git), "diff-tree", *options, old, new)
+    rows = raw_listing(git, old, new)
     changes = {}
     for row, path in zip(rows[::2], rows[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = row.removeprefix(":").split()

@@ -69,11 +69,6 @@ def added_since(git: Git, commit: str) -> list[str]:
     return fields(git, "diff-index", "--cached", "--diff-filter=A", "--name-only", "-z", commit)
 
 
-def attributes_entries(git: Git) -> bytes:
-    """Return the path and blob id of each `.gitattributes` in the index."""
-    return raw(git, "ls-files", "-z", "--stage", "--", ":(glob)**/.gitattributes")
-
-
 def filters_of(git: Git, names: Iterable[str], *, as_staged: bool = False) -> dict[str, str]:
     """Map each of these files to the value of its `filter` attribute."""
     return attribute_values(git, "filter", names, as_staged=as_staged)

@@ -7,14 +7,23 @@ import struct
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from gitteam.git.command import Git
 from gitteam.git.durability import sync_folders, sync_new_objects
 from gitteam.git.objects import FEWEST_KEPT_PACKED, TreeEntry, unpack
-from gitteam.storage import sync_path
+from gitteam.storage import write_file
 
 _PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
+_FORMATS = {40: "sha1", 64: "sha256"}
+
+
+def format_of(any_id: str) -> str:
+    """Name the hash function of the repository that an object id comes from."""
+    return _FORMATS[len(any_id)]
+
+
+def object_id(object_format: str, kind: str, content: bytes) -> str:
+    return hashlib.new(object_format, _with_header(kind, content)).hexdigest()
 
 
 class NewObjects:
@@ -28,9 +37,9 @@ class NewObjects:
         self._objects: dict[str, tuple[str, bytes]] = {}
 
     def add(self, kind: str, content: bytes) -> str:
-        object_id = hashlib.new(self._format, _with_header(kind, content)).hexdigest()
-        self._objects[object_id] = (kind, content)
-        return object_id
+        new_id = object_id(self._format, kind, content)
+        self._objects[new_id] = (kind, content)
+        return new_id
 
     def add_tree(self, children: Mapping[str, TreeEntry]) -> str:
         rows = {}
@@ -48,15 +57,15 @@ class NewObjects:
             return
         # This mode is the result of the user's umask and of `core.sharedRepository`.
         mode = stat.S_IMODE(self._folder.stat().st_mode)
-        for object_id, (kind, content) in self._objects.items():
-            file = self._folder / object_id[:2] / object_id[2:]
-            data = zlib.compress(_with_header(kind, content))
+        folders = set()
+        for name, (kind, content) in self._objects.items():
+            folder, data = f"{self._folder}/{name[:2]}", zlib.compress(_with_header(kind, content))
             try:
-                _write_file(file, data, mode)
+                _write_file(folder, name[2:], data, mode)
             except FileNotFoundError:  # `git gc` has just removed the folder, which was empty.
-                _write_file(file, data, mode)
-        folders = {self._folder / object_id[:2] for object_id in self._objects}
-        sync_folders([*folders, self._folder])
+                _write_file(folder, name[2:], data, mode)
+            folders.add(folder)
+        sync_folders([*folders, str(self._folder)])
 
     def _as_pack(self) -> bytes:
         parts = [struct.pack(">4sII", b"PACK", 2, len(self._objects))]
@@ -81,22 +90,22 @@ def _pack_header(kind: str, size: int) -> bytes:
     return bytes(header)
 
 
-def _set_mode(path: Path, mode: int) -> None:
+def _set_mode(path: str, mode: int) -> None:
     with suppress(PermissionError):  # Some file systems have no modes.
-        path.chmod(mode)
+        os.chmod(path, mode)
 
 
-def _write_file(file: Path, data: bytes, folder_mode: int) -> None:
+def _write_file(folder: str, name: str, data: bytes, folder_mode: int) -> None:
     """Replace any file that is there: it may be corrupt, or so old that `git gc` will prune it."""
     with suppress(FileExistsError):
-        file.parent.mkdir()
-        _set_mode(file.parent, folder_mode)
-    temporary = file.with_name(f"tmp_obj_{os.urandom(4).hex()}")  # `git gc` knows this prefix.
+        os.mkdir(folder)
+        _set_mode(folder, folder_mode)
+    temporary = f"{folder}/tmp_obj_{os.urandom(4).hex()}"  # `git gc` knows this prefix.
     try:
-        temporary.write_bytes(data)
+        write_file(temporary, data, durable=True)
         _set_mode(temporary, folder_mode & 0o444)
-        sync_path(temporary)
-        temporary.replace(file)
+        os.replace(temporary, f"{folder}/{name}")
     except BaseException:
-        temporary.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)
         raise

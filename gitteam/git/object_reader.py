@@ -1,18 +1,19 @@
 """Reads many objects through one `git cat-file`."""
 
 import os
+import re
 import subprocess
 import threading
-import weakref
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 from gitteam.errors import Damaged
-from gitteam.git.command import Git, GitKilled
+from gitteam.git.command import Git, GitError, GitKilled
+from gitteam.git.kept import KeptCommand, cached_for_git
 from gitteam.git.objects import TreeEntry, object_ids
 from gitteam.git.process import feed, start
 
-_KINDS = {"40000": "tree", "160000": "commit"}
+_KINDS = {b"40000": "tree", b"160000": "commit"}
 
 
 class StoredObject(NamedTuple):
@@ -39,7 +40,8 @@ def read_objects(git: Git, names: Sequence[str], most_bytes: int) -> list[Stored
                 raise GitKilled(f"`git cat-file` was killed by signal {-process.wait()}.") from None
             found.append(None)
         finally:
-            _kill(process)
+            with process:
+                process.kill()
     return found
 
 
@@ -61,56 +63,35 @@ def _next_object(stream: IO[bytes], most_bytes: int | None) -> StoredObject | No
 
 
 def tree_children(tree: StoredObject) -> dict[str, TreeEntry]:
-    children, start, data = {}, 0, tree.content
-    while start < len(data):
-        end_of_name = data.index(b"\0", start)
-        mode, _, name = os.fsdecode(data[start:end_of_name]).partition(" ")
-        start = end_of_name + 1 + len(tree.id) // 2
-        object_id = data[end_of_name + 1 : start].hex()
-        children[name] = TreeEntry(mode, _KINDS.get(mode, "blob"), object_id)
-    return children
+    rows = re.findall(rb"(?s)0?(\d+) ([^\0]+)\0(.{%d})" % (len(tree.id) // 2), tree.content)
+    return {
+        os.fsdecode(name): TreeEntry(mode.decode(), _KINDS.get(mode, "blob"), raw_id.hex())
+        for mode, name, raw_id in rows
+    }
 
 
 class ObjectReader:
-    """Keeps one `git cat-file` running for all look-ups. It exits when its input is closed."""
+    """Keeps one `git cat-file` running for all look-ups."""
 
     def __init__(self, git: Git, most_bytes: int | None = None) -> None:
         # Otherwise git tries each name as a tag, a branch and a remote too, only to warn.
-        self._git = git.with_settings("core.warnAmbiguousRefs=false")
+        git = git.with_settings("core.warnAmbiguousRefs=false")
+        self._command = KeptCommand(git, "cat-file", "--batch")
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
-        self._idle: subprocess.Popen[bytes] | None = None
 
     def read(self, name: str) -> StoredObject | None:
-        with self._lock:
-            # An interrupted look-up leaves half an answer in the pipe, so its process is not kept.
-            process, self._idle = self._idle, None
-            if process is None or process.poll() is not None:
-                process = self._start()
-            assert process.stdin and process.stdout
-            process.stdin.write(os.fsencode(name) + b"\n")
-            process.stdin.flush()
-            found = _next_object(process.stdout, self._most_bytes)
+        with self._lock, self._command.asked(os.fsencode(name) + b"\n") as answer:
+            found = _next_object(answer, self._most_bytes)
             if found and found.is_cut_off:
-                _kill(process)
-            else:
-                self._idle = process
+                answer.close()
             return found
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        process = start(self._git, "cat-file", "--batch", stderr=subprocess.DEVNULL)
-        weakref.finalize(self, _kill, process)
-        return process
 
-
-_shared_readers = weakref.WeakKeyDictionary[Git, ObjectReader]()
-
-
+@cached_for_git
 def shared_reader(git: Git) -> ObjectReader:
-    """Return the reader of commits and trees that lives as long as `git`, such as `Repo.git`."""
-    if git not in _shared_readers:
-        _shared_readers[git] = ObjectReader(git)
-    return _shared_readers[git]
+    """Return the reader of commits and trees."""
+    return ObjectReader(git)
 
 
 def known_id(git: Git, name: str) -> str:
@@ -119,11 +100,6 @@ def known_id(git: Git, name: str) -> str:
         return ""
     try:
         found = shared_reader(git).read(name)
-    except (Damaged, BrokenPipeError):  # A git of its own will say why it died.
+    except (Damaged, GitError):  # A git of its own will say why it died.
         return object_ids(git, name)[0]
     return found.id if found else ""
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    with process:
-        process.kill()

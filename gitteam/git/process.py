@@ -66,7 +66,7 @@ def start(
 
 def attempt(git: Git, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     """Run git and leave the exit code to the caller."""
-    with start(git, *args) as process:
+    with start(git, *args, stdin=subprocess.PIPE if stdin else subprocess.DEVNULL) as process:
         try:
             output, stderr = _communicate(process, stdin, git.timeout)
         except subprocess.TimeoutExpired:
@@ -86,7 +86,8 @@ def _communicate(
         return process.communicate(stdin)
     deadline = awake_time() + seconds
     # When it is called again, `communicate` does not write the rest of its input.
-    feed(process, stdin)
+    if stdin:
+        feed(process, stdin)
     while True:
         try:
             return process.communicate(timeout=deadline - awake_time())

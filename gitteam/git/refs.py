@@ -2,11 +2,16 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
-from gitteam.git.command import Git
+from gitteam.git.command import Git, GitFailed
 from gitteam.git.durability import sync_new_objects, sync_ref
+from gitteam.git.kept import KeptCommand, cached_for_git
 from gitteam.git.object_reader import known_id
-from gitteam.git.process import attempt, optional, run
+from gitteam.git.process import optional, run
+
+UPDATER_SECONDS = 2.0
+"""git reads the clock only once, so the dates in a ref's log are up to this much too early."""
 
 
 def commit_of(git: Git, name: str) -> str | None:
@@ -46,7 +51,7 @@ def move_ref(git: Git, ref: str, old: str | None, new: str, reason: str) -> None
 
 def move_ref_to_synced(git: Git, ref: str, old: str | None, new: str, reason: str) -> None:
     """Do as `move_ref` does, for a commit whose objects the caller has forced to disk."""
-    run(git, "update-ref", "-m", reason, ref, new, old or "")
+    _change_ref(git, reason, *(("update", ref, new, old) if old else ("create", ref, new)))
     sync_ref(git, ref)
 
 
@@ -60,4 +65,18 @@ def set_refs(git: Git, commits: Mapping[str, str]) -> None:
 
 
 def delete_ref_if_at(git: Git, ref: str, commit: str) -> None:
-    attempt(git, "update-ref", "-d", ref, commit)
+    with suppress(GitFailed):
+        _change_ref(git, "gitteam", "delete", ref, commit)
+
+
+def _change_ref(git: Git, reason: str, verb: str, *arguments: str) -> None:
+    change = "\0".join(arguments)
+    with _updater(git, reason).asked(os.fsencode(f"start\0{verb} {change}\0commit\0")) as answer:
+        if answer.readline() + answer.readline() != b"start: ok\ncommit: ok\n":
+            raise EOFError
+
+
+@cached_for_git
+def _updater(git: Git, reason: str) -> KeptCommand:
+    options = ("-m", reason, "-z", "--stdin")
+    return KeptCommand(git, "update-ref", *options, max_age_seconds=UPDATER_SECONDS)

@@ -1,4 +1,3 @@
-import gc
 import random
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from gitteam.board.board import Board
 from gitteam.board.task import Decision, Landing, Task
 from gitteam.board.transitions import TRANSITIONS, advance
 from gitteam.errors import GitteamError, Refused
+from gitteam.git import refs
 from gitteam.team.user.damage.search import repair_damage
 from tests.support.project import Project, use_git_for
 
@@ -317,7 +317,8 @@ def test_a_kill_at_any_moment_leaves_the_board_intact(project, board):
     project.git("fsck", "--strict")
 
 
-def test_a_write_starts_one_process_and_reads_only_what_it_names(project, board, monkeypatch):
+def test_a_write_starts_no_process_and_reads_only_what_it_names(project, board, monkeypatch):
+    monkeypatch.setattr(refs, "UPDATER_SECONDS", 600)
     board.add(*(task(f"t{n}", after=(f"t{n - 1}",) if n else ()) for n in range(200)))
     board.tasks()
     started, loaded = [], set()
@@ -327,19 +328,7 @@ def test_a_write_starts_one_process_and_reads_only_what_it_names(project, board,
     claim(board, "t0")
     board.add(task("last", after=("t199",)))
     assert len(board.tasks()) == 201 and board.problems == []
-    assert (len(started), loaded) == (2, {"t0", "t199", "last"})
-
-
-def test_the_reading_process_is_replaced_when_killed_and_ends_with_the_board(project):
-    board = Board(project.paths)
-    board.add(task("a"))
-    board._branch._reader._idle.kill()
-    board._branch._reader._idle.wait()
-    assert board.get("a").id == "a"
-    reader = board._branch._reader._idle
-    del board
-    gc.collect()
-    assert reader.returncode is not None
+    assert (len(started), loaded) == (0, {"t0", "t199", "last"})
 
 
 @pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])

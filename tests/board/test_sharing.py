@@ -12,6 +12,7 @@ from gitteam.board.sharing.remote import Remote
 from gitteam.board.task import Decision, Task
 from gitteam.errors import GitteamError, Refused
 from gitteam.git.branch import Branch
+from tests.support.branch_commits import commit_on
 from tests.support.project import GITTEAM, Project
 
 
@@ -275,7 +276,7 @@ def test_a_file_past_the_limit_is_not_merged_cut_off(boards):
     other.add(Task(id="c", title="C"))
     sync(other)
     branch = Branch(board.paths.repo.git, board.paths.board_ref)
-    tip = branch.commit(branch.tip(), {"notes/big.md": b"x" * 5_000_000}, "By hand", "ada")
+    tip = commit_on(branch, {"notes/big.md": b"x" * 5_000_000})
 
     with pytest.raises(GitteamError, match=r"notes/big\.md on the board is larger than the limit"):
         sync(board)

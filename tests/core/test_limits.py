@@ -15,6 +15,7 @@ from gitteam.errors import GitteamError
 from gitteam.git import project_files
 from gitteam.git.branch import Branch
 from gitteam.roles.parse import parse_role
+from tests.support.branch_commits import commit_on
 from tests.support.project import GITTEAM
 from tests.support.team import add_easy_task, add_task, coder_of, landed_files, make_team
 
@@ -123,7 +124,7 @@ def test_a_huge_file_on_the_board_is_named_and_the_other_tasks_are_read(project)
     huge = b"x" * 100_000_000
     files = {taskfile.path_of("b"): huge, "notes/big.md": huge[:5_000_000]}
     branch = Branch(project.paths.repo.git, project.paths.board_ref)
-    branch.commit(branch.tip(), files, "By hand", "user")
+    commit_on(branch, files)
 
     tracemalloc.start()
     board = Board(project.paths)

@@ -113,6 +113,11 @@ def at_git(subcommand):
     return lambda number, event, args: event == "subprocess.Popen" and subcommand in args[1]
 
 
+def at_new_index(number, event, args):
+    """The branch has moved by then."""
+    return event == "os.rename" and str(args[1]).endswith("/.git/index")
+
+
 @pytest.mark.parametrize(
     "setup",
     [
@@ -205,10 +210,10 @@ def test_a_kill_at_any_step_of_the_repair_is_repaired(project, stride):
             break
 
 
-@pytest.mark.parametrize("killed_at", ["update-ref", "cat-file"])
+@pytest.mark.parametrize("killed_at", [at_git("update-ref"), at_new_index], ids=["before", "after"])
 def test_what_the_user_did_after_a_crash_survives_the_repair(project, killed_at):
     landing = every_kind_of_change(project)
-    in_child(lambda: land(project, landing), die, at_git(killed_at))
+    in_child(lambda: land(project, landing), die, killed_at)
     (project.root / ".git/index.lock").unlink()
     project.write({"edited": "mine\n", "new/mine": "mine\n", "lib/y": "mine\n"})
     project.git("add", "untracked", "lib/y")

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitteam.git.command import Git
+from gitteam.git.diffs import attributes_entries
 from gitteam.git.driver_commands import Kind
 from gitteam.git.drivers import Driver
-from gitteam.git.index import attributes_entries
 from gitteam.git.objects import read_path, tree_paths
 from gitteam.git.refs import commit_of
 from gitteam.git.repo import Repo
@@ -31,10 +31,10 @@ def file_system_settings(folder: Path) -> tuple[str, ...]:
     return _settings_by_device[device]
 
 
-def conversion_digest(repo: Repo, git: Git) -> bytes:
-    """Hash the attributes and settings by which `git` writes the files of its index."""
+def conversion_digest(repo: Repo, commit: str) -> bytes:
+    """Hash the attributes and settings by which git writes a commit's files."""
     settings = [each for each in repo.settings.items() if each[0].startswith(_AFFECT_CHECKOUT)]
-    rules = (_users_attributes(repo), attributes_entries(git))
+    rules = (_users_attributes(repo), attributes_entries(repo.git, commit))
     return hashlib.sha256(repr((settings, rules)).encode()).digest()
 
 

@@ -156,7 +156,7 @@ class Worktree:
         return self.commit(merged.tree, message, ours, theirs), merged
 
     def changed(self, old: str, new: str) -> tuple[str, ...]:
-        return () if old == new else tuple(diffs.changed_paths(self.git, old, new))
+        return () if old == new else tuple(diffs.changed_paths(self.repo.git, old, new))
 
     def with_conflict_markers(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if _CONFLICT_MARKER.search(self.files.read_if_there(name))]
@@ -176,7 +176,7 @@ class Worktree:
     def _convert_again_if_needed(self, commit: str, was_empty: bool) -> None:
         """git leaves a file as it is when only attributes, settings or a filter have changed."""
         record = self.index.with_name("conversion")
-        digest = conversion_digest(self.repo, self.git)
+        digest = conversion_digest(self.repo, commit)
         is_current = record.exists() and record.read_bytes() == digest
         if is_current and not may_change_untouched_files(self.repo, commit):
             return

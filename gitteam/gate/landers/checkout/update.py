@@ -125,7 +125,7 @@ class CheckoutUpdate:
         git = self._with_new_index(self.repo.tree_git_for(parent))
         self._copy_index()
         old_index = fingerprint(self._new_index)
-        changes = fast_forward.changed_entries(git, parent, commit)
+        changes = fast_forward.changed_entries(self.repo.git, parent, commit)
         # Read before git compares them, so that any later edit changes a fingerprint.
         old_files = plan.old_files(self.root, changes)
         status = fast_forward.checkout_status(git.with_env(GIT_OPTIONAL_LOCKS="1"), changes)
