@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import genai_prices
 
@@ -68,15 +68,15 @@ class Model:
         claude = Claude.behind(self.id, self.provider)
         return claude.max_output_tokens if claude else 8_192
 
-    @cached_property
+    @property
     def context_window(self) -> int | None:
-        price = self._price(Usage())
+        price = _listing_of(self)
         return price.model.context_window if price else None
 
     def answering(self, usage: Usage) -> "Model":
         """Return the model to bill: the server's, after a fallback or if this name has no price."""
         is_claude = "claude" in usage.model and not self.has_vendor
-        if usage.fell_back or (is_claude and self._price(Usage()) is None):
+        if usage.fell_back or (is_claude and _listing_of(self) is None):
             return Model(usage.model, self.provider)
         return self
 
@@ -105,3 +105,8 @@ class Model:
             return genai_prices.calc_price(counts, name, provider_id=price_list)
         except LookupError:
             return None
+
+
+@lru_cache
+def _listing_of(model: Model) -> genai_prices.types.PriceCalculation | None:
+    return model._price(Usage())

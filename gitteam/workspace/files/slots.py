@@ -41,6 +41,7 @@ class Slot:
         self.tree, self.home, self.objects = folder / "tree", folder / "home", folder / "objects"
         self.index = folder / "index"
         self.files = Tree(self.tree)
+        self.is_closed = False
 
     def update(self, **changes: Any) -> None:
         state = replace(self.state, **changes)
@@ -81,6 +82,7 @@ class Slot:
         self.update(**asdict(SlotState(purpose=self.state.purpose, branch=self.state.branch)))
 
     def close(self) -> None:
+        self.is_closed = True
         fcntl.flock(self._lock, fcntl.LOCK_UN)
         os.close(self._lock)
 
@@ -91,6 +93,8 @@ class Slots:
         self._lock = self.folder.parent / "slots.lock"
         self._copies = StateCopies(paths)
         self._reader = StateReader()
+        self._taken: dict[str, Slot] = {}
+        """A large team holds hundreds, and nobody else changes those. The key is the number."""
 
     @classmethod
     def everywhere(cls, paths: TeamPaths) -> list["Slots"]:
@@ -159,31 +163,43 @@ class Slots:
     def unreadable(self) -> list[Path]:
         """List the slots that have files, but no state that says whose they are."""
         states = self.states()
-        return [each for each in self._folders() if each not in states and (each / "tree").is_dir()]
+        folders = (self.folder / name for name in self._names())
+        return [each for each in folders if each not in states and (each / "tree").is_dir()]
 
-    def _folders(self) -> list[Path]:
-        names = filter(str.isdigit, os.listdir(private_dir(self.folder)))
-        return [self.folder / name for name in sorted(names, key=int)]
+    def _names(self) -> list[str]:
+        return sorted(filter(str.isdigit, os.listdir(private_dir(self.folder))), key=int)
 
     def _states(self) -> dict[Path, SlotState]:
         states = {}
-        for folder in self._folders():
-            if state := self._reader.read(folder) or self._restore_state(folder):
+        for name in self._names():
+            if slot := self._held(name):
+                states[slot.folder] = slot.state
+            elif state := self._read_state(folder := self.folder / name):
                 states[folder] = state
         return states
 
-    def _restore_state(self, folder: Path) -> SlotState | None:
+    def _held(self, name: str) -> Slot | None:
+        slot = self._taken.get(name)
+        return slot if slot and not slot.is_closed else None
+
+    def _read_state(self, folder: Path) -> SlotState | None:
+        """Restore it from its copy if it is damaged."""
+        if state := self._reader.read(folder):
+            return state
         state = self._copies.unsaved_in(folder) if (folder / "tree").is_dir() else None
         if state:
             write_state(folder, state)
         return state
 
     def _try_lock(self, folder: Path) -> Slot | None:
+        if self._held(folder.name):
+            return None
         lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if state := read_state(folder):
-                return Slot(folder, state, lock, self._copies)
+                slot = self._taken[folder.name] = Slot(folder, state, lock, self._copies)
+                return slot
         os.close(lock)
         return None
 
