@@ -2,10 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, suppress
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import ParamSpec, TypeVar
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from gitteam.clock import awake_time
 from gitteam.storage import file_lock
@@ -14,6 +17,7 @@ _T = TypeVar("_T")
 _P = ParamSpec("_P")
 POLL_SECONDS = 0.1
 _loops_on_awake_time: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+_workspace_threads = WeakKeyDictionary[asyncio.AbstractEventLoop, ThreadPoolExecutor]()
 
 
 def leave_out_suspended_time() -> None:
@@ -45,8 +49,16 @@ def mark_error_as_seen(done: asyncio.Future[_T]) -> None:
 
 
 async def in_thread(call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-    """Run `call` in a thread. A thread cannot be stopped, so a cancellation waits for it."""
-    return await run_to_completion(asyncio.to_thread(call, *args, **kwargs))
+    """Run `call` in a thread. A thread cannot be stopped, so a cancellation waits for it.
+
+    This is for work on a workspace, which can take minutes. It has threads of its own, so that
+    the board, the mail and the caps, which use `asyncio.to_thread`, never queue behind it.
+    """
+    loop = asyncio.get_running_loop()
+    if loop not in _workspace_threads:
+        _workspace_threads[loop] = ThreadPoolExecutor(thread_name_prefix="workspace")
+    work = partial(copy_context().run, partial(call, *args, **kwargs))
+    return await run_to_completion(loop.run_in_executor(_workspace_threads[loop], work))
 
 
 @asynccontextmanager

@@ -16,13 +16,25 @@ _T = TypeVar("_T")
 _MOST_PREDECESSORS = 20
 
 
-def _in_thread(
-    operation: Callable[Concatenate[Board, _P], _T], *, wakes: bool = True
+def _reading(
+    operation: Callable[Concatenate[Board, _P], _T],
 ) -> Callable[Concatenate["RunBoard", _P], Coroutine[Any, Any, _T]]:
-    """Turn a blocking function of a Board into an async method that then wakes the run."""
+    """Turn a blocking function of a Board into an async method."""
 
     async def method(self: "RunBoard", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        result = await asyncio.to_thread(operation, self._board, *args, **kwargs)
+        return await asyncio.to_thread(operation, self._board, *args, **kwargs)
+
+    return method
+
+
+def _writing(
+    operation: Callable[Concatenate[Board, _P], _T], *, wakes: bool = True
+) -> Callable[Concatenate["RunBoard", _P], Coroutine[Any, Any, _T]]:
+    """Do the same for a function that changes the board. The method then wakes the run."""
+
+    async def method(self: "RunBoard", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        async with self._writers:
+            result = await asyncio.to_thread(operation, self._board, *args, **kwargs)
         if wakes:
             self._wake.set()
         return result
@@ -35,6 +47,8 @@ class RunBoard:
         """`wake` is set whenever the run should look at the board and the mail again."""
         self._board = board
         self._wake = wake
+        self._writers = asyncio.Lock()
+        """Writers wait here, since each would occupy a thread to wait for the board's lock."""
         self.clone_id = board.clone_id
         self.repo = board.paths.repo
         self.run_id = run_id
@@ -52,6 +66,12 @@ class RunBoard:
 
     def is_ours(self, task: Task) -> bool:
         return schedule.is_ours(task, self.clone_id)
+
+    async def claim(self, task: Task, member: str, base: str | None, plan_first: bool) -> Task:
+        """Go ahead of the writers that wait, since a teammate is idle until this is done."""
+        task = await asyncio.to_thread(claims.claim, self._board, task, member, base, plan_first)
+        self._wake.set()
+        return task
 
     async def remarks_for(self, task_ids: Sequence[str]) -> list[Remark]:
         """Return what the person has said that bears on these tasks, which this run works on."""
@@ -75,43 +95,42 @@ class RunBoard:
         earlier = predecessors(task_ids, tasks, _MOST_PREDECESSORS)
         return board.remarks(*task_ids, NOTES_LIST, related=earlier)
 
-    remarks = _in_thread(Board.remarks, wakes=False)
-    add_remarks = _in_thread(Board.add_remarks, wakes=False)
-    tasks = _in_thread(Board.tasks, wakes=False)
-    get = _in_thread(Board.get, wakes=False)
-    notes = _in_thread(Board.notes, wakes=False)
-    write_note = _in_thread(Board.write_note, wakes=False)
+    remarks = _reading(Board.remarks)
+    tasks = _reading(Board.tasks)
+    get = _reading(Board.get)
+    notes = _reading(Board.notes)
 
-    add_tasks = _in_thread(task_list.add)
-    edit = _in_thread(task_list.edit)
-    cancel = _in_thread(task_list.cancel)
-    cancel_ruled_out = _in_thread(conditions.cancel_ruled_out)
-    retry = _in_thread(task_list.retry)
-    approve_plan = _in_thread(decisions.approve_plan)
-    reject_plan = _in_thread(decisions.reject_plan)
-    decide = _in_thread(decisions.decide)
-    claim = _in_thread(claims.claim)
-    change_owner = _in_thread(claims.change_owner)
-    release = _in_thread(claims.release)
-    park = _in_thread(claims.park)
-    submit = _in_thread(turns.submit)
-    resubmit = _in_thread(turns.resubmit)
-    remind = _in_thread(turns.remind)
-    start_afresh = _in_thread(turns.start_afresh)
-    report = _in_thread(turns.report)
-    reopen_report = _in_thread(turns.reopen_report)
-    wait_for_children = _in_thread(turns.wait_for_children)
-    ask = _in_thread(turns.ask)
-    hand_off = _in_thread(turns.hand_off)
-    submit_branch = _in_thread(landing.submit_branch)
-    reject_branch = _in_thread(landing.reject_branch)
-    record_proof = _in_thread(landing.record_proof)
-    hold = _in_thread(landing.hold)
-    hold_for_approval = _in_thread(landing.hold_for_approval)
-    send_back = _in_thread(landing.send_back)
-    recall = _in_thread(landing.recall)
-    complete = _in_thread(landing.complete)
-    record_push = _in_thread(pulls.record_push)
-    complete_in_pull = _in_thread(pulls.complete_in_pull)
-    update_pull = _in_thread(pulls.update_pull)
-    request_changes = _in_thread(pulls.request_changes)
+    add_remarks = _writing(Board.add_remarks, wakes=False)
+    write_note = _writing(Board.write_note, wakes=False)
+    add_tasks = _writing(task_list.add)
+    edit = _writing(task_list.edit)
+    cancel = _writing(task_list.cancel)
+    cancel_ruled_out = _writing(conditions.cancel_ruled_out)
+    retry = _writing(task_list.retry)
+    approve_plan = _writing(decisions.approve_plan)
+    reject_plan = _writing(decisions.reject_plan)
+    decide = _writing(decisions.decide)
+    change_owner = _writing(claims.change_owner)
+    release = _writing(claims.release)
+    park = _writing(claims.park)
+    submit = _writing(turns.submit)
+    resubmit = _writing(turns.resubmit)
+    remind = _writing(turns.remind)
+    start_afresh = _writing(turns.start_afresh)
+    report = _writing(turns.report)
+    reopen_report = _writing(turns.reopen_report)
+    wait_for_children = _writing(turns.wait_for_children)
+    ask = _writing(turns.ask)
+    hand_off = _writing(turns.hand_off)
+    submit_branch = _writing(landing.submit_branch)
+    reject_branch = _writing(landing.reject_branch)
+    record_proof = _writing(landing.record_proof, wakes=False)
+    hold = _writing(landing.hold)
+    hold_for_approval = _writing(landing.hold_for_approval)
+    send_back = _writing(landing.send_back)
+    recall = _writing(landing.recall)
+    complete = _writing(landing.complete)
+    record_push = _writing(pulls.record_push)
+    complete_in_pull = _writing(pulls.complete_in_pull)
+    update_pull = _writing(pulls.update_pull)
+    request_changes = _writing(pulls.request_changes)
