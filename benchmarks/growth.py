@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.figure import Figure
@@ -42,7 +43,8 @@ def measure(scratch: Path) -> list[Figure]:
             long <= 1.5 * short,
         ),
         Figure(
-            f"`status` after {EARLIER_RUNS:,} runs ({megabytes:.0f} MB of events) against one",
+            f"`status` after {EARLIER_RUNS:,} runs and tasks ({megabytes:.0f} MB of events) "
+            "against one",
             f"{after / before:.2f} times ({after * 1000:.0f} and {before * 1000:.0f} ms)",
             "at most 1.3",
             after <= 1.3 * before,
@@ -86,8 +88,11 @@ def _lines_of_a_run(workload: Workload) -> int:
 
 
 def _add_history(workload: Workload) -> None:
-    """Repeat the run's events and ledger, and add a read message for each repetition."""
+    """Repeat the run's events and ledger, and add a read message and a task for each time."""
     paths = workload.paths
+    board = Board(paths)
+    landed = board.get("t0")
+    board.add(*(replace(landed, id=f"earlier-{number}") for number in range(EARLIER_RUNS)))
     run = workload.events(RunStarted)[0].run
     events, ledger = paths.events.read_text(), paths.ledger.read_text()
     earlier = (events.replace(run, f"earlier-{number}") for number in range(EARLIER_RUNS))

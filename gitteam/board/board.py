@@ -1,8 +1,9 @@
 """Reads and writes a team's tasks, notes and remarks. Each change is one commit on its branch."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,12 +11,14 @@ from gitteam.board.approval import Sealer, approved_fields
 from gitteam.board.clone_key import LOST_KEY_FILE, clone_key, read_key
 from gitteam.board.draft import Draft
 from gitteam.board.index import Index
+from gitteam.board.old_tasks import load_without_old_tasks
 from gitteam.board.remarks import NOTES_LIST, Remark, in_force, said_during_work
 from gitteam.board.sharing.sync import Sharing, SyncResult
 from gitteam.board.task import Task
 from gitteam.board.tip import BoardBranch
 from gitteam.board.transitions import Action, refusal
 from gitteam.config import USER
+from gitteam.errors import Damaged
 from gitteam.paths import TeamPaths
 from gitteam.storage import file_lock
 from gitteam.text import clipped, plural
@@ -42,6 +45,16 @@ class Board:
     def tasks(self) -> dict[str, Task]:
         """Return the tasks by id, oldest first. Those whose files are broken are left out."""
         return self._index.tasks()
+
+    def leave_out_old_tasks(self) -> Counter[str]:
+        """Have `tasks` skip those that finished long ago, and count them by status.
+
+        Call this first, on a board that is only to be shown.
+        """
+        cache = self.paths.state / "old-tasks-cache.json"
+        with suppress(Damaged):  # `tasks` then reads what is left of the board.
+            return load_without_old_tasks(self._index, self._branch, cache)
+        return Counter()
 
     @property
     def problems(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Keeps the whole board in memory, and reads only the files that have changed on the branch."""
 
 import threading
+from collections.abc import Mapping
 from operator import attrgetter
 
 from gitteam.board import graph, taskfile
@@ -49,6 +50,12 @@ class Index:
                 *self._dependency_problems,
             ]
 
+    def add_files(self, commit: str | None, blobs: Mapping[str, str]) -> None:
+        """Read these files of a commit, by path and id, as if it had none but those added so."""
+        with self._lock:
+            if self._commit in (None, commit):
+                self._add(commit, *self._branch.readable_blobs(blobs))
+
     def commit(self, draft: Draft, message: str, by: str) -> bool:
         """Commit the draft. Return False if the branch is no longer at the draft's base."""
         parents = [draft.base] if draft.base else []
@@ -67,10 +74,13 @@ class Index:
             except Damaged:  # A folder is lost, in the old commit or in the new one.
                 self._reload(tip)
                 return
-            self._update(tip, {**files, **dict.fromkeys(unreadable)})
-            self._unreadable = sorted({*self._unreadable, *unreadable})
+            self._add(tip, files, unreadable)
         if any(not tip or self._branch.can_read(tip, path) for path in self._unreadable):
             self._reload(tip)
+
+    def _add(self, commit: str | None, files: FileChanges, unreadable: list[str]) -> None:
+        self._update(commit, {**files, **dict.fromkeys(unreadable)})
+        self._unreadable = sorted({*self._unreadable, *unreadable})
 
     def _reload(self, commit: str | None) -> None:
         files, unreadable = self._branch.readable_files(commit) if commit else ({}, [])

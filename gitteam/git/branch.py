@@ -52,13 +52,33 @@ class Branch:
         self, old: str | None, new: str | None, folder: str = "."
     ) -> tuple[FileChanges, list[str]]:
         """Return the changes that git can read, and the paths of those that it cannot."""
-        ids = self._changed_ids(old, new, folder)
+        return self.readable_blobs(self.changed_ids(old, new, folder))
+
+    def readable_blobs(self, ids: Mapping[str, str]) -> tuple[FileChanges, list[str]]:
+        """Do the same for a part of `changed_ids`."""
         stored = {path: blob for path, blob in ids.items() if blob.strip("0")}
         blobs = read_objects(self._git, list(stored.values()), MAX_FILE_BYTES)
         found = dict(zip(stored, blobs, strict=True))
         files: dict[str, bytes | None] = dict.fromkeys(ids.keys() - stored.keys())
         files.update((path, blob.content) for path, blob in found.items() if blob)
         return files, [path for path in stored if path not in files]
+
+    def changed_ids(self, old: str | None, new: str | None, folder: str = ".") -> dict[str, str]:
+        """Map each changed path to its new blob. That of a deleted file is all zeros."""
+        if old == new:
+            return {}
+        if not new:
+            return dict.fromkeys(self.changed_ids(None, old, folder), "0")
+        try:
+            if not old:
+                return {
+                    path: each.id for path, each in tree_entries(self._git, new, folder).items()
+                }
+            options = ("-r", "-z", "--no-renames")
+            diff = fields(self._git, "diff-tree", *options, old, new, "--", folder)
+        except GitFailed as error:
+            raise Damaged(f"The board is damaged: {error.problem}") from None
+        return {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
 
     def readable_files(self, commit: str) -> tuple[FileChanges, list[str]]:
         """Like `readable_changes` for a whole commit. It is slower, but can skip a lost folder."""
@@ -158,23 +178,6 @@ class Branch:
         if not (tree := self._reader.read(name)):
             raise self.damage(path)
         return tree_children(tree)
-
-    def _changed_ids(self, old: str | None, new: str | None, folder: str) -> dict[str, str]:
-        """Map each changed path to its new blob. That of a deleted file is all zeros."""
-        if old == new:
-            return {}
-        if not new:
-            return dict.fromkeys(self._changed_ids(None, old, folder), "0")
-        try:
-            if not old:
-                return {
-                    path: each.id for path, each in tree_entries(self._git, new, folder).items()
-                }
-            options = ("-r", "-z", "--no-renames")
-            diff = fields(self._git, "diff-tree", *options, old, new, "--", folder)
-        except GitFailed as error:
-            raise Damaged(f"The board is damaged: {error.problem}") from None
-        return {path: row.split()[3] for row, path in zip(diff[::2], diff[1::2], strict=True)}
 
     def _read_unless_corrupt(self, name: str) -> StoredObject | None:
         with suppress(Damaged):

@@ -90,9 +90,11 @@ def _gate(status: TeamStatus, now: float) -> Iterator[Sequence[str]]:
 
 def _tasks(status: TeamStatus) -> Iterator[Sequence[str]]:
     for stage, tasks in status.by_stage().items():
-        for task in tasks[:_MAX_TASKS_PER_STAGE]:
+        is_history = tasks[0].finished
+        shown = tasks[-_MAX_TASKS_PER_STAGE:] if is_history else tasks[:_MAX_TASKS_PER_STAGE]
+        for task in shown:
             yield stage, task.id, one_line(task.title, 50), status.note(task)
-        if more := len(tasks[_MAX_TASKS_PER_STAGE:]):
+        if more := len(tasks) - len(shown) + status.left_out[stage]:
             yield stage, "…", f"{more} more: gitteam task list", ""
 
 

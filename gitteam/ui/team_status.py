@@ -1,6 +1,7 @@
 """Combines the run, the board and the mail into the team's status."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -80,6 +81,8 @@ class TeamStatus:
     problems: list[str]
     requests: dict[str, AccessRequest] = field(default_factory=dict)
     lead_question: str = ""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """This counts, by status, the old tasks that `tasks` lacks."""
 
     @property
     def state(self) -> RunState:
@@ -178,9 +181,10 @@ class TeamStatus:
 class StatusReader:
     """Reads the team's status, and on later calls only what has changed. Its calls block."""
 
-    def __init__(self, paths: TeamPaths) -> None:
+    def __init__(self, paths: TeamPaths, *, with_old_tasks: bool = True) -> None:
         self._paths = paths
         self._board = Board(paths)
+        self._left_out = Counter[str]() if with_old_tasks else self._board.leave_out_old_tasks()
         self._mailbox = Mailbox(paths)
         self._view, self._offset = load_view(paths.events)
         self.first_offset = self._offset
@@ -210,5 +214,7 @@ class StatusReader:
         except Damaged as error:
             requests, problems = {}, [*problems, str(error)]
         question = waiting_question(self._paths, self._mailbox)
-        status = TeamStatus(self._view, run, tasks, planned, unread, problems, requests, question)
+        status = TeamStatus(
+            self._view, run, tasks, planned, unread, problems, requests, question, self._left_out
+        )
         return status, events

@@ -32,7 +32,7 @@ def status(team: TeamOption = DEFAULT_TEAM, as_json: JsonOption = False) -> None
 
     Example: gitteam status --json
     """
-    team_status, _ = StatusReader(team_paths(team)).read()
+    team_status, _ = StatusReader(team_paths(team), with_old_tasks=as_json).read()
     if as_json:
         show_json(status_json(team_status))
     else:
