@@ -49,12 +49,12 @@ class TeamPaths:
                 f"`{self.team}` cannot name a team.", "Use up to 40 letters, digits, `-` and `_`."
             )
 
-    @property
+    @cached_property
     def shared(self) -> Path:
         """Return the folder that all teams share, which holds the locks on target branches."""
         return self.repo.common_dir / "gitteam" / ".shared"
 
-    @property
+    @cached_property
     def state(self) -> Path:
         return self.repo.common_dir / "gitteam" / self.team
 

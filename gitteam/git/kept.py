@@ -17,6 +17,9 @@ from gitteam.git.process import start
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
 
+process_ids: set[int] = set()
+"""Those of all kept commands that are running."""
+
 
 class _Running(NamedTuple):
     process: subprocess.Popen[bytes]
@@ -63,6 +66,7 @@ class KeptCommand:
                     return running
                 _end(running.process)
         process = start(self._git, *self._args)
+        process_ids.add(process.pid)
         assert process.stderr
         os.set_blocking(process.stderr.fileno(), False)
         return _Running(process, time.time() + self._max_age_seconds)
@@ -86,6 +90,7 @@ def cached_for_git(make: Callable[[Git, *_Ts], _T]) -> Callable[[Git, *_Ts], _T]
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
+    process_ids.discard(process.pid)
     with suppress(BrokenPipeError), process:
         process.terminate()  # Unlike a kill, this lets git remove its lock files.
 

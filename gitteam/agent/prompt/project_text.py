@@ -25,8 +25,8 @@ class ProjectText:
 
         An agent can commit a link, so a link to an ignored or outside file counts as missing.
         """
-        root = self.repo.root.resolve()
         if real := self.files.on_disk(path):
+            root = self.repo.root.resolve()
             if not real.is_relative_to(root) or ".git" in real.relative_to(root).parts:
                 return None
             must_not_be_ignored = real != root / path or not may_be_ignored

@@ -10,7 +10,7 @@ import posixpath
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -161,16 +161,17 @@ class Tree:
 
     @contextmanager
     def _open_folder(self, folders: Iterable[str], *, create: bool = False) -> Iterator[int]:
-        with ExitStack() as opened:
-            descriptor = os.open(self._folder, _FOLDER_FLAGS)
-            opened.callback(os.close, descriptor)
+        descriptor = os.open(self._folder, _FOLDER_FLAGS)
+        try:
             for name in folders:
                 if create:
                     with suppress(FileExistsError):
                         os.mkdir(name, dir_fd=descriptor)
-                descriptor = os.open(name, _FOLDER_FLAGS, dir_fd=descriptor)
-                opened.callback(os.close, descriptor)
+                parent, descriptor = descriptor, os.open(name, _FOLDER_FLAGS, dir_fd=descriptor)
+                os.close(parent)
             yield descriptor
+        finally:
+            os.close(descriptor)
 
     @contextmanager
     def _open_file(self, path: str, flags: int, mode: str) -> Iterator[IO[bytes]]:

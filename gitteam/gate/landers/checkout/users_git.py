@@ -13,6 +13,8 @@ from typing import TypeVar
 
 import psutil
 
+from gitteam.git import kept
+
 SWITCHING = frozenset({"switch", "checkout", "rebase", "worktree"})
 """These can put a worktree on another branch."""
 CHANGING = SWITCHING | {"commit", "stash", "merge", "reset", "cherry-pick", "revert", "am"}
@@ -57,7 +59,7 @@ def wait_while(condition: Callable[[], _T], seconds: float) -> _T:
 
 
 def _git_processes() -> Iterator[psutil.Process]:
-    for pid in psutil.pids():
+    for pid in set(psutil.pids()) - kept.process_ids:
         with suppress(psutil.Error, OSError):
             if _may_be_git(pid) and (process := psutil.Process(pid)).name() == "git":
                 yield process
