@@ -46,8 +46,10 @@ def changed_paths(git: Git, old: str, new: str, paths: Sequence[str] = ()) -> li
 
 def attributes_entries(git: Git, commit: str) -> list[str]:
     """Return the blob id and the path of each `.gitattributes` in a commit."""
-    nothing = object_id(format_of(commit), "tree", b"")
-    return raw_listing(git, nothing, commit, ":(glob)**/.gitattributes")
+    tree = tree_of(git, commit)
+    return raw_listing(
+        git, object_id(format_of(tree), "tree", b""), tree, ":(glob)**/.gitattributes"
+    )
 
 
 def raw_listing(git: Git, old: str, new: str, *pathspecs: str) -> list[str]:

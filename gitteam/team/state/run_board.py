@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 _MOST_PREDECESSORS = 20
 
 
-def _reading(
+def _in_thread(
     operation: Callable[Concatenate[Board, _P], _T],
 ) -> Callable[Concatenate["RunBoard", _P], Coroutine[Any, Any, _T]]:
     """Turn a blocking function of a Board into an async method."""
@@ -95,12 +95,12 @@ class RunBoard:
         earlier = predecessors(task_ids, tasks, _MOST_PREDECESSORS)
         return board.remarks(*task_ids, NOTES_LIST, related=earlier)
 
-    remarks = _reading(Board.remarks)
-    tasks = _reading(Board.tasks)
-    get = _reading(Board.get)
-    notes = _reading(Board.notes)
+    remarks = _in_thread(Board.remarks)
+    tasks = _in_thread(Board.tasks)
+    get = _in_thread(Board.get)
+    notes = _in_thread(Board.notes)
+    add_remarks = _in_thread(Board.add_remarks)  # It seldom has anything new to write.
 
-    add_remarks = _writing(Board.add_remarks, wakes=False)
     write_note = _writing(Board.write_note, wakes=False)
     add_tasks = _writing(task_list.add)
     edit = _writing(task_list.edit)

@@ -128,6 +128,7 @@ class Slots:
             number = next(n for n in range(1, len(used) + 2) if str(n) not in used)
             folder = private_dir(self.folder / str(number))
             write_state(folder, SlotState(purpose=purpose, branch=branch))
+            self._taken.pop(folder.name, None)  # A person may have deleted it while it was held.
             slot = self._try_lock(folder)
         assert slot, "nothing else locks a slot without the lock above"
         return slot
