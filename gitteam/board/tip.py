@@ -72,6 +72,6 @@ class BoardBranch(Branch):
 
 def _ids_in(file: Path) -> list[str]:
     try:
-        return re.findall(r"[0-9a-f]{40,64}", file.read_bytes().decode("ascii", "replace"))
+        return re.findall(r"[0-9a-f]{40,64}", file.read_text("ascii", "replace"))
     except FileNotFoundError:
         return []

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import genai_prices
 
@@ -70,19 +70,22 @@ class Model:
 
     @property
     def context_window(self) -> int | None:
-        price = _listing_of(self)
-        return price.model.context_window if price else None
+        return self._listing.model.context_window if self._listing else None
 
     def answering(self, usage: Usage) -> "Model":
         """Return the model to bill: the server's, after a fallback or if this name has no price."""
         is_claude = "claude" in usage.model and not self.has_vendor
-        if usage.fell_back or (is_claude and _listing_of(self) is None):
+        if usage.fell_back or (is_claude and self._listing is None):
             return Model(usage.model, self.provider)
         return self
 
     def cost_usd(self, usage: Usage) -> float | None:
         price = self._price(Usage() if usage.is_free else usage)
         return float(price.total_price) if price else None
+
+    @cached_property
+    def _listing(self) -> genai_prices.types.PriceCalculation | None:
+        return self._price(Usage())
 
     def _price(self, usage: Usage) -> genai_prices.types.PriceCalculation | None:
         counts = genai_prices.Usage(
@@ -105,8 +108,3 @@ class Model:
             return genai_prices.calc_price(counts, name, provider_id=price_list)
         except LookupError:
             return None
-
-
-@lru_cache
-def _listing_of(model: Model) -> genai_prices.types.PriceCalculation | None:
-    return model._price(Usage())

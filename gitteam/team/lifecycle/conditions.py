@@ -11,7 +11,7 @@ _BY = "gitteam"
 
 def ruled_out(tasks: Mapping[str, Task]) -> dict[str, str]:
     """Map each waiting task whose condition has failed to the reason."""
-    waiting = (task for task in tasks.values() if (task.only_if or task.unless) and _waits(task))
+    waiting = (task for task in tasks.values() if task.conditions and _waits(task))
     return {task.id: why for task in waiting if (why := why_ruled_out(task, tasks.get))}
 
 

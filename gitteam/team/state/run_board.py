@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from gitteam.board.board import Board
@@ -28,12 +29,12 @@ def _in_thread(
 
 
 def _writing(
-    operation: Callable[Concatenate[Board, _P], _T], *, wakes: bool = True
+    operation: Callable[Concatenate[Board, _P], _T], *, wakes: bool = True, queues: bool = True
 ) -> Callable[Concatenate["RunBoard", _P], Coroutine[Any, Any, _T]]:
     """Do the same for a function that changes the board. The method then wakes the run."""
 
     async def method(self: "RunBoard", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        async with self._writers:
+        async with self._writers if queues else nullcontext():
             result = await asyncio.to_thread(operation, self._board, *args, **kwargs)
         if wakes:
             self._wake.set()
@@ -66,12 +67,6 @@ class RunBoard:
 
     def is_ours(self, task: Task) -> bool:
         return schedule.is_ours(task, self.clone_id)
-
-    async def claim(self, task: Task, member: str, base: str | None, plan_first: bool) -> Task:
-        """Go ahead of the writers that wait, since a teammate is idle until this is done."""
-        task = await asyncio.to_thread(claims.claim, self._board, task, member, base, plan_first)
-        self._wake.set()
-        return task
 
     async def remarks_for(self, task_ids: Sequence[str]) -> list[Remark]:
         """Return what the person has said that bears on these tasks, which this run works on."""
@@ -110,6 +105,7 @@ class RunBoard:
     approve_plan = _writing(decisions.approve_plan)
     reject_plan = _writing(decisions.reject_plan)
     decide = _writing(decisions.decide)
+    claim = _writing(claims.claim, queues=False)  # A teammate is idle until this is done.
     change_owner = _writing(claims.change_owner)
     release = _writing(claims.release)
     park = _writing(claims.park)
