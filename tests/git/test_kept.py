@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import pytest
 
+from gitteam.board.board import Board
+from gitteam.board.task import Task
 from gitteam.git import diffs, refs
 from gitteam.git.command import GitFailed, GitKilled
 from gitteam.git.object_reader import known_id
@@ -76,6 +78,20 @@ def test_a_killed_process_is_replaced_and_the_last_ends_with_its_git(project, st
     gc.collect()
 
     assert len(started) == 2 and started[1].returncode is not None
+
+
+def test_a_boards_processes_are_replaced_when_killed_and_end_with_it(project, started):
+    board = Board(project.paths)
+    board.add(Task(id="a", title="A"))
+    for process in started:
+        process.kill()
+        process.wait()
+
+    assert board.get("a").id == "a" and started[-1].poll() is None
+    del board
+    gc.collect()
+
+    assert all(process.returncode is not None for process in started)
 
 
 def test_a_process_that_dies_before_it_answers_is_a_fault(project, tmp_path, monkeypatch):
