@@ -52,7 +52,7 @@ async def in_thread(call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs)
     """Run `call` in a thread. A thread cannot be stopped, so a cancellation waits for it.
 
     This is for work on a workspace, which can take minutes. It has threads of its own, so that
-    the board, the mail and the caps, which use `asyncio.to_thread`, never queue behind it.
+    the board, the mail and the memory cap, which use `asyncio.to_thread`, never queue behind it.
     """
     loop = asyncio.get_running_loop()
     if loop not in _workspace_threads:
